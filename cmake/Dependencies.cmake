@@ -7,16 +7,23 @@ macro(tare_require package version repository tag)
     message(STATUS "Tare: ${package} is not installed; fetching ${tag}")
     FetchContent_Declare(${package} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON
                          SYSTEM ${ARGN})
-    FetchContent_MakeAvailable(${package})
+    block()
+      set(BUILD_SHARED_LIBS OFF)  # What is fetched is never installed, so it must be linked in.
+      FetchContent_MakeAvailable(${package})
+    endblock()
+    FetchContent_GetProperties(${package})
   endif()
 endmacro()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+set(FMT_INSTALL OFF)
 tare_require(fmt 9 https://github.com/fmtlib/fmt.git 10.2.1)
-tare_require(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
-tare_require(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
+if(TARE_BUILD_PROGRAM)
+  tare_require(CLI11 2.1 https://github.com/CLIUtils/CLI11.git v2.4.2)
+  tare_require(nlohmann_json 3.11 https://github.com/nlohmann/json.git v3.11.3)
+endif()
 
 # Only Eigen's headers are wanted: its own CMake project would add its tests to this one.
 tare_require(Eigen3 3.4 https://gitlab.com/libeigen/eigen.git 3.4.0 SOURCE_SUBDIR headers-only)

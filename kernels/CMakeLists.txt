@@ -2,10 +2,9 @@ file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
 file(GLOB gpu_sources CONFIGURE_DEPENDS */*.cu)
 
 add_library(tare_kernels OBJECT ${host_sources})
-tare_configure_target(tare_kernels)
+tare_configure_library_part(tare_kernels)
 target_include_directories(tare_kernels PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(tare_kernels PUBLIC fmt::fmt
-                                   PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen Threads::Threads)
+target_link_libraries(tare_kernels PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen Threads::Threads)
 target_compile_definitions(tare_kernels PUBLIC EIGEN_DONT_PARALLELIZE
                                                TARE_HAS_GPU=$<NOT:$<STREQUAL:${TARE_BACKEND},none>>)
 

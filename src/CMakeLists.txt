@@ -2,13 +2,18 @@ file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(REMOVE_ITEM library_sources ${program_sources})
 
-add_library(tare ${library_sources})
-add_library(tare::tare ALIAS tare)
-tare_configure_target(tare)
-tare_unite_folders(tare)
-target_compile_definitions(tare PRIVATE TARE_VERSION="${PROJECT_VERSION}")
-target_include_directories(tare PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE .)
-target_link_libraries(tare PRIVATE tare_kernels Eigen3::Eigen ZLIB::ZLIB)
+add_library(tare_solvers OBJECT ${library_sources})
+tare_configure_library_part(tare_solvers)
+tare_unite_folders(tare_solvers)
+target_compile_definitions(tare_solvers PRIVATE TARE_VERSION="${PROJECT_VERSION}")
+target_include_directories(tare_solvers PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(tare_solvers PUBLIC tare_kernels PRIVATE Eigen3::Eigen ZLIB::ZLIB)
+
+tare_add_libraries(tare_solvers tare_kernels)
+
+if(NOT TARE_BUILD_PROGRAM)
+  return()
+endif()
 
 # The program sees the public headers alone, so whatever it does, an application can do too.
 add_executable(tare_program ${program_sources})

@@ -4,12 +4,10 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp reference/*.cpp)
 add_library(tare_test_support STATIC ${support_sources})
 tare_configure_target(tare_test_support)
 tare_unite_folders(tare_test_support)
-target_include_directories(tare_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src
-                           $<TARGET_PROPERTY:tare_kernels,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(tare_test_support PUBLIC .)
 target_compile_definitions(tare_test_support
-  PUBLIC $<TARGET_PROPERTY:tare_kernels,INTERFACE_COMPILE_DEFINITIONS>
-         TARE_EMULATED=$<STREQUAL:${TARE_BACKEND},emulator>)
-target_link_libraries(tare_test_support PUBLIC tare GTest::gtest_main Eigen3::Eigen fmt::fmt
+                           PUBLIC TARE_EMULATED=$<STREQUAL:${TARE_BACKEND},emulator>)
+target_link_libraries(tare_test_support PUBLIC tare_internal GTest::gtest_main Eigen3::Eigen fmt::fmt
                                                nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # One program for each folder of tests.
