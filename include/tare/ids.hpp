@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,10 @@ class Ids {
 
   /// The index of `name`, which is added if it is new. Throws `InvalidInput` past 2^31 - 1 ids.
   std::int32_t add(std::string_view name);
+  /// As `add` for each name in turn, and several times as fast once the ids outgrow the cache.
+  std::vector<std::int32_t> add_all(std::span<const std::string_view> names);
+  /// Makes room for `count` ids in all.
+  void reserve(std::int32_t count);
   /// The index of `name`, or `kUnknown`.
   std::int32_t find(std::string_view name) const;
   /// The id at `index`, valid until the next `add`. Throws `InvalidInput` if out of range.
@@ -42,7 +47,7 @@ class Ids {
 
   std::size_t first_slot(std::uint64_t key) const;
   std::size_t find_slot(std::string_view name, std::uint64_t key) const;
-  void grow();
+  std::int32_t add(std::string_view name, std::uint64_t key);
 
   std::string text_;
   std::vector<std::size_t> ends_;

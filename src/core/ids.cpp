@@ -1,6 +1,7 @@
 #include "tare/ids.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <functional>
 #include <limits>
@@ -11,6 +12,7 @@
 namespace tare {
 namespace {
 
+constexpr std::int32_t kMostIds = std::numeric_limits<std::int32_t>::max();
 constexpr std::size_t kLongestInlineId = 7;
 constexpr std::uint64_t kHashedFlag = 1ULL << 63;
 
@@ -26,6 +28,7 @@ std::uint64_t key_of(std::string_view name) {
 
 Ids Ids::numbered(std::int32_t count) {
   Ids ids;
+  ids.reserve(count);
   for (std::int32_t index = 0; index < count; ++index) ids.add(std::to_string(index));
   return ids;
 }
@@ -43,8 +46,10 @@ std::size_t Ids::find_slot(std::string_view name, std::uint64_t key) const {
   }
 }
 
-void Ids::grow() {
-  const std::size_t capacity = std::max<std::size_t>(16, 2 * slots_.size());
+// The table is kept at most half full.
+void Ids::reserve(std::int32_t count) {
+  const std::size_t capacity = std::bit_ceil(2 * static_cast<std::size_t>(std::max(count, 8)));
+  if (capacity <= slots_.size()) return;
   for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(capacity))) {
     if (slot.index == kUnknown) continue;
     std::size_t at = first_slot(slot.key);
@@ -53,18 +58,46 @@ void Ids::grow() {
   }
 }
 
-std::int32_t Ids::add(std::string_view name) {
-  if (2 * ends_.size() >= slots_.size()) grow();
-  const std::uint64_t key = key_of(name);
+std::int32_t Ids::add(std::string_view name) { return add(name, key_of(name)); }
+
+std::int32_t Ids::add(std::string_view name, std::uint64_t key) {
+  if (2 * ends_.size() >= slots_.size()) reserve(std::min(size(), kMostIds - 1) + 1);
   Slot& slot = slots_[find_slot(name, key)];
   if (slot.index == kUnknown) {
-    detail::require(size() < std::numeric_limits<std::int32_t>::max(),
-                    "there are more than {} distinct ids", size());
+    detail::require(size() < kMostIds, "there are more than {} distinct ids", kMostIds);
     text_.append(name);
     ends_.push_back(text_.size());
     slot = {key, size() - 1};
   }
   return slot.index;
+}
+
+// A lookup waits for its slot, and that of a long name then for an end and for the text. Each step
+// is asked for by a whole group of names before any needs it, so the waits overlap.
+std::vector<std::int32_t> Ids::add_all(std::span<const std::string_view> names) {
+  constexpr std::size_t kGroup = 64;
+  std::array<std::uint64_t, kGroup> keys;
+  std::vector<std::int32_t> indices(names.size());
+  reserve(1);
+  for (std::size_t first = 0; first < names.size(); first += kGroup) {
+    const std::size_t count = std::min(kGroup, names.size() - first);
+    for (std::size_t at = 0; at < count; ++at) {
+      keys[at] = key_of(names[first + at]);
+      __builtin_prefetch(&slots_[first_slot(keys[at])]);
+    }
+    for (const bool text : {false, true}) {
+      for (const std::uint64_t key : std::span(keys).first(count)) {
+        const Slot& slot = slots_[first_slot(key)];
+        if ((key & kHashedFlag) == 0 || slot.key != key) continue;
+        const std::size_t* end = &ends_[slot.index];
+        __builtin_prefetch(text ? static_cast<const void*>(&text_[*end - 1]) : end);
+      }
+    }
+    for (std::size_t at = 0; at < count; ++at) {
+      indices[first + at] = add(names[first + at], keys[at]);
+    }
+  }
+  return indices;
 }
 
 std::int32_t Ids::find(std::string_view name) const {
