@@ -3,6 +3,8 @@ project(tare VERSION 0.1.0 DESCRIPTION "Learning from biased data" LANGUAGES CXX
 
 set(TARE_GPU auto CACHE STRING "GPU back end: auto (CUDA if nvcc is found), cuda, none or emulator")
 set_property(CACHE TARE_GPU PROPERTY STRINGS auto cuda none emulator)
+set(TARE_MPI auto CACHE STRING "MPI in the program: auto (if it is found), on or off")
+set_property(CACHE TARE_MPI PROPERTY STRINGS auto on off)
 set(TARE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
 option(TARE_BUILD_PROGRAM "Build the program tare" ${PROJECT_IS_TOP_LEVEL})
 option(TARE_INSTALL "Add the rules for cmake --install and CPack" ${PROJECT_IS_TOP_LEVEL})

@@ -37,8 +37,8 @@ void skipgram(benchmark::State& state, int size) {
       .size = size, .sample = 1e-4, .iterations = context().device() == Device::cuda ? 5 : 1};
   const WordVectors vectors = fit_skipgram(context(), corpus, options).model.words;
   for (std::int32_t topic = 0; topic < kTopics; ++topic) {
-    const ScoredWord nearest = nearest_words(context(), vectors, {std::to_string(topic)}, {}, 1)[0];
-    verify(std::stoi(nearest.word) % kTopics == topic, "a word's neighbour is of another topic");
+    const Scored nearest = nearest_words(context(), vectors, {std::to_string(topic)}, {}, 1)[0];
+    verify(std::stoi(nearest.id) % kTopics == topic, "a word's neighbour is of another topic");
   }
   measure(state, [&] { fit_skipgram(context(), corpus, options); });
   report_rate(state, "words", static_cast<double>(corpus.tokens() * options.iterations));

@@ -6,7 +6,8 @@ tare_configure_target(tare_test_support)
 tare_unite_folders(tare_test_support)
 target_include_directories(tare_test_support PUBLIC .)
 target_compile_definitions(tare_test_support
-                           PUBLIC TARE_EMULATED=$<STREQUAL:${TARE_BACKEND},emulator>)
+                           PUBLIC TARE_EMULATED=$<STREQUAL:${TARE_BACKEND},emulator>
+                                  TARE_MPIEXEC="$<${TARE_HAS_MPI}:${MPIEXEC_EXECUTABLE}>")
 target_link_libraries(tare_test_support PUBLIC tare_internal GTest::gtest_main Eigen3::Eigen fmt::fmt
                                                nlohmann_json::nlohmann_json ZLIB::ZLIB)
 

@@ -7,11 +7,12 @@
 #include <limits>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/matching.hpp"
 #include "tare/ratios.hpp"
 #include "tare/validate.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 struct MatchingSearch {
   /// The lambdas to try; infinity is hard matching.

@@ -1,6 +1,8 @@
 #pragma once
 
-namespace tare {
+#include "tare/export.hpp"
+
+namespace TARE_API tare {
 
 /// How the rows of one (user, item) pair become its confidence. The pair's count r is the sum of
 /// weight x value over those rows; a log with no values counts 1 a row.

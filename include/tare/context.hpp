@@ -9,9 +9,11 @@
 #include <string_view>
 #include <vector>
 
-struct CUstream_st;  // What cudaStream_t points to.
+#include "tare/allocator.hpp"
+#include "tare/communicator.hpp"
+#include "tare/export.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct ContextAccess;
@@ -39,20 +41,27 @@ struct ContextOptions {
   int gpu_index = 0;
   /// Host threads; 0 uses every core that the process may run on.
   int threads = 0;
-  /// The most bytes that the context holds on its device at once; 0 sets no limit.
+  /// The most bytes that the context holds on its device at once; 0 sets no limit. Under a
+  /// limit, matching and ALS stream rows that do not fit from the host (see docs/scale.md).
   std::size_t memory_limit = 0;
   /// A `cudaStream_t` to queue all work on, in place of a stream of the context's own. It must
   /// outlive the context and every `Array` that the context returned.
   std::optional<CUstream_st*> stream;
   /// Uses only the kernels that run everywhere: no tensor cores, AVX2 or AVX-512.
   bool portable_kernels = false;
+  /// Supplies the device's memory in place of the context's own pool. `device` must then not be
+  /// `automatic`.
+  std::shared_ptr<Allocator> allocator;
+  /// The other processes of the job; by default there are none.
+  std::shared_ptr<Communicator> communicator;
 };
 
 /// A device with its stream, memory pool and library handles. A context serves one thread at a
 /// time; different contexts may work at once.
 class Context {
  public:
-  /// Throws `DeviceError` if `Device::cuda` is asked for and unusable.
+  /// Throws `DeviceError` if `Device::cuda` is asked for and unusable, and `InvalidInput` for an
+  /// option out of range.
   explicit Context(const ContextOptions& options = {});
   Context(Context&& other) noexcept;
   Context& operator=(Context&& other) noexcept;
@@ -64,7 +73,15 @@ class Context {
   std::string device_name() const;
   /// The device in words, and why it is the CPU if `automatic` found no usable GPU.
   std::string describe() const;
+  /// The host threads that it works with.
   int threads() const;
+  /// As given in the options: null for a process on its own.
+  const std::shared_ptr<Communicator>& communicator() const;
+  /// This process's number, from 0, and how many the job has.
+  int process_index() const;
+  int process_count() const;
+  /// As given in the options: 0 for no limit.
+  std::size_t memory_limit() const;
   /// The most bytes that the context has held on its device at once.
   std::size_t peak_memory() const;
 

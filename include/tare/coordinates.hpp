@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/ratings.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct CoordinateState;

@@ -9,10 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct CorpusData;

@@ -12,11 +12,12 @@
 
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
+#include "tare/export.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 struct WeightQuantile {
   double level = 0;   ///< From 0, the least weight, to 1, the greatest.

@@ -9,11 +9,12 @@
 #include <optional>
 
 #include "tare/corpus.hpp"
+#include "tare/export.hpp"
 #include "tare/fit.hpp"
 #include "tare/sparse.hpp"
 #include "tare/word_vectors.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// Word i and context j score words[i] . contexts[j]. Applications usually want `words` alone.
 struct Embeddings {

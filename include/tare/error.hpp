@@ -2,7 +2,9 @@
 
 #include <stdexcept>
 
-namespace tare {
+#include "tare/export.hpp"
+
+namespace TARE_API tare {
 
 /// The base of every exception that Tare throws. `what()` names the cause in a user's terms.
 class Error : public std::runtime_error {

@@ -6,21 +6,18 @@
 #include <string_view>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
+#include "tare/model_file.hpp"
+#include "tare/predictions.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct FactorData;
 }  // namespace detail
-
-struct Predictions {
-  Array<float> values;             ///< One for each row, in order.
-  std::int64_t unknown_users = 0;  ///< Rows whose user the model has not seen.
-  std::int64_t unknown_items = 0;  ///< Rows whose item the model has not seen.
-};
 
 /// A trained factorization: score = mean + user bias + item bias + user factor . item factor.
 ///
@@ -29,7 +26,7 @@ struct Predictions {
 class FactorModel {
  public:
   /// Throws `InvalidInput` if the file is missing, damaged or of another kind of model.
-  static FactorModel load(const std::filesystem::path& path);
+  static FactorModel load(const ModelSource& source);
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;

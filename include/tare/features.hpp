@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 struct FeatureOptions {
   /// The columns to use, by name or number from 1. By default, those that every table has.

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-namespace tare {
+#include "tare/export.hpp"
+
+namespace TARE_API tare {
 
 enum class Solver {
   automatic,  ///< Picked from the problem's shape; the report's options name the pick.
@@ -43,7 +45,7 @@ struct FitReport {
   /// The returned model's error on the validation data, if there was any.
   std::optional<double> validation_error;
   /// The sweeps that a checkpoint already held.
-  int resumed_sweeps = 0;
+  int resumed_iterations = 0;
   Tuning tuning;
 };
 

@@ -5,10 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/fit.hpp"
 #include "tare/fm_model.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// How a machine's training starts, stops and survives an interruption.
 struct FmTraining {

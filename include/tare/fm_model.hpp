@@ -8,13 +8,16 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
+#include "tare/model_file.hpp"
+#include "tare/predictions.hpp"
 #include "tare/ratings.hpp"
 #include "tare/side_features.hpp"
 #include "tare/sparse.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct FmData;
@@ -34,13 +37,6 @@ enum class FmForm {
   polynomial,  ///< No factors: one weight for each pair that training saw, times x_a x_b.
 };
 
-struct FmPredictions {
-  /// One for each row, in order: a value, or the probability of the positive class.
-  Array<float> values;
-  /// Counts the features, users and items that training never saw.
-  std::vector<std::string> warnings;
-};
-
 /// One set of a machine's parameters, on the host. Feature a is `FmModel::feature_names()[a]`.
 struct FmParameters {
   double bias = 0;
@@ -56,7 +52,7 @@ struct FmParameters {
 class FmModel {
  public:
   /// Throws `InvalidInput` if the file is missing, damaged or of another kind of model.
-  static FmModel load(const std::filesystem::path& path);
+  static FmModel load(const ModelSource& source);
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
@@ -64,12 +60,13 @@ class FmModel {
   /// A copy whose parameters are on the context's device, so that calls there do not upload them.
   FmModel on_device(Context& context) const;
 
-  /// Predicts in O(entries x rank x samples). Columns that training never saw are ignored. Throws
-  /// `InvalidInput` if the model was trained on a log, or a row is malformed or overflows.
-  FmPredictions predict(Context& context, const SparseView& rows) const;
+  /// Predicts a value, or the probability of the positive class, in O(entries x rank x samples).
+  /// Columns that training never saw are ignored. Throws `InvalidInput` if the model was trained on
+  /// a log, or a row is malformed or overflows.
+  Predictions predict(Context& context, const SparseView& rows) const;
   /// Likewise for a model that was trained on a log; values and times are not used. A user or item
   /// with no training row counts as an average one with its features, if the model has those.
-  FmPredictions predict(Context& context, const RatingsView& rows) const;
+  Predictions predict(Context& context, const RatingsView& rows) const;
 
   /// A copy that also has these users' features, in place of any that it had for them. Encode a
   /// table with `user_features().encoder`. Throws `InvalidInput` if the widths differ.

@@ -8,9 +8,10 @@
 // shapes disagree, a value is not finite, or sigma is outside [1e-15, 1e15].
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// K times `vectors`, which has a row for each row of `y` and a column for each vector. The result
 /// has a row for each row of `x`. K is never stored: time is O(x.rows y.rows columns), and memory

@@ -7,12 +7,13 @@
 #include <optional>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/io.hpp"
 #include "tare/sparse.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// A weighted, directed graph on the host. An undirected edge is stored in both directions.
 struct Graph {

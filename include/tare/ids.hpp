@@ -7,7 +7,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tare {
+#include "tare/export.hpp"
+
+namespace TARE_API tare {
 
 /// The index of a user, item or level that is not known.
 inline constexpr std::int32_t kUnknown = -1;
@@ -52,6 +54,13 @@ class Ids {
   std::string text_;
   std::vector<std::size_t> ends_;
   std::vector<Slot> slots_;
+};
+
+/// One entry of a ranked list: an item, a user or a word.
+struct Scored {
+  std::string id;
+  std::int32_t index = kUnknown;  ///< Among the `Ids` that were ranked.
+  float score = 0;
 };
 
 }  // namespace tare

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tare/confidence.hpp"
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/feature_map.hpp"
 #include "tare/fit.hpp"
@@ -18,7 +19,7 @@
 #include "tare/sparse.hpp"
 #include "tare/training.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// The features of users or of items: none, dense or sparse, in host or GPU memory. With `ids`,
 /// rows are joined to a log or a model by text id. Without, row i describes index i.

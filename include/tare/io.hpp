@@ -19,13 +19,15 @@
 #include <string_view>
 #include <vector>
 
+#include "tare/communicator.hpp"
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/ratings.hpp"
 #include "tare/sparse.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// Whether one and a half is 1.5 or 1,5. The other mark may group thousands.
 enum class DecimalMark { automatic, point, comma };
@@ -57,6 +59,9 @@ struct ReadOptions {
   DateOrder date_order = DateOrder::automatic;
   /// Hears of each guess that could be wrong, on the calling thread. By default nobody does.
   std::function<void(const std::string&)> on_warning;
+  /// The processes that read a log, a table or weights together. Each gets a consecutive share of
+  /// the rows, with the ids and levels of the whole file. By default this process reads all.
+  std::shared_ptr<Communicator> communicator;
 };
 
 /// The rows of a libsvm file. Indices are kept as written, so that files agree with each other

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/features.hpp"
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
@@ -18,7 +19,7 @@
 #include "tare/svdpp.hpp"
 #include "tare/table.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// One training run that `validate` asks for. The arrays are on the host.
 struct LearnerTrial {

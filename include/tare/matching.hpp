@@ -17,13 +17,15 @@
 
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
+#include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/model_file.hpp"
 #include "tare/ratings.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct MatchingModelState;
@@ -96,7 +98,7 @@ class MatchingModel {
   explicit MatchingModel(std::shared_ptr<const detail::MatchingModelState> state);
 
   /// Throws `InvalidInput` unless the file is an undamaged model of the kind "matching".
-  static MatchingModel load(const std::filesystem::path& path);
+  static MatchingModel load(const ModelSource& source);
   /// The file appears whole or not at all.
   void save(const std::filesystem::path& path) const;
 

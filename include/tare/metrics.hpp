@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// The area under the ROC curve: the chance that a positive row scores above a negative one, with
 /// a tie counting as half. A label above 0 is positive. With `weights`, a pair counts as the

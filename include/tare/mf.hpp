@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <optional>
 
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/fit.hpp"
 #include "tare/graph.hpp"
 #include "tare/training.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 struct MfOptions {
   /// Columns of each factor, from 1 to 4,096.

@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "tare/confidence.hpp"
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/fit.hpp"
 #include "tare/graph.hpp"
 #include "tare/training.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 struct PuOptions {
   /// Columns of each factor, from 1 to 4,096.

@@ -8,21 +8,18 @@
 #include <optional>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/fit.hpp"
+#include "tare/model_file.hpp"
+#include "tare/predictions.hpp"
 #include "tare/sparse.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct LinearData;
 }  // namespace detail
-
-struct LinearScores {
-  Array<float> values;  ///< One for each row, in order. Higher is more likely positive.
-  /// Entries that were ignored, because training never saw their column.
-  std::int64_t unknown_features = 0;
-};
 
 /// A trained classifier: score = coefficients . row + intercept.
 ///
@@ -31,15 +28,16 @@ struct LinearScores {
 class LinearModel {
  public:
   /// Throws `InvalidInput` if the file is missing, damaged or of another kind of model.
-  static LinearModel load(const std::filesystem::path& path);
+  static LinearModel load(const ModelSource& source);
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
 
-  /// Scores each row. Throws `InvalidInput` if the matrix is malformed or not finite.
-  LinearScores predict(Context& context, const SparseView& rows) const;
+  /// Scores each row in O(entries); higher is more likely positive. Throws `InvalidInput` if the
+  /// matrix is malformed or not finite.
+  Predictions predict(Context& context, const SparseView& rows) const;
   /// As above. Also throws if the rows are not as wide as the training rows were.
-  LinearScores predict(Context& context, const MatrixView& rows) const;
+  Predictions predict(Context& context, const MatrixView& rows) const;
 
   /// The width of the training rows.
   std::int32_t column_count() const;

@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// A log of (user, item) rows as columns in host or GPU memory. Repeated pairs are separate rows.
 ///

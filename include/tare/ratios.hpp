@@ -13,12 +13,14 @@
 
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
+#include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/model_file.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 namespace detail {
 struct RatioModel;
@@ -61,7 +63,7 @@ struct RatioOptions {
   /// rulsif: the source's share of the denominator, in (0, 1]; 0.9 by default. 1 is ulsif.
   std::optional<double> beta;
   /// kliep, lsif, ulsif, rulsif: how many target rows get a Gaussian; 100 by default, at most S.
-  std::optional<std::int32_t> centres;
+  std::optional<std::int32_t> centers;
   /// kmm: adds ridge |w - 1|^2 / 2 to the objective; 3 by default. 0 is the classic method.
   std::optional<double> ridge;
   /// kmm: a cap on the weights, which then keep their total unless `raw`. Without one, they are
@@ -84,7 +86,7 @@ struct RatioOptions {
   FeatureOptions features;
   /// Returns the estimate as it is, instead of scaling the weights to mean 1.
   bool raw = false;
-  /// Picks the centres, the folds, and the rows for the median. Their order does not matter.
+  /// Picks the centers, the folds, and the rows for the median. Their order does not matter.
   std::uint64_t seed = 0;
 };
 
@@ -94,8 +96,8 @@ class DensityRatio {
   explicit DensityRatio(std::shared_ptr<const detail::RatioModel> model);
 
   /// Throws `InvalidInput` unless the file is an intact model of the kind "ratio".
-  static DensityRatio load(const std::filesystem::path& path);
-  /// A kde ratio holds both samples, and the mixtures hold their centres.
+  static DensityRatio load(const ModelSource& source);
+  /// A kde ratio holds both samples, and the mixtures hold their centers.
   void save(const std::filesystem::path& path) const;
 
   /// The ratio at each row, scaled as the fit's `multipliers` were, so their mean need not be 1;
@@ -108,7 +110,7 @@ class DensityRatio {
   /// How a table's columns become features; it has no columns if the fit was on matrices.
   const FeatureEncoder& encoder() const;
   /// The rows that have a Gaussian, as standardised features; none for logistic.
-  MatrixView centres() const;
+  MatrixView centers() const;
   /// Before scaling: one for each centre, or logistic's slopes and then its intercept.
   const std::vector<double>& coefficients() const;
 

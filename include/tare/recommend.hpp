@@ -10,11 +10,12 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// Which ids a result may hold. Ids that the model does not know are counted in a warning.
 struct Filter {
@@ -30,12 +31,6 @@ struct RecommendOptions {
   Filter filter;
   /// Keeps the items that a user was trained on.
   bool include_seen = false;
-};
-
-struct Scored {
-  std::string id;
-  std::int32_t index = kUnknown;  ///< Among the model's items, or its users for `similar_users`.
-  float score = 0;
 };
 
 struct Ranking {

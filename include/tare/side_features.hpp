@@ -2,11 +2,12 @@
 
 #include <string>
 
+#include "tare/export.hpp"
 #include "tare/features.hpp"
 #include "tare/ids.hpp"
 #include "tare/table.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// What is known of each user, or of each item, apart from ratings: row i of `matrix` describes the
 /// id at index i. Make one from a table, or fill in `ids` and `matrix` yourself.

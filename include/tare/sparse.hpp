@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// A sparse matrix in compressed rows (CSR), in host or GPU memory.
 struct SparseView {

@@ -6,10 +6,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// One entry a row: 1 if it is held out, and 0 if it is kept.
 using RowMask = std::vector<std::uint8_t>;

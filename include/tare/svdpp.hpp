@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <optional>
 
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/fit.hpp"
 #include "tare/training.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// Fields with no comment mean what they do in `MfOptions`, and have the same defaults.
 struct SvdppOptions {

@@ -5,9 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 enum class ColumnType { number, text };
 
@@ -22,6 +23,8 @@ struct Column {
   std::int64_t size() const {
     return static_cast<std::int64_t>(type == ColumnType::number ? numbers.size() : codes.size());
   }
+  /// A cell's level, or its number in the fewest digits that read back the same; empty if missing.
+  std::string text(std::int64_t row) const;
 };
 
 /// Named columns of equal length. Columns of a file with no header are named "1", "2", ...

@@ -2,7 +2,10 @@
 
 // The whole public API.
 
+#include "tare/allocator.hpp"
 #include "tare/candidates.hpp"
+#include "tare/communicator.hpp"
+#include "tare/confidence.hpp"
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/corpus.hpp"
@@ -25,6 +28,7 @@
 #include "tare/metrics.hpp"
 #include "tare/mf.hpp"
 #include "tare/model_file.hpp"
+#include "tare/predictions.hpp"
 #include "tare/pu.hpp"
 #include "tare/pu_linear.hpp"
 #include "tare/ratings.hpp"

@@ -3,10 +3,11 @@
 #include <filesystem>
 #include <optional>
 
+#include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/ratings.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// How a factorization's training starts, stops and survives an interruption.
 struct Training {

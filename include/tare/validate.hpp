@@ -10,11 +10,12 @@
 
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
+#include "tare/export.hpp"
 #include "tare/learner.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// What a candidate is, in the terms of `tare weigh`.
 struct CandidateLabel {

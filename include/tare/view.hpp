@@ -8,7 +8,9 @@
 #include <utility>
 #include <vector>
 
-namespace tare {
+#include "tare/export.hpp"
+
+namespace TARE_API tare {
 
 /// Where an array lies.
 enum class Memory { host, device };

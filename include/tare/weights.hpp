@@ -3,9 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "tare/export.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// Why a solver stopped. Constraints that no weights can meet throw `Infeasible` instead.
 enum class Status { converged, max_passes };

@@ -10,11 +10,12 @@
 #include <vector>
 
 #include "tare/context.hpp"
+#include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/io.hpp"
 #include "tare/view.hpp"
 
-namespace tare {
+namespace TARE_API tare {
 
 /// A vector for each word. It is immutable, copies share their storage, and many threads may use
 /// one at once, each with its own context.
@@ -50,18 +51,13 @@ WordVectors read_word_vectors(const std::filesystem::path& path, const ReadOptio
 void write_word_vectors(const std::filesystem::path& path, const WordVectors& vectors,
                         VectorFormat format = VectorFormat::text);
 
-struct ScoredWord {
-  std::string word;
-  float cosine = 0;
-};
-
 /// The words nearest by cosine to the sum of the unit vectors of `like` less those of `unlike`,
 /// best first, without those words: `{"king", "woman"}, {"man"}` asks an analogy. Returns `count`,
 /// or all that there are. Costs O(words x dimensions). Throws `InvalidInput` for an unknown word.
-std::vector<ScoredWord> nearest_words(Context& context, const WordVectors& vectors,
-                                      const std::vector<std::string>& like,
-                                      const std::vector<std::string>& unlike = {},
-                                      std::int32_t count = 10);
+std::vector<Scored> nearest_words(Context& context, const WordVectors& vectors,
+                                  const std::vector<std::string>& like,
+                                  const std::vector<std::string>& unlike = {},
+                                  std::int32_t count = 10);
 
 /// Two words, and how alike people find them.
 struct WordPair {

@@ -40,6 +40,7 @@ class CpuQueue final : public Queue {
 
  private:
   void* acquire(std::size_t bytes) override {
+    if (allocator() != nullptr) return allocator()->allocate(bytes, nullptr);
     // Huge pages spare the gathers of factor rows most of their TLB misses.
     const bool large = bytes >= 2 * kHugePage;
     void* memory = nullptr;
@@ -48,7 +49,10 @@ class CpuQueue final : public Queue {
     return memory;
   }
 
-  void give_back(void* memory) noexcept override { std::free(memory); }
+  void give_back(void* memory, std::size_t bytes) noexcept override {
+    if (allocator() != nullptr) return allocator()->deallocate(memory, bytes, nullptr);
+    std::free(memory);
+  }
 };
 
 }  // namespace

@@ -1,6 +1,10 @@
 #include "runtime/queue.hpp"
 
 #include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <limits>
+#include <new>
 
 #include <fmt/core.h>
 
@@ -10,6 +14,8 @@
 
 namespace tare::kernels {
 namespace {
+
+constexpr std::size_t kBufferAlignment = 64;
 
 std::string in_words(std::size_t bytes) {
   const auto size = static_cast<double>(bytes);
@@ -21,29 +27,54 @@ std::string in_words(std::size_t bytes) {
 }  // namespace
 
 Queue::Queue(const ContextOptions& options, const GpuTraits& gpu)
-    : gpu_(gpu),
+    : allocator_(options.allocator),
+      gpu_(gpu),
       threads_(resolve_threads(options.threads)),
       portable_(options.portable_kernels),
       limit_bytes_(options.memory_limit) {
   gpu_.tensor_cores = gpu.tensor_cores && !portable_;
 }
 
+std::size_t Queue::free_bytes() const {
+  return limit_bytes_ == 0 ? std::numeric_limits<std::size_t>::max() : limit_bytes_ - held_bytes_;
+}
+
+void Queue::require_room(std::size_t bytes) const {
+  if (has_room(bytes)) return;
+  throw OutOfMemory(fmt::format("the job needs at least {}, over the memory limit of {}",
+                                in_words(held_bytes_ + bytes), in_words(limit_bytes_)));
+}
+
 std::size_t Queue::workspace_bytes(std::size_t wanted) const {
-  return limit_bytes_ == 0 ? wanted : std::min(wanted, (limit_bytes_ - held_bytes_) / 2);
+  return std::min(wanted, free_bytes() / 2);
+}
+
+std::shared_ptr<void> Queue::pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  if (bytes != 0 && posix_memalign(&memory, kBufferAlignment, bytes) != 0) {
+    throw OutOfMemory(fmt::format("this machine has no room for {} more", in_words(bytes)));
+  }
+  return {memory, std::free};
 }
 
 void* Queue::allocate(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  const std::size_t held = held_bytes_;
-  if (limit_bytes_ != 0 && bytes > limit_bytes_ - held) {
-    throw OutOfMemory(fmt::format("the job needs at least {}, over the memory limit of {}",
-                                  in_words(held + bytes), in_words(limit_bytes_)));
+  require_room(bytes);
+  void* memory = nullptr;
+  try {
+    memory = acquire(bytes);
+  } catch (const std::bad_alloc&) {
+    memory = nullptr;  // An application's allocator may say so in either way.
   }
-  void* memory = acquire(bytes);
+  if (reinterpret_cast<std::uintptr_t>(memory) % kBufferAlignment != 0) {
+    give_back(memory, bytes);
+    throw InvalidInput(
+        fmt::format("the allocator's memory is not aligned to {} bytes", kBufferAlignment));
+  }
   if (memory == nullptr) {
     throw OutOfMemory(fmt::format("the job needs at least {}, and {} has no room for the last {}",
-                                  in_words(held + bytes), on_gpu() ? "the GPU" : "this machine",
-                                  in_words(bytes)));
+                                  in_words(held_bytes_ + bytes),
+                                  on_gpu() ? "the GPU" : "this machine", in_words(bytes)));
   }
   peak_bytes_ = std::max(peak_bytes_, held_bytes_ += bytes);
   return memory;
@@ -51,7 +82,7 @@ void* Queue::allocate(std::size_t bytes) {
 
 void Queue::release(void* memory, std::size_t bytes) noexcept {
   if (memory == nullptr) return;
-  give_back(memory);
+  give_back(memory, bytes);
   held_bytes_ -= bytes;
 }
 

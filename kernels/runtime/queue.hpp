@@ -32,6 +32,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
   int threads() const { return threads_; }
   bool portable() const { return portable_; }
   std::size_t peak_bytes() const { return peak_bytes_; }
+  /// 0 if there is no limit.
+  std::size_t limit_bytes() const { return limit_bytes_; }
+  /// What the memory limit still allows; the largest size if there is none.
+  std::size_t free_bytes() const;
+  bool has_room(std::size_t bytes) const { return bytes <= free_bytes(); }
+  /// Throws `OutOfMemory`, with the size that the job needs, unless `has_room(bytes)`.
+  void require_room(std::size_t bytes) const;
 
   /// The bytes that a tiled operation should keep its workspace under: `wanted`, or less when the
   /// memory limit is near.
@@ -51,14 +58,26 @@ class Queue : public std::enable_shared_from_this<Queue> {
   virtual void wait() = 0;
   virtual std::string describe() const = 0;
 
+  /// Uninitialised host memory that `prefetch` can copy from. Throws `OutOfMemory`.
+  virtual std::shared_ptr<void> pinned(std::size_t bytes);
+  /// Starts an upload that runs after the work queued so far, and beside the work queued next.
+  /// `from` must stay as it is until the queue is waited for. Pageable memory overlaps less.
+  virtual void prefetch(void* to, const void* from, std::size_t bytes) { upload(to, from, bytes); }
+  /// Has the work queued from now on run after every prefetch so far.
+  virtual void await_prefetches() {}
+
  protected:
   Queue(const ContextOptions& options, const GpuTraits& gpu);
+
+  /// The application's, or null.
+  Allocator* allocator() const { return allocator_.get(); }
 
  private:
   /// Null when the device is full.
   virtual void* acquire(std::size_t bytes) = 0;
-  virtual void give_back(void* memory) noexcept = 0;
+  virtual void give_back(void* memory, std::size_t bytes) noexcept = 0;
 
+  std::shared_ptr<Allocator> allocator_;
   GpuTraits gpu_;
   int threads_;
   bool portable_;

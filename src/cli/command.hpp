@@ -17,6 +17,8 @@ class Command {
   virtual void declare(Flags& flags) = 0;
   /// Returns the result, which is printed as text or as JSON.
   virtual Report run(Job& job) = 0;
+  /// Whether several processes can run it together. Only process 0 prints its report.
+  virtual bool distributed() const { return false; }
 };
 
 struct CommandEntry {
@@ -30,7 +32,7 @@ struct CommandEntry {
 std::vector<CommandEntry> all_commands();
 
 /// Parses the arguments and runs the command that they name. Returns the exit status.
-int run_program(int argc, char** argv);
+int run_program(int argc, char** argv, const Launch& launch);
 
 // Each is defined under commands/.
 CommandEntry demo_command();

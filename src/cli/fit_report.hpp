@@ -19,7 +19,7 @@ template <class Options>
 void add_fit(Report& report, const FitReport<Options>& fit, const Report& options, bool json) {
   report["solver"] = name_of(solver_names(), fit.options.solver);
   report["iterations"] = fit.iterations;
-  if (fit.resumed_sweeps > 0) report["resumed_after"] = fit.resumed_sweeps;
+  if (fit.resumed_iterations > 0) report["resumed_after"] = fit.resumed_iterations;
   report["objective"] = fit.objective;
   if (fit.validation_error) report["validation_error"] = *fit.validation_error;
   report["options"] = options;

@@ -15,6 +15,7 @@ std::string separator_named(const std::string& name) {
 }
 
 DataFile open_with(Job& job, const std::string& path, ReadOptions options) {
+  options.communicator = job.communicator();
   options.on_warning = [&job](const std::string& message) { job.warn(message); };
   return DataFile(path, std::move(options));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <thread>
 
 #include "report.hpp"
 
@@ -40,6 +41,17 @@ std::size_t parse_size(const std::string& text) {
   return static_cast<std::size_t>(bytes);
 }
 
+// The processes on one machine take a GPU each, in turn, and divide the cores between them.
+void share_machine(const Launch& launch, bool gpu_named, ContextOptions& options) {
+  if (options.device != Device::cpu && !gpu_named) {
+    options.gpu_index = launch.local_index() % static_cast<int>(list_devices().size() - 1);
+  }
+  if (options.threads > 0) return;
+  const int allowed = Context({.device = Device::cpu}).threads();
+  const int fair = static_cast<int>(std::thread::hardware_concurrency()) / launch.local_count();
+  options.threads = std::clamp(fair, 1, allowed);
+}
+
 }  // namespace
 
 void Job::declare(Flags& flags) {
@@ -58,7 +70,10 @@ void Job::start(const Flags& flags) {
   if (threads_ < 0) throw InvalidInput("--threads must not be negative");
   options_.threads = threads_;
   if (!memory_limit_.empty()) options_.memory_limit = parse_size(memory_limit_);
-  flags.check_paths();
+  options_.communicator = communicator();
+  if (communicator()) share_machine(*launch_, device_.starts_with("cuda:"), options_);
+  quiet_ = quiet_ || !leads();
+  if (leads()) flags.check_paths();
 }
 
 Context& Job::context() {
@@ -84,6 +99,7 @@ void Job::note(std::string_view message) {
 void Job::warn(const std::string& message) {
   if (std::ranges::find(warnings_, message) != warnings_.end()) return;
   warnings_.push_back(message);
+  if (!leads()) return;
   bar_.clear();
   fmt::print(stderr, "warning: {}\n", printable(message));
 }

@@ -9,6 +9,7 @@
 #include "tare/context.hpp"
 
 #include "flags.hpp"
+#include "launcher.hpp"
 #include "progress_bar.hpp"
 
 namespace tare::cli {
@@ -18,6 +19,8 @@ enum ExitStatus { done = 0, failed = 1, bad_input = 2, unsolved = 3 };
 /// What all commands share: the common flags, the context, and standard error.
 class Job {
  public:
+  explicit Job(const Launch& launch) : launch_(&launch) {}
+
   void declare(Flags& flags);
   void start(const Flags& flags);
 
@@ -25,7 +28,11 @@ class Job {
   Context& context();
   /// The context's device, or "cpu" for a command that opened none.
   std::string device_name() const;
-  int threads() const { return threads_; }
+  /// Null for a process on its own.
+  const std::shared_ptr<Communicator>& communicator() const { return launch_->communicator(); }
+  /// Whether this is the process that prints, and that writes whole results such as a model.
+  bool leads() const { return launch_->leads(); }
+  int threads() const { return options_.threads; }
   std::uint64_t seed() const { return seed_; }
   bool json() const { return json_; }
   bool given(const std::string& flag) const { return flags_->given(flag); }
@@ -42,6 +49,7 @@ class Job {
   ExitStatus status = done;
 
  private:
+  const Launch* launch_;
   const Flags* flags_ = nullptr;
   std::string device_ = "auto";
   std::string memory_limit_;

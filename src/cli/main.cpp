@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <exception>
 #include <new>
+#include <optional>
 
 #include "command.hpp"
 
@@ -31,20 +32,17 @@ std::vector<CommandEntry> all_commands() {
   };
 }
 
-namespace {
-
-int complain(const char* message, ExitStatus status) {
-  std::fprintf(stderr, "tare: %s\n", printable(message).c_str());
-  return status;
-}
-
-}  // namespace
 }  // namespace tare::cli
 
 int main(int argc, char** argv) {
   using namespace tare::cli;
+  std::optional<Launch> launch;
+  const auto complain = [&](const char* message, ExitStatus status) {
+    if (!launch || launch->leads()) std::fprintf(stderr, "tare: %s\n", printable(message).c_str());
+    return status;
+  };
   try {
-    return run_program(argc, argv);
+    return run_program(argc, argv, launch.emplace());
   } catch (const tare::InvalidInput& error) {
     return complain(error.what(), bad_input);
   } catch (const tare::Infeasible& error) {

@@ -20,6 +20,7 @@ bool same_file(const fs::path& a, const fs::path& b) {
 }
 
 struct Declared {
+  std::string name;
   std::shared_ptr<Command> command;
   CLI::App* app;
   Flags flags;
@@ -35,7 +36,7 @@ std::list<Declared> declare_commands(CLI::App& program, const std::vector<std::s
     CLI::App* app = parent->add_subcommand(entry.name.substr(space + 1), entry.summary);
     app->footer("Example:\n  " + entry.example);
     if (!entry.command) continue;
-    declared.push_back({entry.command, app, Flags(*app, arguments)});
+    declared.push_back({entry.name, entry.command, app, Flags(*app, arguments)});
     entry.command->declare(declared.back().flags);
     job.declare(declared.back().flags);
   }
@@ -44,9 +45,19 @@ std::list<Declared> declare_commands(CLI::App& program, const std::vector<std::s
 
 int run_command(const Declared& chosen, Job& job) {
   const auto start = std::chrono::steady_clock::now();
-  job.start(chosen.flags);
-  Report report = chosen.command->run(job);
+  if (job.communicator() && !chosen.command->distributed()) {
+    throw InvalidInput(fmt::format("'tare {}' runs in one process only, and this job has {}",
+                                   chosen.name, job.communicator()->count()));
+  }
+  // It only carries errors between the processes, since opening the job's own context can fail.
+  Context processes({.device = Device::cpu, .communicator = job.communicator()});
+  Report report;
+  together(processes, [&] {
+    job.start(chosen.flags);
+    report = chosen.command->run(job);
+  });
   job.clear_progress();
+  if (!job.leads()) return job.status;
   if (job.json()) {
     report["warnings"] = job.warnings();
     report["device"] = job.device_name();
@@ -147,19 +158,19 @@ void Flags::check_paths() const {
   }
 }
 
-int run_program(int argc, char** argv) {
+int run_program(int argc, char** argv, const Launch& launch) {
   CLI::App program("Sample weights for biased data, and low-rank models that take them.", "tare");
   program.set_version_flag("--version", "tare " + std::string(version()));
   program.footer("Start with 'tare demo'. 'tare COMMAND --help' explains one command.");
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(34);
-  Job job;
+  Job job(launch);
   const std::vector<std::string> arguments(argv, argv + argc);
   const std::list<Declared> commands = declare_commands(program, arguments, job);
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return program.exit(request);
+    return launch.leads() ? program.exit(request) : done;
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(std::string(error.what()) + "; see --help");
   }
@@ -172,7 +183,7 @@ int run_program(int argc, char** argv) {
       throw;
     }
   }
-  fmt::print(stderr, "{}", program.help());
+  if (launch.leads()) fmt::print(stderr, "{}", program.help());
   return bad_input;
 }
 

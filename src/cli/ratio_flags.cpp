@@ -21,7 +21,7 @@ void RatioFlags::declare(Flags& flags) {
   flags.option("--target-sigma", given_.target_sigma, "kde: another bandwidth for the target");
   flags.option("--beta", given_.beta,
                "rulsif: the source's share of the denominator; by default 0.9");
-  flags.option("--centres", given_.centres,
+  flags.option("--centers", given_.centers,
                "kliep, lsif, ulsif, rulsif: the target rows that get a Gaussian; by default 100");
   flags.option("--ridge", given_.ridge, "kmm: how strongly to keep weights near 1; by default 3");
   flags.option("--epsilon", given_.epsilon, "kmm: how far the raw weights' mean may be from 1");
@@ -32,7 +32,7 @@ void RatioFlags::declare(Flags& flags) {
 }
 
 std::vector<std::string> RatioFlags::names() {
-  return {"--sigma", "--target-sigma", "--beta",           "--centres",
+  return {"--sigma", "--target-sigma", "--beta",           "--centers",
           "--ridge", "--epsilon",      "--no-standardize", "--max-levels"};
 }
 

@@ -57,8 +57,8 @@ Report NearestWords::run(Job& job, const std::string& path, const std::string& w
   like.push_back(word);
   const WordVectors vectors = read_word_vectors(path, reading(job));
   Report items = Report::array();
-  for (const ScoredWord& near : nearest_words(job.context(), vectors, like, minus_, count)) {
-    items.push_back({{"id", near.word}, {"score", shortest(near.cosine)}});
+  for (const Scored& near : nearest_words(job.context(), vectors, like, minus_, count)) {
+    items.push_back({{"id", near.id}, {"score", shortest(near.score)}});
   }
   return {{"items", items}};
 }

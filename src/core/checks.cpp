@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "core/team.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -24,15 +25,20 @@ void require_finite(Queue& queue, Span<const float> values, std::string_view wha
   require_at_least(queue, values, -kLargestFloat, what, "finite");
 }
 
-Resident<float> checked_weights(Queue& queue, View<float> weights, Index rows,
+Resident<float> checked_weights(Queue& queue, const Team& team, View<float> weights, Index rows,
                                 std::string_view what) {
-  if (weights.empty()) return {};
+  if (!team.any(!weights.empty())) return {};
   require(weights.size() == rows, "there are {} {}s for {} rows", weights.size(), what, rows);
   Resident<float> resident(queue, weights);
   require_at_least(queue, resident, 0, what, "finite and not negative");
-  require(reduce(queue, rows, kernels::FindExtent<float>{resident}).high > 0, "every {} is 0",
-          what);
+  require(team.sum(reduce(queue, rows, kernels::FindExtent<float>{resident})).high > 0,
+          "every {} is 0", what);
   return resident;
+}
+
+Resident<float> checked_weights(Queue& queue, View<float> weights, Index rows,
+                                std::string_view what) {
+  return checked_weights(queue, Team(), weights, rows, what);
 }
 
 }  // namespace tare::detail

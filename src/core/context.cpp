@@ -5,6 +5,7 @@
 
 #include "core/checks.hpp"
 #include "core/device.hpp"
+#include "core/team.hpp"
 
 namespace tare {
 namespace {
@@ -26,6 +27,7 @@ std::vector<DeviceInfo> gpus() {
 
 struct Context::State {
   std::shared_ptr<kernels::Queue> queue;
+  std::shared_ptr<Communicator> communicator;
   int gpu_index = 0;
   std::string why_not_cuda;
   Monitor monitor;
@@ -38,6 +40,9 @@ Context::Context(const ContextOptions& options) : state_(std::make_unique<State>
                   "threads is {}; it must be from 0 (all cores) to {}", options.threads,
                   kMostThreads);
   detail::require(options.gpu_index >= 0, "the GPU index {} is negative", options.gpu_index);
+  detail::require(!options.allocator || options.device != Device::automatic,
+                  "an allocator serves one kind of memory, so the device must be cpu or cuda");
+  state_->communicator = options.communicator;
   state_->gpu_index = options.gpu_index;
   try {
     if (options.device != Device::cpu) state_->queue = open_gpu(options);
@@ -65,6 +70,10 @@ std::string Context::describe() const {
 }
 
 int Context::threads() const { return state_->queue->threads(); }
+const std::shared_ptr<Communicator>& Context::communicator() const { return state_->communicator; }
+int Context::process_index() const { return detail::Team(communicator().get()).index(); }
+int Context::process_count() const { return detail::Team(communicator().get()).count(); }
+std::size_t Context::memory_limit() const { return state_->queue->limit_bytes(); }
 std::size_t Context::peak_memory() const { return state_->queue->peak_bytes(); }
 void Context::set_monitor(Monitor monitor) { state_->monitor = std::move(monitor); }
 
@@ -86,6 +95,8 @@ struct ContextAccess {
 };
 
 Queue& queue_of(Context& context) { return ContextAccess::queue(context); }
+
+Team team_of(Context& context) { return Team(context.communicator().get()); }
 
 void report(Context& context, const Progress& progress) {
   const Monitor& monitor = ContextAccess::monitor(context);

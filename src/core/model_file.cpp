@@ -7,8 +7,6 @@
 
 #include <zlib.h>
 
-#include "tare/model_file.hpp"
-
 #include "core/checks.hpp"
 
 namespace tare {
@@ -66,11 +64,20 @@ struct Cursor {
   }
 };
 
-std::string read_start(const std::filesystem::path& path, std::uintmax_t most) {
+std::string name_of(const ModelSource& source) {
+  return source.bytes() ? "the model in memory" : source.path().string();
+}
+
+// The source's bytes. Those of a file, up to `most`, are read into `bytes`.
+std::string_view read_start(const ModelSource& source, std::uintmax_t most, std::string& bytes) {
+  if (const auto& given = source.bytes()) {
+    return {reinterpret_cast<const char*>(given->data()), given->size()};
+  }
+  const std::filesystem::path& path = source.path();
   std::error_code error;
   const std::uintmax_t size = std::filesystem::file_size(path, error);
   require(!error, "cannot read {}: {}", path.string(), error.message());
-  std::string bytes(std::min(size, most), '\0');
+  bytes.resize(std::min(size, most));
   std::ifstream file(path, std::ios::binary);
   if (!file.read(bytes.data(), std::ssize(bytes))) {
     refuse("cannot read {}: {}", path.string(), std::generic_category().message(errno));
@@ -115,11 +122,10 @@ void ModelWriter::commit() {
   file_.commit();
 }
 
-ModelReader::ModelReader(const std::filesystem::path& path)
-    : file_name_(path.string()), kind_(model_kind(path)) {
-  bytes_ = read_start(path, bytes_.max_size());
-  Cursor cursor{bytes_, file_name_};
-  const std::string_view body = cursor.take(bytes_.size() - sizeof(std::uint32_t));
+ModelReader::ModelReader(const ModelSource& source)
+    : file_name_(name_of(source)), kind_(model_kind(source)) {
+  Cursor cursor{read_start(source, storage_.max_size(), storage_), file_name_};
+  const std::string_view body = cursor.take(cursor.rest.size() - sizeof(std::uint32_t));
   require(extend_checksum(0, body) == cursor.take_value<std::uint32_t>(),
           "{} is damaged or cut short: its checksum does not match", file_name_);
   cursor.rest = body;
@@ -168,9 +174,10 @@ Ids ModelReader::get_ids(std::string_view name) const {
 
 }  // namespace detail
 
-std::string model_kind(const std::filesystem::path& path) {
-  const std::string start = detail::read_start(path, detail::kLongestHeader);
-  return std::string(detail::Cursor{start, path.string()}.take_header());
+std::string model_kind(const ModelSource& source) {
+  std::string storage;
+  const std::string_view start = detail::read_start(source, detail::kLongestHeader, storage);
+  return std::string(detail::Cursor{start, detail::name_of(source)}.take_header());
 }
 
 }  // namespace tare

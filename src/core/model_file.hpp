@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tare/ids.hpp"
+#include "tare/model_file.hpp"
 
 #include "core/atomic_file.hpp"
 
@@ -71,10 +72,12 @@ class ModelWriter {
 class ModelReader {
  public:
   /// Reads the whole file and verifies its checksum.
-  explicit ModelReader(const std::filesystem::path& path);
+  explicit ModelReader(const ModelSource& source);
   ModelReader(const ModelReader&) = delete;
   ModelReader& operator=(const ModelReader&) = delete;
 
+  /// What messages call the source.
+  const std::string& name() const { return file_name_; }
   const std::string& kind() const { return kind_; }
   void require_kind(std::string_view expected) const;
   bool has(std::string_view name) const { return sections_.contains(name); }
@@ -114,7 +117,7 @@ class ModelReader {
   std::string_view section(std::string_view name, ElementType type, std::size_t element_size) const;
 
   std::string file_name_;
-  std::string bytes_;
+  std::string storage_;  // Empty if the bytes are the caller's.
   std::string kind_;
   std::map<std::string_view, Section> sections_;
 };

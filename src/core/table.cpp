@@ -3,10 +3,19 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 
 #include "core/checks.hpp"
 
 namespace tare {
+
+std::string Column::text(std::int64_t row) const {
+  detail::require(row >= 0 && row < size(), "column '{}' has no row {}", name, row);
+  if (type == ColumnType::number) {
+    return std::isnan(numbers[row]) ? "" : fmt::format("{}", numbers[row]);
+  }
+  return codes[row] == kUnknown ? "" : std::string(levels.name(codes[row]));
+}
 
 const Column* Table::find(std::string_view name_or_number) const {
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };

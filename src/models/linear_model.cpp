@@ -18,6 +18,16 @@ using namespace detail;
 
 constexpr std::string_view kKind = "pu-linear";
 
+Predictions linear_predictions(Array<float> scores, Index unknown, Index entries) {
+  Predictions predictions{.values = std::move(scores), .unknown_features = unknown};
+  if (unknown > 0) {
+    predictions.warnings = {
+        fmt::format("{} of the {} feature values are ignored: training never saw their index",
+                    unknown, entries)};
+  }
+  return predictions;
+}
+
 }  // namespace
 
 Buffer<float> detail::float_scores(Queue& queue, const DesignMatrix& design,
@@ -32,8 +42,8 @@ Buffer<float> detail::float_scores(Queue& queue, const DesignMatrix& design,
 LinearModel::LinearModel(LinearData data)
     : data_(std::make_shared<const LinearData>(std::move(data))) {}
 
-LinearModel LinearModel::load(const std::filesystem::path& path) {
-  const ModelReader file(path);
+LinearModel LinearModel::load(const ModelSource& source) {
+  const ModelReader file(source);
   file.require_kind(kKind);
   LinearData data{file.get_value<std::int32_t>("column_count"), file.get<std::int32_t>("columns")};
   const auto in_range = [&](std::int32_t c) { return c >= 0 && c < data.column_count; };
@@ -55,7 +65,7 @@ void LinearModel::save(const std::filesystem::path& path) const {
   file.commit();
 }
 
-LinearScores LinearModel::predict(Context& context, const SparseView& rows) const {
+Predictions LinearModel::predict(Context& context, const SparseView& rows) const {
   Queue& queue = queue_of(context);
   const DeviceSparse matrix(queue, rows);
   const Buffer<std::int32_t> places(queue, matrix.columns.size());
@@ -67,10 +77,11 @@ LinearScores LinearModel::predict(Context& context, const SparseView& rows) cons
   parameters.insert(parameters.end() - 1, 0);
   const DesignMatrix design(queue, {matrix.offsets, places, matrix.values},
                             static_cast<std::int32_t>(parameters.size() - 1));
-  return {publish(queue, float_scores(queue, design, parameters)), unknown};
+  return linear_predictions(publish(queue, float_scores(queue, design, parameters)), unknown,
+                            places.size());
 }
 
-LinearScores LinearModel::predict(Context& context, const MatrixView& rows) const {
+Predictions LinearModel::predict(Context& context, const MatrixView& rows) const {
   require(rows.columns == column_count(),
           "the rows have {} columns, but the model was trained on {}", rows.columns,
           column_count());
@@ -81,8 +92,9 @@ LinearScores LinearModel::predict(Context& context, const MatrixView& rows) cons
     parameters[data_->columns[i]] = data_->parameters[i];
   }
   parameters.back() = intercept();
-  return {publish(queue, float_scores(queue, DesignMatrix(queue, matrix.span), parameters)),
-          rows.rows * (rows.columns - columns().size())};
+  return linear_predictions(
+      publish(queue, float_scores(queue, DesignMatrix(queue, matrix.span), parameters)),
+      rows.rows * (rows.columns - columns().size()), rows.values.size());
 }
 
 std::int32_t LinearModel::column_count() const { return data_->column_count; }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "ranking/ranking.hpp"
 #include "vector/vector.hpp"
 
@@ -149,6 +150,7 @@ RankingMetrics mean_metrics(Queue& queue, const UserMetrics& metrics, const User
 }  // namespace detail
 
 double auc(Context& context, View<float> scores, View<float> labels, View<float> weights) {
+  detail::team_of(context).require_alone("the AUC");
   detail::require(scores.size() == labels.size(), "there are {} scores, but {} labels",
                   scores.size(), labels.size());
   detail::Queue& queue = detail::queue_of(context);

@@ -13,6 +13,7 @@
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/team.hpp"
 #include "factors/factors.hpp"
 #include "models/linear.hpp"
 #include "models/linear_model.hpp"
@@ -261,6 +262,7 @@ Fitted<LinearModel, PuLinearOptions> fit(Context& context, const Features& featu
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const SparseView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
+  detail::team_of(context).require_alone("training a PU classifier");
   check(options);
   Queue& queue = queue_of(context);
   const DeviceSparse matrix(queue, rows);
@@ -275,6 +277,7 @@ Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const Spars
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const MatrixView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
+  detail::team_of(context).require_alone("training a PU classifier");
   check(options);
   const DeviceDense matrix(queue_of(context), rows);
   LinearData data{rows.columns, Rows(rows.columns)};

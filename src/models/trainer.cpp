@@ -129,7 +129,7 @@ Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
   }
   const Checkpoint checkpoint(queue, schedule.checkpoint, state.current);
   checkpoint.resume(state, schedule.sweeps);
-  const int resumed_sweeps = state.sweeps;
+  const int resumed_iterations = state.sweeps;
 
   const auto finished = [&] {
     return state.sweeps == schedule.sweeps ||
@@ -143,9 +143,9 @@ Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
     if (schedule.report_progress) report(context, {"training", state.sweeps, schedule.sweeps});
   }
 
-  if (!validated) return {state.sweeps, resumed_sweeps};
+  if (!validated) return {state.sweeps, resumed_iterations};
   for (std::size_t i = 0; i < state.best.size(); ++i) copy(queue, state.best[i], state.current[i]);
-  return {state.best_sweeps, resumed_sweeps, state.best_error};
+  return {state.best_sweeps, resumed_iterations, state.best_error};
 }
 
 }  // namespace tare::detail

@@ -50,7 +50,7 @@ struct Schedule {
 
 struct Trained {
   int sweeps = 0;  ///< Those that the trainer's parameters have had.
-  int resumed_sweeps = 0;
+  int resumed_iterations = 0;
   std::optional<double> validation_error;
 };
 

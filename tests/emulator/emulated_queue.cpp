@@ -1,5 +1,6 @@
 #include <cstring>
 #include <string>
+#include <vector>
 
 #include "tare/error.hpp"
 
@@ -34,9 +35,36 @@ class EmulatedQueue final : public Queue {
   void wait() override {}
   std::string describe() const override { return kDescription; }
 
+  // The target is garbage until the copy is awaited, and the source is read only then.
+  void prefetch(void* to, const void* from, std::size_t bytes) override {
+    const emulator::DeviceAccess access;
+    std::memset(to, 0xff, bytes);
+    prefetches_.push_back({to, from, bytes});
+  }
+
+  void await_prefetches() override {
+    for (const auto& [to, from, bytes] : prefetches_) copy(to, from, bytes);
+    prefetches_.clear();
+  }
+
  private:
-  void* acquire(std::size_t bytes) override { return emulator::allocate_device_memory(bytes); }
-  void give_back(void* memory) noexcept override { emulator::free_device_memory(memory); }
+  struct Prefetch {
+    void* to;
+    const void* from;
+    std::size_t bytes;
+  };
+
+  void* acquire(std::size_t bytes) override {
+    if (allocator() != nullptr) return allocator()->allocate(bytes, nullptr);
+    return emulator::allocate_device_memory(bytes);
+  }
+
+  void give_back(void* memory, std::size_t bytes) noexcept override {
+    if (allocator() != nullptr) return allocator()->deallocate(memory, bytes, nullptr);
+    emulator::free_device_memory(memory);
+  }
+
+  std::vector<Prefetch> prefetches_;
 };
 
 }  // namespace

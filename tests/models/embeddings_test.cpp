@@ -68,9 +68,8 @@ class Embedding : public DeviceTest {
  protected:
   void expect_two_topics(const WordVectors& vectors) {
     for (int word = 0; word < 10; ++word) {
-      for (const ScoredWord& near :
-           nearest_words(context(), vectors, {std::to_string(word)}, {}, 3)) {
-        EXPECT_EQ(std::stoi(near.word) / 5, word / 5) << word << " is near " << near.word;
+      for (const Scored& near : nearest_words(context(), vectors, {std::to_string(word)}, {}, 3)) {
+        EXPECT_EQ(std::stoi(near.id) / 5, word / 5) << word << " is near " << near.id;
       }
     }
   }
@@ -321,15 +320,15 @@ WordVectors at_angles(const std::vector<std::pair<std::string, double>>& points)
 TEST_P(Embedding, NearestWordsGoByCosine) {
   const WordVectors vectors =
       at_angles({{"a", 0}, {"b", 60}, {"c", 90}, {"d", 180}}).on_device(context());
-  const std::vector<ScoredWord> near = nearest_words(context(), vectors, {"a"});
+  const std::vector<Scored> near = nearest_words(context(), vectors, {"a"});
   ASSERT_EQ(near.size(), 3);
-  EXPECT_EQ(near[0].word + near[1].word + near[2].word, "bcd");
+  EXPECT_EQ(near[0].id + near[1].id + near[2].id, "bcd");
   EXPECT_TRUE(
-      all_near(std::vector{near[0].cosine, near[1].cosine, near[2].cosine}, {0.5, 0, -1}, 1e-6));
+      all_near(std::vector{near[0].score, near[1].score, near[2].score}, {0.5, 0, -1}, 1e-6));
   // c - a points to 135 degrees.
-  const ScoredWord analogy = nearest_words(context(), vectors, {"c"}, {"a"}, 1).at(0);
-  EXPECT_EQ(analogy.word, "d");
-  EXPECT_NEAR(analogy.cosine, std::sqrt(0.5), 1e-6);
+  const Scored analogy = nearest_words(context(), vectors, {"c"}, {"a"}, 1).at(0);
+  EXPECT_EQ(analogy.id, "d");
+  EXPECT_NEAR(analogy.score, std::sqrt(0.5), 1e-6);
   EXPECT_ERROR(InvalidInput, "'e'", nearest_words(context(), vectors, {"e"}));
 }
 

@@ -125,11 +125,11 @@ TEST_P(FmOnLog, NewIdsAreScoredFromTheirFeaturesAndMissingOnesAreCounted) {
   RatingLog rows;
   add(rows, 0, 9, 0);
   add(rows, 0, 77, 0);
-  const FmPredictions before = model.predict(context(), rows);
+  const Predictions before = model.predict(context(), rows);
   EXPECT_TRUE(contains(before.warnings.at(0), "0 have a user and 1 an item"));
   SideFeatures twin{{}, {{items.matrix.values.end() - 2, items.matrix.values.end()}, 1, 2}};
   twin.ids.add("77");
-  const FmPredictions after = model.with_item_features(twin).predict(context(), rows);
+  const Predictions after = model.with_item_features(twin).predict(context(), rows);
   const std::vector<float> scores = before.values.to_vector();
   EXPECT_NE(scores[0], scores[1]);
   EXPECT_EQ(after.values.to_vector(), std::vector(2, scores[0]));

@@ -241,7 +241,7 @@ TEST_P(Fm, UnseenFeaturesAreIgnoredAndCountedAndHugeIndicesCostNothing) {
                                  {.form = form, .iterations = 1, .l2 = 0.01F, .field_starts = {10}})
                               .model;
     EXPECT_EQ(model.feature_count(), form == FmForm::polynomial ? 5 : 3);
-    const FmPredictions predictions = model.predict(context(), more);
+    const Predictions predictions = model.predict(context(), more);
     EXPECT_EQ(predictions.values.to_vector(), predict(model, known));
     EXPECT_TRUE(contains(predictions.warnings.at(0),
                          "3 of 5 entries have a feature that training never saw, such as 1"));
@@ -330,7 +330,7 @@ TEST_P(Fm, CheckpointsAndWarmStartsContinueARun) {
   EXPECT_THROW(fit(data, options), Cancelled);
   context().set_monitor({});
   const auto [resumed, report] = fit(data, options);
-  EXPECT_EQ(report.resumed_sweeps, 3);
+  EXPECT_EQ(report.resumed_iterations, 3);
   EXPECT_EQ(predict(resumed, data.matrix), unbroken);
   EXPECT_ERROR(InvalidInput, "other data", fit(MachineSample(20, 19), options));
 

@@ -251,7 +251,7 @@ TEST_P(Imc, ValidatesOnNewUsersAndResumes) {
   train();
   quick.iterations = 3;
   const auto resumed = train();
-  EXPECT_EQ(resumed.report.resumed_sweeps, 2);
+  EXPECT_EQ(resumed.report.resumed_iterations, 2);
   EXPECT_EQ(scores_of(resumed.model, validation), scores_of(whole.model, validation));
   users.values[0] += 1;
   EXPECT_ERROR(InvalidInput, "other data", train());

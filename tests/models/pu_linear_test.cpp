@@ -125,7 +125,7 @@ TEST_P(PuLinear, IgnoresAndCountsFeaturesThatTrainingNeverSaw) {
   const LinearModel model = LinearModel::load(folder / "m.tare");
   EXPECT_EQ(model.columns().to_vector(), (std::vector{0, 2}));
   const std::vector<double> p = parameters_of(model);
-  const LinearScores scores = model.predict(context(), sparse_of({3, 9, 1, 9, 0, 0, 0, 9}, 4));
+  const Predictions scores = model.predict(context(), sparse_of({3, 9, 1, 9, 0, 0, 0, 9}, 4));
   EXPECT_TRUE(all_near(scores.values, {3 * p[0] + p[1] + p[2], p[2]}, 1e-6));
   EXPECT_EQ(scores.unknown_features, 3);
   const Floats row = {3, 9, 1};

@@ -44,7 +44,7 @@ class Train : public DeviceTest {
     EXPECT_THROW(fit(context(), log, settings), Cancelled);
     context().set_monitor({});
     const auto [model, report] = fit(context(), log, settings);
-    EXPECT_EQ(report.resumed_sweeps, 2);
+    EXPECT_EQ(report.resumed_iterations, 2);
     EXPECT_TRUE(bytes_of(model) == unbroken);
     std::filesystem::remove(settings.training.checkpoint);
   }
@@ -174,7 +174,7 @@ TEST_P(Train, RefusesTheCheckpointOfAnotherRun) {
   const auto notes = folder.write("notes", "not a checkpoint");
   EXPECT_ERROR(InvalidInput, "notes", refit([&](auto& o) { o.training.checkpoint = notes; }));
   EXPECT_EQ(folder.read("c"), saved);
-  EXPECT_EQ(refit([](auto& o) { o.iterations = 3; }).resumed_sweeps, 2);
+  EXPECT_EQ(refit([](auto& o) { o.iterations = 3; }).resumed_iterations, 2);
   std::swap(log.values[0], log.values[1]);
   EXPECT_ERROR(InvalidInput, "other data", refit([](auto&) {}));
 }

@@ -26,7 +26,15 @@ class ProgramTest : public DeviceTest {
   ::testing::AssertionResult refuses(const std::string& arguments, std::string_view part,
                                      int status = 2) const;
 
+  /// As shell text, what starts the program: under mpirun if `processes` is more than 1.
+  std::string program() const;
+
   TemporaryFolder folder;
+  /// How many processes each run has. See TARE_SKIP_WITHOUT_MPI.
+  int processes = 1;
 };
 
 }  // namespace tare::test
+
+#define TARE_SKIP_WITHOUT_MPI() \
+  if (std::string_view(TARE_MPIEXEC).empty()) GTEST_SKIP() << "this build has no MPI"

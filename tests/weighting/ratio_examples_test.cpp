@@ -30,11 +30,11 @@ class RatioExamples : public DeviceTest {
   // The coefficients, in the order of the target's rows.
   std::vector<double> alpha(const RatioWeighting& result) const {
     std::vector<double> ordered;
-    const std::vector<float> centres = result.ratio->centres().values.to_vector();
+    const std::vector<float> centers = result.ratio->centers().values.to_vector();
     ordered.reserve(z.values.size());
     for (const float row : z.values) {
       ordered.push_back(
-          result.ratio->coefficients().at(std::ranges::find(centres, row) - centres.begin()));
+          result.ratio->coefficients().at(std::ranges::find(centers, row) - centers.begin()));
     }
     return ordered;
   }
@@ -118,7 +118,7 @@ TEST_P(RatioExamples, LeaveOneOutScore) {
   const RatioOptions chosen{.method = ulsif};
   const detail::RatioProblem problem{context(), queue(), samples, chosen, 0};
   EXPECT_TRUE(
-      all_near(leave_one_out(problem, detail::Centres(problem), 1, {.1}), {-.121309}, 1e-5));
+      all_near(leave_one_out(problem, detail::Centers(problem), 1, {.1}), {-.121309}, 1e-5));
 }
 
 TEST_P(RatioExamples, Discrepancy) {

@@ -62,11 +62,11 @@ Table rows_of(Table table, const std::vector<int>& rows) {
 
 class Ratios : public DeviceTest {
  protected:
-  // The emulator gets fewer centres and passes, and a fixed bandwidth.
+  // The emulator gets fewer centers and passes, and a fixed bandwidth.
   static RatioOptions defaults(RatioMethod method) {
     RatioOptions chosen{.method = method};
     const bool mixture = method == kliep || method == lsif || method == ulsif || method == rulsif;
-    if (emulated() && mixture) chosen.centres = 12;
+    if (emulated() && mixture) chosen.centers = 12;
     if (emulated() && mixture) chosen.sigma = 2;
     if (emulated() && method == discrepancy) chosen.max_passes = 10;
     return chosen;
@@ -222,7 +222,7 @@ TEST_P(Ratios, BlocksOfRowsGiveTheSameAnswer) {
   Context limited(tight);
   for (const RatioMethod method : {kliep, ulsif, rulsif}) {
     SCOPED_TRACE(method_name(method));
-    const RatioOptions chosen{.method = method, .sigma = 1, .centres = 10};
+    const RatioOptions chosen{.method = method, .sigma = 1, .centers = 10};
     EXPECT_TRUE(all_near(estimate_ratio(limited, source, target, chosen).weights,
                          doubles(estimate_ratio(context(), source, target, chosen).weights), 1e-3));
   }

@@ -19,8 +19,13 @@ namespace {
 constexpr std::size_t kStageBytes = 16 << 20;
 constexpr std::size_t kSmallestStagedCopy = 1 << 20;
 
-Owned<cudaStream_t> open_stream(const ContextOptions& options) {
-  if (options.stream) return {*options.stream, [](cudaStream_t /*borrowed*/) {}};
+Owned<cudaEvent_t> open_event() {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  return {event, cudaEventDestroy};
+}
+
+Owned<cudaStream_t> open_stream() {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
   return {stream, cudaStreamDestroy};
@@ -71,8 +76,9 @@ CudaQueue::CudaQueue(const ContextOptions& options, const GpuTraits& traits,
                      std::string description)
     : Queue(options, traits), device_(options.gpu_index), description_(std::move(description)) {
   const DeviceScope scope(device_);
-  stream_ = open_stream(options);
-  pool_ = open_pool(device_);
+  stream_ = options.stream ? Owned<cudaStream_t>(*options.stream, [](cudaStream_t /*borrowed*/) {})
+                           : open_stream();
+  if (allocator() == nullptr) pool_ = open_pool(device_);
 }
 
 CudaQueue::~CudaQueue() {
@@ -84,6 +90,7 @@ CudaQueue::~CudaQueue() {
 
 void* CudaQueue::acquire(std::size_t bytes) {
   const DeviceScope scope(device_);
+  if (allocator() != nullptr) return allocator()->allocate(bytes, stream());
   void* memory = nullptr;
   const cudaError_t status = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream())
                                    : cudaMalloc(&memory, bytes);
@@ -95,24 +102,60 @@ void* CudaQueue::acquire(std::size_t bytes) {
   return memory;
 }
 
-void CudaQueue::give_back(void* memory) noexcept {
+void CudaQueue::give_back(void* memory, std::size_t bytes) noexcept {
   const DeviceScope scope(device_);
-  if (pool_) {
+  if (allocator() != nullptr) {
+    allocator()->deallocate(memory, bytes, stream());
+  } else if (pool_) {
     cudaFreeAsync(memory, stream());
   } else {
     cudaFree(memory);
   }
 }
 
+std::shared_ptr<void> CudaQueue::pinned(std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  const DeviceScope scope(device_);
+  void* memory = nullptr;
+  const cudaError_t status = cudaMallocHost(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return Queue::pinned(bytes);  // Pageable memory is slower, and as correct.
+  }
+  check(status, "allocating pinned memory");
+  return {memory, [device = device_](void* block) {
+            const DeviceScope owner(device);
+            cudaFreeHost(block);
+          }};
+}
+
+// A stream waits for the event as it was last recorded, so one event serves every handover.
+void CudaQueue::order(cudaStream_t first, cudaStream_t then) {
+  check(cudaEventRecord(handover_.get(), first), "recording an event");
+  check(cudaStreamWaitEvent(then, handover_.get()), "ordering two streams");
+}
+
+void CudaQueue::prefetch(void* to, const void* from, std::size_t bytes) {
+  const DeviceScope scope(device_);
+  if (!prefetch_stream_) {
+    handover_ = open_event();
+    prefetch_stream_ = open_stream();
+  }
+  order(stream(), prefetch_stream_.get());
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, prefetch_stream_.get()), "copying");
+}
+
+void CudaQueue::await_prefetches() {
+  if (!prefetch_stream_) return;
+  const DeviceScope scope(device_);
+  order(prefetch_stream_.get(), stream());
+}
+
 CudaQueue::Stage& CudaQueue::idle_stage(std::size_t chunk) {
   Stage& stage = stages_[chunk % stages_.size()];
   if (!stage.idle) {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, kStageBytes), "allocating pinned memory");
-    stage.memory = {memory, cudaFreeHost};
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
-    stage.idle = {event, cudaEventDestroy};
+    stage.memory = pinned(kStageBytes);
+    stage.idle = open_event();
   }
   check(cudaEventSynchronize(stage.idle.get()), "waiting for a copy");
   return stage;
@@ -141,11 +184,11 @@ void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
 }
 
 void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
-  if (bytes < kSmallestStagedCopy) {
+  const DeviceScope scope(device_);
+  if (bytes < kSmallestStagedCopy || is_pinned(to)) {
     copy(to, from, bytes);
     return wait();
   }
-  const DeviceScope scope(device_);
   const auto request = [&](std::size_t first) {
     Stage& stage = idle_stage(first / kStageBytes);
     copy_through(stage, stage.memory.get(), static_cast<const char*>(from) + first,

@@ -49,6 +49,9 @@ class CudaQueue final : public Queue {
   void zero(void* memory, std::size_t bytes) override;
   void wait() override;
   std::string describe() const override { return description_; }
+  std::shared_ptr<void> pinned(std::size_t bytes) override;
+  void prefetch(void* to, const void* from, std::size_t bytes) override;
+  void await_prefetches() override;
 
  private:
   /// Pinned memory, and an event that fires when the GPU has finished with it.
@@ -58,14 +61,17 @@ class CudaQueue final : public Queue {
   };
 
   void* acquire(std::size_t bytes) override;
-  void give_back(void* memory) noexcept override;
+  void give_back(void* memory, std::size_t bytes) noexcept override;
+  void order(cudaStream_t first, cudaStream_t then);
   Stage& idle_stage(std::size_t chunk);
   void copy_through(Stage& stage, void* to, const void* from, std::size_t bytes);
 
   int device_;
   std::string description_;
   Owned<cudaStream_t> stream_;
-  Owned<cudaMemPool_t> pool_;  // Null where the driver has no pools.
+  Owned<cudaStream_t> prefetch_stream_;  // Null until the first prefetch.
+  Owned<cudaEvent_t> handover_;          // Orders the two streams.
+  Owned<cudaMemPool_t> pool_;  // Null with an allocator, or where the driver has no pools.
   std::array<Stage, 2> stages_;
   std::shared_ptr<void> blas_handle_;
   std::shared_ptr<void> sparse_handle_;

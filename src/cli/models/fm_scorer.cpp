@@ -19,7 +19,7 @@ FmModel load(Job& job, const std::string& path, const SideTables& tables, const 
 Array<float> predict_fm(Job& job, const ScoringRequest& request) {
   const Inputs& inputs = request.inputs;
   const FmModel model = load(job, request.model_path, request.tables, inputs);
-  const FmPredictions predictions =
+  const Predictions predictions =
       model.trained_on_log()
           ? model.predict(job.context(), inputs.pairs(job, request.data_path))
           : model.predict(job.context(), inputs.open(job, request.data_path).libsvm().features);

@@ -6,12 +6,9 @@
 namespace tare::cli {
 namespace {
 
-LinearScores score(Job& job, const LinearModel& model, const SparseMatrix& rows) {
-  LinearScores scores = model.predict(job.context(), rows);
-  if (scores.unknown_features > 0) {
-    job.warn(fmt::format("{} of the {} feature values are ignored: training never saw their index",
-                         scores.unknown_features, rows.values.size()));
-  }
+Predictions score(Job& job, const LinearModel& model, const SparseMatrix& rows) {
+  Predictions scores = model.predict(job.context(), rows);
+  job.warn(scores.warnings);
   return scores;
 }
 
@@ -26,7 +23,7 @@ Report evaluate_linear(Job& job, const ScoringRequest& request) {
   const LibsvmRows test = request.inputs.labelled(job, request.data_path);
   const std::vector<float> weights =
       request.inputs.weights(job, request.weights_path, test.features.rows(), request.data_path);
-  const LinearScores scores = score(job, model, test.features);
+  const Predictions scores = score(job, model, test.features);
   return {{"rows", test.features.rows()},
           {"auc", auc(job.context(), scores.values, test.labels, weights)},
           {"unknown_features", scores.unknown_features}};

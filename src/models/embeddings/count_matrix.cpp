@@ -8,6 +8,7 @@
 #include "tare/embeddings.hpp"
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/text_stream.hpp"
 #include "vector/vector.hpp"
@@ -132,6 +133,7 @@ Margins::Margins(Queue& queue, const kernels::Counts& counts) {
 
 SparseMatrix count_cooccurrences(Context& context, const Corpus& corpus,
                                  const CooccurrenceOptions& options) {
+  detail::team_of(context).require_alone("counting co-occurrences");
   using namespace detail;
   Queue& queue = queue_of(context);
   const Resident<float> weights = sentence_weights(queue, corpus, options.weights);

@@ -6,6 +6,7 @@
 
 #include "cooccurrence/objectives.hpp"
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/count_matrix.hpp"
 #include "models/embeddings/negative_sampling.hpp"
@@ -54,6 +55,7 @@ double softmax_gradient(Queue& queue, const kernels::Counts& counts, const Table
 Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& words,
                                                   const SparseView& counts,
                                                   const CountSgdOptions& options) {
+  detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
   check_rate(options.rate);
   Queue& queue = queue_of(context);
@@ -109,6 +111,7 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
 Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& words,
                                                const SparseView& counts,
                                                const SoftmaxOptions& options) {
+  detail::team_of(context).require_alone("training embeddings");
   using kernels::AdamStep;
   check_shape(options.size, options.iterations);
   check_rate(options.rate);
@@ -140,6 +143,7 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
 
 Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const SparseView& counts,
                                        const PmiOptions& options) {
+  detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
   require(options.l2 > 0 && std::isfinite(options.l2), "l2 is {}; it must be positive and finite",
           options.l2);

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/negative_sampling.hpp"
 #include "models/embeddings/text_stream.hpp"
@@ -22,6 +23,7 @@ Buffer<float> with_mean_one(Queue& queue, Span<const float> weights) {
 
 Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus& corpus,
                                                  const SkipGramOptions& options) {
+  detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
   check_rate(options.rate);
   Queue& queue = queue_of(context);

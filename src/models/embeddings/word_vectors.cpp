@@ -35,9 +35,9 @@ WordVectors WordVectors::on_device(Context& context) const {
   return moved;
 }
 
-std::vector<ScoredWord> nearest_words(Context& context, const WordVectors& vectors,
-                                      const std::vector<std::string>& like,
-                                      const std::vector<std::string>& unlike, std::int32_t count) {
+std::vector<Scored> nearest_words(Context& context, const WordVectors& vectors,
+                                  const std::vector<std::string>& like,
+                                  const std::vector<std::string>& unlike, std::int32_t count) {
   require(count >= 1, "count is {}; it must be at least 1", count);
   require(!like.empty() || !unlike.empty(), "there is no word to search from");
   WordQuery query;
@@ -50,11 +50,11 @@ std::vector<ScoredWord> nearest_words(Context& context, const WordVectors& vecto
   for (const std::string& word : like) add(word, 1);
   for (const std::string& word : unlike) add(word, -1);
 
-  std::vector<ScoredWord> nearest;
+  std::vector<Scored> nearest;
   const WordSearch search(queue_of(context), vectors);
   for (const auto [row, cosine] :
        search.nearest({query}, std::min(count, vectors.words().size()))) {
-    if (row >= 0) nearest.push_back({std::string(vectors.words().name(row)), cosine});
+    if (row >= 0) nearest.push_back({std::string(vectors.words().name(row)), row, cosine});
   }
   return nearest;
 }

@@ -68,12 +68,11 @@ void FactorModel::save(const std::filesystem::path& path) const {
   file.commit();
 }
 
-FactorModel FactorModel::load(const std::filesystem::path& path) {
-  const ModelReader file(path);
+FactorModel FactorModel::load(const ModelSource& source) {
+  const ModelReader file(source);
   constexpr std::string_view kKinds[] = {"mf", "svdpp", "pu", "imc", "multilabel"};
   require(std::ranges::count(kKinds, file.kind()) == 1,
-          "{} holds a model of kind '{}', which is not a factorization", path.string(),
-          file.kind());
+          "{} holds a model of kind '{}', which is not a factorization", file.name(), file.kind());
   FactorData model{.kind = file.kind(), .rank = file.get_value<std::int32_t>("rank")};
   file.verify(model.rank >= 1 && model.rank <= kernels::kHighestRank, "rank");
   model.objective = {.biased = !file.has("confidence"),

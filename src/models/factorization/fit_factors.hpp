@@ -99,7 +99,7 @@ Fitted<FactorModel, Options> fit_factors(Context& context, const RatingsView& lo
   drop_arrays(used);
   return {FactorModel(std::move(fit.model)),
           {used, fit.trained.sweeps, fit.objective, std::move(fit.warnings),
-           fit.trained.validation_error, fit.trained.resumed_sweeps, std::move(fit.tuning)}};
+           fit.trained.validation_error, fit.trained.resumed_iterations, std::move(fit.tuning)}};
 }
 
 }  // namespace tare::detail

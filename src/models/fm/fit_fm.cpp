@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "models/fm/fm_options.hpp"
@@ -96,7 +97,7 @@ class FmFit {
     report_.objective = trainer->objective();
     if (!std::isfinite(report_.objective)) trainer->diverge(trained.sweeps);
     report_.iterations = trained.sweeps;
-    report_.resumed_sweeps = trained.resumed_sweeps;
+    report_.resumed_iterations = trained.resumed_iterations;
     report_.validation_error = trained.validation_error;
     model_.l2 = *used_.l2;
     model_.linear_l2 = *used_.linear_l2;
@@ -269,6 +270,7 @@ class FmFit {
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View<float> labels,
                                   const FmOptions& options) {
+  detail::team_of(context).require_alone("training a factorization machine");
   FitReport<FmOptions> report;
   report.options = settled_options(options, false, report.warnings);
   Queue& queue = queue_of(context);
@@ -284,6 +286,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
                                   const FmOptions& options) {
+  detail::team_of(context).require_alone("training a factorization machine");
   FitReport<FmOptions> report;
   report.options = settled_options(options, true, report.warnings);
   require(log.size() > 0, "the training log has no rows");

@@ -92,8 +92,8 @@ void FmModel::save(const std::filesystem::path& path) const {
   file.commit();
 }
 
-FmModel FmModel::load(const std::filesystem::path& path) {
-  const ModelReader file(path);
+FmModel FmModel::load(const ModelSource& source) {
+  const ModelReader file(source);
   file.require_kind(kKind);
   FmData model{.task = static_cast<FmTask>(file.get_value<std::int32_t>("task")),
                .form = static_cast<FmForm>(file.get_value<std::int32_t>("form")),

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "factors/factors.hpp"
 #include "features/side_features.hpp"
 #include "models/fm/fm_data.hpp"
@@ -75,7 +76,7 @@ namespace {
 using namespace detail;
 
 template <class Rows>
-FmPredictions predict_rows(Queue& queue, const FmData& model, const Rows& given) {
+Predictions predict_rows(Queue& queue, const FmData& model, const Rows& given) {
   std::vector<std::string> warnings;
   const SparseBuffers rows =
       with_pairs(queue, *model.space, plain_rows(queue, *model.space, given, warnings));
@@ -83,10 +84,10 @@ FmPredictions predict_rows(Queue& queue, const FmData& model, const Rows& given)
                                                rows.span(), model.task == FmTask::classification);
   Buffer<float> predictions = finish_predictions(queue, model, sums, model.samples());
   require_finite(queue, predictions, "prediction");
-  return {publish(queue, std::move(predictions)), std::move(warnings)};
+  return {.values = publish(queue, std::move(predictions)), .warnings = std::move(warnings)};
 }
 
-FmMetrics measure(Queue& queue, const FmModel& model, const FmPredictions& predicted,
+FmMetrics measure(Queue& queue, const FmModel& model, const Predictions& predicted,
                   View<float> given_labels, View<float> given_weights) {
   const Resident<float> predictions(queue, predicted.values);
   const Index rows = predictions.size();
@@ -128,12 +129,12 @@ FmModel FmModel::on_device(Context& context) const {
   return FmModel(std::move(moved));
 }
 
-FmPredictions FmModel::predict(Context& context, const SparseView& rows) const {
+Predictions FmModel::predict(Context& context, const SparseView& rows) const {
   Queue& queue = queue_of(context);
   return predict_rows(queue, *data_, ordered_rows(queue, rows).span());
 }
 
-FmPredictions FmModel::predict(Context& context, const RatingsView& rows) const {
+Predictions FmModel::predict(Context& context, const RatingsView& rows) const {
   return predict_rows(queue_of(context), *data_, rows);
 }
 
@@ -178,11 +179,13 @@ FmParameters FmModel::parameters(int sample) const {
 
 FmMetrics evaluate_fm(Context& context, const FmModel& model, const SparseView& rows,
                       View<float> labels, View<float> weights) {
+  detail::team_of(context).require_alone("evaluating a factorization machine");
   return measure(queue_of(context), model, model.predict(context, rows), labels, weights);
 }
 
 FmMetrics evaluate_fm(Context& context, const FmModel& model, const RatingsView& test,
                       View<float> weights) {
+  detail::team_of(context).require_alone("evaluating a factorization machine");
   return measure(queue_of(context), model, model.predict(context, test), test.values, weights);
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "graph/graph.hpp"
 #include "models/graph/edges.hpp"
@@ -142,6 +143,7 @@ double median_gamma(Queue& queue, const MatrixView& points, std::uint64_t seed) 
 }  // namespace
 
 BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOptions& options) {
+  detail::team_of(context).require_alone("building a graph");
   const bool gaussian = options.similarity == Similarity::gaussian;
   const float threshold = options.threshold.value_or(1);
   const double given_gamma = options.gamma.value_or(1);

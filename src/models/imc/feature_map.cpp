@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/team.hpp"
 #include "gaussian/gaussian.hpp"
 #include "imc/imc.hpp"
 #include "optim/small_matrix.hpp"
@@ -181,6 +182,7 @@ using namespace detail;
 
 FeatureMap fit_feature_map(Context& context, const MatrixView& rows,
                            const FeatureMapOptions& options, std::uint64_t seed) {
+  detail::team_of(context).require_alone("fitting a feature map");
   check_map_options(options);
   require(options.kind != MapKind::none, "the kind of map must be fourier or nystroem");
   require(rows.rows > 0, "there are no rows to fit a map on");

@@ -89,7 +89,7 @@ class InductiveFit {
     drop_arrays(used_);
     return {std::move(model),
             {used_, trained.sweeps, objective, std::move(warnings_), trained.validation_error,
-             trained.resumed_sweeps, std::move(tuning)}};
+             trained.resumed_iterations, std::move(tuning)}};
   }
 
  private:

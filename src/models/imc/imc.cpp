@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/factorization/rating_scale.hpp"
 #include "models/imc/fit_inductive.hpp"
@@ -51,6 +52,7 @@ Fitted<FactorModel, ImcOptions> fit_positives(Context& context, const RatingsVie
 
 Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log,
                                         const ImcFeatures& features, const ImcOptions& options) {
+  detail::team_of(context).require_alone("inductive completion");
   check_imc_options(options);
   require(log.size() > 0, "the training log has no rows");
   const ImcTask task{.users = users_of(log),

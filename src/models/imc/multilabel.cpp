@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/team.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/imc/fit_inductive.hpp"
 
@@ -72,6 +73,7 @@ FactorModel without_users(const FactorModel& model) {
 Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const MultilabelRows& examples,
                                                const ImcOptions& options,
                                                const MultilabelRows* validation) {
+  detail::team_of(context).require_alone("multi-label training");
   check_imc_options(options);
   require(!options.users.identity, "multi-label examples have no ids, and so no identity");
   require(options.confidence == Confidence::automatic || options.confidence == Confidence::binary,
@@ -120,6 +122,7 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
 
 RankingMetrics evaluate_multilabel(Context& context, const FactorModel& model,
                                    const MultilabelRows& examples, const RankingOptions& options) {
+  detail::team_of(context).require_alone("multi-label evaluation");
   const LabelLog log(queue_of(context), examples, options.weights, 0, "test");
   const AppliedFeatures applied = apply_features(context, model, {.users = examples.features});
   RankingOptions by_label = options;

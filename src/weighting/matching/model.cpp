@@ -170,9 +170,9 @@ void MatchingModel::save(const std::filesystem::path& path) const {
   file.commit();
 }
 
-MatchingModel MatchingModel::load(const std::filesystem::path& path) {
+MatchingModel MatchingModel::load(const ModelSource& source) {
   using namespace detail;
-  const ModelReader file(path);
+  const ModelReader file(source);
   file.require_kind(kKind);
   const auto choice = [&](std::string_view name, auto last) {
     const auto value = file.get_value<std::int32_t>(name);

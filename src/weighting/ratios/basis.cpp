@@ -55,25 +55,25 @@ void add_first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const dou
   std::ranges::transform(sum, download(queue, part), sum.begin(), std::plus{});
 }
 
-Centres::Centres(const RatioProblem& problem)
-    : count(std::min<Index>(problem.options.centres.value_or(100), problem.samples.target.rows())),
+Centers::Centers(const RatioProblem& problem)
+    : count(std::min<Index>(problem.options.centers.value_or(100), problem.samples.target.rows())),
       values(spaced_rows(problem.queue, problem.samples.target.points, count)) {}
 
-Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centres& centres, double sigma,
+Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,
              Index block_rows)
     : queue_(queue),
       points_(points),
-      centres_(as_matrix(centres.values, points.columns)),
+      centers_(as_matrix(centers.values, points.columns)),
       sigma_(sigma),
       block_rows_(block_rows),
-      block_(queue, std::min(block_rows, points.rows) * centres.count) {}
+      block_(queue, std::min(block_rows, points.rows) * centers.count) {}
 
 MatrixSpan<const float> Basis::at(RowRange range) {
   const Index first = range.begin / block_rows_ * block_rows_;
   const MatrixSpan<float> block = as_matrix(block_, size());
   if (first != first_row_) {
     const Index count = std::min(block_rows_, rows() - first);
-    kernels::GaussianKernel(queue_, points_.row_range(first, count), centres_, sigma_)
+    kernels::GaussianKernel(queue_, points_.row_range(first, count), centers_, sigma_)
         .store(block.row_range(0, count));
     first_row_ = first;
   }

@@ -1,6 +1,6 @@
 #pragma once
 
-// KLIEP and the LSIF family model w(x) = alpha.phi(x), with phi_t(x) = k(x, centre_t) for centres
+// KLIEP and the LSIF family model w(x) = alpha.phi(x), with phi_t(x) = k(x, centre_t) for centers
 // among the target's rows. phi is computed a block of rows at a time, in a bounded workspace.
 
 #include <algorithm>
@@ -43,8 +43,8 @@ void add_first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const dou
                       std::vector<double>& sum);
 
 /// Evenly spaced rows of the target, which is shuffled.
-struct Centres {
-  explicit Centres(const RatioProblem& problem);
+struct Centers {
+  explicit Centers(const RatioProblem& problem);
 
   Mixture with(Queue& queue, std::vector<double> coefficients, double sigma) const {
     return {download(queue, values), std::move(coefficients), sigma};
@@ -57,11 +57,11 @@ struct Centres {
 /// phi of some points. It keeps the last block, so a small sample's is computed once.
 class Basis {
  public:
-  Basis(Queue& queue, MatrixSpan<const float> points, const Centres& centres, double sigma,
+  Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,
         Index block_rows);
 
   Index rows() const { return points_.rows; }
-  Index size() const { return centres_.rows; }
+  Index size() const { return centers_.rows; }
 
   /// phi of rows that lie in one block. It is valid until the next call.
   MatrixSpan<const float> at(RowRange range);
@@ -83,7 +83,7 @@ class Basis {
  private:
   Queue& queue_;
   MatrixSpan<const float> points_;
-  MatrixSpan<const float> centres_;
+  MatrixSpan<const float> centers_;
   double sigma_;
   Index block_rows_;
   Buffer<float> block_;

@@ -53,7 +53,7 @@ void check_relevance(const RatioOptions& options) {
   only_for("target_sigma", options.target_sigma.has_value(), {kde});
   only_for("lambda", options.lambda.has_value(), {logistic, lsif, ulsif, rulsif});
   only_for("beta", options.beta.has_value(), {rulsif});
-  only_for("centres", options.centres.has_value(), {kliep, lsif, ulsif, rulsif});
+  only_for("centers", options.centers.has_value(), {kliep, lsif, ulsif, rulsif});
   only_for("ridge", options.ridge.has_value(), {kmm});
   only_for("max_weight", options.max_weight.has_value(), {kmm});
   only_for("epsilon", options.epsilon.has_value(), {kmm});
@@ -71,12 +71,12 @@ void check_ranges(const RatioOptions& options) {
     require(*value <= most, "{} is {}; it must be at most {:g}", name, *value, most);
   };
   constexpr double kHuge = 1e30;
-  constexpr int kMostCentres = 20'000;
+  constexpr int kMostCenters = 20'000;
   if (options.sigma) require_bandwidth(*options.sigma);
   if (options.target_sigma) require_bandwidth(*options.target_sigma, "target_sigma");
   within("lambda", options.lambda, options.method == lsif, kHuge);
   within("beta", options.beta, false, 1);
-  within("centres", options.centres, false, kMostCentres);
+  within("centers", options.centers, false, kMostCenters);
   within("ridge", options.ridge, true, kHuge);
   within("max_weight", options.max_weight, false, HUGE_VAL);
   within("epsilon", options.epsilon, true, 1);

@@ -22,10 +22,10 @@ using Vector = std::vector<double>;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // 1 / b, or 0 for a centre that no source row comes near: its coefficient could grow without bound.
-Vector inverse_means(const RatioProblem& problem, const Centres& centres, double sigma) {
+Vector inverse_means(const RatioProblem& problem, const Centers& centers, double sigma) {
   const Sample& source = problem.samples.source;
-  Basis basis(problem.queue, source.points, centres, sigma,
-              rows_per_block(problem.queue, centres.count));
+  Basis basis(problem.queue, source.points, centers, sigma,
+              rows_per_block(problem.queue, centers.count));
   Vector means = basis.first_moment(source.shares, {0, source.rows()});
   for (double& mean : means) mean = mean >= 1e-12 ? 1 / mean : 0;
   return means;
@@ -136,16 +136,16 @@ class KliepSolver {
 };
 
 // The mean of -ln w over held-out target rows. A few thousand rows settle a bandwidth.
-double held_out_likelihood(const RatioProblem& problem, const Centres& centres, double sigma) {
+double held_out_likelihood(const RatioProblem& problem, const Centers& centers, double sigma) {
   constexpr Index kMostRows = 5000;
   constexpr double kTolerance = 1e-3;
   Queue& queue = problem.queue;
   const Sample& target = problem.samples.target;
   const Index rows = std::min(target.rows(), kMostRows);
   const Index folds = std::min(kFolds, rows);
-  const Vector scales = inverse_means(problem, centres, sigma);
-  Basis basis(queue, target.points.row_range(0, rows), centres, sigma,
-              rows_per_block(queue, centres.count));
+  const Vector scales = inverse_means(problem, centers, sigma);
+  Basis basis(queue, target.points.row_range(0, rows), centers, sigma,
+              rows_per_block(queue, centers.count));
   const Buffer<double> shares(queue, rows);
   double loss = 0;
   double tested = 0;
@@ -160,8 +160,8 @@ double held_out_likelihood(const RatioProblem& problem, const Centres& centres, 
     for_each(queue, rows, kernels::Rescale<double>{shares, shares, 1 / kept});
     // A held-out row would score well under its own Gaussian, however narrow.
     Vector usable = scales;
-    for (Index t = 0; t < centres.count; ++t) {
-      if (held.contains(kernels::spaced_row(t, centres.count, target.rows()))) usable[t] = 0;
+    for (Index t = 0; t < centers.count; ++t) {
+      if (held.contains(kernels::spaced_row(t, centers.count, target.rows()))) usable[t] = 0;
     }
     if (std::ranges::max(usable) == 0) continue;
     KliepSolver solver(problem, basis, shares, usable);
@@ -174,18 +174,18 @@ double held_out_likelihood(const RatioProblem& problem, const Centres& centres, 
 }
 
 // Nothing, if some target row is out of every centre's reach.
-std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centres& centres, double sigma) {
+std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& centers, double sigma) {
   const Sample& target = problem.samples.target;
   const double tolerance = problem.options.tolerance.value_or(1e-6);
-  const Vector scales = inverse_means(problem, centres, sigma);
-  Basis basis(problem.queue, target.points, centres, sigma,
-              rows_per_block(problem.queue, centres.count));
+  const Vector scales = inverse_means(problem, centers, sigma);
+  Basis basis(problem.queue, target.points, centers, sigma,
+              rows_per_block(problem.queue, centers.count));
   KliepSolver solver(problem, basis, target.shares, scales);
   const Estimate best = solver.solve(tolerance);
   if (!std::isfinite(best.likelihood)) return std::nullopt;
 
   RatioFit fit;
-  fit.model = {.numerator = centres.with(problem.queue, multiplied(best.beta, scales), sigma)};
+  fit.model = {.numerator = centers.with(problem.queue, multiplied(best.beta, scales), sigma)};
   fit.report.status = best.gap() <= tolerance ? Status::converged : Status::max_passes;
   fit.report.passes = solver.passes();
   fit.report.residual = best.gap();
@@ -193,8 +193,8 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centres& centr
   fit.report.objective = -best.likelihood;
   if (const auto dropped = std::ranges::count(scales, 0.0); dropped > 0) {
     fit.report.warnings.push_back(
-        fmt::format("{} of {} centres were dropped, because the source does not overlap them",
-                    dropped, centres.count));
+        fmt::format("{} of {} centers were dropped, because the source does not overlap them",
+                    dropped, centers.count));
   }
   return fit;
 }
@@ -202,17 +202,17 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centres& centr
 }  // namespace
 
 RatioFit fit_kliep(const RatioProblem& problem) {
-  const Centres centres(problem);
+  const Centers centers(problem);
   std::vector<RatioTrial> trials;
   double sigma = problem.bandwidth();
   if (!problem.options.sigma) {
     for (const double candidate : problem.bandwidths()) {
-      const double score = held_out_likelihood(problem, centres, candidate);
+      const double score = held_out_likelihood(problem, centers, candidate);
       if (std::isfinite(score)) trials.push_back({.sigma = candidate, .score = score});
     }
     if (!trials.empty()) sigma = std::ranges::min(trials, {}, &RatioTrial::score).sigma;
   }
-  std::optional<RatioFit> fit = fit_at(problem, centres, sigma);
+  std::optional<RatioFit> fit = fit_at(problem, centers, sigma);
   require(fit || !problem.options.sigma,
           "at sigma {}, the samples do not overlap: some target rows are out of reach of every "
           "centre that the source comes near; give a larger sigma",
@@ -220,7 +220,7 @@ RatioFit fit_kliep(const RatioProblem& problem) {
   while (!fit) {
     sigma *= 2;
     require_bandwidth(sigma, "the sigma that reaches every target row");
-    fit = fit_at(problem, centres, sigma);
+    fit = fit_at(problem, centers, sigma);
   }
   fit->report.trials = std::move(trials);
   return std::move(*fit);

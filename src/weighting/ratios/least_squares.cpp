@@ -71,11 +71,11 @@ struct Moments {
 
 // Both samples' phi at one bandwidth, in blocks that line up.
 struct Bases {
-  Bases(const RatioProblem& of, const Centres& centres, double sigma)
+  Bases(const RatioProblem& of, const Centers& centers, double sigma)
       : problem(of),
-        block_rows(rows_per_block(of.queue, centres.count)),
-        source(of.queue, of.samples.source.points, centres, sigma, block_rows),
-        target(of.queue, of.samples.target.points, centres, sigma, block_rows) {}
+        block_rows(rows_per_block(of.queue, centers.count)),
+        source(of.queue, of.samples.source.points, centers, sigma, block_rows),
+        target(of.queue, of.samples.target.points, centers, sigma, block_rows) {}
 
   Moments moments(Index fold = 0, Index folds = 1) {
     const auto mass = [&](Span<const double> shares, RowRange range) {
@@ -97,9 +97,9 @@ struct Bases {
   Basis target;
 };
 
-Vector cross_validate(const RatioProblem& problem, const Centres& centres, double sigma,
+Vector cross_validate(const RatioProblem& problem, const Centers& centers, double sigma,
                       const Vector& lambdas) {
-  Bases bases(problem, centres, sigma);
+  Bases bases(problem, centers, sigma);
   const Index folds = std::min({kFolds, bases.source.rows(), bases.target.rows()});
   std::vector<Moments> parts;
   parts.reserve(folds);
@@ -123,7 +123,7 @@ Vector cross_validate(const RatioProblem& problem, const Centres& centres, doubl
   return scores;
 }
 
-std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centres& centres) {
+std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centers& centers) {
   const RatioOptions& options = problem.options;
   require(problem.samples.source.rows() >= 2 && problem.samples.target.rows() >= 2,
           "cross-validation needs 2 rows in each sample; give both sigma and lambda");
@@ -136,7 +136,7 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centre
   for (Index s = 0; s < std::ssize(sigmas); ++s) {
     report(problem.context, {"cross-validating", s, std::ssize(sigmas)});
     const Vector scores =
-        (closed_form ? leave_one_out : cross_validate)(problem, centres, sigmas[s], lambdas);
+        (closed_form ? leave_one_out : cross_validate)(problem, centers, sigmas[s], lambdas);
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
       trials.push_back({sigmas[s], lambdas[l], scores[l]});
     }
@@ -144,10 +144,10 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centre
   return trials;
 }
 
-RatioFit fit_of(const RatioProblem& problem, const Centres& centres, const RatioTrial& chosen,
+RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const RatioTrial& chosen,
                 Vector alpha) {
   RatioFit fit;
-  fit.model = {.numerator = centres.with(problem.queue, std::move(alpha), chosen.sigma)};
+  fit.model = {.numerator = centers.with(problem.queue, std::move(alpha), chosen.sigma)};
   fit.report.sigma = chosen.sigma;
   fit.report.lambda = chosen.lambda;
   return fit;
@@ -155,14 +155,14 @@ RatioFit fit_of(const RatioProblem& problem, const Centres& centres, const Ratio
 
 }  // namespace
 
-Vector leave_one_out(const RatioProblem& problem, const Centres& centres, double sigma,
+Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double sigma,
                      const Vector& lambdas) {
   Queue& queue = problem.queue;
-  Bases bases(problem, centres, sigma);
+  Bases bases(problem, centers, sigma);
   const auto n = static_cast<double>(bases.source.rows());
   const auto s = static_cast<double>(bases.target.rows());
   const Moments all = bases.moments();
-  SmallMatrix gram(centres.count);
+  SmallMatrix gram(centers.count);
   gram.add(n, all.source_second);
   Vector total = all.target_first;
   for (double& sum : total) sum *= s;
@@ -172,7 +172,7 @@ Vector leave_one_out(const RatioProblem& problem, const Centres& centres, double
   });
 
   const Index pairs = std::min(bases.source.rows(), bases.target.rows());
-  const auto rows_of = [&](Span<const double> cells) { return as_matrix(cells, centres.count); };
+  const auto rows_of = [&](Span<const double> cells) { return as_matrix(cells, centers.count); };
   Vector scores(lambdas.size());
   bases.source.for_each_block({0, pairs}, [&](RowRange part, MatrixSpan<const float> phi) {
     const Buffer<double> p = widened(queue, phi);
@@ -182,8 +182,8 @@ Vector leave_one_out(const RatioProblem& problem, const Centres& centres, double
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
       const Buffer<double> solver = upload(queue, inverses[l].cells);
       using Product = kernels::MatrixProduct<double>;
-      run(queue, Product{rows_of(p), rows_of(solver), as_matrix(solved_p, centres.count)});
-      run(queue, Product{rows_of(q), rows_of(solver), as_matrix(solved_q, centres.count)});
+      run(queue, Product{rows_of(p), rows_of(solver), as_matrix(solved_p, centers.count)});
+      run(queue, Product{rows_of(q), rows_of(solver), as_matrix(solved_q, centers.count)});
       const Buffer<double> solved_total = upload(queue, inverses[l].times(total));
       const kernels::LeftOutLoss loss{rows_of(p),        rows_of(q),   rows_of(solved_p),
                                       rows_of(solved_q), solved_total, (n - 1) / (s - 1)};
@@ -195,16 +195,16 @@ Vector leave_one_out(const RatioProblem& problem, const Centres& centres, double
 }
 
 RatioFit fit_lsif(const RatioProblem& problem) {
-  const Centres centres(problem);
+  const Centers centers(problem);
   const RatioTrial chosen{problem.bandwidth(), problem.options.lambda.value_or(0.01)};
-  SquaredError error = Bases(problem, centres, chosen.sigma).moments().error(1);
+  SquaredError error = Bases(problem, centers, chosen.sigma).moments().error(1);
   const double largest_mean = std::ranges::max(error.linear);
   for (double& mean : error.linear) mean -= chosen.lambda;
   // The floor keeps the coefficients finite when no source row comes near any centre.
-  const double mean_diagonal = error.quadratic.trace() / static_cast<double>(centres.count);
+  const double mean_diagonal = error.quadratic.trace() / static_cast<double>(centers.count);
   const double jitter = std::max(1e-10 * mean_diagonal, 1e-30);
   const Vector alpha = solve_nonnegative(error.quadratic.plus_identity(jitter), error.linear);
-  RatioFit fit = fit_of(problem, centres, chosen, alpha);
+  RatioFit fit = fit_of(problem, centers, chosen, alpha);
   fit.report.objective = error.at(alpha);
   if (chosen.lambda >= largest_mean) {
     fit.report.warnings.push_back(fmt::format(
@@ -215,15 +215,15 @@ RatioFit fit_lsif(const RatioProblem& problem) {
 
 RatioFit fit_ulsif(const RatioProblem& problem) {
   const RatioOptions& options = problem.options;
-  const Centres centres(problem);
+  const Centers centers(problem);
   const bool fixed = options.sigma && options.lambda;
-  const auto trials = fixed ? std::vector<RatioTrial>{} : try_candidates(problem, centres);
+  const auto trials = fixed ? std::vector<RatioTrial>{} : try_candidates(problem, centers);
   const RatioTrial chosen = fixed ? RatioTrial{*options.sigma, *options.lambda}
                                   : std::ranges::min(trials, {}, &RatioTrial::score);
   const SquaredError error =
-      Bases(problem, centres, chosen.sigma).moments().error(source_share(options));
+      Bases(problem, centers, chosen.sigma).moments().error(source_share(options));
   const Vector alpha = error.ridge_fit(chosen.lambda);
-  RatioFit fit = fit_of(problem, centres, chosen, alpha);
+  RatioFit fit = fit_of(problem, centers, chosen, alpha);
   const double square = std::inner_product(alpha.begin(), alpha.end(), alpha.begin(), 0.0);
   fit.report.objective = error.at(alpha) + chosen.lambda * square / 2;
   fit.report.trials = trials;

@@ -20,9 +20,9 @@ constexpr std::string_view kKind = "ratio";
 
 Buffer<double> mixture_at(Queue& queue, const Mixture& mixture, MatrixSpan<const float> features,
                           bool logarithm) {
-  const Buffer<float> centres = upload(queue, mixture.centres);
+  const Buffer<float> centers = upload(queue, mixture.centers);
   const Buffer<double> coefficients = upload(queue, mixture.coefficients);
-  const MatrixSpan<const float> points = as_matrix(centres, features.columns);
+  const MatrixSpan<const float> points = as_matrix(centers, features.columns);
   Buffer<double> sums(queue, features.rows);
   kernels::GaussianKernel(queue, features, points, mixture.sigma).multiply(coefficients, sums);
   if (logarithm) {
@@ -41,17 +41,17 @@ std::vector<T> get_finite(const ModelReader& file, const std::string& name) {
 }
 
 void put_mixture(ModelWriter& file, const std::string& name, const Mixture& mixture) {
-  file.put(name + ".centres", mixture.centres);
+  file.put(name + ".centers", mixture.centers);
   file.put(name + ".coefficients", mixture.coefficients);
   file.put_value(name + ".sigma", mixture.sigma);
 }
 
 Mixture get_mixture(const ModelReader& file, const std::string& name, std::size_t columns) {
-  Mixture mixture{get_finite<float>(file, name + ".centres"),
+  Mixture mixture{get_finite<float>(file, name + ".centers"),
                   get_finite<double>(file, name + ".coefficients"),
                   file.get_value<double>(name + ".sigma")};
-  file.verify(!mixture.centres.empty() &&
-                  mixture.centres.size() == mixture.coefficients.size() * columns &&
+  file.verify(!mixture.centers.empty() &&
+                  mixture.centers.size() == mixture.coefficients.size() * columns &&
                   std::ranges::min(mixture.coefficients) >= 0 &&
                   mixture.sigma >= kernels::kLeastSigma && mixture.sigma <= kernels::kGreatestSigma,
               name);
@@ -124,9 +124,9 @@ void DensityRatio::save(const std::filesystem::path& path) const {
   file.commit();
 }
 
-DensityRatio DensityRatio::load(const std::filesystem::path& path) {
+DensityRatio DensityRatio::load(const ModelSource& source) {
   using detail::get_finite;
-  const detail::ModelReader file(path);
+  const detail::ModelReader file(source);
   file.require_kind(detail::kKind);
   detail::RatioModel model{
       .method = detail::get_method(file),
@@ -167,9 +167,9 @@ Weighting DensityRatio::apply(Context& context, const Table& rows, View<float> b
 RatioMethod DensityRatio::method() const { return model_->method; }
 const FeatureEncoder& DensityRatio::encoder() const { return model_->encoder; }
 
-MatrixView DensityRatio::centres() const {
+MatrixView DensityRatio::centers() const {
   const auto columns = static_cast<std::int32_t>(model_->scaling.mean.size());
-  return {model_->numerator.centres, std::ssize(model_->numerator.centres) / columns, columns};
+  return {model_->numerator.centers, std::ssize(model_->numerator.centers) / columns, columns};
 }
 
 const std::vector<double>& DensityRatio::coefficients() const {

@@ -11,14 +11,14 @@ namespace tare::detail {
 
 /// sum_t coefficients_t k(x, centre_t)
 struct Mixture {
-  std::vector<float> centres;
+  std::vector<float> centers;
   std::vector<double> coefficients;
   double sigma = 0;
 };
 
 /// The ratio at features x is `scale` times, by method:
 ///
-///   logistic  exp(slopes.x + intercept + log_factor), with no centres in the numerator
+///   logistic  exp(slopes.x + intercept + log_factor), with no centers in the numerator
 ///   kde       exp(log_factor) numerator(x) / denominator(x)
 ///   others    numerator(x)
 struct RatioModel {

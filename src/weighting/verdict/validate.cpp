@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "weighting/verdict/experiment.hpp"
 
 namespace tare {
@@ -158,6 +159,7 @@ Finding decide(const Estimate& picked, const std::vector<Tried>& tried) {
 
 Verdict validate(Context& context, const Coordinates& shift, const Learner& learner,
                  const Candidates& candidates, const ValidateOptions& options) {
+  detail::team_of(context).require_alone("the verdict");
   require(!shift.empty(), "validate needs at least one coordinate");
   require(!candidates.list.empty(), "validate needs at least one candidate");
   require(learner.losses != nullptr, "the learner has no losses function");

@@ -1,0 +1,4 @@
+#pragma once
+
+/// Marks the public API. A shared library exports nothing else.
+#define TARE_API __attribute__((visibility("default")))
