@@ -28,13 +28,13 @@ struct AnnouncedError : Kind, Announced {
 };
 
 struct ErrorKind {
-  bool (*matches)(const std::exception&);
+  bool (*matches)(const std::exception*);
   void (*raise)(const std::string&);
 };
 
 template <class Caught, class Thrown = Caught>
 constexpr ErrorKind kErrorKind{
-    [](const std::exception& error) { return dynamic_cast<const Caught*>(&error) != nullptr; },
+    [](const std::exception* error) { return dynamic_cast<const Caught*>(error) != nullptr; },
     [](const std::string& message) { throw AnnouncedError<Thrown>(message); }};
 
 constexpr ErrorKind kErrorKinds[] = {kErrorKind<InvalidInput>,
@@ -110,7 +110,7 @@ void announce_error(Communicator& communicator, const std::exception& error) {
   const bool host_full = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   const std::string message = host_full ? "the machine is out of memory" : error.what();
   const auto* kind =
-      std::ranges::find_if(kErrorKinds, [&](const ErrorKind& k) { return k.matches(error); });
+      std::ranges::find_if(kErrorKinds, [&](const ErrorKind& k) { return k.matches(&error); });
   const RoundHeader header{std::ssize(message), kind - std::begin(kErrorKinds)};
   announce(communicator, std::vector<RoundHeader>(communicator.count(), header), message);
 }
