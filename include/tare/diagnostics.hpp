@@ -2,6 +2,9 @@
 
 // What a set of weights does, whichever method made it. Every function throws `InvalidInput` for
 // weights that are negative, not finite, all zero or of the wrong count.
+//
+// Under several processes, rows and their weights are each process's share. Adjusted weights are
+// the share's too, and all else that is returned describes all rows.
 
 #include <cstdint>
 #include <filesystem>
@@ -101,7 +104,8 @@ Diagnostics diagnose(Context& context, const Coordinates& coordinates, View<floa
 /// it draws those that began furthest from the target.
 std::string diagnostics_svg(const Diagnostics& diagnostics, const std::string& title = "Weighting");
 
-/// Writes that page to a file, which appears whole or not at all. Throws `IoError`.
+/// Writes that page to a file, which appears whole or not at all. Throws `IoError`. Of several
+/// processes, only one should call it.
 void write_diagnostics_svg(const std::filesystem::path& path, const Diagnostics& diagnostics,
                            const std::string& title = "Weighting");
 

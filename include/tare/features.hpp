@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/ids.hpp"
 #include "tare/table.hpp"
@@ -68,5 +69,12 @@ FeatureEncoder fit_encoder(const std::vector<std::reference_wrapper<const Table>
 /// Encodes each row, finding the columns by name. A new level is 0 in all of its column's features.
 /// Throws `InvalidInput` if a column is absent, or is text where the encoder had numbers.
 FeatureMatrix encode(const FeatureEncoder& encoder, const Table& table);
+
+/// The same two for a context with several processes, where each table is this process's share. The
+/// encoder and the warnings are those of all shares together.
+FeatureEncoder fit_encoder(Context& context,
+                           const std::vector<std::reference_wrapper<const Table>>& tables,
+                           const FeatureOptions& options = {});
+FeatureMatrix encode(Context& context, const FeatureEncoder& encoder, const Table& table);
 
 }  // namespace tare

@@ -2,6 +2,10 @@
 
 // Weights from feature vectors: estimates of the density ratio w(x) = p_target(x) / p_source(x).
 // Below, the source has N rows and the target S, each with d features.
+//
+// Under several processes, rows and their weights are each process's share, and so are the results'
+// `weights` and `multipliers`. The rest is what one process would give for all rows, to rounding.
+// kmm and kde keep all N + S rows' features on every process, and divide only the work.
 
 #include <cstdint>
 #include <filesystem>

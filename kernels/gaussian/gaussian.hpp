@@ -118,7 +118,11 @@ struct FinishGram {
 class GaussianKernel {
  public:
   GaussianKernel(Queue& queue, MatrixSpan<const float> left, MatrixSpan<const float> right,
-                 double sigma);
+                 double sigma)
+      : GaussianKernel(queue, left, right, sigma, 0, left.rows) {}
+  /// Only `count` rows of K from `first` on. Their entries round as they do in the whole of K.
+  GaussianKernel(Queue& queue, MatrixSpan<const float> left, MatrixSpan<const float> right,
+                 double sigma, Index first, Index count);
 
   /// out = K vectors, without storing K. The vectors are rounded to float, and summed in double.
   void multiply(MatrixSpan<const double> vectors, MatrixSpan<double> out) const;
@@ -137,8 +141,8 @@ class GaussianKernel {
   ScaledPoints left_;
   ScaledPoints right_;
   float least_near_offset_;
-  mutable Buffer<Position>
-      rows_;  // The near rows and then the far ones, from the first product on.
+  // The near rows and then the far ones, from the first product on.
+  mutable Buffer<Position> rows_;
   mutable Index near_rows_ = 0;
 };
 

@@ -3,7 +3,6 @@
 
 namespace tare::kernels {
 
-template struct GpuForEach<CentrePoints>;
 template struct GpuForEach<DistanceBiases>;
 template struct GpuForEach<SettleNeighbours>;
 template struct GpuForEach<PairSimilarities>;

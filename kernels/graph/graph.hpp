@@ -9,19 +9,6 @@
 
 namespace tare::kernels {
 
-/// Over rows x columns: out = points - centre, scaled.
-struct CentrePoints {
-  MatrixSpan<const float> points;
-  Span<const double> centre;
-  double scale;
-  MatrixSpan<float> out;
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    const Index row = i / points.columns;
-    const Index column = i % points.columns;
-    out(row, column) = static_cast<float>(scale * (points(row, column) - centre[column]));
-  }
-};
-
 /// biases[j] = -|y_j|^2 / 2, under which the best inner product with x is the least distance.
 struct DistanceBiases {
   MatrixSpan<const float> points;

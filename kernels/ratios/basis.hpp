@@ -58,35 +58,55 @@ struct LogLikelihood {
   }
 };
 
-/// uLSIF's loss on source row p and target row q, when it is fitted without them. With R the
-/// inverse of the penalised P'P, x = R p and y = R (sum of all q - q), the Sherman-Morrison formula
-/// gives
-///   a = max(0, factor (y + x p.y / (1 - p.x))),   loss = (p.a)^2 / 2 - q.a
-struct LeftOutLoss {
+/// uLSIF's coefficients, before clipping, when it is fitted without source row p and target row q.
+/// All vectors are in the eigenbasis of P'P, where the inverse R of its penalised form is diagonal.
+/// With x = R p and y = R (sum of all q - q), the Sherman-Morrison formula gives
+///   a = factor (y + x p.y / (1 - p.x))
+struct LeftOutCoefficients {
   MatrixSpan<const double> p;
   MatrixSpan<const double> q;
-  MatrixSpan<const double> solved_p;
-  MatrixSpan<const double> solved_q;
-  Span<const double> solved_total;
+  Span<const double> total;
+  Span<const double> inverse;
   double factor;
+  MatrixSpan<float> out;
 
-  TARE_HOST_DEVICE double operator()(Index i) const {
+  TARE_HOST_DEVICE void operator()(Index i) const {
     double px = 0;
     double py = 0;
+#ifndef __CUDACC__
+#pragma omp simd reduction(+ : px, py)
+#endif
     for (Index t = 0; t < p.columns; ++t) {
-      px += p(i, t) * solved_p(i, t);
-      py += p(i, t) * (solved_total[t] - solved_q(i, t));
+      const double x = inverse[t] * p(i, t);
+      px += x * p(i, t);
+      py += x * (total[t] - q(i, t));
     }
     const double correction = py / (1 - px);
-    double pa = 0;
-    double qa = 0;
     for (Index t = 0; t < p.columns; ++t) {
-      const double a = solved_total[t] - solved_q(i, t) + solved_p(i, t) * correction;
-      const double kept = (a + std::fabs(a)) * factor / 2;
-      pa += p(i, t) * kept;
-      qa += q(i, t) * kept;
+      out(i, t) =
+          static_cast<float>(factor * inverse[t] * (total[t] - q(i, t) + correction * p(i, t)));
     }
-    return pa * pa / 2 - qa;
+  }
+};
+
+/// uLSIF's loss (p.a)^2 / 2 - q.a on source row p and target row q, with a = max(coefficients, 0).
+struct LeftOutLoss {
+  MatrixSpan<const float> p;
+  MatrixSpan<const float> q;
+  MatrixSpan<const float> coefficients;
+
+  TARE_HOST_DEVICE double operator()(Index i) const {
+    float pa = 0;  // No term is negative, so float is enough.
+    float qa = 0;
+#ifndef __CUDACC__
+#pragma omp simd reduction(+ : pa, qa)
+#endif
+    for (Index t = 0; t < p.columns; ++t) {
+      const float a = (coefficients(i, t) + std::fabs(coefficients(i, t))) / 2;
+      pa += p(i, t) * a;
+      qa += q(i, t) * a;
+    }
+    return double{pa} * pa / 2 - qa;
   }
 };
 

@@ -5,9 +5,6 @@
 
 namespace tare::kernels {
 
-template struct GpuForEach<Standardize>;
-template struct GpuForEach<KeysInOrder>;
-template struct GpuForEach<KeysAtRandom>;
 template struct GpuForEach<GatherShares>;
 template struct GpuForEach<ScatterRatios>;
 template struct GpuForEach<Exponentiate>;
@@ -15,6 +12,7 @@ template struct GpuForEach<LogDensity>;
 
 template struct GpuForEach<WidenRows>;
 template struct GpuForEach<RowDots>;
+template struct GpuForEach<LeftOutCoefficients>;
 template struct GpuReduce<SelectShares>;
 template struct GpuReduce<LogLikelihood>;
 template struct GpuReduce<LeftOutLoss>;

@@ -3,42 +3,12 @@
 // Elementwise steps that get two samples ready for a density ratio, and finish its weights.
 
 #include <cmath>
-#include <cstdint>
 
 #include "gaussian/rows.hpp"
 #include "runtime/dispatch.hpp"
-#include "runtime/random.hpp"
 #include "runtime/sort.hpp"
 
 namespace tare::kernels {
-
-/// out(i, k) = (given(order[i], k) - mean[k]) scale[k], with an index for each element of `out`.
-/// An empty order keeps the rows in place, and columns past those given are 1.
-struct Standardize {
-  MatrixSpan<const float> given;
-  Span<const Position> order;
-  Span<const double> mean;
-  Span<const double> scale;
-  MatrixSpan<float> out;
-  TARE_HOST_DEVICE void operator()(Index element) const {
-    const Index i = element / out.columns;
-    const Index k = element % out.columns;
-    const Index row = order.empty() ? i : order[i];
-    out(i, k) = k < given.columns ? static_cast<float>((given(row, k) - mean[k]) * scale[k]) : 1;
-  }
-};
-
-struct KeysInOrder {
-  Span<const double> values;
-  Span<std::uint64_t> keys;
-  TARE_HOST_DEVICE void operator()(Index i) const { keys[i] = ordered_key(values[i]); }
-};
-
-struct KeysAtRandom {
-  Random random;
-  Span<std::uint64_t> keys;
-  TARE_HOST_DEVICE void operator()(Index i) const { keys[i] = random.bits(i); }
-};
 
 /// shares[i] = weights[order[i]] / total. Empty weights are all 1.
 struct GatherShares {

@@ -12,6 +12,8 @@ struct WeightTotals {
   double squares = 0;
   double largest = 0;
 
+  double effective_size() const { return sum == 0 ? 0 : sum * sum / squares; }
+
   TARE_HOST_DEVICE friend WeightTotals operator+(const WeightTotals& a, const WeightTotals& b) {
     return {a.sum + b.sum, a.squares + b.squares, b.largest > a.largest ? b.largest : a.largest};
   }

@@ -9,6 +9,7 @@
 #include <exception>
 #include <new>
 #include <numeric>
+#include <unordered_set>
 
 #include "core/checks.hpp"
 
@@ -192,11 +193,12 @@ std::vector<std::string> Team::merge(const std::vector<std::string>& sentences) 
   }
   const std::vector<char> all = gather(text);
   std::vector<std::string> merged;
+  std::unordered_set<std::string> seen;
   auto next = all.begin();
   for (const Index length : gather(lengths)) {
     std::string sentence(next, next + length);
     next += length;
-    if (std::ranges::find(merged, sentence) == merged.end()) merged.push_back(std::move(sentence));
+    if (seen.insert(sentence).second) merged.push_back(std::move(sentence));
   }
   return merged;
 }

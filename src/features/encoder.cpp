@@ -6,11 +6,14 @@
 #include "tare/features.hpp"
 
 #include "core/checks.hpp"
+#include "core/moments.hpp"
+#include "core/team.hpp"
 
 namespace tare {
 namespace {
 
 using detail::require;
+using detail::Team;
 using Tables = std::vector<std::reference_wrapper<const Table>>;
 
 // Numbers become levels by their shortest decimal form.
@@ -69,7 +72,7 @@ std::vector<std::string> chosen_columns(const Tables& tables, const FeatureOptio
 
 // These two return whether the column varies.
 
-bool learn_levels(const std::vector<const Column*>& parts, EncodedColumn& encoded) {
+bool learn_levels(const Team& team, const std::vector<const Column*>& parts, EncodedColumn& encoded) {
   std::set<std::string> levels;
   for (const Column* part : parts) {
     const Column text = as_levels(*part);
@@ -83,32 +86,33 @@ bool learn_levels(const std::vector<const Column*>& parts, EncodedColumn& encode
       }
     }
   }
-  for (const std::string& level : levels) encoded.levels.add(level);
+  encoded.marks_missing = team.any(encoded.marks_missing);
+  std::vector<std::string> all = team.merge({levels.begin(), levels.end()});
+  std::ranges::sort(all);
+  for (const std::string& level : all) encoded.levels.add(level);
   return encoded.width() > 1;
 }
 
-bool learn_scale(const std::vector<const Column*>& parts, bool standardize,
+bool learn_scale(const Team& team, const std::vector<const Column*>& parts, bool standardize,
                  EncodedColumn& encoded) {
-  // Welford's update, which keeps the variance of values near 1.7e9.
-  double count = 0;
-  double mean = 0;
-  double squares = 0;
+  detail::RunningMoments moments;
   for (const Column* part : parts) {
     for (const double value : part->numbers) {
       if (std::isnan(value)) {
         encoded.marks_missing = true;
-        continue;
+      } else {
+        moments.add(value);
       }
-      const double step = value - mean;
-      mean += step / ++count;
-      squares += step * (value - mean);
     }
   }
-  require(std::isfinite(squares), "column '{}' has values too large to square", encoded.name);
-  encoded.fill = mean;
-  if (standardize) encoded.mean = mean;
-  if (standardize && squares > 0) encoded.deviation = std::sqrt(squares / count);
-  return squares > 0 || (encoded.marks_missing && count > 0);
+  encoded.marks_missing = team.any(encoded.marks_missing);
+  moments = team.sum(moments);
+  const double variance = moments.variance();
+  require(std::isfinite(variance), "column '{}' has values too large to square", encoded.name);
+  encoded.fill = moments.mean();
+  if (standardize) encoded.mean = moments.mean();
+  if (standardize && variance > 0) encoded.deviation = std::sqrt(variance);
+  return variance > 0 || (encoded.marks_missing && !moments.empty());
 }
 
 // These two fill one column's features, whose first is at `out`, and count the cells not met
@@ -149,6 +153,53 @@ std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, 
   return unmet;
 }
 
+FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const FeatureOptions& options) {
+  require(!tables.empty(), "there is no table to learn an encoding from");
+  std::set<std::string> categorical;
+  for (const std::string& name : options.categorical) {
+    categorical.insert(tables.front().get().at(name).name);
+  }
+  FeatureEncoder encoder;
+  for (const std::string& name : chosen_columns(tables, options)) {
+    std::vector<const Column*> parts;
+    for (const Table& table : tables) parts.push_back(&checked_column(table, name));
+    const bool text =
+        std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
+    const bool numbers = team.any(std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); }));
+    require(!text || !numbers || categorical.contains(name),
+            "column '{}' has text in one table and numbers in another; fix it, or make it "
+            "categorical",
+            name);
+    EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
+    const bool varies = encoded.categorical ? learn_levels(team, parts, encoded)
+                                            : learn_scale(team, parts, options.standardize, encoded);
+    require(encoded.levels.size() <= options.max_levels,
+            "column '{}' has {} levels; leave it out if it is an id, or raise max_levels from {}",
+            name, encoded.levels.size(), options.max_levels);
+    if (varies || !options.standardize) encoder.columns.push_back(std::move(encoded));
+  }
+  return encoder;
+}
+
+FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, const Table& table) {
+  FeatureMatrix matrix{.rows = table.rows(), .columns = encoder.width()};
+  matrix.values.resize(matrix.rows * matrix.columns);
+  std::int32_t first = 0;
+  for (const EncodedColumn& encoded : encoder.columns) {
+    const Column& column = checked_column(table, encoded.name);
+    const auto fill = encoded.categorical ? encode_levels : encode_numbers;
+    const std::int64_t unmet = team.sum(matrix.rows == 0 ? 0 : fill(encoded, column, matrix.values.data() + first, matrix.columns));
+    if (unmet > 0) {
+      matrix.warnings.push_back(fmt::format(
+          "column '{}' has {} {}", encoded.name, unmet,
+          encoded.categorical ? "cells with a level that was not met in fitting; they count as none"
+                              : "missing cells, and had none in fitting; they count as its mean"));
+    }
+    first += encoded.width();
+  }
+  return matrix;
+}
+
 }  // namespace
 
 std::int32_t FeatureEncoder::width() const {
@@ -170,51 +221,21 @@ std::vector<std::string> FeatureEncoder::names() const {
 }
 
 FeatureEncoder fit_encoder(const Tables& tables, const FeatureOptions& options) {
-  require(!tables.empty(), "there is no table to learn an encoding from");
-  std::set<std::string> categorical;
-  for (const std::string& name : options.categorical) {
-    categorical.insert(tables.front().get().at(name).name);
-  }
-  FeatureEncoder encoder;
-  for (const std::string& name : chosen_columns(tables, options)) {
-    std::vector<const Column*> parts;
-    for (const Table& table : tables) parts.push_back(&checked_column(table, name));
-    const bool text =
-        std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
-    const bool numbers = std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); });
-    require(!text || !numbers || categorical.contains(name),
-            "column '{}' has text in one table and numbers in another; fix it, or make it "
-            "categorical",
-            name);
-    EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
-    const bool varies = encoded.categorical ? learn_levels(parts, encoded)
-                                            : learn_scale(parts, options.standardize, encoded);
-    require(encoded.levels.size() <= options.max_levels,
-            "column '{}' has {} levels; leave it out if it is an id, or raise max_levels from {}",
-            name, encoded.levels.size(), options.max_levels);
-    if (varies || !options.standardize) encoder.columns.push_back(std::move(encoded));
-  }
-  return encoder;
+  return learn_encoding(Team(), tables, options);
+}
+
+FeatureEncoder fit_encoder(Context& context, const Tables& tables, const FeatureOptions& options) {
+  const Team team = detail::team_of(context);
+  return team.together([&] { return learn_encoding(team, tables, options); });
 }
 
 FeatureMatrix encode(const FeatureEncoder& encoder, const Table& table) {
-  FeatureMatrix matrix{.rows = table.rows(), .columns = encoder.width()};
-  matrix.values.resize(matrix.rows * matrix.columns);
-  std::int32_t first = 0;
-  for (const EncodedColumn& encoded : encoder.columns) {
-    const Column& column = checked_column(table, encoded.name);
-    if (matrix.rows == 0) continue;
-    const auto fill = encoded.categorical ? encode_levels : encode_numbers;
-    const std::int64_t unmet = fill(encoded, column, matrix.values.data() + first, matrix.columns);
-    if (unmet > 0) {
-      matrix.warnings.push_back(fmt::format(
-          "column '{}' has {} {}", encoded.name, unmet,
-          encoded.categorical ? "cells with a level that was not met in fitting; they count as none"
-                              : "missing cells, and had none in fitting; they count as its mean"));
-    }
-    first += encoded.width();
-  }
-  return matrix;
+  return encode_share(Team(), encoder, table);
+}
+
+FeatureMatrix encode(Context& context, const FeatureEncoder& encoder, const Table& table) {
+  const Team team = detail::team_of(context);
+  return team.together([&] { return encode_share(team, encoder, table); });
 }
 
 }  // namespace tare

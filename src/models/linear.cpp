@@ -14,8 +14,8 @@ using kernels::AddScaled;
 using kernels::dot;
 using kernels::Rescale;
 
-DesignMatrix::DesignMatrix(Queue& queue, MatrixSpan<const float> features)
-    : queue_(&queue), rows_(features.rows), columns_(features.columns), dense_(features) {}
+DesignMatrix::DesignMatrix(Queue& queue, MatrixSpan<const float> features, const Team& team)
+    : queue_(&queue), team_(team), rows_(features.rows), columns_(features.columns), dense_(features) {}
 
 DesignMatrix::DesignMatrix(Queue& queue, const kernels::SparseSpan& features, std::int32_t columns)
     : queue_(&queue), rows_(features.rows()), columns_(columns), sparse_(features) {}
@@ -44,6 +44,7 @@ void DesignMatrix::multiply_transposed(Span<const double> values, Span<double> o
     run(*queue_, kernels::VectorMatrix{values, dense_, slopes, squared});
   }
   reduce_into(*queue_, rows_, kernels::Total<double>{values}, out.subspan(columns_, 1));
+  team_.combine(*queue_, out);
 }
 
 Buffer<double> DesignMatrix::scores(const std::vector<double>& parameters) const {
@@ -61,8 +62,7 @@ class NewtonSolver {
 
   // Returns the objective, and leaves its gradient and the loss's curvatures behind.
   double differentiate() {
-    const double loss = reduce(queue_, design_.rows(),
-                               kernels::DifferentiateLoss{rows_, scores_, per_row_, curvatures_});
+    const double loss = sum_rows(kernels::DifferentiateLoss{rows_, scores_, per_row_, curvatures_});
     design_.multiply_transposed(per_row_, gradient_);
     add_penalty(parameters_, gradient_);
     return loss + penalty(parameters_, parameters_);
@@ -96,7 +96,7 @@ class NewtonSolver {
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
       const double trial =
-          reduce(queue_, design_.rows(), kernels::LossAlong{rows_, scores_, per_row_, -length}) +
+          sum_rows(kernels::LossAlong{rows_, scores_, per_row_, -length}) +
           start - 2 * length * cross + length * length * square;
       if (trial <= objective - 1e-4 * length * promised) {
         for_each(queue_, step_.size(), AddScaled<double>{-length, step_, parameters_});
@@ -110,6 +110,11 @@ class NewtonSolver {
   std::vector<double> parameters() const { return download(queue_, parameters_); }
 
  private:
+  template <class Body>
+  double sum_rows(const Body& body) const {
+    return design_.team().sum(reduce(queue_, design_.rows(), body));
+  }
+
   double penalty(Span<const double> a, Span<const double> b) const {
     return l2_ * reduce(queue_, penalised_, kernels::Dot<double>{a, b});
   }

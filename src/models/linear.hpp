@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/device.hpp"
+#include "core/team.hpp"
 #include "dense/linear.hpp"
 #include "sparse/entries.hpp"
 
@@ -22,10 +22,12 @@ using kernels::Loss;
 /// Dense or sparse features on the device, followed by a column of ones. It borrows the features.
 class DesignMatrix {
  public:
-  DesignMatrix(Queue& queue, MatrixSpan<const float> features);
+  /// With a team, the rows are this process's, and sums over rows take in those of all.
+  DesignMatrix(Queue& queue, MatrixSpan<const float> features, const Team& team = Team());
   /// Every column index must be in [0, columns).
   DesignMatrix(Queue& queue, const kernels::SparseSpan& features, std::int32_t columns);
 
+  const Team& team() const { return team_; }
   Index rows() const { return rows_; }
   Index parameter_count() const { return columns_ + 1; }
 
@@ -42,6 +44,7 @@ class DesignMatrix {
   kernels::SparseSpan transpose() const;
 
   Queue* queue_;
+  Team team_;
   Index rows_;
   Index columns_;
   MatrixSpan<const float> dense_;

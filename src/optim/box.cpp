@@ -12,11 +12,11 @@ namespace tare::detail {
 void Box::project(Queue& queue, Span<double> values) const {
   constexpr int kMostPasses = 200;
   kernels::ShiftedClip clip{values, 0, cap};
-  auto sums = reduce(queue, values.size(), kernels::SumClipped{clip});
+  auto sums = team.sum(reduce(queue, values.size(), kernels::SumClipped{clip}));
   const double goal = std::clamp(sums[0], least_sum, most_sum);
   const auto done = [&] { return std::abs(sums[0] - goal) <= 1e-13 * goal; };
   if (!done()) {
-    auto [low, high] = reduce(queue, values.size(), kernels::FindExtent<double>{values});
+    auto [low, high] = team.sum(reduce(queue, values.size(), kernels::FindExtent<double>{values}));
     low -= cap;
     for (int pass = 0; pass < kMostPasses && !done(); ++pass) {
       if (sums[0] > goal) low = std::max(low, clip.shift);
@@ -25,7 +25,7 @@ void Box::project(Queue& queue, Span<double> values) const {
       const double next = newton > low && newton < high ? newton : (low + high) / 2;
       if (next == clip.shift) break;
       clip.shift = next;
-      sums = reduce(queue, values.size(), kernels::SumClipped{clip});
+      sums = team.sum(reduce(queue, values.size(), kernels::SumClipped{clip}));
     }
   }
   for_each(queue, values.size(), kernels::StoreClipped{clip});
@@ -36,12 +36,12 @@ void Box::project(Queue& queue, Span<double> values) const {
 double Box::least_dot(Queue& queue, Span<const double> gradient) const {
   constexpr int kHalvings = 50;
   const auto below = [&](double threshold) {
-    return reduce(queue, gradient.size(), kernels::SumBelow{gradient, threshold});
+    return team.sum(reduce(queue, gradient.size(), kernels::SumBelow{gradient, threshold}));
   };
   const auto negative = below(0);
   const double mass = std::clamp(cap * negative[0], least_sum, most_sum);
   if (mass == cap * negative[0]) return -cap * negative[1];
-  auto [low, high] = reduce(queue, gradient.size(), kernels::FindExtent<double>{gradient});
+  auto [low, high] = team.sum(reduce(queue, gradient.size(), kernels::FindExtent<double>{gradient}));
   for (int halving = 0; mass > cap && halving < kHalvings; ++halving) {
     const double middle = (low + high) / 2;
     (cap * below(middle)[0] < mass ? low : high) = middle;

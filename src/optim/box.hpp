@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/device.hpp"
+#include "core/team.hpp"
 
 namespace tare::detail {
 
@@ -14,6 +14,7 @@ struct Box {
   double cap;
   double least_sum;
   double most_sum;
+  Team team = Team();  ///< The processes that each hold a part of a vector.
 
   /// Replaces `values` by the nearest such vector.
   void project(Queue& queue, Span<double> values) const;

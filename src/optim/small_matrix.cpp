@@ -122,17 +122,6 @@ Vector solve(const SmallMatrix& matrix, const Vector& right_side) {
   return GrowingFactor::whole(matrix).solve(right_side);
 }
 
-SmallMatrix inverse(const SmallMatrix& matrix) {
-  const GrowingFactor factor = GrowingFactor::whole(matrix);
-  SmallMatrix result(matrix.size);
-  for (std::int64_t i = 0; i < matrix.size; ++i) {
-    Vector unit(matrix.size);
-    unit[i] = 1;
-    std::ranges::copy(factor.solve(unit), &result(i, 0));
-  }
-  return result;
-}
-
 Vector solve_nonnegative(const SmallMatrix& matrix, const Vector& right_side) {
   GrowingFactor factor(matrix);
   Vector x(matrix.size);

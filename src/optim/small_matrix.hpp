@@ -22,10 +22,9 @@ struct SmallMatrix {
   std::vector<double> cells;
 };
 
-// These three take a positive definite matrix.
+// These two take a positive definite matrix.
 
 std::vector<double> solve(const SmallMatrix& matrix, const std::vector<double>& right_side);
-SmallMatrix inverse(const SmallMatrix& matrix);
 /// The x >= 0 that minimises x.Ax / 2 - b.x, by the active-set method of Lawson and Hanson.
 std::vector<double> solve_nonnegative(const SmallMatrix& matrix,
                                       const std::vector<double>& right_side);

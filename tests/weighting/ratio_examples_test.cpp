@@ -113,10 +113,10 @@ TEST_P(RatioExamples, LeaveOneOutScore) {
   const auto source = upload(queue(), x.values);
   const auto target = upload(queue(), z.values);
   const detail::Samples samples{
-      .source = {as_matrix(source, 1), detail::filled(queue(), 4, 1.0 / 4)},
-      .target = {as_matrix(target, 1), detail::filled(queue(), 3, 1.0 / 3)}};
+      .source = {detail::Deal(4), as_matrix(source, 1), upload(queue(), std::vector(4, 1.0 / 4))},
+      .target = {detail::Deal(3), as_matrix(target, 1), upload(queue(), std::vector(3, 1.0 / 3))}};
   const RatioOptions chosen{.method = ulsif};
-  const detail::RatioProblem problem{context(), queue(), samples, chosen, 0};
+  const detail::RatioProblem problem{context(), queue(), detail::Team(), samples, chosen, 0};
   EXPECT_TRUE(
       all_near(leave_one_out(problem, detail::Centers(problem), 1, {.1}), {-.121309}, 1e-5));
 }

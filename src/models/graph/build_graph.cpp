@@ -4,12 +4,10 @@
 
 #include "core/checks.hpp"
 #include "core/team.hpp"
-#include "dense/dense.hpp"
+#include "features/subsample.hpp"
 #include "graph/graph.hpp"
 #include "models/graph/edges.hpp"
 #include "topk/topk.hpp"
-#include "weighting/ratios/points.hpp"
-#include "weighting/ratios/samples.hpp"
 
 namespace tare {
 namespace {
@@ -42,13 +40,11 @@ class NeighbourSearch {
       return;
     }
     // Distances come from inner products here, which lose the digits of a far-off centre.
-    const Buffer<double> centre(queue_, points.columns);
-    const std::vector<double> shares(points.rows, 1 / static_cast<double>(points.rows));
-    run(queue_, kernels::VectorMatrix{upload(queue_, shares), points, centre});
+    const Scaling scaling{column_means(queue_, Team(), {points}),
+                          std::vector<double>(points.columns, std::sqrt(gamma))};
     centred_ = Buffer<float>(queue_, points.rows * points.columns);
     const MatrixSpan<float> centred = as_matrix(centred_, points.columns);
-    for_each(queue_, centred_.size(),
-             kernels::CentrePoints{points, centre, std::sqrt(gamma), centred});
+    scaling.apply(queue_, points, {}, centred);
     for_each(queue_, points.rows, kernels::DistanceBiases{centred, terms_});
     search_.queries = search_.items = centred;
     search_.biases = terms_;
@@ -133,10 +129,8 @@ std::vector<Edge> similar_edges(NeighbourSearch& search, Index rows, float thres
   return edges;
 }
 
-double median_gamma(Queue& queue, const MatrixView& points, std::uint64_t seed) {
-  const double median =
-      survey(queue, pool_samples(queue, points, points, {.seed = seed}, false, false))
-          .median_distance;
+double median_gamma(Queue& queue, MatrixSpan<const float> points, std::uint64_t seed) {
+  const double median = sampled_median_distance(queue, points, seed);
   return median > 0 ? 1 / (median * median) : 1;
 }
 
@@ -159,7 +153,7 @@ BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOp
 
   BuiltGraph built;
   if (gaussian)
-    built.gamma = options.gamma ? given_gamma : median_gamma(queue, points, options.seed);
+    built.gamma = options.gamma ? given_gamma : median_gamma(queue, resident, options.seed);
   NeighbourSearch search(context, resident, built.gamma);
   const std::vector<Edge> edges =
       options.threshold ? similar_edges(search, points.rows, threshold, options.max_edges)

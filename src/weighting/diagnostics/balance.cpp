@@ -88,16 +88,14 @@ std::vector<std::string> shared_columns(const Table& source, const Table& target
   return names;
 }
 
-}  // namespace
-
-Diagnostics diagnose(Context& context, const Table& source, const Table& target,
+Diagnostics diagnose_tables(Context& context, const Table& source, const Table& target,
                      View<float> weights, const DiagnosticOptions& options) {
   Queue& queue = queue_of(context);
   check_table(source, "source");
   check_table(target, "target");
   Diagnostics diagnostics{summarize_weights(context, weights)};
   const SourceWeights resident(queue, weights, options.base_weights, source.rows());
-  checked_weights(queue, options.target_weights, target.rows(), "target weight");
+  checked_weights(queue, team_of(context), options.target_weights, target.rows(), "target weight");
   const Three<std::vector<float>> on_host{options.base_weights.to_vector(), weights.to_vector(),
                                           options.target_weights.to_vector()};
   const auto is_number = [&](const Column* column) {
@@ -110,7 +108,7 @@ Diagnostics diagnose(Context& context, const Table& source, const Table& target,
     const Column* column = source.find(name);
     if (is_number(column) && is_number(&target.at(column->name))) {
       diagnostics.balance.push_back(
-          number_balance(queue, *column, target.at(column->name),
+          number_balance(queue, team_of(context), *column, target.at(column->name),
                          {on_host.source, on_host.weighted, on_host.target}));
       continue;
     }
@@ -124,7 +122,7 @@ Diagnostics diagnose(Context& context, const Table& source, const Table& target,
   return diagnostics;
 }
 
-Diagnostics diagnose(Context& context, const Coordinates& coordinates, View<float> weights,
+Diagnostics diagnose_bins(Context& context, const Coordinates& coordinates, View<float> weights,
                      View<float> base_weights) {
   Queue& queue = queue_of(context);
   Diagnostics diagnostics{summarize_weights(context, weights)};
@@ -138,6 +136,20 @@ Diagnostics diagnose(Context& context, const Coordinates& coordinates, View<floa
   }
   add_warnings(diagnostics);
   return diagnostics;
+}
+
+}  // namespace
+
+Diagnostics diagnose(Context& context, const Table& source, const Table& target,
+                     View<float> weights, const DiagnosticOptions& options) {
+  return team_of(context).together(
+      [&] { return diagnose_tables(context, source, target, weights, options); });
+}
+
+Diagnostics diagnose(Context& context, const Coordinates& coordinates, View<float> weights,
+                     View<float> base_weights) {
+  return team_of(context).together(
+      [&] { return diagnose_bins(context, coordinates, weights, base_weights); });
 }
 
 }  // namespace tare

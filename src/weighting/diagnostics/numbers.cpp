@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <optional>
 
 #include "core/checks.hpp"
+#include "core/handover.hpp"
+#include "core/moments.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -11,39 +15,20 @@ namespace {
 
 constexpr int kMostHistogramBins = 24;
 
-// The mean and the variance of weighted values, by West's update.
-class RunningMoments {
- public:
-  void add(double value, double weight) {
-    if (weight == 0) return;
-    total_ += weight;
-    const double step = value - mean_;
-    mean_ += step * (weight / total_);
-    squares_ += weight * step * (value - mean_);
-  }
-  bool empty() const { return total_ == 0; }
-  double mean() const { return mean_; }
-  double variance() const { return squares_ / total_; }
-
- private:
-  double total_ = 0;
-  double mean_ = 0;
-  double squares_ = 0;
-};
-
-void add(const Three<double>& term, Three<double>& sum) {
-  sum = {sum.source + term.source, sum.weighted + term.weighted, sum.target + term.target};
+std::uint64_t key_of(double value) {
+  return std::isnan(value) ? ~0ULL : kernels::ordered_key(value + 0.0);
 }
 
-// The values of both columns, ascending, with the missing ones last.
-std::vector<Atom> atoms_of(Queue& queue, const Column& source, const Column& target,
+// The values of both columns, ascending, with the missing ones last. Their shares are of all
+// processes' weights.
+std::vector<Atom> atoms_of(Queue& queue, const Team& team, const Column& source, const Column& target,
                            const Three<std::span<const float>>& weights) {
   std::vector<std::uint64_t> keys;
   keys.reserve(source.numbers.size() + target.numbers.size());
   for (const Column* column : {&source, &target}) {
     for (const double value : column->numbers) {
       if (std::isinf(value)) refuse("column '{}' has an infinite cell", column->name);
-      keys.push_back(std::isnan(value) ? ~0ULL : kernels::ordered_key(value + 0.0));
+      keys.push_back(key_of(value));
     }
   }
   const Buffer<std::uint64_t> sorted = upload(queue, keys);
@@ -67,9 +52,10 @@ std::vector<Atom> atoms_of(Queue& queue, const Column& source, const Column& tar
     const Three<double> mass =
         target_row < 0 ? Three<double>{at(weights.source, row), at(weights.weighted, row)}
                        : Three<double>{.target = at(weights.target, target_row)};
-    add(mass, atoms.back().shares);
-    add(mass, totals);
+    atoms.back().shares = atoms.back().shares + mass;
+    totals = totals + mass;
   }
+  totals = team.sum(totals);
   for (auto& [value, shares] : atoms) {
     shares = {shares.source / totals.source, shares.weighted / totals.weighted,
               shares.target / totals.target};
@@ -77,21 +63,57 @@ std::vector<Atom> atoms_of(Queue& queue, const Column& source, const Column& tar
   return atoms;
 }
 
+// Leaves each process with the atoms of one range of values, each value once.
+void sort_across(const Team& team, std::vector<Atom>& atoms) {
+  if (team.alone()) return;
+  std::vector<std::uint64_t> keys(atoms.size());
+  std::ranges::transform(atoms, keys.begin(), key_of, &Atom::value);
+  std::vector<Atom> arrived = Handover::by_ranges(team, keys).send(atoms);
+  std::ranges::stable_sort(arrived, {}, &Atom::value);
+  atoms.clear();
+  for (const Atom& atom : arrived) {
+    if (atoms.empty() || atoms.back().value != atom.value) atoms.push_back({atom.value});
+    atoms.back().shares = atoms.back().shares + atom.shares;
+  }
+}
+
+// The shares of the values below and above this process's range.
+struct Flanks {
+  Flanks(const Team& team, std::span<const Atom> atoms) {
+    Three<double> own;
+    for (const Atom& atom : atoms) own = own + atom.shares;
+    const std::vector<Three<double>> all = team.gather_each(own);
+    below = std::accumulate(all.begin(), all.begin() + team.index(), below);
+    above = std::accumulate(all.begin() + team.index() + 1, all.end(), above);
+  }
+
+  Three<double> below;
+  Three<double> above;
+};
+
+// The first value at which the two samples' shares, with those `outside`, pass `tail`; if any.
+template <class Iterator>
+kernels::Extent past_tail(Iterator atom, Iterator end, const Three<double>& outside, double tail) {
+  for (double mass = outside.source + outside.target; atom != end; ++atom) {
+    mass += atom->shares.source + atom->shares.target;
+    if (mass > tail) return {atom->value, atom->value};
+  }
+  return {};
+}
+
 // Round edges over all but the outer half percent of the two samples.
-std::vector<double> round_edges(std::span<const Atom> atoms) {
-  constexpr double kTail = 0.01;  // Of the two samples' shares together.
-  const auto past_tail = [](auto atom, const auto& end) {
-    for (double mass = 0; atom + 1 != end; ++atom) {
-      mass += atom->shares.source + atom->shares.target;
-      if (mass > kTail) break;
-    }
-    return atom->value;
-  };
-  double low = past_tail(atoms.begin(), atoms.end());
-  double high = past_tail(atoms.rbegin(), atoms.rend());
+std::vector<double> round_edges(const Team& team, std::span<const Atom> atoms) {
+  // Of the two samples' shares together. A count of rows can make exactly 1%, and rounding must not
+  // then decide.
+  constexpr double kTail = 0.01 + 1e-12;
+  const Flanks flanks(team, atoms);
+  double low = team.sum(past_tail(atoms.begin(), atoms.end(), flanks.below, kTail)).low;
+  double high = team.sum(past_tail(atoms.rbegin(), atoms.rend(), flanks.above, kTail)).high;
   if (low >= high) {
-    low = atoms.front().value;
-    high = atoms.back().value;
+    const kernels::Extent all = team.sum(
+        atoms.empty() ? kernels::Extent{} : kernels::Extent{atoms.front().value, atoms.back().value});
+    low = all.low;
+    high = all.high;
   }
   const double step = round_step(high / kMostHistogramBins - low / kMostHistogramBins);
   const double first = std::floor(low / step);
@@ -102,7 +124,23 @@ std::vector<double> round_edges(std::span<const Atom> atoms) {
   return edges;
 }
 
-Histograms histograms_of(std::span<const Atom> present, std::span<const Atom> missing) {
+// The outer bins take the values beyond them.
+std::vector<Three<double>> shares_between(const std::vector<double>& edges,
+                                          std::span<const Atom> atoms) {
+  std::vector<Three<double>> shares(edges.size() - 1);
+  auto atom = atoms.begin();
+  for (std::size_t bin = 0; bin < shares.size(); ++bin) {
+    // An edge such as 3 x 0.1 may lie a rounding above the value that it stands for.
+    const double end = edges[bin + 1] - 1e-9 * (edges[1] - edges[0]);
+    for (; atom != atoms.end() && (atom->value < end || bin + 1 == shares.size()); ++atom) {
+      shares[bin] = shares[bin] + atom->shares;
+    }
+  }
+  return shares;
+}
+
+Histograms histograms_of(const Team& team, std::span<const Atom> present,
+                         const std::optional<Three<double>>& missing) {
   Histograms result;
   const auto append = [&](std::string label, const Three<double>& shares) {
     result.labels.push_back(std::move(label));
@@ -110,35 +148,32 @@ Histograms histograms_of(std::span<const Atom> present, std::span<const Atom> mi
     result.weighted.push_back(shares.weighted);
     result.target.push_back(shares.target);
   };
-  if (std::ssize(present) <= kMostHistogramBins) {
-    for (const Atom& atom : present) append(fmt::format("{}", atom.value), atom.shares);
+  if (team.sum(std::ssize(present)) <= kMostHistogramBins) {
+    for (const Atom& atom : team.gather(present)) append(fmt::format("{}", atom.value), atom.shares);
   } else {
-    const std::vector<double>& edges = result.edges = round_edges(present);
-    auto atom = present.begin();
-    for (std::size_t bin = 1; bin < edges.size(); ++bin) {
-      // An edge such as 3 x 0.1 may lie a rounding above the value that it stands for.
-      const double end = edges[bin] - 1e-9 * (edges[1] - edges[0]);
-      Three<double> shares;
-      for (; atom != present.end() && (atom->value < end || bin + 1 == edges.size()); ++atom) {
-        add(atom->shares, shares);
-      }
-      append(fmt::format("[{:.12g}, {:.12g})", edges[bin - 1], edges[bin]), shares);
+    const std::vector<double>& edges = result.edges = round_edges(team, present);
+    std::vector<Three<double>> shares = shares_between(edges, present);
+    team.sum_each(shares);
+    for (std::size_t bin = 0; bin < shares.size(); ++bin) {
+      append(fmt::format("[{:.12g}, {:.12g})", edges[bin], edges[bin + 1]), shares[bin]);
     }
   }
-  for (const Atom& atom : missing) append("missing", atom.shares);
+  if (missing) append("missing", *missing);
   return result;
 }
 
-double unreachable_share(std::span<const Atom> present, std::span<const Atom> missing) {
-  const auto leading = [](auto atom, const auto& end) {
-    double share = 0;
-    for (; atom != end && atom->shares.source == 0; ++atom) share += atom->shares.target;
-    return share;
-  };
-  const bool any_source =
-      std::ranges::any_of(present, [](const Atom& a) { return a.shares.source > 0; });
-  return leading(present.begin(), present.end()) + leading(missing.begin(), missing.end()) +
-         (any_source ? leading(present.rbegin(), present.rend()) : 0);
+// The target's share of the values outside the source's range.
+double share_beyond(const Team& team, std::span<const Atom> atoms) {
+  kernels::Extent reach;
+  for (const auto& [value, shares] : atoms) {
+    if (shares.source > 0) reach = reach + kernels::Extent{value, value};
+  }
+  reach = team.sum(reach);
+  double beyond = 0;
+  for (const auto& [value, shares] : atoms) {
+    if (value < reach.low || value > reach.high) beyond += shares.target;
+  }
+  return team.sum(beyond);
 }
 
 }  // namespace
@@ -149,24 +184,27 @@ double round_step(double step) {
   return power * (digit <= 1 ? 1 : digit <= 2 ? 2 : digit <= 5 ? 5 : 10);
 }
 
-void note_distances(std::span<const Atom> atoms, ColumnBalance& balance) {
-  Three<double> below;
+void note_distances(std::span<const Atom> atoms, ColumnBalance& balance, const Team& team) {
+  Three<double> below = Flanks(team, atoms).below;
+  double largest[] = {balance.distance_before, balance.distance_after};
   for (const Atom& atom : atoms) {
-    add(atom.shares, below);
-    balance.distance_before =
-        std::max(balance.distance_before, std::abs(below.source - below.target));
-    balance.distance_after =
-        std::max(balance.distance_after, std::abs(below.weighted - below.target));
+    below = below + atom.shares;
+    largest[0] = std::max(largest[0], std::abs(below.source - below.target));
+    largest[1] = std::max(largest[1], std::abs(below.weighted - below.target));
   }
+  team.combine(std::span<double>(largest), std::ranges::max);
+  balance.distance_before = largest[0];
+  balance.distance_after = largest[1];
 }
 
-void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance) {
+void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance, const Team& team) {
   Three<RunningMoments> moments;
   for (const auto& [value, shares] : atoms) {
     moments.source.add(value, shares.source);
     moments.weighted.add(value, shares.weighted);
     moments.target.add(value, shares.target);
   }
+  moments = team.sum(moments);
   if (moments.source.empty() || moments.target.empty()) return;
   const double deviation = std::sqrt((moments.source.variance() + moments.target.variance()) / 2);
   const auto note = [&](const RunningMoments& side, double& largest) {
@@ -179,18 +217,22 @@ void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance) 
   note(moments.weighted, balance.smd_after);
 }
 
-ColumnBalance number_balance(Queue& queue, const Column& source, const Column& target,
-                             const Three<std::span<const float>>& weights) {
-  const std::vector<Atom> atoms = atoms_of(queue, source, target, weights);
-  const auto present =
-      std::span(atoms).first(atoms.size() - (std::isnan(atoms.back().value) ? 1 : 0));
-  const auto missing = std::span(atoms).subspan(present.size());
+ColumnBalance number_balance(Queue& queue, const Team& team, const Column& source,
+                             const Column& target, const Three<std::span<const float>>& weights) {
+  std::vector<Atom> atoms = atoms_of(queue, team, source, target, weights);
+  const bool gaps = !atoms.empty() && std::isnan(atoms.back().value);
+  std::optional<Three<double>> missing;
+  if (team.any(gaps)) missing = team.sum(gaps ? atoms.back().shares : Three<double>{});
+  if (gaps) atoms.pop_back();
+  sort_across(team, atoms);
+
   ColumnBalance balance{.name = source.name,
                         .ordered = true,
-                        .unreachable = unreachable_share(present, missing),
-                        .histograms = histograms_of(present, missing)};
-  note_distances(present, balance);
-  note_mean_differences(present, balance);
+                        .unreachable = share_beyond(team, atoms),
+                        .histograms = histograms_of(team, atoms, missing)};
+  if (missing && missing->source == 0) balance.unreachable += missing->target;
+  note_distances(atoms, balance, team);
+  note_mean_differences(atoms, balance, team);
   return balance;
 }
 

@@ -4,7 +4,7 @@
 
 #include "tare/diagnostics.hpp"
 
-#include "core/device.hpp"
+#include "core/team.hpp"
 
 namespace tare::detail {
 
@@ -14,6 +14,10 @@ struct Three {
   T source{};
   T weighted{};
   T target{};
+
+  friend Three operator+(const Three& a, const Three& b) {
+    return {a.source + b.source, a.weighted + b.weighted, a.target + b.target};
+  }
 };
 
 /// One value, or NaN for the missing cells, and its share of each distribution.
@@ -23,13 +27,15 @@ struct Atom {
 };
 
 /// Raises the balance's Kolmogorov-Smirnov distances to those of ascending atoms, and likewise its
-/// standardised mean differences, where those are larger.
-void note_distances(std::span<const Atom> atoms, ColumnBalance& balance);
-void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance);
+/// standardised mean differences, where those are larger. With a team, each of its processes has
+/// the atoms of one range of values, and the ranges ascend.
+void note_distances(std::span<const Atom> atoms, ColumnBalance& balance, const Team& team = Team());
+void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance,
+                           const Team& team = Team());
 
-/// The exact balance of a number column. Empty weights are all 1.
-ColumnBalance number_balance(Queue& queue, const Column& source, const Column& target,
-                             const Three<std::span<const float>>& weights);
+/// The exact balance of a number column, from each process's share. Empty weights are all 1.
+ColumnBalance number_balance(Queue& queue, const Team& team, const Column& source,
+                             const Column& target, const Three<std::span<const float>>& weights);
 
 /// The least of 1, 2 and 5 times a power of ten that is at least `step`.
 double round_step(double step);

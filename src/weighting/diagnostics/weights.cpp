@@ -18,15 +18,15 @@ namespace {
 
 using namespace detail;
 
-Resident<float> some_weights(Queue& queue, View<float> weights) {
-  require(!weights.empty(), "there are no weights");
-  return checked_weights(queue, weights, weights.size());
+Resident<float> some_weights(Queue& queue, const Team& team, View<float> weights) {
+  require(team.any(!weights.empty()), "there are no weights");
+  return checked_weights(queue, team, weights, weights.size());
 }
 
 class SortedWeights {
  public:
-  SortedWeights(Queue& queue, Span<const float> weights)
-      : queue_(queue), bits_(queue, weights.size()) {
+  SortedWeights(Queue& queue, const Team& team, Span<const float> weights)
+      : queue_(queue), team_(team), rows_(team.sum(weights.size())), bits_(queue, weights.size()) {
     require(weights.size() <= kernels::kMostSortedRows,
             "there are {} weights, and one device takes at most {}", weights.size(),
             kernels::kMostSortedRows);
@@ -35,13 +35,19 @@ class SortedWeights {
     run(queue, kernels::SortByKey<std::uint32_t>{bits_, unused, 31});
   }
 
-  double at(Index rank) const { return std::bit_cast<float>(download_one(queue_, bits_, rank)); }
+  double at(Index rank) const {
+    if (team_.alone()) return std::bit_cast<float>(download_one(queue_, bits_, rank));
+    std::uint32_t least = 0;  // The least bits that more than `rank` weights keep within.
+    for (std::uint32_t bit = 1U << 30; bit > 0; bit /= 2) {
+      if (counts_at_most({std::bit_cast<float>(least + bit - 1)}).front() <= rank) least += bit;
+    }
+    return std::bit_cast<float>(least);
+  }
 
   double quantile(double level) const {
-    const double place = level * static_cast<double>(bits_.size() - 1);
+    const double place = level * static_cast<double>(rows_ - 1);
     const auto below = static_cast<Index>(place);
-    return std::lerp(at(below), at(std::min(below + 1, bits_.size() - 1)),
-                     place - std::floor(place));
+    return std::lerp(at(below), at(std::min(below + 1, rows_ - 1)), place - std::floor(place));
   }
 
   std::vector<Index> counts_at_most(const std::vector<double>& limits) const {
@@ -51,11 +57,14 @@ class SortedWeights {
       keys.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(limit)));
     const Buffer<Index> counts(queue_, std::ssize(limits));
     for_each(queue_, counts.size(), kernels::CountAtMost{bits_, upload(queue_, keys), counts});
+    team_.combine(queue_, counts);
     return download(queue_, counts);
   }
 
  private:
   Queue& queue_;
+  Team team_;
+  Index rows_;
   Buffer<std::uint32_t> bits_;
 };
 
@@ -78,13 +87,13 @@ void add_histogram(const SortedWeights& sorted, WeightSummary& summary) {
 
 // The sum of the clipped weights rises piecewise linearly with the scale. Newton's method, kept
 // inside a bracket, finds where it is the row count.
-void scale_to_mean_one(Queue& queue, kernels::ScaledClip& clip) {
+void scale_to_mean_one(Queue& queue, const Team& team, kernels::ScaledClip& clip) {
   constexpr int kMostPasses = 300;
   const Index rows = clip.weights.size();
-  const auto goal = static_cast<double>(rows);
+  const auto goal = static_cast<double>(team.sum(rows));
   const auto sums_at = [&](double scale) {
     clip.scale = scale;
-    return reduce(queue, rows, kernels::SumScaledClip{clip});
+    return team.sum(reduce(queue, rows, kernels::SumScaledClip{clip}));
   };
   double low = 1e-100;  // These two take every float to its bound.
   double high = 1e100;
@@ -104,17 +113,16 @@ void scale_to_mean_one(Queue& queue, kernels::ScaledClip& clip) {
   }
 }
 
-}  // namespace
-
-WeightSummary summarize_weights(Context& context, View<float> weights) {
-  Queue& queue = queue_of(context);
-  const Resident<float> resident = some_weights(queue, weights);
-  const kernels::WeightTotals totals = reduce(queue, weights.size(), kernels::SumWeights{resident});
-  const SortedWeights sorted(queue, resident);
-  WeightSummary summary{.rows = weights.size(),
+WeightSummary summarize(Queue& queue, const Team& team, View<float> weights) {
+  const Resident<float> resident = some_weights(queue, team, weights);
+  const kernels::WeightTotals totals =
+      team.sum(reduce(queue, weights.size(), kernels::SumWeights{resident}));
+  const SortedWeights sorted(queue, team, resident);
+  const Index rows = team.sum(weights.size());
+  WeightSummary summary{.rows = rows,
                         .zeros = sorted.counts_at_most({0}).front(),
-                        .mean = totals.sum / static_cast<double>(weights.size()),
-                        .effective_size = totals.sum * totals.sum / totals.squares};
+                        .mean = totals.sum / static_cast<double>(rows),
+                        .effective_size = totals.effective_size()};
   for (const double level : {0.0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1.0}) {
     summary.quantiles.push_back({level, sorted.quantile(level)});
   }
@@ -122,7 +130,8 @@ WeightSummary summarize_weights(Context& context, View<float> weights) {
   return summary;
 }
 
-Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options) {
+Weighting adjust(Queue& queue, const Team& team, View<float> weights,
+                 const AdjustOptions& options) {
   require(options.flatten >= 0 && options.flatten <= 1, "flatten is {}; it must be from 0 to 1",
           options.flatten);
   const double level = options.clip_quantile.value_or(1);
@@ -131,33 +140,52 @@ Weighting adjust_weights(Context& context, View<float> weights, const AdjustOpti
               options.max_weight > 0 && std::isfinite(options.min_weight),
           "min_weight is {} and max_weight is {}; they must be in that order, from 0 up",
           options.min_weight, options.max_weight);
-  Queue& queue = queue_of(context);
   const Index rows = weights.size();
-  const Resident<float> given = some_weights(queue, weights);
-  const Resident<float> base = checked_weights(queue, options.base_weights, rows, "base weight");
+  const Resident<float> given = some_weights(queue, team, weights);
+  const Resident<float> base =
+      checked_weights(queue, team, options.base_weights, rows, "base weight");
 
   Buffer<float> adjusted(queue, rows);
   for_each(queue, rows, kernels::Flatten{given, base, options.flatten, adjusted});
-  const double ceiling = level < 1 ? SortedWeights(queue, adjusted).quantile(level) : HUGE_VAL;
+  const double ceiling =
+      level < 1 ? SortedWeights(queue, team, adjusted).quantile(level) : HUGE_VAL;
   require(ceiling > 0, "the weight at clip_quantile {} is 0, so clipping would leave none", level);
   kernels::ScaledClip clip{adjusted, base, ceiling, options.min_weight, options.max_weight};
-  if (!options.raw) scale_to_mean_one(queue, clip);
+  if (!options.raw) scale_to_mean_one(queue, team, clip);
   for_each(queue, rows, kernels::StoreScaledClip{clip});
   Weighting result;
-  set_weights(queue, std::move(adjusted), /*raw=*/true, result);
+  set_weights(queue, team, std::move(adjusted), /*raw=*/true, result);
   return result;
 }
 
-WeightedMean weighted_mean(Context& context, View<double> values, View<float> weights) {
-  Queue& queue = queue_of(context);
+WeightedMean mean_of(Queue& queue, const Team& team, View<double> values, View<float> weights) {
   const Resident<double> outcomes(queue, values);
-  const Resident<float> resident = checked_weights(queue, weights, values.size());
-  const auto plain = reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident});
+  const Resident<float> resident = checked_weights(queue, team, weights, values.size());
+  const auto plain =
+      team.sum(reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident}));
   require(plain[0] > 0, "no row has both a value and a weight");
   const double mean = plain[1] / plain[0];
   require(std::isfinite(mean), "a value is infinite, so there is no mean");
-  const auto centred = reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident, mean});
+  const auto centred =
+      team.sum(reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident, mean}));
   return {mean, std::sqrt(centred[2]) / plain[0], static_cast<std::int64_t>(plain[3])};
+}
+
+}  // namespace
+
+WeightSummary summarize_weights(Context& context, View<float> weights) {
+  const Team team = team_of(context);
+  return team.together([&] { return summarize(queue_of(context), team, weights); });
+}
+
+Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options) {
+  const Team team = team_of(context);
+  return team.together([&] { return adjust(queue_of(context), team, weights, options); });
+}
+
+WeightedMean weighted_mean(Context& context, View<double> values, View<float> weights) {
+  const Team team = team_of(context);
+  return team.together([&] { return mean_of(queue_of(context), team, values, weights); });
 }
 
 }  // namespace tare

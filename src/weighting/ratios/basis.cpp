@@ -2,7 +2,6 @@
 
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
-#include "gaussian/rows.hpp"
 #include "ratios/basis.hpp"
 
 namespace tare::detail {
@@ -20,11 +19,10 @@ Buffer<double> widened(Queue& queue, MatrixSpan<const float> rows, Span<const do
   return wide;
 }
 
-Buffer<double> times_matrix(Queue& queue, MatrixSpan<const double> rows,
+Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows,
                             Span<const double> matrix) {
   Buffer<double> product(queue, rows.rows * rows.columns);
-  run(queue, kernels::MatrixProduct<double>{rows, as_matrix(matrix, rows.columns),
-                                            as_matrix(product, rows.columns)});
+  run(queue, kernels::MatrixProduct<double>{.left = rows, .right = as_matrix(matrix, rows.columns), .out = as_matrix(product, rows.columns), .transpose_right = true});
   return product;
 }
 
@@ -55,9 +53,12 @@ void add_first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const dou
   std::ranges::transform(sum, download(queue, part), sum.begin(), std::plus{});
 }
 
-Centers::Centers(const RatioProblem& problem)
-    : count(std::min<Index>(problem.options.centers.value_or(100), problem.samples.target.rows())),
-      values(spaced_rows(problem.queue, problem.samples.target.points, count)) {}
+Centers::Centers(const RatioProblem& problem) {
+  const Sample& target = problem.samples.target;
+  count = std::min<Index>(problem.options.centers.value_or(100), target.all_rows());
+  values = upload(problem.queue,
+                  target.deal.collect(problem.queue, target.points, count, target.all_rows()));
+}
 
 Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,
              Index block_rows)

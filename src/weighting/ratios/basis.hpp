@@ -1,7 +1,8 @@
 #pragma once
 
-// KLIEP and the LSIF family model w(x) = alpha.phi(x), with phi_t(x) = k(x, centre_t) for centers
+// KLIEP and the LSIF family model w(x) = alpha.phi(x), with phi_t(x) = k(x, center_t) for centers
 // among the target's rows. phi is computed a block of rows at a time, in a bounded workspace.
+// Rows and sums here are one process's; the methods add up those of all.
 
 #include <algorithm>
 #include <vector>
@@ -10,14 +11,6 @@
 #include "weighting/ratios/methods.hpp"
 
 namespace tare::detail {
-
-struct RowRange {
-  Index begin = 0;
-  Index end = 0;
-
-  Index size() const { return end - begin; }
-  bool contains(Index row) const { return row >= begin && row < end; }
-};
 
 /// Cross-validation holds out each of this many ranges of a sample in turn.
 inline constexpr Index kFolds = 5;
@@ -32,8 +25,8 @@ Index rows_per_block(const Queue& queue, Index columns);
 /// Rows with no gaps between them, in double; times `factors` if there are any.
 Buffer<double> widened(Queue& queue, MatrixSpan<const float> rows, Span<const double> factors = {});
 
-/// rows matrix, for a square matrix on the device.
-Buffer<double> times_matrix(Queue& queue, MatrixSpan<const double> rows, Span<const double> matrix);
+/// rows matrix', for a square matrix on the device.
+Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows, Span<const double> matrix);
 
 /// sum_i weights_i row_i row_i'
 SmallMatrix second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights);

@@ -50,7 +50,8 @@ class DiscrepancySolver {
     steepness_ = std::pow(longest_square(), 2) / smoothing_;
     while (gap() > tolerance * scale && passes_ < problem_.options.max_passes) step();
 
-    for_each(queue_, rows_, kernels::Rescale<double>{best_, best_, static_cast<double>(rows_)});
+    const auto all_rows = static_cast<double>(problem_.samples.source.all_rows());
+    for_each(queue_, rows_, kernels::Rescale<double>{best_, best_, all_rows});
     RatioFit fit{.ratios = std::move(best_)};
     fit.report.status = gap() <= tolerance * scale ? Status::converged : Status::max_passes;
     fit.report.passes = passes_;
@@ -60,12 +61,24 @@ class DiscrepancySolver {
   }
 
  private:
+  // These two are over the rows of all processes.
+  template <class Body>
+  kernels::ResultOf<Body> sum_rows(const Body& body) const {
+    return problem_.team.sum(reduce(queue_, rows_, body));
+  }
+
+  SmallMatrix moment_of(MatrixSpan<const float> points, Span<const double> shares) const {
+    SmallMatrix moment = second_moment(queue_, points, shares);
+    problem_.team.sum_each(moment.cells);
+    return moment;
+  }
+
   double gap() const { return best_norm_ - bound_; }
 
   Spectrum spectrum_at(Span<const double> shares) {
     report(problem_.context, {"minimising the discrepancy", passes_++, 0});
     SmallMatrix difference = target_moment_;
-    difference.add(-1, second_moment(queue_, points_, shares));
+    difference.add(-1, moment_of(points_, shares));
     return spectrum_of(difference);
   }
 
@@ -76,24 +89,24 @@ class DiscrepancySolver {
     for (Index first = 0; first < rows_; first += block_rows) {
       const Index count = std::min(block_rows, rows_ - first);
       const Buffer<double> x = widened(queue_, points_.row_range(first, count));
-      const Buffer<double> product = times_matrix(queue_, as_matrix(x, y.size), matrix);
+      const Buffer<double> product = times_transposed(queue_, as_matrix(x, y.size), matrix);
       for_each(queue_, count,
                kernels::RowDots{as_matrix(x, y.size), as_matrix(product, y.size), -1,
                                 gradient_.subspan(first, count)},
                kernels::kRowsPerTask);
     }
-    return reduce(queue_, rows_, kernels::FindExtent<double>{gradient_}).low;
+    return sum_rows(kernels::FindExtent<double>{gradient_}).low;
   }
 
   double longest_square() { return -differentiate(SmallMatrix(points_.columns).plus_identity(1)); }
 
   // Steps from `ahead_`, where F is `start`, as far as the quadratic bound holds.
   SmoothNorm descend(double start) {
-    constexpr Box kSimplex{1, 1, 1};
+    const Box simplex{1, 1, 1, problem_.team};
     for (;; steepness_ *= 2) {
       for_each(queue_, rows_, kernels::Combine{ahead_, -1 / steepness_, gradient_, current_});
-      kSimplex.project(queue_, current_);
-      const auto move = reduce(queue_, rows_, kernels::MeasureMove{gradient_, ahead_, current_});
+      simplex.project(queue_, current_);
+      const auto move = sum_rows(kernels::MeasureMove{gradient_, ahead_, current_});
       SmoothNorm reached(spectrum_at(current_), smoothing_);
       const double promised = start + move[0] + steepness_ * move[1] / 2;
       if (reached.value <= promised + 1e-13 * target_moment_.trace() ||
@@ -115,7 +128,7 @@ class DiscrepancySolver {
     bound_ = std::max(bound_, std::inner_product(y.cells.begin(), y.cells.end(),
                                                  target_moment_.cells.begin(), least));
     const double smooth_bound =
-        start.value + least - kernels::dot<double>(queue_, gradient_, ahead_);
+        start.value + least - sum_rows(kernels::Dot<double>{gradient_, ahead_});
 
     const SmoothNorm reached = descend(start.value);
     if (reached.norm < best_norm_) {
@@ -125,7 +138,7 @@ class DiscrepancySolver {
     const bool sharpen = reached.value - smooth_bound <= gap() / 2;
     if (sharpen) smoothing_ /= 2;
     carry_ = momentum_.next(
-        sharpen || reduce(queue_, rows_, kernels::Overshoot{ahead_, current_, previous_}) > 0);
+        sharpen || sum_rows(kernels::Overshoot{ahead_, current_, previous_}) > 0);
   }
 
   const RatioProblem& problem_;
@@ -133,7 +146,7 @@ class DiscrepancySolver {
   MatrixSpan<const float> points_ = problem_.samples.source.points;
   Index rows_ = points_.rows;
   SmallMatrix target_moment_ =
-      second_moment(queue_, problem_.samples.target.points, problem_.samples.target.shares);
+      moment_of(problem_.samples.target.points, problem_.samples.target.shares);
   Buffer<double> current_ = clone(queue_, problem_.samples.source.shares);
   Buffer<double> previous_ = clone(queue_, current_);
   Buffer<double> best_ = clone(queue_, current_);

@@ -10,8 +10,9 @@
 #include "dense/dense.hpp"
 #include "ratios/samples.hpp"
 #include "weighting/binning/coordinate.hpp"
+#include "weighting/ratios/bandwidth.hpp"
 #include "weighting/ratios/methods.hpp"
-#include "weighting/ratios/points.hpp"
+#include "weighting/ratios/survey.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -84,27 +85,28 @@ void check_ranges(const RatioOptions& options) {
   within("max_passes", options.max_passes, false, kHuge);
 }
 
-void check_request(Index source_rows, Index target_rows, const RatioOptions& options) {
+void check_request(const Team& team, Index source_rows, Index target_rows, const RatioOptions& options) {
   check_relevance(options);
   check_ranges(options);
-  require(source_rows > 0, "the source has no rows");
-  require(target_rows > 0, "the target has no rows");
+  require(team.sum(source_rows) > 0, "the source has no rows");
+  require(team.sum(target_rows) > 0, "the target has no rows");
 }
 
 // Returns the factor that takes the method's ratios to the multipliers.
-double finish_weights(Queue& queue, const Sample& source, Span<const double> ratios, bool raw,
+double finish_weights(Queue& queue, const Team& team, const Sample& source, Buffer<double> held_ratios, bool raw,
                       RatioWeighting& result) {
-  const double mean = kernels::dot<double>(queue, source.shares, ratios);
+  const double mean = team.sum(kernels::dot<double>(queue, source.shares, held_ratios));
+  const Buffer<double> ratios = source.deal.take_back(queue, std::move(held_ratios));
   const double scale = raw || !std::isnormal(mean) ? 1 : 1 / mean;
   const auto in_callers_order = [&](Span<const float> base_weights) {
-    Buffer<float> out(queue, source.rows());
+    Buffer<float> out(queue, ratios.size());
     for_each(queue, out.size(),
              kernels::ScatterRatios{ratios, scale, source.order, base_weights, out});
     return out;
   };
-  set_weights(queue, in_callers_order(source.given_weights), raw, result);
+  set_weights(queue, team, in_callers_order(source.given_weights), raw, result);
   result.multipliers =
-      source.given_weights.empty() ? result.weights : publish(queue, in_callers_order({}));
+      source.weighted ? publish(queue, in_callers_order({})) : result.weights;
   return scale;
 }
 
@@ -112,15 +114,16 @@ double finish_weights(Queue& queue, const Sample& source, Span<const double> rat
 RatioWeighting estimate(Context& context, const MatrixView& source, const MatrixView& target,
                         const RatioOptions& options, const FeatureEncoder& encoder) {
   Queue& queue = queue_of(context);
+  const Team team = team_of(context);
   const bool standardize = options.features.standardize;
   // Centring takes a linear model's intercept for granted, so discrepancy has to be given one.
   const Samples samples =
-      pool_samples(queue, source, target, options, standardize && encoder.columns.empty(),
+      pool_samples(queue, team, source, target, options, standardize && encoder.columns.empty(),
                    standardize && options.method == discrepancy);
   require(samples.varying_columns > 0, "all rows are equal, so there is nothing to weigh them by");
   const Survey seen = survey(queue, samples);
   RatioFit fit =
-      entry_of(options.method).fit({context, queue, samples, options, seen.median_distance});
+      entry_of(options.method).fit({context, queue, team, samples, options, seen.median_distance});
   RatioWeighting result = std::move(fit.report);
   if (seen.poor_overlap) result.warnings.insert(result.warnings.begin(), *seen.poor_overlap);
   if (result.status != Status::converged) {
@@ -131,13 +134,39 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
     fit.model->method = options.method;
     fit.ratios = fit.model->evaluate(queue, samples.source.points);
   }
-  const double scale = finish_weights(queue, samples.source, fit.ratios, options.raw, result);
+  const double scale = finish_weights(queue, team, samples.source, std::move(fit.ratios), options.raw, result);
   if (fit.model) {
     fit.model->encoder = encoder;
     fit.model->scaling = samples.scaling;
     fit.model->scale = scale;
     result.ratio.emplace(std::make_shared<const RatioModel>(std::move(*fit.model)));
   }
+  return result;
+}
+
+RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinates,
+                              const RatioOptions& options) {
+  require(!coordinates.empty(), "there are no coordinates to weigh by");
+  RatioOptions binned = options;
+  binned.target_weights = coordinates.front().state().target.weights;
+  binned.features = {.standardize = options.features.standardize,
+                     .max_levels = options.features.max_levels};
+  Table source;
+  Table target;
+  for (const Coordinate& coordinate : coordinates) {
+    require(team_of(context).any(!coordinate.target_bins().empty()),
+                    "{} needs target rows, and '{}' has only shares", method_name(options.method),
+                    coordinate.name());
+    const auto column_of = [&](View<std::uint16_t> bins) {
+      const std::vector<std::uint16_t> ranks = bins.to_vector();
+      return Column{.name = coordinate.name(), .numbers = {ranks.begin(), ranks.end()}};
+    };
+    source.columns.push_back(column_of(coordinate.source_bins()));
+    target.columns.push_back(column_of(coordinate.target_bins()));
+    if (!coordinate.ordered()) binned.features.categorical.push_back(coordinate.name());
+  }
+  RatioWeighting result = estimate_ratio(context, source, target, binned);
+  result.ratio.reset();
   return result;
 }
 
@@ -163,45 +192,31 @@ std::string_view method_name(RatioMethod method) { return detail::entry_of(metho
 
 RatioWeighting estimate_ratio(Context& context, const MatrixView& source, const MatrixView& target,
                               const RatioOptions& options) {
-  detail::check_request(source.rows, target.rows, options);
-  detail::require(options.features.columns.empty() && options.features.categorical.empty(),
-                  "only a table's columns can be chosen, or made categorical");
-  return detail::estimate(context, source, target, options, {});
+  const detail::Team team = detail::team_of(context);
+  return team.together([&] {
+    detail::check_request(team, source.rows, target.rows, options);
+    detail::require(options.features.columns.empty() && options.features.categorical.empty(),
+                    "only a table's columns can be chosen, or made categorical");
+    return detail::estimate(context, source, target, options, {});
+  });
 }
 
 RatioWeighting estimate_ratio(Context& context, const Table& source, const Table& target,
                               const RatioOptions& options) {
-  detail::check_request(source.rows(), target.rows(), options);
-  const FeatureEncoder encoder = fit_encoder({source, target}, options.features);
-  detail::require(encoder.width() > 0, "all rows are equal, so there is nothing to weigh them by");
-  return detail::estimate(context, encode(encoder, source), encode(encoder, target), options,
-                          encoder);
+  const detail::Team team = detail::team_of(context);
+  return team.together([&] {
+    detail::check_request(team, source.rows(), target.rows(), options);
+    const FeatureEncoder encoder = fit_encoder(context, {source, target}, options.features);
+    detail::require(encoder.width() > 0, "all rows are equal, so there is nothing to weigh them by");
+    return detail::estimate(context, encode(encoder, source), encode(encoder, target), options,
+                            encoder);
+  });
 }
 
 RatioWeighting estimate_ratio(Context& context, const Coordinates& coordinates,
                               const RatioOptions& options) {
-  detail::require(!coordinates.empty(), "there are no coordinates to weigh by");
-  RatioOptions binned = options;
-  binned.target_weights = coordinates.front().state().target.weights;
-  binned.features = {.standardize = options.features.standardize,
-                     .max_levels = options.features.max_levels};
-  Table source;
-  Table target;
-  for (const Coordinate& coordinate : coordinates) {
-    detail::require(!coordinate.target_bins().empty(),
-                    "{} needs target rows, and '{}' has only shares", method_name(options.method),
-                    coordinate.name());
-    const auto column_of = [&](View<std::uint16_t> bins) {
-      const std::vector<std::uint16_t> ranks = bins.to_vector();
-      return Column{.name = coordinate.name(), .numbers = {ranks.begin(), ranks.end()}};
-    };
-    source.columns.push_back(column_of(coordinate.source_bins()));
-    target.columns.push_back(column_of(coordinate.target_bins()));
-    if (!coordinate.ordered()) binned.features.categorical.push_back(coordinate.name());
-  }
-  RatioWeighting result = estimate_ratio(context, source, target, binned);
-  result.ratio.reset();
-  return result;
+  return detail::team_of(context).together(
+      [&] { return detail::estimate_from_bins(context, coordinates, options); });
 }
 
 }  // namespace tare

@@ -5,7 +5,8 @@
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
-#include "weighting/ratios/points.hpp"
+#include "features/points.hpp"
+#include "weighting/ratios/bandwidth.hpp"
 
 namespace tare {
 namespace {

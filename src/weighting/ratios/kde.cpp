@@ -1,22 +1,20 @@
-#include <algorithm>
 #include <cmath>
 
 #include "weighting/ratios/methods.hpp"
-#include "weighting/ratios/points.hpp"
+#include "weighting/ratios/bandwidth.hpp"
 
 namespace tare::detail {
 namespace {
 
 // Scott's rule, for the smaller sample. The median distance would smooth most of a shift away.
 double scott_bandwidth(const Samples& samples) {
-  const auto rows = static_cast<double>(std::min(samples.source.rows(), samples.target.rows()));
+  const auto rows = static_cast<double>(samples.fewer_rows());
   return samples.largest_deviation *
          std::pow(rows, -1 / static_cast<double>(samples.varying_columns + 4));
 }
 
 Mixture density_of(Queue& queue, const Sample& sample, double sigma) {
-  const Span<const float> points(sample.points.data, sample.rows() * sample.points.columns);
-  return {download(queue, points), download(queue, sample.shares), sigma};
+  return {sample.all_points(queue), sample.all_shares(queue), sigma};
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "gaussian/rows.hpp"
 #include "ratios/basis.hpp"
 #include "weighting/ratios/basis.hpp"
-#include "weighting/ratios/points.hpp"
+#include "weighting/ratios/bandwidth.hpp"
 
 namespace tare::detail {
 namespace {
@@ -26,7 +26,8 @@ Vector inverse_means(const RatioProblem& problem, const Centers& centers, double
   const Sample& source = problem.samples.source;
   Basis basis(problem.queue, source.points, centers, sigma,
               rows_per_block(problem.queue, centers.count));
-  Vector means = basis.first_moment(source.shares, {0, source.rows()});
+  Vector means = basis.first_moment(source.shares, {0, source.held_rows()});
+  problem.team.sum_each(means);
   for (double& mean : means) mean = mean >= 1e-12 ? 1 / mean : 0;
   return means;
 }
@@ -76,6 +77,9 @@ class KliepSolver {
       add_first_moment(queue, phi, slopes, at.gradient);
       if (hessian != nullptr) hessian->add(1, second_moment(queue, phi, curvatures));
     });
+    at.likelihood = problem_.team.sum(at.likelihood);
+    problem_.team.sum_each(at.gradient);
+    if (hessian != nullptr) problem_.team.sum_each(hessian->cells);
     at.gradient = multiplied(at.gradient, scales_);
     for (Index s = 0; hessian != nullptr && s < hessian->size; ++s) {
       for (Index t = 0; t < hessian->size; ++t) (*hessian)(s, t) *= scales_[s] * scales_[t];
@@ -141,8 +145,9 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
   constexpr double kTolerance = 1e-3;
   Queue& queue = problem.queue;
   const Sample& target = problem.samples.target;
-  const Index rows = std::min(target.rows(), kMostRows);
-  const Index folds = std::min(kFolds, rows);
+  const Index places = std::min(target.all_rows(), kMostRows);
+  const Index folds = std::min(kFolds, places);
+  const Index rows = target.deal.held({0, places}).size();
   const Vector scales = inverse_means(problem, centers, sigma);
   Basis basis(queue, target.points.row_range(0, rows), centers, sigma,
               rows_per_block(queue, centers.count));
@@ -150,10 +155,10 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
   double loss = 0;
   double tested = 0;
   for (Index fold = 0; fold < folds; ++fold) {
-    const RowRange held = fold_of(fold, folds, rows);
+    const RowRange left_out = fold_of(fold, folds, places);
+    const RowRange mine = target.deal.held(left_out);
     const auto select = [&](bool inside) {
-      return reduce(queue, rows,
-                    kernels::SelectShares{target.shares, held.begin, held.end, inside, shares});
+      return problem.team.sum(reduce(queue, rows, kernels::SelectShares{target.shares, mine.begin, mine.end, inside, shares}));
     };
     const double kept = select(false);
     if (kept == 0) continue;
@@ -161,7 +166,8 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
     // A held-out row would score well under its own Gaussian, however narrow.
     Vector usable = scales;
     for (Index t = 0; t < centers.count; ++t) {
-      if (held.contains(kernels::spaced_row(t, centers.count, target.rows()))) usable[t] = 0;
+      const Index place = kernels::spaced_row(t, centers.count, target.all_rows());
+      if (left_out.contains(place)) usable[t] = 0;
     }
     if (std::ranges::max(usable) == 0) continue;
     KliepSolver solver(problem, basis, shares, usable);

@@ -3,7 +3,8 @@
 //   f(w) = w.Kw / 2 - kappa.w + N^2 mean k(z, z') / 2 + ridge |w - 1|^2 / 2
 //
 // over 0 <= w <= cap and |mean w - 1| <= epsilon. A pass is one product with K, which is not
-// stored.
+// stored. Several processes divide the rows of each product. All else is O(N), and each of them does
+// it whole, so a pass has one exchange and the sums round as in one process.
 
 #include <algorithm>
 #include <cmath>
@@ -23,7 +24,6 @@ namespace {
 
 using kernels::Combine;
 using kernels::dot;
-using kernels::GaussianKernel;
 
 Box allowed_weights(const RatioOptions& options, double rows) {
   // Scaling to mean 1 would lift weights over the caller's cap, unless their mean is 1 already.
@@ -39,6 +39,54 @@ Box allowed_weights(const RatioOptions& options, double rows) {
   return {std::min(cap, rows * (1 + epsilon)), rows * (1 - epsilon), rows * (1 + epsilon)};
 }
 
+// Every process's rows of a sample, on the device.
+class WholeSample {
+ public:
+  WholeSample(const RatioProblem& problem, const Sample& sample)
+      : points(sample.points), shares(sample.shares) {
+    if (problem.team.alone()) return;
+    all_points_ = upload(problem.queue, sample.all_points(problem.queue));
+    all_shares_ = upload(problem.queue, sample.all_shares(problem.queue));
+    points = as_matrix(all_points_, points.columns);
+    shares = all_shares_;
+  }
+
+  MatrixSpan<const float> points;
+  Span<const double> shares;
+
+ private:
+  Buffer<float> all_points_;
+  Buffer<double> all_shares_;
+};
+
+// K between two whole samples. Each process computes one block of rows of a product.
+class DividedKernel {
+ public:
+  DividedKernel(const RatioProblem& problem, const WholeSample& left, const WholeSample& right,
+                double sigma)
+      : problem_(problem),
+        bounds_(even_bounds(left.points.rows, problem.team.count())),
+        rows_{bounds_[problem.team.index()], bounds_[problem.team.index() + 1]},
+        block_(problem.queue, left.points, right.points, sigma, rows_.begin, rows_.size()) {}
+
+  void multiply(Span<const double> in, Span<double> out) const {
+    block_.multiply(in, out.subspan(rows_.begin, rows_.size()));
+    problem_.team.complete(problem_.queue, out, bounds_);
+  }
+
+ private:
+  static std::vector<Index> even_bounds(Index rows, Index parts) {
+    std::vector<Index> bounds(parts + 1);
+    for (Index part = 0; part <= parts; ++part) bounds[part] = rows * part / parts;
+    return bounds;
+  }
+
+  const RatioProblem& problem_;
+  std::vector<Index> bounds_;
+  RowRange rows_;
+  kernels::GaussianKernel block_;
+};
+
 struct Iterate {
   Buffer<double> weights;
   Buffer<double> gradient;
@@ -50,13 +98,12 @@ class KmmSolver {
  public:
   KmmSolver(const RatioProblem& problem, double sigma)
       : problem_(problem),
-        kernel_(queue_, problem.samples.source.points, problem.samples.source.points, sigma) {
-    const Sample& target = problem.samples.target;
-    const Buffer<double> means(queue_, target.rows());
-    GaussianKernel(queue_, target.points, target.points, sigma).multiply(target.shares, means);
+        kernel_(problem, source_, source_, sigma) {
+    const WholeSample target(problem, problem.samples.target);
+    const Buffer<double> means(queue_, target.points.rows);
+    DividedKernel(problem, target, target, sigma).multiply(target.shares, means);
     constant_ = count_ * count_ * dot<double>(queue_, target.shares, means) / 2;
-    GaussianKernel(queue_, problem.samples.source.points, target.points, sigma)
-        .multiply(target.shares, kappa_);
+    DividedKernel(problem, source_, target, sigma).multiply(target.shares, kappa_);
     for_each(queue_, rows_, kernels::Rescale<double>{kappa_, kappa_, count_});
 
     const double start = std::min(box_.cap, 1.0);
@@ -75,7 +122,7 @@ class KmmSolver {
     bool progress = ridge_ > 0;
     while (progress && !done()) progress = active_set_step();
     if (!done()) accelerate();
-    RatioFit fit{.ratios = std::move(current_.weights)};
+    RatioFit fit{.ratios = problem_.samples.source.deal.held_part(queue_, std::move(current_.weights))};
     fit.report.status = residual() <= tolerance_ ? Status::converged : Status::max_passes;
     fit.report.passes = passes_;
     fit.report.residual = residual();
@@ -213,12 +260,13 @@ class KmmSolver {
 
   const RatioProblem& problem_;
   Queue& queue_ = problem_.queue;
-  Index rows_ = problem_.samples.source.rows();
+  Index rows_ = problem_.samples.source.all_rows();
   double count_ = static_cast<double>(rows_);
   double ridge_ = problem_.options.ridge.value_or(3);
   double tolerance_ = problem_.options.tolerance.value_or(1e-3);
   Box box_ = allowed_weights(problem_.options, count_);
-  GaussianKernel kernel_;
+  WholeSample source_{problem_, problem_.samples.source};
+  DividedKernel kernel_;
   Buffer<double> kappa_{queue_, rows_};
   Iterate current_ = blank();
   double constant_ = 0;

@@ -77,18 +77,27 @@ struct Bases {
         source(of.queue, of.samples.source.points, centers, sigma, block_rows),
         target(of.queue, of.samples.target.points, centers, sigma, block_rows) {}
 
+  // Of one fold, over all processes.
   Moments moments(Index fold = 0, Index folds = 1) {
+    const Team& team = problem.team;
+    const auto held = [&](const Sample& sample) {
+      return sample.deal.held(fold_of(fold, folds, sample.all_rows()));
+    };
     const auto mass = [&](Span<const double> shares, RowRange range) {
-      return reduce(problem.queue, range.size(),
-                    kernels::Total<double>{shares.subspan(range.begin, range.size())});
+      return team.sum(reduce(problem.queue, range.size(),
+                             kernels::Total<double>{shares.subspan(range.begin, range.size())}));
     };
     const Span<const double> p = problem.samples.source.shares;
     const Span<const double> q = problem.samples.target.shares;
-    const RowRange x = fold_of(fold, folds, source.rows());
-    const RowRange z = fold_of(fold, folds, target.rows());
+    const RowRange x = held(problem.samples.source);
+    const RowRange z = held(problem.samples.target);
     const bool mixed = source_share(problem.options) < 1;
-    return {mass(p, x), mass(q, z), source.second_moment(p, x),
-            target.second_moment(q, mixed ? z : RowRange{}), target.first_moment(q, z)};
+    Moments sums{mass(p, x), mass(q, z), source.second_moment(p, x),
+                 target.second_moment(q, mixed ? z : RowRange{}), target.first_moment(q, z)};
+    team.sum_each(sums.source_second.cells);
+    if (mixed) team.sum_each(sums.target_second.cells);
+    team.sum_each(sums.target_first);
+    return sums;
   }
 
   const RatioProblem& problem;
@@ -100,7 +109,7 @@ struct Bases {
 Vector cross_validate(const RatioProblem& problem, const Centers& centers, double sigma,
                       const Vector& lambdas) {
   Bases bases(problem, centers, sigma);
-  const Index folds = std::min({kFolds, bases.source.rows(), bases.target.rows()});
+  const Index folds = std::min(kFolds, problem.samples.fewer_rows());
   std::vector<Moments> parts;
   parts.reserve(folds);
   for (Index fold = 0; fold < folds; ++fold) parts.push_back(bases.moments(fold, folds));
@@ -125,12 +134,12 @@ Vector cross_validate(const RatioProblem& problem, const Centers& centers, doubl
 
 std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centers& centers) {
   const RatioOptions& options = problem.options;
-  require(problem.samples.source.rows() >= 2 && problem.samples.target.rows() >= 2,
+  require(problem.samples.fewer_rows() >= 2,
           "cross-validation needs 2 rows in each sample; give both sigma and lambda");
   const Vector lambdas =
       options.lambda ? Vector{*options.lambda} : Vector{1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
   const bool closed_form =
-      source_share(options) == 1 && options.base_weights.empty() && options.target_weights.empty();
+      source_share(options) == 1 && !problem.samples.source.weighted && !problem.samples.target.weighted;
   const Vector sigmas = problem.bandwidths();
   std::vector<RatioTrial> trials;
   for (Index s = 0; s < std::ssize(sigmas); ++s) {
@@ -155,42 +164,53 @@ RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const Ratio
 
 }  // namespace
 
+// One eigendecomposition serves every lambda. Only clipping needs the coefficients in their own
+// basis, and turning them back is well conditioned, so that product is in float.
 Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double sigma,
                      const Vector& lambdas) {
   Queue& queue = problem.queue;
+  const Samples& samples = problem.samples;
   Bases bases(problem, centers, sigma);
-  const auto n = static_cast<double>(bases.source.rows());
-  const auto s = static_cast<double>(bases.target.rows());
+  const auto n = static_cast<double>(samples.source.all_rows());
+  const auto s = static_cast<double>(samples.target.all_rows());
   const Moments all = bases.moments();
-  SmallMatrix gram(centers.count);
-  gram.add(n, all.source_second);
-  Vector total = all.target_first;
+  const Spectrum spectrum = spectrum_of(all.source_second);
+  const Vector& axes = spectrum.vectors.cells;
+  const Buffer<double> into_basis = upload(queue, axes);
+  const Buffer<float> out_of_basis = upload(queue, std::vector<float>(axes.begin(), axes.end()));
+  Vector total = spectrum.vectors.times(all.target_first);
   for (double& sum : total) sum *= s;
-  std::vector<SmallMatrix> inverses(lambdas.size());
-  kernels::parallel_tasks(queue.threads(), std::ssize(lambdas), [&](Index l, int /*worker*/) {
-    inverses[l] = inverse(gram.plus_identity(lambdas[l] * (n - 1)));
-  });
+  const Buffer<double> turned_total = upload(queue, total);
 
-  const Index pairs = std::min(bases.source.rows(), bases.target.rows());
-  const auto rows_of = [&](Span<const double> cells) { return as_matrix(cells, centers.count); };
+  const auto rows_of = [&](const auto& cells) { return as_matrix(cells, centers.count); };
+  const auto turn = [&](MatrixSpan<const float> phi) {
+    return times_transposed(queue, rows_of(widened(queue, phi)), into_basis);
+  };
+  const Index pairs = samples.fewer_rows();
   Vector scores(lambdas.size());
-  bases.source.for_each_block({0, pairs}, [&](RowRange part, MatrixSpan<const float> phi) {
-    const Buffer<double> p = widened(queue, phi);
-    const Buffer<double> q = widened(queue, bases.target.at(part));
-    const Buffer<double> solved_p(queue, p.size());
-    const Buffer<double> solved_q(queue, q.size());
+  const auto score_block = [&](RowRange part, MatrixSpan<const float> p) {
+    const MatrixSpan<const float> q = bases.target.at(part);
+    const Buffer<double> turned_p = turn(p);
+    const Buffer<double> turned_q = turn(q);
+    const Buffer<float> turned(queue, turned_p.size());
+    const Buffer<float> coefficients(queue, turned_p.size());
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
-      const Buffer<double> solver = upload(queue, inverses[l].cells);
-      using Product = kernels::MatrixProduct<double>;
-      run(queue, Product{rows_of(p), rows_of(solver), as_matrix(solved_p, centers.count)});
-      run(queue, Product{rows_of(q), rows_of(solver), as_matrix(solved_q, centers.count)});
-      const Buffer<double> solved_total = upload(queue, inverses[l].times(total));
-      const kernels::LeftOutLoss loss{rows_of(p),        rows_of(q),   rows_of(solved_p),
-                                      rows_of(solved_q), solved_total, (n - 1) / (s - 1)};
+      Vector inverse = spectrum.values;
+      for (double& e : inverse) e = 1 / (n * std::max(e, 0.0) + lambdas[l] * (n - 1));
+      for_each(queue, part.size(),
+               kernels::LeftOutCoefficients{rows_of(turned_p), rows_of(turned_q), turned_total,
+                                            upload(queue, inverse), (n - 1) / (s - 1),
+                                            rows_of(turned)},
+               kernels::kRowsPerTask);
+      run(queue, kernels::MatrixProduct<float>{rows_of(turned), rows_of(out_of_basis),
+                                               rows_of(coefficients)});
+      const kernels::LeftOutLoss loss{p, q, rows_of(coefficients)};
       scores[l] +=
           reduce(queue, part.size(), loss, kernels::kRowsPerTask) / static_cast<double>(pairs);
     }
-  });
+  };
+  bases.source.for_each_block(samples.source.deal.held({0, pairs}), score_block);
+  problem.team.sum_each(scores);
   return scores;
 }
 

@@ -14,24 +14,24 @@ RatioFit fit_logistic(const RatioProblem& problem) {
   Queue& queue = problem.queue;
   const Sample& source = problem.samples.source;
   const Sample& target = problem.samples.target;
-  const Index rows = source.rows() + target.rows();
+  const Index rows = source.held_rows() + target.held_rows();
   const Buffer<float> labels(queue, rows);
   const Buffer<float> weights(queue, rows);
   const auto enter = [&](const Sample& sample, Index first, float label) {
-    const Index count = sample.rows();
+    const Index count = sample.held_rows();
     for_each(queue, count, kernels::Fill<float>{labels.subspan(first, count), label});
     for_each(queue, count,
              kernels::Rescale<double, float>{sample.shares, weights.subspan(first, count),
                                              sample.total / (source.total + target.total)});
   };
   enter(source, 0, -1);
-  enter(target, source.rows(), 1);
+  enter(target, source.held_rows(), 1);
 
   RatioFit fit;
   fit.report.lambda = problem.options.lambda.value_or(1e-3);
   LinearOptions solver{.l2 = fit.report.lambda / 2, .max_iterations = problem.options.max_passes};
   solver.tolerance = problem.options.tolerance.value_or(solver.tolerance);
-  const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()));
+  const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()), problem.team);
   const LinearFit linear =
       fit_linear(problem.context, design, {Loss::logistic, labels, weights}, solver);
   fit.report.status = linear.converged ? Status::converged : Status::max_passes;

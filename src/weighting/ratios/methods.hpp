@@ -15,6 +15,7 @@ namespace tare::detail {
 struct RatioProblem {
   Context& context;
   Queue& queue;
+  Team team;
   const Samples& samples;
   const RatioOptions& options;
   double median_distance;
@@ -27,7 +28,7 @@ struct RatioProblem {
 
 struct RatioFit {
   RatioWeighting report;  ///< All but the weights.
-  /// A method gives either a model, or the ratio at each row of the source sample.
+  /// A method gives either a model, or the ratio at each source row that this process holds.
   std::optional<RatioModel> model;
   Buffer<double> ratios;
 };

@@ -9,7 +9,6 @@
 #include "gaussian/gaussian.hpp"
 #include "models/linear.hpp"
 #include "ratios/samples.hpp"
-#include "weighting/ratios/points.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -67,9 +66,11 @@ RatioMethod get_method(const ModelReader& file) {
   return *method;
 }
 
-Weighting weigh_rows(Queue& queue, const RatioModel& model, const MatrixView& rows,
+Weighting weigh_rows(Context& context, const RatioModel& model, const MatrixView& rows,
                      View<float> base_weights) {
-  require(rows.rows > 0, "there are no rows to weigh");
+  Queue& queue = queue_of(context);
+  const Team team = team_of(context);
+  require(team.sum(rows.rows) > 0, "there are no rows to weigh");
   const Points given(queue, rows, "the matrix");
   require(given.columns == std::ssize(model.scaling.mean),
           "the rows have {} columns, and the ratio was fitted on {}", given.columns,
@@ -78,10 +79,10 @@ Weighting weigh_rows(Queue& queue, const RatioModel& model, const MatrixView& ro
   model.scaling.apply(queue, given, {}, as_matrix(features, given.columns));
   const Buffer<double> ratios = model.evaluate(queue, as_matrix(features, given.columns));
   Buffer<float> weights(queue, given.rows);
-  const Resident<float> base = checked_weights(queue, base_weights, given.rows, "base weight");
+  const Resident<float> base = checked_weights(queue, team, base_weights, given.rows, "base weight");
   for_each(queue, given.rows, kernels::ScatterRatios{ratios, model.scale, {}, base, weights});
   Weighting result;
-  set_weights(queue, std::move(weights), /*raw=*/true, result);
+  set_weights(queue, team, std::move(weights), /*raw=*/true, result);
   return result;
 }
 
@@ -152,14 +153,14 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
 Weighting DensityRatio::apply(Context& context, const MatrixView& rows,
                               View<float> base_weights) const {
   detail::require(encoder().columns.empty(), "the ratio was fitted on tables, so it takes a table");
-  return detail::weigh_rows(detail::queue_of(context), *model_, rows, base_weights);
+  return detail::team_of(context).together([&] { return detail::weigh_rows(context, *model_, rows, base_weights); });
 }
 
 Weighting DensityRatio::apply(Context& context, const Table& rows, View<float> base_weights) const {
   detail::require(!encoder().columns.empty(),
                   "the ratio was fitted on matrices, so it takes a matrix");
-  const FeatureMatrix features = encode(encoder(), rows);
-  Weighting result = detail::weigh_rows(detail::queue_of(context), *model_, features, base_weights);
+  const FeatureMatrix features = encode(context, encoder(), rows);
+  Weighting result = detail::team_of(context).together([&] { return detail::weigh_rows(context, *model_, features, base_weights); });
   result.warnings.insert(result.warnings.end(), features.warnings.begin(), features.warnings.end());
   return result;
 }

@@ -4,12 +4,11 @@
 
 #include "tare/ratios.hpp"
 
-#include "core/device.hpp"
-#include "weighting/ratios/samples.hpp"
+#include "features/points.hpp"
 
 namespace tare::detail {
 
-/// sum_t coefficients_t k(x, centre_t)
+/// sum_t coefficients_t k(x, center_t)
 struct Mixture {
   std::vector<float> centers;
   std::vector<double> coefficients;

@@ -2,41 +2,42 @@
 
 // The source and the target as every ratio method sees them.
 
-#include <optional>
-#include <string>
+#include <algorithm>
 #include <vector>
 
 #include "tare/ratios.hpp"
 
-#include "core/device.hpp"
-#include "runtime/sort.hpp"
+#include "features/points.hpp"
+#include "weighting/ratios/deal.hpp"
 
 namespace tare::detail {
 
-/// Rows in a random order that depends on the seed and their values, and not on the order that they
-/// came in. So any range of them is a random subsample, and shuffling a file changes no weight.
+/// Rows in a random order that depends on the seed and their values, and not on the order or the
+/// process that they came in. So any range of places is a random subsample, and neither shuffling a
+/// file nor dividing it among processes changes a weight.
 struct Sample {
-  MatrixSpan<const float> points;
-  Buffer<double> shares;            ///< Each row's weight, over their total.
-  Buffer<kernels::Position> order;  ///< Each row's place in the caller's sample.
+  Deal deal;
+  MatrixSpan<const float> points;   ///< Of the rows that this process holds.
+  Buffer<double> shares;            ///< Each held row's weight, over the total.
+  Buffer<kernels::Position> order;  ///< Each own row's number in the caller's sample.
   Resident<float> given_weights;    ///< In the caller's order; empty for ones.
-  double total = 0;
+  bool weighted = false;            ///< Whether any process was given weights.
+  double total = 0;                 ///< Of all processes' weights.
 
-  Index rows() const { return points.rows; }
-};
+  Index all_rows() const { return deal.all_rows(); }
+  Index held_rows() const { return points.rows; }
 
-/// Features are (x - mean) scale.
-struct Scaling {
-  std::vector<double> mean;
-  std::vector<double> scale;
-
-  /// An empty order keeps the rows in place. Columns of `out` past those given are 1.
-  void apply(Queue& queue, MatrixSpan<const float> given, Span<const kernels::Position> order,
-             MatrixSpan<float> out) const;
+  /// These two give every process all rows, in order, on the host.
+  std::vector<float> all_points(Queue& queue) const {
+    return deal.collect(queue, points, all_rows(), all_rows());
+  }
+  std::vector<double> all_shares(Queue& queue) const {
+    return deal.collect<double>(queue, as_matrix(shares, 1), all_rows(), all_rows());
+  }
 };
 
 struct Samples {
-  Buffer<float> pooled;  ///< The source's points, then the target's.
+  Buffer<float> pooled;  ///< The source's held points, then the target's.
   Sample source;
   Sample target;
   Scaling scaling;
@@ -44,20 +45,14 @@ struct Samples {
   double largest_deviation = 0;  ///< Of any feature, over both samples.
 
   Index columns() const { return source.points.columns; }
+  /// The size of the smaller sample.
+  Index fewer_rows() const { return std::min(source.all_rows(), target.all_rows()); }
 };
 
-/// Checks and standardises two samples. `with_ones` adds a constant feature.
-Samples pool_samples(Queue& queue, const MatrixView& source, const MatrixView& target,
-                     const RatioOptions& options, bool standardize, bool with_ones);
-
-/// What a few hundred rows of each sample show.
-struct Survey {
-  double median_distance = 0;  ///< Between rows that differ; 0 if none do.
-  std::optional<std::string> poor_overlap;
-};
-
-Survey survey(Queue& queue, const Samples& samples);
-
-Buffer<double> filled(Queue& queue, Index count, double value);
+/// Checks, standardises and shuffles two samples, and deals them to the processes. `with_ones` adds
+/// a constant feature.
+Samples pool_samples(Queue& queue, const Team& team, const MatrixView& source,
+                     const MatrixView& target, const RatioOptions& options, bool standardize,
+                     bool with_ones);
 
 }  // namespace tare::detail

@@ -10,6 +10,7 @@
 #include "core/checks.hpp"
 #include "core/team.hpp"
 #include "weighting/verdict/experiment.hpp"
+#include "weights/weights.hpp"
 
 namespace tare {
 namespace {
@@ -42,16 +43,6 @@ std::string name_of(const Candidate& candidate) {
   return name;
 }
 
-double effective_size(const std::vector<float>& weights) {
-  double sum = 0;
-  double squares = 0;
-  for (const double weight : weights) {
-    sum += weight;
-    squares += weight * weight;
-  }
-  return sum * sum / squares;
-}
-
 class Search {
  public:
   Search(Context& context, const Experiment& experiment, Index source_rows,
@@ -66,12 +57,15 @@ class Search {
     try {
       const Weighting weighting = candidate.weigh();
       require(!weighting.weights.empty(), "the candidate '{}' gave no weights", name_of(candidate));
-      checked_weights(queue_of(context_), weighting.weights, source_rows_);
+      Queue& queue = queue_of(context_);
+      const Resident<float> checked = checked_weights(queue, weighting.weights, source_rows_);
+      const kernels::WeightTotals totals =
+          reduce(queue, source_rows_, kernels::SumWeights{checked});
       if (weighting.status != Status::converged) {
         warnings_.push_back(fmt::format("{} did not converge", name_of(candidate)));
       }
       const std::vector<float> weights = weighting.weights.to_vector();
-      Tried result{candidate, experiment_.compare(weights), effective_size(weights),
+      Tried result{candidate, experiment_.compare(weights), totals.effective_size(),
                    weighting.warnings};
       for (const Half half : kHalves) {
         result.estimates[static_cast<int>(half)] =
