@@ -34,6 +34,7 @@
 #include "tare/ratings.hpp"
 #include "tare/ratios.hpp"
 #include "tare/recommend.hpp"
+#include "tare/shares.hpp"
 #include "tare/side_features.hpp"
 #include "tare/sparse.hpp"
 #include "tare/split.hpp"
