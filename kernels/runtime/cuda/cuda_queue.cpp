@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include <cuda.h>
+#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include "tare/error.hpp"
@@ -49,6 +51,19 @@ Owned<cudaMemPool_t> open_pool(int device) {
   return owned;
 }
 
+// Whether this process has used the GPU. The runtime cannot say, so this asks the driver that the
+// runtime has loaded.
+bool has_context(int device) noexcept {
+  static const auto get_state = [] {
+    void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    void* function = driver == nullptr ? nullptr : dlsym(driver, "cuDevicePrimaryCtxGetState");
+    return reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(function);
+  }();
+  unsigned flags = 0;
+  int active = 0;
+  return get_state == nullptr || get_state(device, &flags, &active) != CUDA_SUCCESS || active != 0;
+}
+
 bool is_pinned(const void* host_memory) {
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, host_memory), "inspecting a host pointer");
@@ -69,7 +84,8 @@ DeviceScope::DeviceScope(int device) noexcept : device_(device), previous_(devic
 }
 
 DeviceScope::~DeviceScope() {
-  if (previous_ != device_) cudaSetDevice(previous_);
+  // Selecting a GPU opens a context on it, so every process of a job would hold memory on GPU 0.
+  if (previous_ != device_ && has_context(previous_)) cudaSetDevice(previous_);
 }
 
 CudaQueue::CudaQueue(const ContextOptions& options, const GpuTraits& traits,

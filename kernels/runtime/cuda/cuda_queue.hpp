@@ -12,7 +12,7 @@ namespace tare::kernels {
 /// Throws `DeviceError`, naming `action`, unless `status` is success.
 void check(cudaError_t status, const char* action);
 
-/// Makes a GPU current for one scope, and then restores the application's choice.
+/// Makes a GPU current for one scope, and then restores the one before, if that was ever used.
 class DeviceScope {
  public:
   explicit DeviceScope(int device) noexcept;
