@@ -38,3 +38,8 @@ if(TARE_BACKEND STREQUAL "emulator")
   tare_add_tests(emulator emulator/self)
   target_include_directories(test-emulator PRIVATE emulator)
 endif()
+
+if(NOT TARE_SANITIZERS)
+  add_test(NAME Docs.Commands COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run_pages.py $<TARGET_FILE:tare_program>)
+  set_tests_properties(Docs.Commands PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+endif()
