@@ -3,15 +3,8 @@
 #include <array>
 #include <bit>
 
+#include "io/row_reader.hpp"
 #include "io/values.hpp"
-
-// Compiles a function for AVX-512 and AVX2 too, and picks at load time, which TSan cannot survive.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__clang__)
-#define TARE_FOR_EACH_VECTOR_WIDTH \
-  [[gnu::target_clones("arch=x86-64-v4", "avx2", "default"), gnu::flatten]]
-#else
-#define TARE_FOR_EACH_VECTOR_WIDTH
-#endif
 
 namespace tare::detail {
 namespace {
@@ -39,16 +32,40 @@ std::int32_t value_of(Word word) {
   return static_cast<std::int32_t>(word * 10000 + (word >> 32));
 }
 
-// `first` starts at the cell, and `last` ends with it if it is longer than a word. Up to 15 digits
-// and their power of ten are exact in a double, so the quotient is correctly rounded (Clinger
-// 1990).
+// The last 16 characters of a cell, as two words, after leading zeros.
+struct Aligned {
+  Word high = 0;
+  Word low = 0;
+};
+
+// `first` starts at the cell, and `last` ends with it if it is longer than a word.
+template <int Words>
+Aligned aligned(Word first, Word last, Word size) {
+  if constexpr (Words == 1) return {0, align_right(first, size)};
+  const Word two_words = all_ones_if(size > 8);
+  return {align_right(first, (size - 8) & two_words),
+          align_right((last & two_words) | (first & ~two_words),
+                      (8 & two_words) | (size & ~two_words))};
+}
+
+double unless(Word faults, double value) {
+  return std::bit_cast<double>(std::bit_cast<Word>(value) |
+                               (std::bit_cast<Word>(kNoValue) & all_ones_if(faults != 0)));
+}
+
+// Up to 15 digits, as a Unix time has.
+double whole_number(Word first, Word last, Word size) {
+  const auto [high, low] = aligned<2>(first, last, size);
+  return unless(other_than_digits(high) | other_than_digits(low) | all_ones_if(size - 1 >= 15),
+                1e8 * value_of(high) + value_of(low));
+}
+
+// Up to 15 digits and their power of ten are exact in a double, so the quotient is correctly rounded
+// (Clinger 1990).
+template <int Words>
 double short_decimal(Word first, Word last, Word size) {
   const Word minus = (first & 0xff) == ('-' ^ '0');
-  const Word two_words = all_ones_if(size > 8);
-  first &= ~(-minus & 0xff);
-  Word high = align_right(first, (size - 8) & two_words);
-  Word low =
-      align_right((last & two_words) | (first & ~two_words), (8 & two_words) | (size & ~two_words));
+  auto [high, low] = aligned<Words>(first & ~(-minus & 0xff), last, size);
 
   const Word high_point = other_than_digits(high);
   const Word low_point = other_than_digits(low);
@@ -71,8 +88,7 @@ double short_decimal(Word first, Word last, Word size) {
   const double power =
       value_of(unit) * (1 + std::bit_cast<double>(std::bit_cast<Word>(1e8 - 1) & in_high));
   const double value = (1e8 * value_of(high) + value_of(low)) / power;
-  return std::bit_cast<double>(std::bit_cast<Word>(value) | minus << 63 |
-                               (std::bit_cast<Word>(kNoValue) & all_ones_if(faults != 0)));
+  return unless(faults, std::bit_cast<double>(std::bit_cast<Word>(value) | minus << 63));
 }
 
 std::int32_t small_integer(Word first, Word size, Index limit) {
@@ -87,47 +103,95 @@ std::int32_t small_integer(Word first, Word size, Index limit) {
 }
 
 // The words of consecutive rows of a column, side by side so that a loop over them vectorises.
-template <bool WithLast>
-struct Batch {
-  Batch(const Block& block, int column, Index begin)
-      : count(std::min(kBatch, block.rows() - begin)) {
-    const std::string_view* cells = &block.cells[begin * block.width + column];
-    for (Index at = 0, rows = count, width = block.width; at < rows; ++at) {
-      const std::string_view cell = cells[at * width];
-      size[at] = std::min<Word>(cell.size(), 16);
-      first[at] = load_word(cell.data());
-      if (WithLast) last[at] = load_word(cell.data() + std::max<Word>(cell.size(), 8) - 8);
+class Batch {
+ public:
+  Batch(const Block& block, int column, Index first_row)
+      : count_(std::min(kBatch, block.rows() - first_row)),
+        width_(block.width),
+        text_(block.text),
+        begins_(&block.begins[first_row * width_ + column]),
+        ends_(&block.ends[first_row * width_ + column]) {
+    const char* text = text_;
+    const std::uint32_t* begin = begins_;
+    const std::uint32_t* end = ends_;
+#pragma omp simd simdlen(1)  // Gathers are slower than single loads.
+    for (Index at = 0; at < count_; ++at) {
+      sizes_[at] = end[at * block.width] - begin[at * block.width];
+      firsts_[at] = load_word(text + begin[at * block.width]);
     }
   }
 
-  Index count;
-  std::array<Word, kBatch> first;
-  std::array<Word, kBatch> last;
-  std::array<Word, kBatch> size;
+  bool has_long_cell() const {
+    Word longest = 0;
+    for (Index at = 0; at < count_; ++at) longest = std::max(longest, sizes_[at]);
+    return longest > 8;
+  }
+
+  void load_last_words() {
+#pragma omp simd simdlen(1)
+    for (Index at = 0; at < count_; ++at) {
+      lasts_[at] = load_word(text_ + std::max(ends_[at * width_], 8U) - 8);
+    }
+  }
+
+  // Writes `read(first, last, size)` for each cell.
+  template <int Words, class T, class Read>
+  void convert(T* out, const Read& read) const {
+#pragma omp simd
+    for (Index at = 0; at < count_; ++at) {
+      out[at] = read(firsts_[at] ^ kZeros, Words == 1 ? 0 : lasts_[at] ^ kZeros,
+                     std::min<Word>(sizes_[at], 16));
+    }
+  }
+
+  bool are_all_read(const double* numbers) const {
+    Word unread = 0;
+    for (Index at = 0; at < count_; ++at) unread |= all_ones_if(std::isnan(numbers[at]));
+    return unread == 0;
+  }
+
+ private:
+  Index count_;
+  int width_;
+  const char* text_;
+  const std::uint32_t* begins_;
+  const std::uint32_t* ends_;
+  alignas(64) std::array<Word, kBatch> firsts_;
+  std::array<Word, kBatch> lasts_;
+  std::array<Word, kBatch> sizes_;
 };
 
 }  // namespace
 
-TARE_FOR_EACH_VECTOR_WIDTH void read_short_decimals(const Block& block, int column,
+TARE_FOR_EACH_VECTOR_WIDTH bool read_short_decimals(const Block& block, int column,
                                                     double* numbers) {
+  bool all_read = true;
+  bool whole_so_far = true;
   for (Index begin = 0; begin < block.rows(); begin += kBatch) {
-    const Batch<true> batch(block, column, begin);
-#pragma omp simd
-    for (Index at = 0; at < batch.count; ++at) {
-      numbers[begin + at] =
-          short_decimal(batch.first[at] ^ kZeros, batch.last[at] ^ kZeros, batch.size[at]);
+    Batch batch(block, column, begin);
+    double* out = numbers + begin;
+    if (batch.has_long_cell()) {
+      batch.load_last_words();
+      if (whole_so_far) {
+        batch.convert<2>(out, [](auto... cell) { return whole_number(cell...); });
+        if (batch.are_all_read(out)) continue;
+        whole_so_far = false;
+      }
+      batch.convert<2>(out, [](auto... cell) { return short_decimal<2>(cell...); });
+    } else {
+      batch.convert<1>(out, [](auto... cell) { return short_decimal<1>(cell...); });
     }
+    all_read = all_read && batch.are_all_read(out);
   }
+  return all_read;
 }
 
 TARE_FOR_EACH_VECTOR_WIDTH void read_small_integers(const Block& block, int column, Index limit,
                                                     std::int32_t* numbers) {
   for (Index begin = 0; begin < block.rows(); begin += kBatch) {
-    const Batch<false> batch(block, column, begin);
-#pragma omp simd
-    for (Index at = 0; at < batch.count; ++at) {
-      numbers[begin + at] = small_integer(batch.first[at] ^ kZeros, batch.size[at], limit);
-    }
+    Batch(block, column, begin).convert<1>(numbers + begin, [&](Word first, Word, Word size) {
+      return small_integer(first, size, limit);
+    });
   }
 }
 

@@ -5,12 +5,13 @@
 
 #include <cstdint>
 
-#include "io/sheet.hpp"
+#include "io/block.hpp"
 
 namespace tare::detail {
 
-/// Writes each row's number if it has up to 15 characters, as in -12.5, and NaN if not.
-void read_short_decimals(const Block& block, int column, double* numbers);
+/// Writes each row's number if it has up to 15 characters, as in -12.5, and NaN if not. Returns
+/// whether every row has.
+bool read_short_decimals(const Block& block, int column, double* numbers);
 
 /// Writes each row's number if it has up to 8 digits, has no leading zero and is below `limit`, and
 /// `kUnknown` if not.

@@ -57,14 +57,19 @@ const char* wide_encoding(std::string_view text) {
 
 bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
+// Whether every byte is from 1 to 127, in one pass at the speed of memory.
+bool is_plain_ascii(std::string_view text) {
+  unsigned char largest = 0;
+#pragma omp simd reduction(max : largest)
+  for (const char byte : text) largest = std::max<unsigned char>(largest, byte - 1);
+  return largest < 127;
+}
+
 }  // namespace
 
 // Whether every lead byte is followed by the continuation bytes that it announces, and no others
 // occur. That is enough to tell UTF-8 from a one-byte encoding.
 bool is_utf8(std::string_view text) {
-  unsigned char all_bits = 0;
-  for (const char byte : text) all_bits |= byte;
-  if (all_bits < 0x80) return true;
   int expected = 0;
   for (const char byte : text) {
     const int ones = std::countl_one(static_cast<unsigned char>(byte));
@@ -174,6 +179,7 @@ void FileText::decode() {
   std::atomic<bool> utf8 = true;
   kernels::parallel_ranges(threads(), std::ssize(view_), kPiece, [&](Index first, Index last) {
     const std::string_view piece(begin() + boundary(first), begin() + boundary(last));
+    if (is_plain_ascii(piece)) return;
     if (const std::size_t zero = piece.find('\0'); zero != std::string_view::npos) {
       refuse_at(&piece[zero],
                 "there is a zero byte, so this is not text; save a workbook as CSV, and unpack an "

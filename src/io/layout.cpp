@@ -26,9 +26,7 @@ struct Row {
 using Rows = std::span<const Row>;
 
 Row read_row(const FileText& text, const char* at, std::string_view separator) {
-  if (text.next_line(at) - at > kLongestRow) {
-    text.refuse_at(at, "the line is longer than the limit of {} MiB", kLongestRow >> 20);
-  }
+  require_row_fits(text, text.line(at));
   RowReader reader(text.end(), separator);
   std::vector<std::string_view> cells;
   Row row{at, reader.read(at, cells)};

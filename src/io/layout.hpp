@@ -27,4 +27,9 @@ struct Layout {
 
 Layout detect_layout(const FileText& text, InDoubt in_doubt);
 
+inline void require_row_fits(const FileText& text, std::string_view row) {
+  if (std::ssize(row) <= kLongestRow) return;
+  text.refuse_at(row.data(), "the line is longer than the limit of {} MiB", kLongestRow >> 20);
+}
+
 }  // namespace tare::detail

@@ -21,10 +21,13 @@ class OptionalColumn {
   void read(const Block& block, std::vector<T>& values) {
     if (column_ == nullptr) return;
     T* out = values.data() + block.first_slot;
-    const char* missing = nullptr;
-    bool present = false;
     const std::vector<double> cells = column_->read(block);
-    for (Index row = 0; row < std::ssize(cells); ++row) {
+    const Index rows = std::ssize(cells);
+    Index row = 0;
+    for (; row < rows && is_ordinary(cells[row]); ++row) out[row] = static_cast<T>(cells[row]);
+    bool present = row > 0;
+    const char* missing = nullptr;
+    for (; row < rows; ++row) {
       const double value = cells[row];
       if (std::isnan(value)) {
         if (missing == nullptr) missing = block.starts[row];
@@ -60,6 +63,11 @@ class OptionalColumn {
 
  private:
   static constexpr Use kUse = std::is_integral_v<T> ? Use::time : Use::number;
+
+  // Whether a cast is all that the value needs.
+  static bool is_ordinary(double value) {
+    return (kUse == Use::time ? value : std::abs(value)) >= 0 && std::abs(value) < kLatestSecond;
+  }
 
   const Sheet& sheet_;
   ValueColumn* column_;

@@ -1,7 +1,5 @@
 #include "io/row_reader.hpp"
 
-#include "io/file_text.hpp"
-
 namespace tare::detail {
 
 RowReader::RowReader(const char* end, std::string_view separator)
@@ -30,8 +28,7 @@ const char* RowReader::read_quoted(const char* quote, std::vector<std::string_vi
   if (close != first_quote) {
     std::string& text = unescaped_.emplace_back();
     for (std::size_t at = 0; at < cell.size(); at += cell[at] == '"' ? 2 : 1) text += cell[at];
-    text.append(kReadableSlack, '\0');
-    cell = {text.data(), text.size() - kReadableSlack};
+    cell = text;
   }
   if (cell.starts_with('\'') && needs_apostrophe(cell)) cell.remove_prefix(1);
   cells.push_back(cell);

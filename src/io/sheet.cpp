@@ -5,7 +5,7 @@
 
 #include <sys/mman.h>
 
-#include "io/plain_rows.hpp"
+#include "io/row_reader.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {
@@ -13,129 +13,116 @@ namespace {
 
 constexpr Index kBlockBytes = 64 << 10;
 
-Index count_line_ends(std::string_view text) {
-  constexpr std::size_t kRun = 240;  // Byte counters vectorise best, and this many cannot overflow.
-  Index total = 0;
-  for (std::size_t begin = 0; begin < text.size(); begin += kRun) {
-    const std::size_t end = std::min(begin + kRun, text.size());
-    std::uint8_t count = 0;
-#pragma omp simd reduction(+ : count)
-    for (std::size_t at = begin; at < end; ++at) count += text[at] == '\n' ? 1 : 0;
-    total += count;
-  }
-  return total;
-}
-
 }  // namespace
 
 Sheet::Sheet(const FileText& text, InDoubt in_doubt)
-    : text_(text), layout_(detect_layout(text, in_doubt)) {
-  for (const char* at = layout_.body; at != text.end(); at = pieces_.back().end) {
-    pieces_.push_back({at, text.next_line(at + std::min(kBlockBytes, text.end() - at))});
-    const std::string_view piece(at, pieces_.back().end - 1);
-    if (std::ssize(piece) > kLongestRow + kBlockBytes) {
-      text.refuse_at(&piece.back(), "the line is longer than the limit of {} MiB",
-                     kLongestRow >> 20);
-    }
+    : text_(text),
+      layout_(detect_layout(text, in_doubt)),
+      blocks_(text.threads(), {.width = layout_.width()}) {
+  for (const char* at = layout_.body; at != text.end(); at = pieces_.back().cut) {
+    const char* last_line = at + std::min(kBlockBytes, text.end() - at);
+    pieces_.push_back({at, text.next_line(last_line)});
+    require_row_fits(text, {last_line, pieces_.back().cut});
   }
-  kernels::parallel_tasks(text.threads(), blocks(),
-                          [&](Index block, int /*worker*/) { measure(pieces_[block]); });
+  kernels::parallel_tasks(text.threads(), blocks(), [&](Index block, int worker) {
+    measure(pieces_[block], blocks_[worker]);
+  });
 
   // A cut at a line break inside quotes was wrong: the piece after it is measured again.
   const char* reached = layout_.body;
   for (Piece& piece : pieces_) {
-    const char* cut = &piece == &pieces_.back() ? text.end() : (&piece + 1)->begin;
-    if (piece.begin != reached) measure(piece = {reached, std::max(reached, cut)});
+    if (piece.begin != reached) measure(piece = {reached, piece.cut}, blocks_[0]);
     reached = piece.end;
     piece.first_slot = slots_;
     slots_ += piece.slots;
   }
 }
 
-// Bounds the piece's rows, and moves its end to the end of its last row.
-void Sheet::measure(Piece& piece) const {
-  const std::string_view content(piece.begin, piece.end);
-  const bool quoted = content.find('"') != std::string_view::npos;
-  if (!quoted) {
-    piece.slots = count_line_ends(content) + (content.empty() || content.back() == '\n' ? 0 : 1);
+// Bounds the piece's rows, and finds the end of the last.
+void Sheet::measure(Piece& piece, Block& scratch) const {
+  piece.end = std::max(piece.begin, piece.cut);
+  const std::string_view lines(piece.begin, piece.end);
+  piece.census = take_census(lines, layout_.separator);
+  piece.has_row_a_line =
+      piece.census.quotes == 0 || cut_plain_rows(lines, piece.census, layout_.separator, scratch);
+  if (piece.has_row_a_line) {
+    piece.slots = piece.census.line_ends + (lines.empty() || lines.back() == '\n' ? 0 : 1);
   } else {
     RowReader reader(text_.end(), layout_.separator);
     std::vector<std::string_view> cells;
     const char* at = piece.begin;
-    for (; at < piece.end; ++piece.slots, cells.clear()) at = reader.read(at, cells);
+    for (; at < piece.cut; ++piece.slots, cells.clear()) at = reader.read(at, cells);
     piece.end = at;
   }
   // A row has a byte or more for each column, so empty lines cannot inflate a wide table.
-  const Index most = (piece.end - piece.begin) / layout_.width() + 1;
-  piece.plain = !quoted && piece.slots <= most;
-  piece.slots = std::min(piece.slots, most);
+  piece.slots = std::min(piece.slots, (piece.end - piece.begin) / layout_.width() + 1);
 }
 
-// Deals with the last row read, which is empty at its start or has an unusual number of cells.
-// Returns whether it is a row of data.
-bool Sheet::settle_odd_row(Piece& piece, std::string_view line, Block& block) const {
-  const Index first = block.rows() * block.width;
-  const auto cells = std::span(block.cells).subspan(first);
+// Deals with a row that is empty at its start or has an unusual number of cells. Returns whether it
+// is a row of data.
+bool Sheet::settle_odd_row(Piece& piece, std::string_view line,
+                           std::span<const std::string_view> cells) const {
+  const int width = layout_.width();
   Index filled = std::ssize(cells);
   while (filled > 0 && cells[filled - 1].empty()) --filled;
 
-  const bool regular = std::ssize(cells) >= block.width && filled <= block.width;
-  const bool comment =
-      line.starts_with(block.width == 1 ? "# " : "#") && (block.width == 1 || !regular);
-  const bool empty = filled == 0 && !(block.width == 1 && line.starts_with('"'));
+  const bool regular = std::ssize(cells) >= width && filled <= width;
+  const bool comment = line.starts_with(width == 1 ? "# " : "#") && (width == 1 || !regular);
+  const bool empty = filled == 0 && !(width == 1 && line.starts_with('"'));
   if (comment || empty) {
-    const bool doubtful = comment ? !line.starts_with("# ") : block.width == 1 || cells.size() > 1;
+    const bool doubtful = comment ? !line.starts_with("# ") : width == 1 || cells.size() > 1;
     if (doubtful && piece.doubtful_line == nullptr) piece.doubtful_line = line.data();
-    block.cells.resize(first);
     return false;
   }
   if (!regular) {
-    const Index count = filled > block.width ? filled : std::ssize(cells);
+    const Index count = filled > width ? filled : std::ssize(cells);
     text_.refuse_at(line.data(), "the row has {} cell{}, but {} has {}{}", count,
                     count == 1 ? "" : "s", layout_.has_header ? "the header" : "the first row",
-                    block.width,
-                    count > block.width ? "; a cell that holds the separator needs quotes" : "");
+                    width, count > width ? "; a cell that holds the separator needs quotes" : "");
   }
-  block.cells.resize(first + block.width);
   return true;
 }
 
-void Sheet::cut_any_rows(Piece& piece, Block& block, RowReader& reader) const {
+void Sheet::cut_any_rows(Piece& piece, Block& block) const {
   block.starts.clear();
-  block.cells.clear();
-  for (const char* at = piece.begin; at != piece.end;) {
-    const std::size_t before = block.cells.size();
-    const char* next = reader.read(at, block.cells);
+  block.begins.clear();
+  block.ends.clear();
+  block.copies.resize(piece.end - piece.begin + kReadableSlack);
+  block.text = block.copies.data();
+  RowReader reader(text_.end(), layout_.separator);
+  std::vector<std::string_view> cells;
+  std::uint32_t copied = 0;
+  for (const char* at = piece.begin; at != piece.end; cells.clear()) {
+    const std::string_view line(at, reader.read(at, cells));
+    at += line.size();
     if (reader.open_quote() != nullptr) {
       text_.refuse_at(reader.open_quote(), "a quote opens here and is never closed");
     }
-    const bool usual =
-        block.cells.size() == before + block.width && !block.cells[before].empty() && *at != '#';
-    if (usual || settle_odd_row(piece, {at, next}, block)) block.starts.push_back(at);
-    at = next;
+    require_row_fits(text_, line);
+    const bool usual = std::ssize(cells) == block.width && !cells[0].empty() && line[0] != '#';
+    if (!usual && !settle_odd_row(piece, line, cells)) continue;
+    block.starts.push_back(line.data());
+    for (const std::string_view cell : std::span(cells).first(block.width)) {
+      block.begins.push_back(copied);
+      copied += cell.copy(&block.copies[copied], cell.size());
+      block.ends.push_back(copied);
+    }
   }
 }
 
 void Sheet::scan(Index first, Index last, const std::function<void(const Block&)>& visit) {
-  std::vector<Block> spare(text_.threads());
   kernels::parallel_tasks(text_.threads(), last - first, [&](Index task, int worker) {
     Piece& piece = pieces_[first + task];
-    // The block lives on this thread's stack, so that workers share no cache line.
-    Block block{first + task,
-                piece.first_slot,
-                worker,
-                layout_.width(),
-                std::move(spare[worker].starts),
-                std::move(spare[worker].cells)};
-    block.starts.resize(piece.slots);
-    block.cells.resize(piece.slots * block.width);
-    RowReader reader(text_.end(), layout_.separator);  // It owns some cells until the visit ends.
-    if (!piece.plain || !cut_plain_rows({piece.begin, piece.end}, layout_.separator, block)) {
-      cut_any_rows(piece, block, reader);
+    Block& block = blocks_[worker];
+    block.number = first + task;
+    block.first_slot = piece.first_slot;
+    block.worker = worker;
+    if (!piece.has_row_a_line ||
+        !cut_plain_rows({piece.begin, piece.end}, piece.census, layout_.separator, block)) {
+      cut_any_rows(piece, block);
     }
     piece.rows = block.rows();
     visit(block);
-    spare[worker] = std::move(block);
   });
 }
 

@@ -2,28 +2,17 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "io/block.hpp"
 #include "io/file_text.hpp"
 #include "io/layout.hpp"
-#include "io/row_reader.hpp"
+#include "io/plain_rows.hpp"
 
 namespace tare::detail {
-
-/// The cells of consecutive rows, few enough to stay in cache while each column is converted.
-struct Block {
-  Index number = 0;      ///< Its place among the sheet's blocks.
-  Index first_slot = 0;  ///< Where its rows go in an array of `Sheet::slots()` elements.
-  int worker = 0;
-  int width = 0;
-  std::vector<const char*> starts;  ///< Of each row, for messages.
-  std::vector<std::string_view> cells;
-
-  Index rows() const { return std::ssize(starts); }
-  std::string_view cell(Index row, int column) const { return cells[row * width + column]; }
-};
 
 /// A file of separated cells, cut into blocks of whole rows that threads read independently.
 ///
@@ -70,22 +59,26 @@ class Sheet {
  private:
   struct Piece {
     const char* begin = nullptr;
-    const char* end = nullptr;
+    const char* cut = nullptr;  // A line's start. The rows that start before it are this piece's.
+    const char* end = nullptr;  // Later than the cut if that fell inside quotes.
+    Census census;
+    bool has_row_a_line = false;
     Index slots = 0;
-    bool plain = false;  // Whether it has no quotes, and a slot for each line.
     Index first_slot = 0;
     Index rows = 0;
     const char* doubtful_line = nullptr;  // The first skipped line that could have been a row.
   };
 
-  void measure(Piece& piece) const;
-  void cut_any_rows(Piece& piece, Block& block, RowReader& reader) const;
-  bool settle_odd_row(Piece& piece, std::string_view line, Block& block) const;
+  void measure(Piece& piece, Block& scratch) const;
+  void cut_any_rows(Piece& piece, Block& block) const;
+  bool settle_odd_row(Piece& piece, std::string_view line,
+                      std::span<const std::string_view> cells) const;
 
   const FileText& text_;
   Layout layout_;
   std::vector<Piece> pieces_;
   Index slots_ = 0;
+  std::vector<Block> blocks_;  // One for each worker.
 };
 
 /// Asks for huge pages where the system has them, which makes first touches several times cheaper.

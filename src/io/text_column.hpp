@@ -39,12 +39,15 @@ class TextColumn {
   struct Visit {
     std::atomic<bool> finished = false;
     int worker = 0;
+    bool has_words = false;  // New or not. A missing cell counts as one.
     std::vector<std::int32_t> new_keys;
     std::vector<std::string> new_words;
   };
 
   std::int32_t key_of_word(const Block& block, Index row);
   void merge_finished_visits();
+  void name_numbers();
+  void turn_keys_into_codes(Index block, std::vector<std::int32_t>& codes) const;
 
   const Sheet& sheet_;
   int column_;
@@ -55,6 +58,8 @@ class TextColumn {
   alignas(64) std::mutex merging_;  // Guards the rest.
   std::size_t merged_visits_ = 0;
   Ids ids_;
+  // Numbers that have the next codes. Added to `ids_` in one go, they find its table in the cache.
+  std::vector<std::int32_t> unnamed_numbers_;
   std::vector<std::int32_t> number_codes_;
   std::vector<std::vector<std::int32_t>> word_codes_;  // For each worker's dictionary.
 };

@@ -122,10 +122,10 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
 bool ValueColumn::read(const Block& block, double* values) {
   if (in_doubt) return false;
   const Index rows = block.rows();
-  if (spelling == Spelling::plain) {
-    read_short_decimals(block, column, values);
-  } else {
+  if (spelling != Spelling::plain) {
     std::fill_n(values, rows, kNoValue);
+  } else if (read_short_decimals(block, column, values)) {
+    return true;
   }
   for (Index row = 0; row < rows; ++row) {
     if (!std::isnan(values[row])) continue;

@@ -52,10 +52,13 @@ std::optional<Integer> parse_integer(std::string_view word) {
 
 inline bool fits_float(double value) { return std::isfinite(static_cast<float>(value)); }
 
-/// A Unix time in whole seconds. 1e11 seconds is the year 5138, so a larger number is in
-/// milliseconds, microseconds or nanoseconds.
+/// This Unix time is in the year 5138, so a larger one is in milliseconds, microseconds or
+/// nanoseconds.
+inline constexpr double kLatestSecond = 1e11;
+
+/// A Unix time in whole seconds.
 inline std::int64_t unix_seconds(double time) {
-  while (std::abs(time) >= 1e11) time /= 1000;
+  while (std::abs(time) >= kLatestSecond) time /= 1000;
   const auto whole = static_cast<std::int64_t>(time);
   return static_cast<double>(whole) > time ? whole - 1 : whole;
 }
