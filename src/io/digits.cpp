@@ -60,8 +60,8 @@ double whole_number(Word first, Word last, Word size) {
                 1e8 * value_of(high) + value_of(low));
 }
 
-// Up to 15 digits and their power of ten are exact in a double, so the quotient is correctly rounded
-// (Clinger 1990).
+// Up to 15 digits and their power of ten are exact in a double, so the quotient is correctly
+// rounded (Clinger 1990).
 template <int Words>
 double short_decimal(Word first, Word last, Word size) {
   const Word minus = (first & 0xff) == ('-' ^ '0');
@@ -186,13 +186,17 @@ TARE_FOR_EACH_VECTOR_WIDTH bool read_short_decimals(const Block& block, int colu
   return all_read;
 }
 
-TARE_FOR_EACH_VECTOR_WIDTH void read_small_integers(const Block& block, int column, Index limit,
+TARE_FOR_EACH_VECTOR_WIDTH bool read_small_integers(const Block& block, int column, Index limit,
                                                     std::int32_t* numbers) {
-  for (Index begin = 0; begin < block.rows(); begin += kBatch) {
+  const Index rows = block.rows();
+  for (Index begin = 0; begin < rows; begin += kBatch) {
     Batch(block, column, begin).convert<1>(numbers + begin, [&](Word first, Word, Word size) {
       return small_integer(first, size, limit);
     });
   }
+  std::int32_t signs = 0;
+  for (Index row = 0; row < rows; ++row) signs |= numbers[row];
+  return signs >= 0;
 }
 
 }  // namespace tare::detail

@@ -14,7 +14,7 @@ namespace tare::detail {
 bool read_short_decimals(const Block& block, int column, double* numbers);
 
 /// Writes each row's number if it has up to 8 digits, has no leading zero and is below `limit`, and
-/// `kUnknown` if not.
-void read_small_integers(const Block& block, int column, Index limit, std::int32_t* numbers);
+/// `kUnknown` if not. Returns whether every row's has.
+bool read_small_integers(const Block& block, int column, Index limit, std::int32_t* numbers);
 
 }  // namespace tare::detail

@@ -31,7 +31,7 @@ bool is_missing(std::string_view cell) {
   constexpr std::array<std::string_view, 14> kMissing = {"",     "NA",   "NaN",  "?",   "nan",
                                                          "-nan", "NAN",  "N/A",  "n/a", "#N/A",
                                                          "<NA>", "NULL", "null", "\\N"};
-  return std::ranges::find(kMissing, cell) != kMissing.end();
+  return cell.size() <= 4 && std::ranges::find(kMissing, cell) != kMissing.end();
 }
 
 double parse_number(std::string_view cell) {

@@ -1,4 +1,5 @@
 #include <mutex>
+#include <span>
 
 #include "io/log_columns.hpp"
 #include "io/readers.hpp"
@@ -8,6 +9,25 @@
 
 namespace tare::detail {
 namespace {
+
+// Converts the cells if they are all from `low` up to `high`, and returns whether they are.
+template <class T>
+bool cast_within(double low, double high, std::span<const double> cells, T* out) {
+  std::int64_t outside = 0;
+  for (const double cell : cells) outside |= (cell >= low) & (cell < high) ? 0 : -1;
+  if (outside != 0) return false;
+  for (const double cell : cells) *out++ = static_cast<T>(cell);
+  return true;
+}
+
+TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> values, float* out) {
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  return cast_within(-kLargest, kLargest, values, out);
+}
+
+TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> times, std::int64_t* out) {
+  return cast_within(0, kLatestSecond, times, out);
+}
 
 // A log's value or time column, whose cells are all present or all missing.
 template <class T>
@@ -22,12 +42,10 @@ class OptionalColumn {
     if (column_ == nullptr) return;
     T* out = values.data() + block.first_slot;
     const std::vector<double> cells = column_->read(block);
-    const Index rows = std::ssize(cells);
-    Index row = 0;
-    for (; row < rows && is_ordinary(cells[row]); ++row) out[row] = static_cast<T>(cells[row]);
-    bool present = row > 0;
+    const bool cast = cast_all(cells, out);
+    bool present = cast && !cells.empty();
     const char* missing = nullptr;
-    for (; row < rows; ++row) {
+    for (Index row = 0; !cast && row < std::ssize(cells); ++row) {
       const double value = cells[row];
       if (std::isnan(value)) {
         if (missing == nullptr) missing = block.starts[row];
@@ -63,11 +81,6 @@ class OptionalColumn {
 
  private:
   static constexpr Use kUse = std::is_integral_v<T> ? Use::time : Use::number;
-
-  // Whether a cast is all that the value needs.
-  static bool is_ordinary(double value) {
-    return (kUse == Use::time ? value : std::abs(value)) >= 0 && std::abs(value) < kLatestSecond;
-  }
 
   const Sheet& sheet_;
   ValueColumn* column_;

@@ -11,7 +11,9 @@
 namespace tare::detail {
 namespace {
 
-constexpr Index kBlockBytes = 64 << 10;
+// A block of a narrow file stays in the first-level cache. That of a wide one has enough rows to
+// repay what each column costs a block.
+Index block_bytes(int width) { return std::clamp<Index>(Index{width} << 12, 16 << 10, 256 << 10); }
 
 }  // namespace
 
@@ -20,7 +22,7 @@ Sheet::Sheet(const FileText& text, InDoubt in_doubt)
       layout_(detect_layout(text, in_doubt)),
       blocks_(text.threads(), {.width = layout_.width()}) {
   for (const char* at = layout_.body; at != text.end(); at = pieces_.back().cut) {
-    const char* last_line = at + std::min(kBlockBytes, text.end() - at);
+    const char* last_line = at + std::min(block_bytes(layout_.width()), text.end() - at);
     pieces_.push_back({at, text.next_line(last_line)});
     require_row_fits(text, {last_line, pieces_.back().cut});
   }

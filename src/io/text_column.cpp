@@ -40,64 +40,81 @@ TextColumn::TextColumn(const Sheet& sheet, int column, Missing missing)
       visits_(sheet.blocks()),
       word_codes_(workers_.size()) {}
 
-std::int32_t TextColumn::key_of_word(const Block& block, Index row) {
-  const std::string_view cell = block.cell(row, column_);
-  if (missing_ == Missing::is_unknown && is_missing(cell)) return kUnknown;
-  if (cell.empty()) refuse("{}: the id is missing", sheet_.place(block.starts[row], column_));
-  Ids& words = workers_[block.worker].words;
-  const std::int32_t known = words.size();
-  const std::int32_t index = words.add(cell);
-  if (index == known) {
-    visits_[block.number].new_keys.push_back(flipped(index));
-    visits_[block.number].new_words.emplace_back(cell);
+void TextColumn::read_words(const Block& block, std::span<std::int32_t> keys) {
+  std::vector<std::string_view> words;
+  std::vector<Index> rows;
+  words.reserve(keys.size());
+  rows.reserve(keys.size());
+  for (Index row = 0; row < std::ssize(keys); ++row) {
+    const std::string_view cell = block.cell(row, column_);
+    if (keys[row] != kUnknown || (missing_ == Missing::is_unknown && is_missing(cell))) continue;
+    if (cell.empty()) refuse("{}: the id is missing", sheet_.place(block.starts[row], column_));
+    words.push_back(cell);
+    rows.push_back(row);
   }
-  return flipped(index);
+  const std::vector<std::int32_t> indices = workers_[block.worker].words.add_all(words);
+  for (std::size_t at = 0; at < rows.size(); ++at) keys[rows[at]] = flipped(indices[at]);
 }
 
 void TextColumn::read(const Block& block, std::vector<std::int32_t>& codes) {
-  std::vector<std::uint64_t>& has_seen = workers_[block.worker].has_seen;
+  Worker& worker = workers_[block.worker];
   Visit& visit = visits_[block.number];
   const std::span keys = std::span(codes).subspan(block.first_slot, block.rows());
-  read_small_integers(block, column_, kNumbersPerRow * sheet_.slots(), keys.data());
-  for (Index row = 0; (row = skip_seen(keys, row, has_seen)) < std::ssize(keys); ++row) {
-    if (keys[row] == kUnknown) {
-      keys[row] = key_of_word(block, row);
-      visit.has_words = true;
+  std::int32_t next_word = flipped(worker.words.size());
+  visit.has_words =
+      !read_small_integers(block, column_, kNumbersPerRow * sheet_.slots(), keys.data());
+  if (visit.has_words) read_words(block, keys);
+
+  for (Index row = 0; (row = skip_seen(keys, row, worker.has_seen)) < std::ssize(keys); ++row) {
+    const std::int32_t key = keys[row];
+    if (key >= 0) {
+      const std::size_t word = key / kBits;
+      if (word >= worker.has_seen.size()) worker.has_seen.resize(std::bit_ceil(word + 1));
+      worker.has_seen[word] |= 1ULL << key % kBits;
+    } else if (key == next_word) {
+      --next_word;
+      visit.new_words.emplace_back(block.cell(row, column_));
+    } else {
       continue;
     }
-    const std::size_t word = static_cast<std::size_t>(keys[row]) / kBits;
-    if (word >= has_seen.size()) has_seen.resize(std::bit_ceil(word + 1));
-    has_seen[word] |= 1ULL << static_cast<std::size_t>(keys[row]) % kBits;
-    visit.new_keys.push_back(keys[row]);
+    visit.new_keys.push_back(key);
   }
   visit.worker = block.worker;
   visit.finished = true;
   if (const std::unique_lock lock(merging_, std::try_to_lock); lock) merge_finished_visits();
 }
 
-void TextColumn::name_numbers() {
-  std::array<char, 16> digits;
-  for (const std::int32_t number : std::exchange(unnamed_numbers_, {})) {
-    ids_.add({digits.data(), std::to_chars(digits.data(), digits.data() + 16, number).ptr});
+void TextColumn::merge(Visit& visit) {
+  std::vector<std::int32_t> keys = std::exchange(visit.new_keys, {});
+  std::erase_if(keys, [&](std::int32_t key) {
+    return key >= 0 && key < std::ssize(number_codes_) && number_codes_[key] != kUnknown;
+  });
+  const std::vector<std::string> words = std::exchange(visit.new_words, {});
+  auto word = words.begin();
+  std::vector<std::array<char, 8>> digits(keys.size());
+  std::vector<std::string_view> names(keys.size());
+  for (std::size_t at = 0; at < keys.size(); ++at) {
+    char* first = digits[at].data();
+    names[at] = keys[at] < 0
+                    ? *word++
+                    : std::string_view(first, std::to_chars(first, first + 8, keys[at]).ptr);
+  }
+
+  const std::vector<std::int32_t> codes = ids_.add_all(names);
+  for (std::size_t at = 0; at < keys.size(); ++at) {
+    const std::int32_t key = keys[at];
+    if (key < 0) {
+      word_codes_[visit.worker].push_back(codes[at]);
+      continue;
+    }
+    if (key >= std::ssize(number_codes_)) number_codes_.resize(std::bit_ceil(key + 1U), kUnknown);
+    number_codes_[key] = codes[at];
   }
 }
 
 void TextColumn::merge_finished_visits() {
   while (merged_visits_ < visits_.size() && visits_[merged_visits_].finished) {
-    Visit& visit = visits_[merged_visits_++];
-    const std::vector<std::string> words = std::move(visit.new_words);
-    auto word = words.begin();
-    for (const std::int32_t key : std::exchange(visit.new_keys, {})) {
-      if (key < 0) {
-        name_numbers();
-        word_codes_[visit.worker].push_back(ids_.add(*word++));
-        continue;
-      }
-      if (key >= std::ssize(number_codes_)) number_codes_.resize(std::bit_ceil(key + 1U), kUnknown);
-      if (number_codes_[key] != kUnknown) continue;
-      number_codes_[key] = ids_.size() + static_cast<std::int32_t>(unnamed_numbers_.size());
-      unnamed_numbers_.push_back(key);
-    }
+    merge(visits_[merged_visits_++]);
   }
 }
 
@@ -116,9 +133,8 @@ void TextColumn::turn_keys_into_codes(Index block, std::vector<std::int32_t>& co
 
 Ids TextColumn::finish(std::vector<std::int32_t>& codes) && {
   merge_finished_visits();
-  kernels::parallel_tasks(sheet_.text().threads(), 1 + sheet_.blocks(), [&](Index task, int) {
-    task == 0 ? name_numbers() : turn_keys_into_codes(task - 1, codes);
-  });
+  kernels::parallel_tasks(sheet_.text().threads(), sheet_.blocks(),
+                          [&](Index block, int /*worker*/) { turn_keys_into_codes(block, codes); });
   sheet_.close_gaps(codes);
   return std::move(ids_);
 }

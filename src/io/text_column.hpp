@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -44,9 +45,9 @@ class TextColumn {
     std::vector<std::string> new_words;
   };
 
-  std::int32_t key_of_word(const Block& block, Index row);
+  void read_words(const Block& block, std::span<std::int32_t> keys);
+  void merge(Visit& visit);
   void merge_finished_visits();
-  void name_numbers();
   void turn_keys_into_codes(Index block, std::vector<std::int32_t>& codes) const;
 
   const Sheet& sheet_;
@@ -58,8 +59,6 @@ class TextColumn {
   alignas(64) std::mutex merging_;  // Guards the rest.
   std::size_t merged_visits_ = 0;
   Ids ids_;
-  // Numbers that have the next codes. Added to `ids_` in one go, they find its table in the cache.
-  std::vector<std::int32_t> unnamed_numbers_;
   std::vector<std::int32_t> number_codes_;
   std::vector<std::vector<std::int32_t>> word_codes_;  // For each worker's dictionary.
 };
