@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "tare/shares.hpp"
+
 namespace tare::cli {
 namespace {
 
@@ -92,8 +94,15 @@ std::vector<float> Inputs::weights(Job& job, const std::string& path, std::int64
                                    const std::string& rows_path) const {
   if (path.empty()) return {};
   // The other flags describe the data. Weights usually come from `weigh`, in its own dialect.
-  const ReadOptions chosen = {.threads = job.threads()};
+  const ReadOptions chosen = {.threads = job.threads(), .communicator = job.communicator()};
   std::vector<float> weights = open_with(job, path, chosen).weights();
+  if (job.communicator() != nullptr) {
+    try {
+      return reshare(job.context(), weights, rows);
+    } catch (const InvalidInput& error) {
+      throw InvalidInput(fmt::format("{} does not fit {}: {}", path, rows_path, error.what()));
+    }
+  }
   if (std::ssize(weights) != rows) {
     throw InvalidInput(fmt::format("{} has {} weights, but {} has {} rows", path, weights.size(),
                                    rows_path, rows));

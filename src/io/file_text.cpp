@@ -83,6 +83,11 @@ FileText::FileText(const std::filesystem::path& path, ReadOptions options)
     : name_(path == "-" ? "standard input" : path.string()), options_(std::move(options)) {
   require(options_.threads >= 0, "threads must not be negative");
   options_.threads = kernels::resolve_threads(options_.threads);
+  if (!team().alone()) {
+    std::error_code unknown;  // Opening says what is wrong.
+    require(path != "-" && !std::filesystem::is_other(path, unknown),
+            "several processes cannot share {}; save it as a file", name_);
+  }
   const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) refuse("cannot read {}: {}", name_, last_error());
   const auto close_descriptor = [](const int* opened) { close(*opened); };
@@ -121,9 +126,8 @@ void FileText::load(int descriptor) {
 }
 
 void FileText::inflate() {
-  constexpr int kGzipWindow = 16 + MAX_WBITS;
   z_stream stream{};
-  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw std::bad_alloc();
+  if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
   std::string content;
   std::string piece(kPiece, 0);
@@ -167,6 +171,9 @@ void FileText::convert_from(const char* encoding) {
 }
 
 void FileText::decode() {
+  const std::vector<std::size_t> sizes = team().gather_each(view_.size());
+  require(std::ranges::count(sizes, sizes[0]) == team().count(),
+          "{} is not the same file for every process: the sizes differ", name_);
   if (const char* encoding = wide_encoding(view_)) convert_from(encoding);
   while (view_.starts_with(kUtf8Mark)) view_.remove_prefix(kUtf8Mark.size());
   if (view_.ends_with('\x1a')) view_.remove_suffix(1);  // DOS's end of file.
@@ -177,8 +184,11 @@ void FileText::decode() {
     return at;
   };
   std::atomic<bool> utf8 = true;
-  kernels::parallel_ranges(threads(), std::ssize(view_), kPiece, [&](Index first, Index last) {
-    const std::string_view piece(begin() + boundary(first), begin() + boundary(last));
+  const Index start = std::ssize(view_) * team().index() / team().count();
+  const Index size = std::ssize(view_) * (team().index() + 1) / team().count() - start;
+  kernels::parallel_ranges(threads(), size, kPiece, [&](Index first, Index last) {
+    const std::string_view piece(begin() + boundary(start + first),
+                                 begin() + boundary(start + last));
     if (is_plain_ascii(piece)) return;
     if (const std::size_t zero = piece.find('\0'); zero != std::string_view::npos) {
       refuse_at(&piece[zero],
@@ -187,7 +197,7 @@ void FileText::decode() {
     }
     if (!is_utf8(piece)) utf8 = false;
   });
-  if (!utf8) {
+  if (team().any(!utf8)) {
     convert_from("Windows-1252");
     warn(name_ + " is not UTF-8, so it is read as Windows-1252");
   }
@@ -215,6 +225,11 @@ void FileText::replace_with_csv(std::string csv, bool header) {
   options_.header = header;
   options_.skip_lines = 0;
   options_.decimal = DecimalMark::point;
+}
+
+const char* FileText::earliest(const char* at) const {
+  const Index offset = std::ranges::min(team().gather_each(offset_of(at)));
+  return offset == kNowhere ? nullptr : begin() + offset;
 }
 
 std::string FileText::place(const char* at) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "tare/io.hpp"
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 
 namespace tare::detail {
 
@@ -19,13 +21,21 @@ using kernels::Index;
 /// whole words and vectors.
 inline constexpr int kReadableSlack = 64;
 
-/// A whole file in memory, and the messages about it.
+/// An offset that is later than any in a file.
+inline constexpr Index kNowhere = std::numeric_limits<Index>::max();
+
+/// Asks zlib for the largest window, and for gzip's header and checksum.
+inline constexpr int kGzipWindowBits = 16 + 15;
+
+/// A whole file in memory, and the messages about it. Under several processes each has all of it,
+/// but a mapped file is read from the disk only where a process looks.
 class FileText {
  public:
   /// Loads a file, or standard input for "-", and undoes gzip.
   FileText(const std::filesystem::path& path, ReadOptions options);
 
   /// Makes the content UTF-8 with no byte-order mark, and ends its lines with LF or CRLF.
+  /// Collective.
   void decode();
   /// Puts CSV in the content's place, and sets aside the options that describe other dialects.
   void replace_with_csv(std::string csv, bool header);
@@ -36,6 +46,13 @@ class FileText {
   const std::string& name() const { return name_; }
   const ReadOptions& options() const { return options_; }
   int threads() const { return options_.threads; }
+
+  Team team() const { return Team(options_.communicator.get()); }
+
+  /// A place that means the same to every process. Null is `kNowhere`.
+  Index offset_of(const char* at) const { return at == nullptr ? kNowhere : at - begin(); }
+  /// The first of the places that the processes give, or null if all give null. Collective.
+  const char* earliest(const char* at) const;
 
   /// The start of the first line after `at`, or the end.
   const char* next_line(const char* at) const {

@@ -133,6 +133,7 @@ bool is_size_line(std::string_view line) {
 }
 
 std::vector<Piece> read_pieces(const FileText& text, Labels kind) {
+  text.team().require_alone("reading a libsvm file");
   std::vector<const char*> cuts = {text.begin()};
   if (kind == Labels::lists && is_size_line(without_comment(text, cuts[0]))) {
     cuts[0] = text.next_line(cuts[0]);

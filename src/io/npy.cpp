@@ -7,10 +7,10 @@
 
 #include "tare/io.hpp"
 
-#include "core/atomic_file.hpp"
 #include "io/csv.hpp"
 #include "io/layout.hpp"
 #include "io/other_formats.hpp"
+#include "io/output_file.hpp"
 #include "io/values.hpp"
 
 namespace tare {
@@ -26,7 +26,7 @@ void write_array(const std::filesystem::path& path, std::string_view shape, View
   header.resize(kernels::round_up(kPrefix + header.size() + 1, kAlignment) - kPrefix - 1, ' ');
   header += '\n';
   const std::vector<float> host = values.to_vector();
-  detail::AtomicFile file(path);
+  detail::OutputFile file(path);
   file.write(std::string(kMagic) + std::string{1, 0, static_cast<char>(header.size()), 0} + header);
   file.write({reinterpret_cast<const char*>(host.data()), host.size() * sizeof(float)});
   file.commit();

@@ -68,13 +68,13 @@ class OptionalColumn {
   }
 
   void finish(std::vector<T>& values) const {
-    if (!any_present_) {
+    if (!sheet_.text().team().any(any_present_)) {
       values = std::vector<T>();
-    } else if (first_missing_ != nullptr) {
+    } else if (const char* missing = sheet_.text().earliest(first_missing_)) {
       refuse(
           "{}: the {} is missing; mend or remove the row, or leave the column out with "
           "--log-columns",
-          sheet_.place(first_missing_, column_->column), kUse == Use::time ? "time" : "value");
+          sheet_.place(missing, column_->column), kUse == Use::time ? "time" : "value");
     }
     sheet_.close_gaps(values);
   }
@@ -105,7 +105,8 @@ void warn_of_odd_cells(const FileText& text, const RatingLog& log) {
   }
   // A spreadsheet counts days, and these are its years 1990 to 2050.
   const auto is_day_number = [](std::int64_t time) { return time > 32'874 && time < 54'789; };
-  if (!log.times.empty() && std::ranges::all_of(log.times, is_day_number)) {
+  if (text.team().any(!log.times.empty()) &&
+      !text.team().any(!std::ranges::all_of(log.times, is_day_number))) {
     text.warn(text.name() +
               ": the times are taken as seconds; if they are a spreadsheet's day numbers, save "
               "them as dates");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include <sys/mman.h>
 
@@ -21,8 +22,15 @@ Sheet::Sheet(const FileText& text, InDoubt in_doubt)
     : text_(text),
       layout_(detect_layout(text, in_doubt)),
       blocks_(text.threads(), {.width = layout_.width()}) {
-  for (const char* at = layout_.body; at != text.end(); at = pieces_.back().cut) {
-    const char* last_line = at + std::min(block_bytes(layout_.width()), text.end() - at);
+  const Team team = text.team();
+  const auto line_for = [&](int process) {
+    const Index bytes = (text.end() - layout_.body) * process / team.count();
+    return bytes == 0 ? layout_.body : text.next_line(layout_.body + bytes - 1);
+  };
+  const char* start = line_for(team.index());
+  const char* stop = line_for(team.index() + 1);
+  for (const char* at = start; at != stop; at = pieces_.back().cut) {
+    const char* last_line = at + std::min(block_bytes(layout_.width()), stop - at - 1);
     pieces_.push_back({at, text.next_line(last_line)});
     require_row_fits(text, {last_line, pieces_.back().cut});
   }
@@ -30,14 +38,26 @@ Sheet::Sheet(const FileText& text, InDoubt in_doubt)
     measure(pieces_[block], blocks_[worker]);
   });
 
-  // A cut at a line break inside quotes was wrong: the piece after it is measured again.
-  const char* reached = layout_.body;
+  // Each share starts where the one before it ends. If a cut between two fell inside quotes, the
+  // second starts again, and its own end may then move too.
+  const char* tried = nullptr;
+  do {
+    const std::vector<Index> ends = team.gather_each(text.offset_of(join_pieces(start)));
+    tried = std::exchange(start, team.leads() ? start : text.begin() + ends[team.index() - 1]);
+  } while (team.any(start != tried));
+}
+
+// A cut at a line break inside quotes was wrong: the piece after it is measured again. Returns the
+// end of the last piece.
+const char* Sheet::join_pieces(const char* start) {
+  slots_ = 0;
   for (Piece& piece : pieces_) {
-    if (piece.begin != reached) measure(piece = {reached, piece.cut}, blocks_[0]);
-    reached = piece.end;
+    if (piece.begin != start) measure(piece = {start, piece.cut}, blocks_[0]);
+    start = piece.end;
     piece.first_slot = slots_;
     slots_ += piece.slots;
   }
+  return start;
 }
 
 // Bounds the piece's rows, and finds the end of the last.
@@ -130,7 +150,7 @@ void Sheet::scan(Index first, Index last, const std::function<void(const Block&)
 
 void Sheet::scan(const std::function<void(const Block&)>& visit) {
   scan(0, blocks(), visit);
-  require(rows() > 0, "{} has a header and no rows{}", text_.name(),
+  require(text_.team().any(rows() > 0), "{} has a header and no rows{}", text_.name(),
           layout_.warnings.empty() ? "" : "; give --no-header if that line is data");
 }
 
@@ -145,16 +165,22 @@ std::string Sheet::place(const char* row, int column) const {
   return fmt::format("{}, column {}", text_.place(row), layout_.has_header ? shown(name) : name);
 }
 
+std::string Sheet::cell(const char* row, int column) const {
+  RowReader reader(text_.end(), layout_.separator);
+  std::vector<std::string_view> cells;
+  reader.read(row, cells);
+  return std::string(cells[column]);
+}
+
 void Sheet::report_warnings() const {
   for (const std::string& warning : layout_.warnings) text_.warn(warning);
-  for (const Piece& piece : pieces_) {
-    if (piece.doubtful_line == nullptr) continue;
-    const std::string_view rest(piece.doubtful_line, text_.end());
-    if (rest.find_first_not_of(" \t\r\n" + layout_.separator) == std::string_view::npos) return;
-    text_.warn(text_.place(piece.doubtful_line) +
-               ": this line is empty or a comment, so it and any like it do not count as rows");
-    return;
-  }
+  const auto first = std::ranges::find_if(pieces_, &Piece::doubtful_line);
+  const char* line = text_.earliest(first == pieces_.end() ? nullptr : first->doubtful_line);
+  if (line == nullptr) return;
+  const std::string_view rest(line, text_.end());
+  if (rest.find_first_not_of(" \t\r\n" + layout_.separator) == std::string_view::npos) return;
+  text_.warn(text_.place(line) +
+             ": this line is empty or a comment, so it and any like it do not count as rows");
 }
 
 void prefer_huge_pages(void* start, std::size_t bytes) {

@@ -18,6 +18,9 @@ namespace tare::detail {
 ///
 /// A block's lines are counted first, and each gets a slot in the output, so that threads write in
 /// place. Empty lines leave slots unused, which `close_gaps` removes.
+///
+/// Under several processes a sheet is one share of the rows, with the layout of the whole file. The
+/// constructor, the scan of every block and `report_warnings` are then collective.
 class Sheet {
  public:
   Sheet(const FileText& text, InDoubt in_doubt);
@@ -29,6 +32,8 @@ class Sheet {
 
   /// As in "a.csv, line 7, column 'rating'".
   std::string place(const char* row, int column) const;
+  /// Reads one cell again, for a message. `row` is the start of a row of any share.
+  std::string cell(const char* row, int column) const;
 
   /// Calls `visit` with each block of [first, last), from several threads. Each worker gets its
   /// blocks in order. Throws at the first row that has the wrong number of cells.
@@ -69,6 +74,7 @@ class Sheet {
     const char* doubtful_line = nullptr;  // The first skipped line that could have been a row.
   };
 
+  const char* join_pieces(const char* start);
   void measure(Piece& piece, Block& scratch) const;
   void cut_any_rows(Piece& piece, Block& block) const;
   bool settle_odd_row(Piece& piece, std::string_view line,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "io/digits.hpp"
+#include "io/shares.hpp"
 #include "io/values.hpp"
 #include "runtime/parallel.hpp"
 
@@ -136,6 +137,7 @@ Ids TextColumn::finish(std::vector<std::int32_t>& codes) && {
   kernels::parallel_tasks(sheet_.text().threads(), sheet_.blocks(),
                           [&](Index block, int /*worker*/) { turn_keys_into_codes(block, codes); });
   sheet_.close_gaps(codes);
+  unify(sheet_.text().team(), sheet_.text().threads(), ids_, codes);
   return std::move(ids_);
 }
 

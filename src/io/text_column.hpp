@@ -27,7 +27,8 @@ class TextColumn {
 
   /// Fills the block's slots of `codes` with keys.
   void read(const Block& block, std::vector<std::int32_t>& codes);
-  /// After a scan: turns the keys into codes, closes the gaps, and returns the distinct cells.
+  /// After a scan: turns the keys into codes, closes the gaps, and returns the distinct cells of
+  /// the whole file. Collective.
   Ids finish(std::vector<std::int32_t>& codes) &&;
 
  private:

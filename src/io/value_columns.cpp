@@ -1,6 +1,7 @@
 #include "io/value_columns.hpp"
 
 #include <array>
+#include <mutex>
 #include <vector>
 
 #include "io/digits.hpp"
@@ -8,40 +9,29 @@
 namespace tare::detail {
 namespace {
 
-// The earliest cell of some kind.
-struct Witness {
-  const char* row = nullptr;
-  std::string cell;
-
-  explicit operator bool() const { return row != nullptr; }
-
-  void offer(const char* other_row, std::string_view other_cell) {
-    if (other_row == nullptr || (row != nullptr && row <= other_row)) return;
-    row = other_row;
-    cell = other_cell;
-  }
-};
-
-// How the cells of a column fit each spelling.
+// How the cells of a column fit each spelling, and where the earliest cell of each kind is: at an
+// offset in the file, or for the sample in a row of it.
 struct Survey {
+  Survey() { misfits.fill(kNowhere); }
+
   Index cells = 0;  // That are not missing.
   std::array<Index, kSpellings> fitting{};
-  std::array<Witness, kSpellings> misfits;
-  Witness two_numbers;     // Such as 1,234.
-  Witness two_dates;       // Such as 03/04/2020.
-  bool has_codes = false;  // Such as 007.
+  std::array<Index, kSpellings> misfits;
+  Index two_numbers = kNowhere;  // Such as 1,234.
+  Index two_dates = kNowhere;    // Such as 03/04/2020.
+  bool has_codes = false;        // Such as 007.
 
   Index fits(Spelling spelling) const { return fitting[static_cast<int>(spelling)]; }
   bool fits_all(Spelling spelling) const { return fits(spelling) == cells; }
 
-  void add(const char* row, std::string_view cell) {
+  void add(Index row, std::string_view cell) {
     if (is_missing(cell)) return;
     ++cells;
     std::array<double, kSpellings> values{};
     for (int spelling = 0; spelling < kSpellings; ++spelling) {
       values[spelling] = parse_value(cell, static_cast<Spelling>(spelling));
       if (std::isnan(values[spelling])) {
-        misfits[spelling].offer(row, cell);
+        misfits[spelling] = std::min(misfits[spelling], row);
       } else {
         ++fitting[spelling];
       }
@@ -49,27 +39,49 @@ struct Survey {
     const auto disagree = [&](Spelling a, Spelling b) {
       return std::abs(values[static_cast<int>(a)] - values[static_cast<int>(b)]) > 0;
     };
-    if (disagree(Spelling::point, Spelling::comma)) two_numbers.offer(row, cell);
-    if (disagree(Spelling::day_first, Spelling::month_first)) two_dates.offer(row, cell);
+    if (disagree(Spelling::point, Spelling::comma)) two_numbers = std::min(two_numbers, row);
+    if (disagree(Spelling::day_first, Spelling::month_first)) two_dates = std::min(two_dates, row);
     has_codes |= cell.size() > 2 && cell[0] == '0' && std::ranges::all_of(cell, is_digit);
   }
 
-  void merge(const Survey& other) {
-    cells += other.cells;
+  friend Survey operator+(Survey sum, const Survey& other) {
+    sum.cells += other.cells;
     for (int spelling = 0; spelling < kSpellings; ++spelling) {
-      fitting[spelling] += other.fitting[spelling];
-      misfits[spelling].offer(other.misfits[spelling].row, other.misfits[spelling].cell);
+      sum.fitting[spelling] += other.fitting[spelling];
+      sum.misfits[spelling] = std::min(sum.misfits[spelling], other.misfits[spelling]);
     }
-    two_numbers.offer(other.two_numbers.row, other.two_numbers.cell);
-    two_dates.offer(other.two_dates.row, other.two_dates.cell);
-    has_codes |= other.has_codes;
+    sum.two_numbers = std::min(sum.two_numbers, other.two_numbers);
+    sum.two_dates = std::min(sum.two_dates, other.two_dates);
+    sum.has_codes |= other.has_codes;
+    return sum;
   }
 };
 
 Survey survey_sample(const Layout& layout, int column) {
   Survey survey;
-  for (const std::vector<std::string>& row : layout.sample) survey.add(layout.body, row[column]);
+  for (Index row = 0; row < std::ssize(layout.sample); ++row) {
+    survey.add(row, layout.sample[row][column]);
+  }
   return survey;
+}
+
+// Over the rows of every process.
+std::vector<Survey> survey_in_full(Sheet& sheet, const std::vector<ValueColumn*>& columns) {
+  const FileText& text = sheet.text();
+  std::vector<Survey> surveys(columns.size());
+  std::mutex lock;
+  sheet.scan([&](const Block& block) {
+    for (std::size_t at = 0; at < columns.size(); ++at) {
+      Survey survey;
+      for (Index row = 0; row < block.rows(); ++row) {
+        survey.add(text.offset_of(block.starts[row]), block.cell(row, columns[at]->column));
+      }
+      const std::scoped_lock held(lock);
+      surveys[at] = surveys[at] + survey;
+    }
+  });
+  text.team().sum_each(surveys);
+  return surveys;
 }
 
 // The allowed spelling that fits the most cells. A tie goes to the likelier.
@@ -101,15 +113,15 @@ bool has_rival(const Survey& survey, Spelling best, DecimalMark file_mark, DateO
 // Returns if the column may be text, and throws at its first bad cell if not.
 void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& survey,
                   Spelling best) {
-  const Witness& misfit = survey.misfits[static_cast<int>(best)];
   const Index good = survey.fits(best);
   const Index bad = survey.cells - good;
   if (column.use == Use::number_or_text && good < bad) return;
+  const char* row = sheet.text().begin() + survey.misfits[static_cast<int>(best)];
+  const std::string cell = sheet.cell(row, column.column);
   const bool date = column.use == Use::time || is_date(best);
-  const std::string fault =
-      fmt::format("{}: {} is not a {}{}", sheet.place(misfit.row, column.column),
-                  shown(misfit.cell), date ? "time" : "number",
-                  good > 0 && is_value(misfit.cell) ? " in the spelling of the others" : "");
+  const std::string fault = fmt::format(
+      "{}: {} is not a {}{}", sheet.place(row, column.column), shown(cell),
+      date ? "time" : "number", good > 0 && is_value(cell) ? " in the spelling of the others" : "");
   if (column.use != Use::number_or_text) refuse("{}", fault);
   const bool stray = good > bad && (bad == 1 || good >= 9 * bad) && !survey.has_codes;
   require(!stray, "{}; mend it, or give --text-columns {} if the column is text", fault,
@@ -176,48 +188,42 @@ ValueColumn& ValueColumns::add(int column, Use use) {
   added.in_doubt = could_differ && has_rival(survey, best, file_mark_, options.date_order);
 
   // Files with semicolons often come from where 1.234 is a whole number.
-  if (best == Spelling::plain && file_mark_ == DecimalMark::automatic && survey.two_numbers &&
-      survey.fits_all(Spelling::comma) && sheet_.layout().separator == ";") {
+  if (best == Spelling::plain && file_mark_ == DecimalMark::automatic &&
+      survey.two_numbers != kNowhere && survey.fits_all(Spelling::comma) &&
+      sheet_.layout().separator == ";") {
     sheet_.text().warn(fmt::format(
         "{}: {} is taken to have a decimal point; give --decimal comma if it groups thousands",
-        sheet_.text().name(), shown(survey.two_numbers.cell)));
+        sheet_.text().name(), shown(sheet_.layout().sample[survey.two_numbers][column])));
   }
   return added;
 }
 
 bool ValueColumns::resolve_doubts() {
+  std::vector<int> doubters(columns_.size());
+  for (std::size_t at = 0; at < columns_.size(); ++at) {
+    doubters[at] = columns_[at].in_doubt.exchange(false) ? 1 : 0;
+  }
+  sheet_.text().team().sum_each(doubters);
   std::vector<ValueColumn*> doubted;
-  for (ValueColumn& column : columns_) {
-    if (column.in_doubt.exchange(false)) doubted.push_back(&column);
+  for (std::size_t at = 0; at < columns_.size(); ++at) {
+    if (doubters[at] > 0) doubted.push_back(&columns_[at]);
   }
   if (doubted.empty()) return false;
 
-  std::vector<std::vector<Survey>> by_worker(sheet_.text().threads());
-  sheet_.scan([&](const Block& block) {
-    std::vector<Survey>& surveys = by_worker[block.worker];
-    surveys.resize(doubted.size());
-    for (std::size_t at = 0; at < doubted.size(); ++at) {
-      for (Index row = 0; row < block.rows(); ++row) {
-        surveys[at].add(block.starts[row], block.cell(row, doubted[at]->column));
-      }
-    }
-  });
-
+  const std::vector<Survey> surveys = survey_in_full(sheet_, doubted);
   const ReadOptions& options = sheet_.text().options();
   for (std::size_t at = 0; at < doubted.size(); ++at) {
     ValueColumn& column = *doubted[at];
-    Survey survey;
-    for (const std::vector<Survey>& surveys : by_worker) {
-      if (!surveys.empty()) survey.merge(surveys[at]);
-    }
+    const Survey& survey = surveys[at];
     const Spelling best = best_spelling(survey, column.use, file_mark_, options);
     column.spelling = best;
-    const Witness& twofold = is_date(best) ? survey.two_dates : survey.two_numbers;
+    const Index twofold = is_date(best) ? survey.two_dates : survey.two_numbers;
     if (!survey.fits_all(best)) {
       require_text(sheet_, column, survey, best);
       column.spelling.reset();
-    } else if (twofold && has_rival(survey, best, file_mark_, options.date_order)) {
-      refuse("{}: {} {}", sheet_.place(twofold.row, column.column), shown(twofold.cell),
+    } else if (twofold != kNowhere && has_rival(survey, best, file_mark_, options.date_order)) {
+      const char* row = sheet_.text().begin() + twofold;
+      refuse("{}: {} {}", sheet_.place(row, column.column), shown(sheet_.cell(row, column.column)),
              is_date(best) ? "may have the day or the month first; give --date-order day-first or "
                              "--date-order month-first"
                            : "may have a decimal comma or a thousands separator; give --decimal "

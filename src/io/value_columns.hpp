@@ -40,6 +40,7 @@ class ValueColumns {
 
   /// Gives each column in doubt the spelling that fits all its cells, or makes it text. Returns
   /// whether there was any. Throws at a bad cell, and where two spellings fit and disagree.
+  /// Collective.
   bool resolve_doubts();
 
  private:

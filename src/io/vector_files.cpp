@@ -9,9 +9,9 @@
 
 #include "tare/word_vectors.hpp"
 
-#include "core/atomic_file.hpp"
 #include "io/csv.hpp"
 #include "io/file_text.hpp"
+#include "io/output_file.hpp"
 #include "io/values.hpp"
 
 namespace tare {
@@ -152,6 +152,7 @@ WordVectors without_repeats(const FileText& file, VectorRows rows, Index dimensi
 
 WordVectors read_word_vectors(const std::filesystem::path& path, const ReadOptions& options) {
   const FileText file(path, options);
+  file.team().require_alone("reading word vectors");
   require(!file.view().empty(), "{} is empty", file.name());
   const char* at = file.begin() + (file.view().starts_with("\xef\xbb\xbf") ? 3 : 0);
   const std::optional<Shape> header = parse_header(line_at(file, at));
@@ -201,7 +202,7 @@ void write_word_vectors(const std::filesystem::path& path, const WordVectors& ve
       text.append(digits.data(), end - digits.data()) += ' ';
     }
   };
-  AtomicFile file(path);
+  OutputFile file(path);
   file.write(fmt::format("{} {}\n", words.size(), dimensions));
   format_rows(kernels::resolve_threads(0), words.size(), dimensions, format_row,
               [&](std::string_view piece) { file.write(piece); });

@@ -29,6 +29,7 @@ Fields split_fields(std::string_view line, std::size_t expected) {
 
 /// The lines that are not blank, comments or section titles. `form` says what one should hold.
 std::vector<Fields> read_lines(FileText& file, std::size_t expected, std::string_view form) {
+  file.team().require_alone("reading a test of word vectors");
   file.decode();
   std::vector<Fields> lines;
   for (const char* at = file.begin(); at < file.end(); at = file.next_line(at)) {

@@ -1,9 +1,11 @@
 #include "tare/io.hpp"
+#include "tare/shares.hpp"
 
-#include "core/atomic_file.hpp"
 #include "io/column_names.hpp"
 #include "io/csv.hpp"
 #include "io/file_text.hpp"
+#include "io/output_file.hpp"
+#include "io/shares.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare {
@@ -11,32 +13,54 @@ namespace {
 
 using detail::CsvText;
 using detail::require;
+using detail::Team;
 using kernels::Index;
 
-void write_csv(const std::filesystem::path& path, const std::vector<std::string>& names, Index rows,
+// Process 0 writes its own rows, and then each other's as they arrive.
+void write_csv(const Team& team, int threads, const std::filesystem::path& path,
+               const std::vector<std::string>& names, Index rows,
                const std::function<void(Index, CsvText&)>& add_cells) {
-  detail::AtomicFile file(path);
-  CsvText header;
-  header.add_row(names);
-  file.write(header.text());
-  detail::format_rows(kernels::resolve_threads(0), rows, std::ssize(names), add_cells,
-                      [&](std::string_view piece) { file.write(piece); });
-  file.commit();
+  constexpr Index kCellsPerMessage = 1 << 20;
+  std::optional<detail::OutputFile> file;
+  const auto write = [&](std::string_view text) { file->write(text); };
+  const std::vector<Index> shares = team.gather_each(rows);
+  const Index width = std::ssize(names);
+  if (team.leads()) {
+    file.emplace(path);
+    CsvText header;
+    header.add_row(names);
+    write(header.text());
+    detail::format_rows(threads, rows, width, add_cells, write);
+  }
+  const Index batch = kernels::ceil_div(kCellsPerMessage, width);
+  for (int owner = 1; owner < team.count(); ++owner) {
+    for (Index first = 0; first < shares[owner]; first += batch) {
+      std::string text;
+      detail::format_rows(
+          threads, owner == team.index() ? std::min(batch, rows - first) : 0, width,
+          [&](Index row, CsvText& csv) { add_cells(first + row, csv); },
+          [&](std::string_view piece) { text += piece; });
+      std::vector<std::span<const char>> to(team.count());
+      to[0] = text;
+      const std::vector<char> received = team.exchange(to);
+      if (team.leads()) write({received.data(), received.size()});
+    }
+  }
+  if (team.leads()) file->commit();
 }
 
-}  // namespace
-
-void write_ratings(const std::filesystem::path& path, const RatingLog& log) {
+void write_log_shares(const Team& team, int threads, const std::filesystem::path& path,
+                      const RatingLog& log) {
   std::vector<std::string> names;
   const std::array sizes = {log.users.size(), log.items.size(), log.values.size(),
                             log.times.size()};
   for (const detail::Role role : detail::kRoles) {
-    if (role >= detail::value_role && sizes[role] == 0) continue;
+    if (role >= detail::value_role && !team.any(sizes[role] > 0)) continue;
     names.emplace_back(detail::kRoleNames[role]);
     require(sizes[role] == log.users.size(), "the log has {} {}s for {} rows", sizes[role],
             names.back(), log.size());
   }
-  write_csv(path, names, log.size(), [&](Index row, CsvText& csv) {
+  write_csv(team, threads, path, names, log.size(), [&](Index row, CsvText& csv) {
     csv.add_text(log.user_ids.name(log.users[row]));
     csv.add_text(log.item_ids.name(log.items[row]));
     if (!log.values.empty()) csv.add_number(log.values[row]);
@@ -44,7 +68,9 @@ void write_ratings(const std::filesystem::path& path, const RatingLog& log) {
   });
 }
 
-void write_table(const std::filesystem::path& path, const Table& table) {
+void write_table_shares(const Team& team, int threads, const std::filesystem::path& path,
+                        const Table& table) {
+  detail::require_same_columns(team, table);
   require(!table.columns.empty(), "cannot write {}: the table has no columns", path.string());
   std::vector<std::string> names;
   for (const Column& column : table.columns) {
@@ -52,7 +78,7 @@ void write_table(const std::filesystem::path& path, const Table& table) {
             column.name, column.size(), table.rows());
     names.push_back(column.name);
   }
-  write_csv(path, names, table.rows(), [&](Index row, CsvText& csv) {
+  write_csv(team, threads, path, names, table.rows(), [&](Index row, CsvText& csv) {
     for (const Column& column : table.columns) {
       if (column.type == ColumnType::number) {
         csv.add_number(column.numbers[row]);
@@ -65,10 +91,44 @@ void write_table(const std::filesystem::path& path, const Table& table) {
   });
 }
 
-void write_column(const std::filesystem::path& path, std::string_view name, View<float> values) {
+void write_column_shares(const Team& team, int threads, const std::filesystem::path& path,
+                         std::string_view name, View<float> values) {
   const std::vector<float> host = values.to_vector();
-  write_csv(path, {std::string(name)}, values.size(),
+  write_csv(team, threads, path, {std::string(name)}, values.size(),
             [&](Index row, CsvText& csv) { csv.add_number(host[row]); });
+}
+
+template <class Write, class... Arguments>
+void write_together(Context& context, const Write& write, const Arguments&... arguments) {
+  const Team team = detail::team_of(context);
+  team.together([&] { write(team, detail::queue_of(context).threads(), arguments...); });
+}
+
+}  // namespace
+
+void write_ratings(const std::filesystem::path& path, const RatingLog& log) {
+  write_log_shares(Team(), kernels::resolve_threads(0), path, log);
+}
+
+void write_table(const std::filesystem::path& path, const Table& table) {
+  write_table_shares(Team(), kernels::resolve_threads(0), path, table);
+}
+
+void write_column(const std::filesystem::path& path, std::string_view name, View<float> values) {
+  write_column_shares(Team(), kernels::resolve_threads(0), path, name, values);
+}
+
+void write_ratings(Context& context, const std::filesystem::path& path, const RatingLog& share) {
+  write_together(context, write_log_shares, path, share);
+}
+
+void write_table(Context& context, const std::filesystem::path& path, const Table& share) {
+  write_together(context, write_table_shares, path, share);
+}
+
+void write_column(Context& context, const std::filesystem::path& path, std::string_view name,
+                  View<float> share) {
+  write_together(context, write_column_shares, path, name, share);
 }
 
 void write_ids(const std::filesystem::path& path, const Ids& ids) {
@@ -79,7 +139,7 @@ void write_ids(const std::filesystem::path& path, const Ids& ids) {
             "cannot write {}: the id {} holds a line break", path.string(), detail::shown(id));
     text.append(id) += '\n';
   }
-  detail::AtomicFile file(path);
+  detail::OutputFile file(path);
   file.write(text);
   file.commit();
 }

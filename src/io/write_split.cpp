@@ -1,8 +1,8 @@
 #include <chrono>
 
-#include "core/atomic_file.hpp"
 #include "io/csv.hpp"
 #include "io/log_columns.hpp"
+#include "io/output_file.hpp"
 #include "io/readers.hpp"
 #include "io/value_columns.hpp"
 
@@ -74,10 +74,10 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
     first_rows.push_back(first_rows.back() + sheet.rows_in(block));
   }
 
-  std::array<AtomicFile, 2> files = {AtomicFile(kept_path), AtomicFile(held_out_path)};
+  std::array<OutputFile, 2> files = {OutputFile(kept_path), OutputFile(held_out_path)};
   CsvText header;
   header.add_row(self_explaining_names(sheet.layout(), columns));
-  for (AtomicFile& file : files) file.write(header.text());
+  for (OutputFile& file : files) file.write(header.text());
   const Index batch = 64 * text.threads();
   for (Index first = 0; first < sheet.blocks(); first += batch) {
     std::vector<std::array<CsvText, 2>> pieces(std::min(batch, sheet.blocks() - first));
@@ -94,7 +94,7 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
       for (std::size_t part = 0; part < parts.size(); ++part) files[part].write(parts[part].text());
     }
   }
-  for (AtomicFile& file : files) file.commit();
+  for (OutputFile& file : files) file.commit();
 }
 
 }  // namespace tare::detail

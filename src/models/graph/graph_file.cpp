@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "core/checks.hpp"
+#include "core/team.hpp"
 #include "models/graph/edges.hpp"
 
 namespace tare {
@@ -10,6 +11,7 @@ Graph read_graph(const std::filesystem::path& path, Direction direction,
   using detail::require;
   ReadOptions with_ids = options;
   with_ids.text_columns = {"1", "2"};
+  detail::Team(options.communicator.get()).require_alone("reading a graph");
   const Table table = read_table(path, with_ids);
   const std::string file = path.string();
   const std::size_t width = table.columns.size();

@@ -1,0 +1,21 @@
+#pragma once
+
+// Collective steps that readers, writers and tare/shares.hpp have in common.
+
+#include <cstdint>
+#include <span>
+
+#include "tare/ids.hpp"
+#include "tare/table.hpp"
+
+#include "core/team.hpp"
+
+namespace tare::detail {
+
+/// Replaces `ids` with those of all processes in turn, and renumbers `codes`. `kUnknown` stays.
+void unify(const Team& team, int threads, Ids& ids, std::span<std::int32_t> codes);
+
+/// Refuses shares that differ in the names or types of their columns.
+void require_same_columns(const Team& team, const Table& share);
+
+}  // namespace tare::detail
