@@ -1,9 +1,28 @@
 #include "tare/io.hpp"
 
+#include "io/memory.hpp"
 #include "io/other_formats.hpp"
 #include "io/readers.hpp"
 
 namespace tare {
+
+namespace {
+
+// A reader says beforehand what its rows need, but what the distinct ids need shows only on the
+// way.
+template <class Result>
+Result read_with(Result (*parse)(const detail::FileText&), const detail::FileText& text) {
+  return text.team().together([&] {
+    try {
+      return parse(text);
+    } catch (const std::bad_alloc&) {
+      throw OutOfMemory(fmt::format("reading {} needs more than the {:.0f} MiB that there are",
+                                    text.name(), detail::usable_memory() / detail::kMebibyte));
+    }
+  });
+}
+
+}  // namespace
 
 struct DataFile::Content : detail::FileText {
   Content(const std::filesystem::path& path, ReadOptions options)
@@ -21,11 +40,6 @@ struct DataFile::Content : detail::FileText {
       }
     }
   }
-
-  template <class Result>
-  Result in_shares(Result (*parse)(const FileText&)) const {
-    return team().together([&] { return parse(*this); });
-  }
 };
 
 DataFile::DataFile(const std::filesystem::path& path, ReadOptions options) {
@@ -39,11 +53,13 @@ bool DataFile::is_rating_log() const {
   return !is_libsvm() && detail::names_log_columns(*content_);
 }
 bool DataFile::is_libsvm() const { return detail::looks_like_libsvm(*content_); }
-RatingLog DataFile::ratings() const { return content_->in_shares(detail::parse_ratings); }
-Table DataFile::table() const { return content_->in_shares(detail::parse_table); }
-std::vector<float> DataFile::weights() const { return content_->in_shares(detail::parse_weights); }
-LibsvmRows DataFile::libsvm() const { return detail::parse_libsvm(*content_); }
-MultilabelRows DataFile::multilabel() const { return detail::parse_multilabel(*content_); }
+RatingLog DataFile::ratings() const { return read_with(detail::parse_ratings, *content_); }
+Table DataFile::table() const { return read_with(detail::parse_table, *content_); }
+std::vector<float> DataFile::weights() const { return read_with(detail::parse_weights, *content_); }
+LibsvmRows DataFile::libsvm() const { return read_with(detail::parse_libsvm, *content_); }
+MultilabelRows DataFile::multilabel() const {
+  return read_with(detail::parse_multilabel, *content_);
+}
 
 void DataFile::write_split(View<std::uint8_t> held_out, const std::filesystem::path& kept_path,
                            const std::filesystem::path& held_out_path) const {

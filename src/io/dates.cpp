@@ -31,15 +31,30 @@ class DateParser {
 
   double parse(Spelling spelling) {
     if (take_name(kWeekdays) != 0) skip("., ");
+    if (const double time = DateParser(rest_).parse_year_last(); !std::isnan(time)) return time;
     const double day = take_day(spelling);
     if (rest_.empty() || std::isnan(day)) return day;
-    if (skip("T, ") == 0) return kNoValue;
+    if (skip("T,: ") == 0) return kNoValue;
     const double time = take_time();
     const double zone = take_zone();
     return rest_.empty() ? day + time - zone : kNoValue;
   }
 
  private:
+  // As C's ctime and the date command write it: Jan 31 13:45:30 UTC 2020.
+  double parse_year_last() {
+    const int month = take_name(kMonths);
+    if (month == 0 || skip(" ") == 0) return kNoValue;
+    const Field day = take_digits(2);
+    if (skip(" ") == 0 || rest_.find(':') != 2) return kNoValue;
+    const double time = take_time();
+    const double zone = take_zone();
+    skip(" ");
+    const Field year = take_digits(4);
+    if (year.digits != 4 || !rest_.empty()) return kNoValue;
+    return seconds_at(year, {month, 2, true}, day) + time - zone;
+  }
+
   // Skips any of `bytes`, and returns the first that it skipped, or 0.
   char skip(std::string_view bytes) {
     const std::size_t count = std::min(rest_.find_first_not_of(bytes), rest_.size());

@@ -1,202 +1,220 @@
 #include "io/digits.hpp"
 
-#include <array>
+#include <algorithm>
 #include <bit>
 
 #include "io/row_reader.hpp"
 #include "io/values.hpp"
+#include "runtime/simd.hpp"
 
 namespace tare::detail {
 namespace {
 
-// Eight characters, the first in the lowest byte, with '0' to '9' turned into 0 to 9.
-using Word = std::uint64_t;
+using kernels::Vector;
 
-constexpr Index kBatch = 256;
-constexpr Word kZeros = kEveryByte * '0';
+constexpr int kLanes = 4;
 
-Word all_ones_if(bool condition) { return -static_cast<Word>(condition); }
+// In each lane eight characters, the first in the lowest byte, with '0' to '9' turned into 0 to 9.
+using Words = Vector<std::uint64_t, kLanes>;
+using Sizes = Vector<std::int64_t, kLanes>;
+using Doubles = Vector<double, kLanes>;
 
-// The first `count` characters, up to 8, after leading zeros. One shift of 64 would be undefined.
-Word align_right(Word word, Word count) { return word << (32 - 4 * count) << (32 - 4 * count); }
+// The cells of one column in consecutive rows.
+class Cells {
+ public:
+  Cells(const Block& block, int column)
+      : text_(block.text),
+        begins_(block.begins.data() + column),
+        ends_(block.ends.data() + column),
+        width_(block.width) {}
 
-// A 1 in each byte that is not a digit.
-Word other_than_digits(Word word) {
-  return (word | (word + kEveryByte * (0x80 - 10))) >> 7 & kEveryByte;
-}
+  void advance(Index rows) {
+    begins_ += rows * width_;
+    ends_ += rows * width_;
+  }
+  // Makes every lane the first cell, so that none is past the last row.
+  Cells only_first() const {
+    Cells first = *this;
+    first.width_ = 0;
+    return first;
+  }
 
-// Joins neighbours into numbers of 2, 4 and 8 digits.
-std::int32_t value_of(Word word) {
-  word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
-  word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
-  return static_cast<std::int32_t>(word * 10000 + (word >> 32));
-}
+  Sizes sizes() const {
+    return Sizes(lanes([&](Index at) { return ends_[at] - begins_[at]; }));
+  }
+  // The eight characters from each cell's start.
+  Words firsts() const {
+    return characters([&](Index at) { return begins_[at]; });
+  }
+  // Those up to its end, if it has eight or more.
+  Words lasts() const {
+    return characters([&](Index at) { return std::max(ends_[at], 8U) - 8; });
+  }
 
-// The last 16 characters of a cell, as two words, after leading zeros.
-struct Aligned {
-  Word high = 0;
-  Word low = 0;
+ private:
+  template <class Get>
+  Words lanes(const Get& get) const {
+    return Words{get(0), get(width_), get(2 * width_), get(3 * width_)};
+  }
+
+  template <class Offset>
+  Words characters(const Offset& offset) const {
+    return lanes([&](Index at) { return load_word(text_ + offset(at)); }) ^ kEveryByte * '0';
+  }
+
+  const char* text_;
+  const std::uint32_t* begins_;
+  const std::uint32_t* ends_;
+  Index width_;
 };
 
-// `first` starts at the cell, and `last` ends with it if it is longer than a word.
-template <int Words>
-Aligned aligned(Word first, Word last, Word size) {
-  if constexpr (Words == 1) return {0, align_right(first, size)};
-  const Word two_words = all_ones_if(size > 8);
-  return {align_right(first, (size - 8) & two_words),
-          align_right((last & two_words) | (first & ~two_words),
-                      (8 & two_words) | (size & ~two_words))};
+// Writes `read(cells, faults)` for a column, and returns whether every cell was read. For one that
+// is not, `read` gives all ones, as a comparison does where it holds, and sets its lane of
+// `faults`.
+template <class T, class Read>
+bool convert_column(const Block& block, int column, T* out, const Read& read) {
+  if (block.rows() == 0) return true;
+  Cells cells(block, column);
+  Sizes faults{};
+  Index left = block.rows();
+  for (; left >= kLanes; left -= kLanes, out += kLanes, cells.advance(kLanes)) {
+    kernels::store(out, read(cells, faults));
+  }
+  for (; left > 0; --left, cells.advance(1)) *out++ = read(cells.only_first(), faults)[0];
+  return (faults[0] | faults[1] | faults[2] | faults[3]) == 0;
 }
 
-double unless(Word faults, double value) {
-  return std::bit_cast<double>(std::bit_cast<Word>(value) |
-                               (std::bit_cast<Word>(kNoValue) & all_ones_if(faults != 0)));
+// The first `count` characters, from 1 to 8, after leading zeros.
+Words align_right(const Words& words, const Sizes& count) {
+  return words << Words(-count << 3 & 63);
 }
 
-// Up to 15 digits, as a Unix time has.
-double whole_number(Word first, Word last, Word size) {
-  const auto [high, low] = aligned<2>(first, last, size);
-  return unless(other_than_digits(high) | other_than_digits(low) | all_ones_if(size - 1 >= 15),
-                1e8 * value_of(high) + value_of(low));
+// A 1 in each byte that is not a digit.
+Words other_than_digits(const Words& words) {
+  return (words | (words + kEveryByte * (0x80 - 10))) >> 7 & kEveryByte;
+}
+
+// Joins neighbours into numbers of 2, 4 and 8 digits. Each product puts one in a lane's upper half.
+Words value_of(const Words& digits) {
+  using Pairs = Vector<std::uint16_t, 4 * kLanes>;
+  using Fours = Vector<std::uint32_t, 2 * kLanes>;
+  const Pairs pairs = Pairs(digits) * (10 << 8 | 1) >> 8;
+  const Fours fours = Fours(pairs) * (100 << 16 | 1) >> 16;
+  const auto scaled = Words(fours * Fours(Words{} + (1ULL << 32 | 10000)));
+  return (scaled + (scaled << 32)) >> 32;
+}
+
+// AVX2 cannot convert 64-bit integers, but one below 2^52 is the mantissa of its sum with that.
+Doubles to_doubles(const Words& integers) {
+  return Doubles(integers | std::bit_cast<std::uint64_t>(0x1p52)) - 0x1p52;
+}
+
+// A cell of up to 16 characters, after leading zeros.
+struct Aligned {
+  Words high{};
+  Words low{};
+
+  Doubles value() const { return 1e8 * to_doubles(value_of(high)) + to_doubles(value_of(low)); }
+};
+
+template <int Longest>
+Aligned aligned(const Cells& cells, const Words& firsts, const Sizes& sizes) {
+  const Words head = align_right(firsts, sizes);
+  if constexpr (Longest <= 8) return {.low = head};
+  const auto two_words = Words(sizes > 8);
+  return {head & two_words, (cells.lasts() & two_words) | (head & ~two_words)};
+}
+
+// Up to 15 digits, as a Unix time has. All ones are a NaN.
+Doubles whole_numbers(const Cells& cells, Sizes& any_faults) {
+  const Sizes sizes = cells.sizes();
+  const Aligned digits = aligned<15>(cells, cells.firsts(), sizes);
+  const Sizes faults = ((other_than_digits(digits.high) | other_than_digits(digits.low)) != 0) |
+                       (sizes == 0) | (sizes > 15);
+  any_faults |= faults;
+  return Doubles(Sizes(digits.value()) | faults);
 }
 
 // Up to 15 digits and their power of ten are exact in a double, so the quotient is correctly
 // rounded (Clinger 1990).
-template <int Words>
-double short_decimal(Word first, Word last, Word size) {
-  const Word minus = (first & 0xff) == ('-' ^ '0');
-  auto [high, low] = aligned<Words>(first & ~(-minus & 0xff), last, size);
+template <int Longest>
+Doubles short_decimals(const Cells& cells, Sizes& any_faults) {
+  const Sizes sizes = cells.sizes();
+  const Words firsts = cells.firsts();
+  const Sizes minus = (firsts & 0xff) == ('-' ^ '0');
+  auto [high, low] = aligned<Longest>(cells, firsts & ~Words(minus & 0xff), sizes);
 
-  const Word high_point = other_than_digits(high);
-  const Word low_point = other_than_digits(low);
-  const Word point = high_point | low_point;
-  const Word in_high = all_ones_if(high_point != 0);
-  const Word in_low = all_ones_if(low_point != 0);
-  high ^= high_point * ('.' ^ '0');
-  low ^= low_point * ('.' ^ '0');
-  const Word faults = (high & high_point * 0xff) | (low & low_point * 0xff) |
-                      (point & (point - 1)) | (in_high & in_low) | all_ones_if(size > 15) |
-                      all_ones_if(size + (in_high | in_low) == minus);
+  const Words high_point = other_than_digits(high);
+  const Words low_point = other_than_digits(low);
+  const Words point = high_point | low_point;
+  const auto in_high = Words(high_point != 0);
+  const auto in_low = Words(low_point != 0);
+  const Words high_byte = (high_point << 8) - high_point;
+  const Words low_byte = (low_point << 8) - low_point;
+  constexpr std::uint64_t kPoints = kEveryByte * ('.' ^ '0');
+  const Words misfits = ((high ^ kPoints) & high_byte) | ((low ^ kPoints) & low_byte) |
+                        (point & (point - 1)) | (in_high & in_low);
+  const Sizes has_no_digit = sizes + Sizes(in_high | in_low) + minus <= 0;
+  const Sizes faults = (misfits != 0) | (sizes > Longest) | has_no_digit;
+  any_faults |= faults;
 
   // The digits before the point move up into its place.
-  const Word before_low = (low_point - 1) & in_low;
-  const Word before_high = (high_point - 1) & (in_high | in_low);
-  low = (low & ~before_low) | (low & before_low) << 8 | (high >> 56 & in_low);
-  high = (high & ~before_high) | (high & before_high) << 8;
+  const Words before_low = (low_point - 1) & in_low;
+  const Words before_high = (high_point - 1) & (in_high | in_low);
+  const Aligned digits = {
+      (high & ~(before_high | high_byte)) | (high & before_high) << 8,
+      (low & ~(before_low | low_byte)) | (low & before_low) << 8 | (high >> 56 & in_low)};
   // A 1 in the point's place is the power of ten to divide by.
-  const Word unit = point | (~(in_high | in_low) & Word{1} << 56);
-  const double power =
-      value_of(unit) * (1 + std::bit_cast<double>(std::bit_cast<Word>(1e8 - 1) & in_high));
-  const double value = (1e8 * value_of(high) + value_of(low)) / power;
-  return unless(faults, std::bit_cast<double>(std::bit_cast<Word>(value) | minus << 63));
+  const Doubles unit = to_doubles(value_of(point | (~(in_high | in_low) & 1ULL << 56)));
+  Doubles value{};
+  if constexpr (Longest <= 8) {
+    value = to_doubles(value_of(digits.low)) / unit;
+  } else {
+    value = digits.value() / (in_high != 0 ? unit * 1e8 : unit);
+  }
+  return Doubles(Sizes(value) | Sizes(Words(minus) << 63) | faults);
 }
 
-std::int32_t small_integer(Word first, Word size, Index limit) {
-  const Word fits = all_ones_if(size - 1 < 8);
-  const Word digits = align_right(first, size & fits);
-  const std::int32_t number = value_of(digits);
-  const Word leading_zero = all_ones_if((first & 0xff) == 0) & (size - 1);
-  const Word faults =
-      other_than_digits(digits) | ~fits | all_ones_if(number >= limit) | leading_zero;
+Vector<std::int32_t, kLanes> small_integers(const Cells& cells, Index limit, Sizes& any_faults) {
+  const Sizes sizes = cells.sizes();
+  const Words firsts = cells.firsts();
+  const Words digits = align_right(firsts, sizes);
+  const auto numbers = Sizes(value_of(digits));
+  const Sizes leading_zero = ((firsts & 0xff) == 0) & (sizes > 1);
+  const Sizes faults = ((other_than_digits(digits) | Words(sizes - 1) >> 3) != 0) |
+                       (numbers >= limit) | leading_zero;
+  any_faults |= faults;
   static_assert(kUnknown == ~0);
-  return number | static_cast<std::int32_t>(all_ones_if(faults != 0));
+  return __builtin_convertvector(numbers | faults, Vector<std::int32_t, kLanes>);
 }
 
-// The words of consecutive rows of a column, side by side so that a loop over them vectorises.
-class Batch {
- public:
-  Batch(const Block& block, int column, Index first_row)
-      : count_(std::min(kBatch, block.rows() - first_row)),
-        width_(block.width),
-        text_(block.text),
-        begins_(&block.begins[first_row * width_ + column]),
-        ends_(&block.ends[first_row * width_ + column]) {
-    const char* text = text_;
-    const std::uint32_t* begin = begins_;
-    const std::uint32_t* end = ends_;
-#pragma omp simd simdlen(1)  // Gathers are slower than single loads.
-    for (Index at = 0; at < count_; ++at) {
-      sizes_[at] = end[at * block.width] - begin[at * block.width];
-      firsts_[at] = load_word(text + begin[at * block.width]);
-    }
-  }
-
-  bool has_long_cell() const {
-    Word longest = 0;
-    for (Index at = 0; at < count_; ++at) longest = std::max(longest, sizes_[at]);
-    return longest > 8;
-  }
-
-  void load_last_words() {
-#pragma omp simd simdlen(1)
-    for (Index at = 0; at < count_; ++at) {
-      lasts_[at] = load_word(text_ + std::max(ends_[at * width_], 8U) - 8);
-    }
-  }
-
-  // Writes `read(first, last, size)` for each cell.
-  template <int Words, class T, class Read>
-  void convert(T* out, const Read& read) const {
-#pragma omp simd
-    for (Index at = 0; at < count_; ++at) {
-      out[at] = read(firsts_[at] ^ kZeros, Words == 1 ? 0 : lasts_[at] ^ kZeros,
-                     std::min<Word>(sizes_[at], 16));
-    }
-  }
-
-  bool are_all_read(const double* numbers) const {
-    Word unread = 0;
-    for (Index at = 0; at < count_; ++at) unread |= all_ones_if(std::isnan(numbers[at]));
-    return unread == 0;
-  }
-
- private:
-  Index count_;
-  int width_;
-  const char* text_;
-  const std::uint32_t* begins_;
-  const std::uint32_t* ends_;
-  alignas(64) std::array<Word, kBatch> firsts_;
-  std::array<Word, kBatch> lasts_;
-  std::array<Word, kBatch> sizes_;
-};
+// A template argument, so that `Read` is inlined and compiled for the caller's vector width.
+template <auto Read>
+bool read_doubles(const Block& block, int column, double* numbers) {
+  return convert_column(block, column, numbers,
+                        [](const Cells& cells, Sizes& faults) { return Read(cells, faults); });
+}
 
 }  // namespace
 
+// The first cell suggests the cheapest reader that may do.
 TARE_FOR_EACH_VECTOR_WIDTH bool read_short_decimals(const Block& block, int column,
                                                     double* numbers) {
-  bool all_read = true;
-  bool whole_so_far = true;
-  for (Index begin = 0; begin < block.rows(); begin += kBatch) {
-    Batch batch(block, column, begin);
-    double* out = numbers + begin;
-    if (batch.has_long_cell()) {
-      batch.load_last_words();
-      if (whole_so_far) {
-        batch.convert<2>(out, [](auto... cell) { return whole_number(cell...); });
-        if (batch.are_all_read(out)) continue;
-        whole_so_far = false;
-      }
-      batch.convert<2>(out, [](auto... cell) { return short_decimal<2>(cell...); });
-    } else {
-      batch.convert<1>(out, [](auto... cell) { return short_decimal<1>(cell...); });
-    }
-    all_read = all_read && batch.are_all_read(out);
+  if (block.rows() == 0) return true;
+  const std::string_view first = block.cell(0, column);
+  if (first.size() <= 8) {
+    if (read_doubles<short_decimals<8>>(block, column, numbers)) return true;
+  } else if (std::ranges::all_of(first, is_digit)) {
+    if (read_doubles<whole_numbers>(block, column, numbers)) return true;
   }
-  return all_read;
+  return read_doubles<short_decimals<15>>(block, column, numbers);
 }
 
 TARE_FOR_EACH_VECTOR_WIDTH bool read_small_integers(const Block& block, int column, Index limit,
                                                     std::int32_t* numbers) {
-  const Index rows = block.rows();
-  for (Index begin = 0; begin < rows; begin += kBatch) {
-    Batch(block, column, begin).convert<1>(numbers + begin, [&](Word first, Word, Word size) {
-      return small_integer(first, size, limit);
-    });
-  }
-  std::int32_t signs = 0;
-  for (Index row = 0; row < rows; ++row) signs |= numbers[row];
-  return signs >= 0;
+  return convert_column(block, column, numbers, [&](const Cells& cells, Sizes& faults) {
+    return small_integers(cells, limit, faults);
+  });
 }
 
 }  // namespace tare::detail

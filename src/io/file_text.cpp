@@ -5,18 +5,17 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <system_error>
 
 #include <fcntl.h>
 #include <iconv.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "io/memory.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {
@@ -29,21 +28,6 @@ constexpr std::string_view kGzipMagic = "\x1f\x8b";
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 std::string last_error() { return std::generic_category().message(errno); }
-
-// The least of the machine's memory, the address space that is left, and the container's limit.
-double usable_memory() {
-  double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0) {
-    double mapped_pages = 0;
-    std::ifstream("/proc/self/statm") >> mapped_pages;
-    const double left = static_cast<double>(limit.rlim_cur) - mapped_pages * sysconf(_SC_PAGESIZE);
-    bytes = std::min(bytes, left);
-  }
-  if (double cap = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> cap) {
-    bytes = std::min(bytes, cap);
-  }
-  return bytes;
-}
 
 // By the byte-order mark, or by the zero bytes of two ASCII characters. Null for narrow text.
 const char* wide_encoding(std::string_view text) {
@@ -241,7 +225,6 @@ void FileText::warn(const std::string& message) const {
 }
 
 void FileText::require_memory(double bytes) const {
-  constexpr double kMebibyte = 1 << 20;
   if (bytes < kMebibyte) return;
   if (const double usable = usable_memory(); bytes > usable) {
     throw OutOfMemory(fmt::format("reading {} needs at least {:.0f} MiB, and there are {:.0f} MiB",

@@ -132,6 +132,13 @@ bool is_size_line(std::string_view line) {
   return numbers == 3 && trimmed(line).empty();
 }
 
+// What a program prints for a label that it does not have. The file is refused, but as libsvm.
+bool is_failed_label(std::string_view word) {
+  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
+  const std::string lower = lowered(word);
+  return is_missing(word) || lower == "inf" || lower == "infinity" || lower == "none";
+}
+
 std::vector<Piece> read_pieces(const FileText& text, Labels kind) {
   text.team().require_alone("reading a libsvm file");
   std::vector<const char*> cuts = {text.begin()};
@@ -200,7 +207,8 @@ bool looks_like_libsvm(const FileText& text) {
     const std::string_view first = take_word(rest);
     const bool label = first.find_first_not_of("0123456789+-.,eE") == std::string_view::npos;
     const bool list = first.find_first_not_of("0123456789,") == std::string_view::npos;
-    if (!is_pair(first) && (!label || (!list && std::isnan(parse_number(first))))) return false;
+    const bool number = label && (list || !std::isnan(parse_number(first)));
+    if (!is_pair(first) && !number && !is_failed_label(first)) return false;
     const std::string_view second = take_word(rest);
     if (is_pair(second) || second.starts_with("qid:")) return true;
     if (!second.empty() || is_pair(first)) return second.empty();

@@ -25,6 +25,50 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
+// A number as a spreadsheet shows it, such as -5, 12 %, $-5, -$5, 5 € or ($5), taken apart.
+struct Amount {
+  std::string_view digits;
+  std::optional<int> unit;
+  bool leads_with_unit = false;
+  bool negative = false;
+
+  explicit Amount(std::string_view cell) : digits(trimmed(cell)) {
+    if (digits.empty() || (is_digit(digits.front()) && is_digit(digits.back()))) return;
+    const std::string_view whole = digits;
+    const bool bracketed = digits.starts_with('(') && digits.ends_with(')');
+    if (bracketed) digits = digits.substr(1, digits.size() - 2);
+    const bool has_sign = bracketed || take_sign();
+    take_unit();
+    if (!has_sign) take_sign();
+    if (!bracketed) return;
+    negative = true;
+    if (!unit) digits = whole;  // (1) may as well be a footnote.
+  }
+
+ private:
+  bool take_sign() {
+    const std::string_view sign = take_any(digits, {"-", "\u2212", "+"});
+    negative = !sign.empty() && sign != "+";
+    return !sign.empty();
+  }
+
+  void take_unit() {
+    for (int at = 0; at < std::ssize(kUnits) && !unit; ++at) {
+      leads_with_unit = digits.starts_with(kUnits[at]) && at != kPercent;
+      if (!leads_with_unit && !digits.ends_with(kUnits[at])) continue;
+      unit = at;
+      cut(kUnits[at]);
+      for (const std::string_view space : {" ", "\u00a0", "\u202f"}) cut(space);
+    }
+  }
+
+  // From the unit's side.
+  void cut(std::string_view part) {
+    if (leads_with_unit && digits.starts_with(part)) digits.remove_prefix(part.size());
+    if (!leads_with_unit && digits.ends_with(part)) digits.remove_suffix(part.size());
+  }
+};
+
 }  // namespace
 
 bool is_missing(std::string_view cell) {
@@ -42,11 +86,17 @@ double parse_number(std::string_view cell) {
   return error == std::errc() && stop == end && std::isfinite(value) ? value : kNoValue;
 }
 
+std::optional<int> unit_of(std::string_view cell) { return Amount(cell).unit; }
+
 double parse_grouped_number(std::string_view cell, char decimal_mark) {
-  constexpr std::string_view kMinusSign = "\u2212";
-  cell = trimmed(cell);
-  std::string plain = take_any(cell, {"-", kMinusSign}).empty() ? "" : "-";
-  if (plain.empty()) take_any(cell, {"+"});
+  const Amount amount(cell);
+  cell = amount.digits;
+  // $1,200 is never a dollar and twenty cents.
+  if (decimal_mark == ',' && amount.leads_with_unit && kUnits[*amount.unit] != "€" &&
+      cell.size() > 4 && cell.find(',') == cell.size() - 4) {
+    return kNoValue;
+  }
+  std::string plain = amount.negative ? "-" : "";
   const std::string_view leading = take_digits(cell);
   plain += leading;
 
@@ -68,7 +118,9 @@ double parse_grouped_number(std::string_view cell, char decimal_mark) {
   } else if (!cell.empty() && cell[0] != 'e' && cell[0] != 'E') {
     return kNoValue;
   }
-  return parse_number(plain += cell);
+  plain += cell;
+  if (amount.unit == kPercent) plain += "e-2";
+  return parse_number(plain);
 }
 
 bool is_value(std::string_view cell) {

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "io/log_columns.hpp"
+#include "io/memory.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"

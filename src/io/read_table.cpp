@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "io/column_names.hpp"
+#include "io/memory.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"

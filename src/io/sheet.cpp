@@ -4,8 +4,6 @@
 #include <span>
 #include <utility>
 
-#include <sys/mman.h>
-
 #include "io/row_reader.hpp"
 #include "runtime/parallel.hpp"
 
@@ -30,9 +28,10 @@ Sheet::Sheet(const FileText& text, InDoubt in_doubt)
   const char* start = line_for(team.index());
   const char* stop = line_for(team.index() + 1);
   for (const char* at = start; at != stop; at = pieces_.back().cut) {
-    const char* last_line = at + std::min(block_bytes(layout_.width()), stop - at - 1);
-    pieces_.push_back({at, text.next_line(last_line)});
-    require_row_fits(text, {last_line, pieces_.back().cut});
+    const std::string_view bytes(at, std::min(block_bytes(layout_.width()), stop - at - 1));
+    const std::string_view last_line = text.line(at + (bytes.rfind('\n') + 1));
+    require_row_fits(text, last_line);
+    pieces_.push_back({at, last_line.data() + last_line.size()});
   }
   kernels::parallel_tasks(text.threads(), blocks(), [&](Index block, int worker) {
     measure(pieces_[block], blocks_[worker]);
@@ -181,12 +180,6 @@ void Sheet::report_warnings() const {
   if (rest.find_first_not_of(" \t\r\n" + layout_.separator) == std::string_view::npos) return;
   text_.warn(text_.place(line) +
              ": this line is empty or a comment, so it and any like it do not count as rows");
-}
-
-void prefer_huge_pages(void* start, std::size_t bytes) {
-  constexpr std::size_t kHugePage = 2 << 20;
-  if (std::align(kHugePage, kHugePage, start, bytes) == nullptr) return;
-  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace tare::detail

@@ -87,14 +87,4 @@ class Sheet {
   std::vector<Block> blocks_;  // One for each worker.
 };
 
-/// Asks for huge pages where the system has them, which makes first touches several times cheaper.
-void prefer_huge_pages(void* start, std::size_t bytes);
-
-template <class T>
-void allocate(std::vector<T>& column, Index size) {
-  column.reserve(size);
-  prefer_huge_pages(column.data(), size * sizeof(T));
-  column.resize(size);
-}
-
 }  // namespace tare::detail

@@ -129,6 +129,12 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
   sheet.text().warn(fault + ", so the column is read as text");
 }
 
+void keep_earlier(std::atomic<const char*>& first, const char* row) {
+  const char* held = first;
+  while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
+  }
+}
+
 }  // namespace
 
 bool ValueColumn::read(const Block& block, double* values) {
@@ -145,6 +151,10 @@ bool ValueColumn::read(const Block& block, double* values) {
     if (std::isnan(values[row]) && !is_missing(block.cell(row, column))) {
       in_doubt = true;
       return false;
+    }
+    if (spelling != Spelling::point && spelling != Spelling::comma) continue;
+    if (const std::optional<int> unit = unit_of(block.cell(row, column))) {
+      keep_earlier(first_rows_with_unit[*unit], block.starts[row]);
     }
   }
   return true;
@@ -198,6 +208,30 @@ ValueColumn& ValueColumns::add(int column, Use use) {
   return added;
 }
 
+void ValueColumns::report_units() const {
+  const FileText& text = sheet_.text();
+  for (const ValueColumn& column : columns_) {
+    if (column.spelling != Spelling::point && column.spelling != Spelling::comma) continue;
+    std::vector<const char*> rows;
+    for (const std::atomic<const char*>& first : column.first_rows_with_unit) {
+      if (const char* row = text.earliest(first)) rows.push_back(row);
+    }
+    if (rows.empty()) continue;
+    std::ranges::sort(rows);
+    const std::string cell = sheet_.cell(rows[0], column.column);
+    const std::string_view remedy =
+        column.use == Use::number_or_text ? "; --text-columns keeps it as text" : "";
+    if (rows.size() > 1) {
+      refuse("{}: {} has another unit than {}, so the column cannot be numbers{}",
+             sheet_.place(rows[1], column.column), shown(sheet_.cell(rows[1], column.column)),
+             shown(cell), remedy);
+    }
+    text.warn(fmt::format("{}: {} is read as {}, and the rest of the column likewise{}",
+                          sheet_.place(rows[0], column.column), shown(cell),
+                          parse_value(cell, *column.spelling), remedy));
+  }
+}
+
 bool ValueColumns::resolve_doubts() {
   std::vector<int> doubters(columns_.size());
   for (std::size_t at = 0; at < columns_.size(); ++at) {
@@ -208,7 +242,10 @@ bool ValueColumns::resolve_doubts() {
   for (std::size_t at = 0; at < columns_.size(); ++at) {
     if (doubters[at] > 0) doubted.push_back(&columns_[at]);
   }
-  if (doubted.empty()) return false;
+  if (doubted.empty()) {
+    report_units();
+    return false;
+  }
 
   const std::vector<Survey> surveys = survey_in_full(sheet_, doubted);
   const ReadOptions& options = sheet_.text().options();

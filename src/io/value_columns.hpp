@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <deque>
 #include <optional>
@@ -19,6 +20,7 @@ struct ValueColumn {
   Use use = Use::number;
   std::optional<Spelling> spelling;  ///< Unset for text.
   std::atomic<bool> in_doubt = false;
+  std::array<std::atomic<const char*>, kUnits.size()> first_rows_with_unit{};
 
   /// Writes a value for each row of the block, with NaN for a missing cell. A cell that does not
   /// fit the spelling puts the column in doubt instead. Returns whether it is not in doubt.
@@ -40,10 +42,12 @@ class ValueColumns {
 
   /// Gives each column in doubt the spelling that fits all its cells, or makes it text. Returns
   /// whether there was any. Throws at a bad cell, and where two spellings fit and disagree.
-  /// Collective.
+  /// If there was none, it says which columns lost a unit, and throws if one had two. Collective.
   bool resolve_doubts();
 
  private:
+  void report_units() const;
+
   Sheet& sheet_;
   DecimalMark file_mark_;  // As given, or as shown by the first rows of any column.
   std::deque<ValueColumn> columns_;

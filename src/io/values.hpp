@@ -2,6 +2,7 @@
 
 // The meaning of one cell. Parsers return NaN for a cell that they cannot read.
 
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -16,8 +17,8 @@ inline constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 /// How a column writes its values. Dates are read as Unix seconds.
 enum class Spelling {
   plain,         ///< -1234.5 or 1e3
-  point,         ///< also 1,234.5
-  comma,         ///< 1234,5 or 1.234,5
+  point,         ///< also 1,234.5, and with a unit
+  comma,         ///< 1234,5 or 1.234,5, likewise
   day_first,     ///< 31/01/2020, and every date that is not ambiguous
   month_first,   ///< 01/31/2020, likewise
   compact_date,  ///< 20200131
@@ -25,6 +26,13 @@ enum class Spelling {
 inline constexpr int kSpellings = 6;
 
 inline bool is_date(Spelling spelling) { return spelling >= Spelling::day_first; }
+
+/// The signs that a number may have beside it. A percentage is read as a fraction.
+inline constexpr std::array<std::string_view, 6> kUnits = {"%", "$", "€", "£", "¥", "₹"};
+inline constexpr int kPercent = 0;
+
+/// The place in `kUnits` of the sign beside a number.
+std::optional<int> unit_of(std::string_view cell);
 
 bool is_missing(std::string_view cell);
 

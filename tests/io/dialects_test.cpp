@@ -121,6 +121,20 @@ TEST_F(Dialects, NumbersInEverySpelling) {
   EXPECT_EQ(table(twofold, {.decimal = DecimalMark::point}), "x: 2 1234 / y: [a] [a]");
 }
 
+TEST_F(Dialects, MoneyAndPercentagesAreNumbers) {
+  EXPECT_EQ(table("pay,y\n\"$1,200\",1\n-$5,1\n$-6,1\n($7.50),1\n0,1\n"),
+            "pay: 1200 -5 -6 -7.5 0 / y: 1 1 1 1 1");
+  EXPECT_TRUE(contains(warnings, "line 2, column 'pay': '$1,200' is read as 1200"));
+  EXPECT_EQ(table("pay;rate\n1.200,50 €;12,3 %\n3\u00a0€;0,5\n"),
+            "pay: 1200.5 3 / rate: 0.123 0.5");
+  EXPECT_TRUE(contains(warnings, "'12,3 %' is read as 0.123"));
+  EXPECT_EQ(log("user,item,rating\nu,a,80%\n"), "u a 0.8");
+  EXPECT_EQ(table("x,y\n$,(1)\n$$,(2)\n", {.header = true}), "x: [$] [$$] / y: [(1)] [(2)]");
+  EXPECT_EQ(table("x,y\n5%,1\n", {.text_columns = {"x"}}), "x: [5%] / y: 1");
+  EXPECT_ERROR(InvalidInput, "line 4, column 'x': '£3' has another unit than '$1'",
+               table("x\n$1\n2\n£3\n"));
+}
+
 TEST_F(Dialects, TimesInEverySpelling) {
   const std::map<std::int64_t, std::vector<std::string>> spellings = {
       {1580428800,
@@ -130,7 +144,8 @@ TEST_F(Dialects, TimesInEverySpelling) {
       {1580478330,
        {"2020-01-31T13:45:30Z", "2020-01-31 13:45:30.75", "2020-01-31T15:15:30+01:30",
         "2020-01-31 08:45:30 -0500", "1/31/2020 1:45:30 PM", "Fri, 31 Jan 2020 13:45:30 GMT",
-        "20200131T134530Z"}},
+        "20200131T134530Z", "Fri Jan 31 13:45:30 2020", "Fri Jan 31 14:45:30 +0100 2020",
+        "31/Jan/2020:13:45:30 +0000"}},
       {-1, {"1969-12-31T23:59:59.5"}}};
   for (const auto& [time, texts] : spellings) {
     for (const std::string& text : texts) {
@@ -215,6 +230,7 @@ TEST_F(Dialects, DamageIsRefusedWithItsPlace) {
   EXPECT_ERROR(InvalidInput, "has a header and no rows", log("user,item\n"));
   EXPECT_ERROR(InvalidInput, "is empty", log("\n \n"));
   EXPECT_ERROR(InvalidInput, "is a libsvm file", log("1 2:1 3:1\n"));
+  EXPECT_ERROR(InvalidInput, "is a libsvm file", log("nan 2:1\n1 3:1\n"));
   EXPECT_ERROR(InvalidInput, "No such file", read_table(folder / "absent"));
   EXPECT_ERROR(InvalidInput, "it is a folder", read_table(folder.path()));
   EXPECT_ERROR(InvalidInput, "the limit is 1000000", table(std::string(1'000'000, ',') + "1"));
@@ -238,8 +254,11 @@ TEST(PublicData, EveryTableLoadsAsItLies) {
       {"adult/adult-test.csv", 16281, "ntntntttttnnntt"},
       {"adult/adult-train.csv", 32561, "ntntntttttnnntt"},
       {"bibtex/bibtex-test.arff", 2515, "nnn"},
+      {"bibtex/bibtex-train.arff", 4880, "nnn"},
       {"filmtrust/ratings_0.txt", 10435, "nnn"},
       {"filmtrust/ratings_1.txt", 188, "nnn"},
+      {"filmtrust/ratings_2.txt", 17925, "nnn"},
+      {"filmtrust/ratings_3.txt", 6949, "nnn"},
       {"filmtrust/trust.txt", 1853, "nnn"},
       {"lalonde/cps_controls.txt", 15992, "nnnnnnnnnnnn"},
       {"lalonde/nswre74_controls.txt", 260, "nnnnnnnnnnnn"},
@@ -250,6 +269,8 @@ TEST(PublicData, EveryTableLoadsAsItLies) {
       {"ml-100k/u.genre", 19, "tn"},
       {"ml-100k/u.item", 1682, "ntnntn"},
       {"ml-100k/u.user", 943, "nnttt"},
+      {"ml-100k/u1.base", 80000, "nnnn"},
+      {"ml-100k/u1.test", 20000, "nnnn"},
       {"ml-latest-small/movies.csv", 9742, "ntt"},
       {"ml-latest-small/ratings.csv", 100836, "nnnn"},
       {"wine-quality/winequality-red.csv", 1599, "nnnnnnnnnnnn"},

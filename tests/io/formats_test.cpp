@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
 #include <random>
 
 #include "io/reading.hpp"
@@ -32,6 +33,8 @@ TEST_F(Formats, LibsvmKeepsIndicesAsWritten) {
   EXPECT_ERROR(InvalidInput, "line 1: feature 2 is given twice", file("1 2:1 2:3\n").libsvm());
   EXPECT_ERROR(InvalidInput, "from 0 to 2147483646", file("1 2147483647:1\n").libsvm());
   EXPECT_ERROR(InvalidInput, "the feature value 'nan'", file("1 2:nan\n").libsvm());
+  EXPECT_TRUE(file("nan 1:1\n-inf 2:1\n").is_libsvm());
+  EXPECT_ERROR(InvalidInput, "line 1: the label 'nan'", file("nan 1:1\n").libsvm());
   EXPECT_ERROR(InvalidInput, "'7' is not index:value", file("1 2:1 7\n").libsvm());
 }
 
@@ -131,6 +134,17 @@ TEST_F(Formats, WrittenTextIsNeverAFormula) {
   EXPECT_EQ(folder.read("out"), "0\n1\n");
 }
 
+TEST_F(Formats, ANameThatEndsInGzIsCompressed) {
+  std::vector<float> values(200'000);
+  std::iota(values.begin(), values.end(), 0.5F);
+  write_column(folder / "w.csv.gz", "weight", values);
+  write_npy(folder / "w.npy.GZ", values);
+  for (const char* name : {"w.csv.gz", "w.npy.GZ"}) {
+    EXPECT_TRUE(folder.read(name).starts_with("\x1f\x8b")) << name;
+    EXPECT_TRUE(read_weights(folder / name) == values) << name;
+  }
+}
+
 std::string random_text(std::mt19937_64& random, std::string_view alphabet, std::size_t longest) {
   std::string text(1 + random() % longest, ' ');
   for (char& byte : text) byte = alphabet[random() % alphabet.size()];
@@ -156,6 +170,67 @@ TEST_F(RoundTrip, LogsAtAnyThreadCount) {
       EXPECT_TRUE(read.items == written.items && read.item_ids == written.item_ids) << alphabet;
       EXPECT_TRUE(read.values == written.values && read.times == written.times) << alphabet;
     }
+  }
+}
+
+// One way to write a log's cells, drawn at random.
+class Dialect {
+ public:
+  explicit Dialect(std::mt19937_64& random)
+      : separator_(std::array{",", "\t", ";", "|", "::", " ", "  "}[random() % 7]),
+        line_end_(std::array{"\n", "\r\n", "\r"}[random() % 3]),
+        top_(std::array{"", "\xef\xbb\xbf", "# a comment"}[random() % 3]),
+        quote_(random() % 3 == 0 ? "\"" : ""),
+        padding_(random() % 3 == 0 ? " " : ""),
+        trailing_(random() % 4 == 0),
+        decimal_comma_(separator_ != "," && random() % 2 == 0),
+        empty_rows_(random() % 4 == 0) {
+    std::ranges::shuffle(order_, random);
+  }
+
+  std::string text(const std::vector<std::array<std::string, 4>>& rows) const {
+    std::string all = top_ + (top_.starts_with('#') ? line_end_ : "");
+    all += line({"UserID", "movie_id", "Rating", "timestamp"});
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+      all += line(rows[row]) + (empty_rows_ && row % 900 == 0 ? line_end_ : "");
+    }
+    return all;
+  }
+
+ private:
+  std::string line(std::array<std::string, 4> cells) const {
+    if (decimal_comma_) std::ranges::replace(cells[2], '.', ',');
+    std::string row;
+    for (const int column : order_) {
+      row += quote_ + cells[column] + quote_ + padding_;
+      if (column != order_.back() || trailing_) row += separator_;
+    }
+    return row + line_end_;
+  }
+
+  std::string separator_, line_end_, top_, quote_, padding_;
+  bool trailing_, decimal_comma_, empty_rows_;
+  std::array<int, 4> order_ = {0, 1, 2, 3};
+};
+
+TEST_F(RoundTrip, ShuffledRowsInAnyDialectKeepTheirCells) {
+  std::mt19937_64 random(5);
+  std::vector<std::array<std::string, 4>> rows(1500);
+  for (std::array<std::string, 4>& row : rows) {
+    row = {random_text(random, "0123456789", 4), "m" + random_text(random, "ab0:", 1) + "x",
+           fmt::format("{}", static_cast<double>(random() % 41) / 4 - 5),
+           std::to_string(random() % 2'000'000'000)};
+  }
+  for (int trial = 0; trial < (TARE_EMULATED ? 30 : 200); ++trial) {
+    std::ranges::shuffle(rows, random);
+    std::string expected;
+    for (const auto& [user, item, value, time] : rows) {
+      expected +=
+          fmt::format("{}{} {} {} @{}", expected.empty() ? "" : " / ", user, item, value, time);
+    }
+    const std::string text = Dialect(random).text(rows);
+    EXPECT_TRUE(log(text) == expected) << text.substr(0, 200);
+    EXPECT_EQ(warnings, "") << text.substr(0, 200);
   }
 }
 
@@ -191,6 +266,20 @@ TEST_F(RoundTrip, EveryShortCellAgreesWithStrtod) {
     }
   }
   EXPECT_TRUE(file(text).table().columns[0].numbers == expected);
+
+  // Columns of short cells, and of whole numbers, have readers of their own.
+  for (const bool whole : {false, true}) {
+    text = "x\n";
+    expected.clear();
+    for (int row = 0; row < 10000; ++row) {
+      std::string cell = random_text(random, "0123456789", whole ? 15 : 6);
+      if (!whole && row % 3 > 0) cell.insert(random() % (cell.size() + 1), ".");
+      if (!whole && row % 2 > 0) cell.insert(0, "-");
+      text += cell + '\n';
+      expected.push_back(std::strtod(cell.c_str(), nullptr));
+    }
+    EXPECT_TRUE(file(text).table().columns[0].numbers == expected);
+  }
 }
 
 TEST_F(RoundTrip, EmptyLinesLeaveNoGapsAndTheFirstFaultIsNamed) {

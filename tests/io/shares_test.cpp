@@ -120,6 +120,7 @@ TEST_F(Shares, ABadLineStopsAllWithItsNumber) {
   expect_as_one(rows + "1,2,NA\n", "line 6, column 'rating': the value is missing");
   expect_as_one(rows + "1,\"2,3\n1,2,3\n", "line 6: a quote opens");
   expect_as_one(rows + "1,2,\0"s, "line 6: there is a zero byte");
+  expect_as_one(rows + "1,2,$3\n1,2,3%\n", "line 7, column 'rating': '3%' has another unit");
   expect_as_one("user,item\n", "has a header and no rows");
 }
 
