@@ -1,7 +1,7 @@
 #pragma once
 
 // The .tare container: a kind, then named and typed arrays, then a checksum. Every model is stored
-// this way; docs/model-file.md gives the bytes. Readers skip sections that they do not know, so a
+// this way; docs/formats.md gives the bytes. Readers skip sections that they do not know, so a
 // model can gain optional sections without a new format version.
 
 #include <cstdint>
