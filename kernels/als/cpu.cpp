@@ -1,20 +1,15 @@
 #include <algorithm>
+#include <type_traits>
 #include <vector>
 
 #include "als/als.hpp"
 #include "als/row_solvers.hpp"
-#include "runtime/simd.hpp"
+#include "runtime/dots.hpp"
 
 namespace tare::kernels {
 namespace {
 
-constexpr int kBatch = 4;           // Entries in flight, to hide the latency of their dot products.
-constexpr int kPrefetchAhead = 12;  // Entries.
-constexpr int kFloatsPerLine = 16;
-
-void prefetch_row(const float* row, int stride) {
-  for (int k = 0; k < stride; k += kFloatsPerLine) __builtin_prefetch(row + k);
-}
+constexpr int kPrefetchAhead = 2 * kDotBatch;  // Entries.
 
 // Applies M without forming it. Later passes find the row's fixed factors in the cache.
 template <int Lanes>
@@ -47,60 +42,70 @@ class MatrixFreeRow {
 
  private:
   // out += sum of scales[e] * rows[e]
-  void add_rows(const float (&scales)[kBatch], const float* const (&rows)[kBatch],
-                float* out) const {
+  void add_rows(const float* scales, const RowBatch& rows, float* __restrict__ out) const {
     for (int k = 0; k < stride_; k += Lanes) {
-      Floats<Lanes> sum = load<Lanes>(out + k);
-      for (int e = 0; e < kBatch; ++e) sum += scales[e] * load<Lanes>(rows[e] + k);
-      store(out + k, sum);
+      Floats<Lanes> sum = scales[0] * load<Lanes>(rows[0] + k);
+#pragma GCC unroll kDotBatch
+      for (int e = 1; e < kDotBatch; ++e) sum += scales[e] * load<Lanes>(rows[e] + k);
+      store(out + k, load<Lanes>(out + k) + sum);
     }
   }
 
   void multiply_background(const float* p, float* q) const {
     std::fill_n(q, stride_, 0.0F);
     if (problems_.background.empty()) return;
-    for (int j = 0; j < problems_.factors.columns; j += kBatch) {
-      const float* b = &problems_.background[Index{j} * stride_];
-      add_rows({p[j], p[j + 1], p[j + 2], p[j + 3]},
-               {b, b + stride_, b + 2 * stride_, b + 3 * stride_}, q);
+    for (int j = 0; j < problems_.factors.columns; j += kDotBatch) {
+      RowBatch rows;
+      for (int e = 0; e < kDotBatch; ++e) rows[e] = &problems_.background[Index{j + e} * stride_];
+      add_rows(p + j, rows, q);
     }
   }
 
   template <bool Start>
   RowTotals pass(const float* p, float* q, float* s) const {
-    const WeightedRows& entries = problems_.entries;
-    constexpr Index kCachedFloats = 1 << 13;
-    const bool prefetch = Start || (end_ - begin_) * stride_ > kCachedFloats;
-    multiply_background(p, q);
+    constexpr Index kCachedFloats = 1 << 17;
+    const WeightedRows entries = problems_.entries;
+    const MatrixSpan<const float> fixed = problems_.fixed;
+    // The first pass prefetches past the row's end, for the next row.
+    const bool cached = !Start && (end_ - begin_) * stride_ <= kCachedFloats;
+    const Index prefetch_end = cached ? 0 : entries.columns.size() - kDotBatch;
     RowTotals totals{};
-    for (Index first = begin_; first < end_; first += kBatch) {
-      const float* y[kBatch];
-      for (int e = 0; e < kBatch; ++e) {
-        y[e] = problems_.fixed.row(entries.columns[std::min(first + e, end_ - 1)]);
-        const Index ahead = first + e + kPrefetchAhead;
-        if (prefetch && ahead < end_)
-          prefetch_row(problems_.fixed.row(entries.columns[ahead]), stride_);
-      }
-      Floats<Lanes> dots[kBatch] = {};
-      for (int k = 0; k < stride_; k += Lanes) {
-        for (int e = 0; e < kBatch; ++e) dots[e] += load<Lanes>(p + k) * load<Lanes>(y[e] + k);
-      }
-      float weights[kBatch] = {};
-      float scales[kBatch] = {};
-#pragma GCC unroll kBatch
-      for (int e = 0; e < kBatch; ++e) {
-        if (first + e >= end_) break;
-        weights[e] = entries.weight(first + e);
-        scales[e] = (weights[e] - problems_.alpha) * sum_of_lanes<Lanes>(dots[e]);
+
+    // `count` is a constant for a whole batch. A shorter one repeats its last entry, at scale 0.
+    const auto add_batch = [&](Index first, auto count) {
+      RowBatch y;
+      float weights[kDotBatch];
+      float pulls[kDotBatch] = {};
+#pragma GCC unroll kDotBatch
+      for (int e = 0; e < kDotBatch; ++e) {
+        const Index entry = first + std::min<int>(e, count - 1);
+        y[e] = fixed.row(entries.columns[entry]);
+        weights[e] = e < count ? entries.weight(entry) : 0;
         if constexpr (Start) {
-          const float pull = weights[e] * problems_.target(first + e, entries.columns[first + e]);
-          scales[e] -= pull;
-          totals = totals + RowTotals{weights[e], pull};
+          pulls[e] = weights[e] * problems_.target(entry, entries.columns[entry]);
+          totals = totals + RowTotals{weights[e], pulls[e]};
         }
+      }
+      float scales[kDotBatch];
+      store(scales, (load<kDotBatch>(weights) - problems_.alpha) * dots<Lanes>(p, y, stride_) -
+                        load<kDotBatch>(pulls));
+      for (int e = count; e < kDotBatch; ++e) scales[e] = 0;
+      // Here the prefetches fill the wait for the dot products; ahead of those they delay them.
+      if (const Index ahead = first + kPrefetchAhead; ahead <= prefetch_end) {
+#pragma GCC unroll kDotBatch
+        for (int e = 0; e < kDotBatch; ++e)
+          prefetch_floats(fixed.row(entries.columns[ahead + e]), stride_);
       }
       add_rows(scales, y, q);
       if (Start && !problems_.biases.empty()) add_rows(weights, y, s);
+    };
+
+    multiply_background(p, q);
+    Index first = begin_;
+    for (; first + kDotBatch <= end_; first += kDotBatch) {
+      add_batch(first, std::integral_constant<int, kDotBatch>{});
     }
+    if (first < end_) add_batch(first, static_cast<int>(end_ - first));
     return totals;
   }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <array>
+#include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include "histogram/histogram.hpp"
@@ -39,72 +41,138 @@ struct Lookup {
   T* values[Count];
 };
 
-// Replaces a tile's free multipliers by its weights, and returns its part of the dual.
-template <Link kLink, class Base>
-double clip_tile(const WeightRule& rule, const Base& base, int rows, Tile& tile) {
-  const double floor = rule.floor;
-  const double cap = rule.cap;
-  double dual = 0;
-#pragma omp simd reduction(+ : dual)
-  for (int i = 0; i < rows; ++i) {
-    const RowWeight<double> row = weigh_row<kLink>(tile[i], base(i), floor, cap);
-    tile[i] = row.weight;
-    dual += row.dual;
-  }
-  return dual;
+// Calls `body` with the link as a compile-time constant.
+template <class Body>
+void with_link(Link link, const Body& body) {
+  if (link == Link::linear) return body(std::integral_constant<Link, Link::linear>{});
+  body(std::integral_constant<Link, Link::exponential>{});
 }
 
-// Adds one tile of rows to `sums`, and returns its part of the dual.
-template <Link kLink>
-double add_tile(const MatchingPass& pass, const std::vector<double>& terms, Index first_row,
-                int rows, double* sums) {
-  Tile tile;
-  tile.fill(terms.back());
-  in_groups(pass.columns, [&](auto group) {
-    const Lookup term(group, first_row, terms.data());
-    // The pass is bound by loads and stores of single elements, and vectors only add shuffles.
-#pragma omp simd simdlen(1)
-    for (int i = 0; i < rows; ++i) {
-      double free = tile[i];
-      for (std::size_t c = 0; c < group.size(); ++c) free = combine<kLink>(free, term(c, i));
-      tile[i] = free;
+// Calls `body(base)`, where `base(i)` is the base weight of row `first_row` + i.
+template <class Body>
+auto with_base(const WeightRule& rule, Index first_row, const Body& body) {
+  if (rule.base.empty()) return body([](int /*i*/) { return 1.0; });
+  return body(
+      [given = &rule.base[first_row], scale = rule.base_scale](int i) { return given[i] * scale; });
+}
+
+// The rows' multipliers under a pass's duals, before clipping.
+class FreeMultipliers {
+ public:
+  explicit FreeMultipliers(const MatchingPass& pass)
+      : link_(pass.rule.link), terms_(pass.terms<double>()) {
+    const double neutral = link_ == Link::linear ? 0 : 1;
+    double least = terms_.back();
+    double most = terms_.back();
+    for (const BinColumn& column : pass.columns) {
+      const auto [low, high] =
+          std::ranges::minmax(std::span(terms_).subspan(column.first, column.count));
+      if (low != neutral || high != neutral) active_.push_back(column);
+      least *= low;
+      most *= high;
     }
+    const WeightRule& rule = pass.rule;
+    plain_products_ = link_ == Link::exponential && least * rule.least_base >= rule.floor &&
+                      most * rule.largest_base <= rule.cap;
+  }
+
+  // Whether the link is exponential and no row can reach a bound, as in most raking.
+  bool plain_products() const { return plain_products_; }
+
+  // Calls `use(first_row, rows, tile)` on each tile of a range of rows.
+  template <class Use>
+  void for_each_tile(Index begin, Index end, const Use& use) const {
+    for (Index first_row = begin; first_row < end; first_row += kTileRows) {
+      const auto rows = static_cast<int>(std::min<Index>(kTileRows, end - first_row));
+      Tile tile;
+      tile.fill(terms_.back());
+      with_link(link_, [&](auto link) { look_up<link>(first_row, rows, tile); });
+      use(first_row, rows, tile);
+    }
+  }
+
+ private:
+  template <Link kLink>
+  void look_up(Index first_row, int rows, Tile& tile) const {
+    in_groups(active_, [&](auto group) {
+      const Lookup term(group, first_row, terms_.data());
+      // The pass is bound by loads and stores of single elements, and vectors only add shuffles.
+#pragma omp simd simdlen(1)
+      for (int i = 0; i < rows; ++i) {
+        double free = tile[i];
+        for (std::size_t c = 0; c < group.size(); ++c) free = combine<kLink>(free, term(c, i));
+        tile[i] = free;
+      }
+    });
+  }
+
+  Link link_;
+  std::vector<double> terms_;
+  std::vector<BinColumn> active_;  // The coordinates that change a multiplier. A count has none.
+  bool plain_products_;
+};
+
+// Replaces a tile's free multipliers by its weights, and returns its part of the dual.
+template <Link kLink>
+double clip_tile(const WeightRule& rule, Index first_row, int rows, Tile& tile) {
+  return with_base(rule, first_row, [&](auto base) {
+    const double floor = rule.floor;
+    const double cap = rule.cap;
+    double dual = 0;
+#pragma omp simd reduction(+ : dual)
+    for (int i = 0; i < rows; ++i) {
+      const RowWeight<double> row = weigh_row<kLink>(tile[i], base(i), floor, cap);
+      tile[i] = row.weight;
+      dual += row.dual;
+    }
+    return dual;
   });
+}
 
-  const WeightRule& rule = pass.rule;
-  const auto one = [](int /*i*/) { return 1.0; };
-  const auto given = [&](int i) { return rule.base[first_row + i] * rule.base_scale; };
-  const double dual = rule.base.empty() ? clip_tile<kLink>(rule, one, rows, tile)
-                                        : clip_tile<kLink>(rule, given, rows, tile);
-
-  in_groups(pass.columns, [&](auto group) {
+void add_tile(std::span<const BinColumn> columns, Index first_row, int rows, const Tile& tile,
+              double* sums) {
+  in_groups(columns, [&](auto group) {
     const Lookup sum(group, first_row, sums);
     for (int i = 0; i < rows; ++i) {
       const double weight = tile[i];
       for (std::size_t c = 0; c < group.size(); ++c) sum(c, i) += weight;
     }
   });
-  return dual;
+}
+
+PassSums sum_range(const MatchingPass& pass, const FreeMultipliers& free, Index begin, Index end) {
+  const WeightRule& rule = pass.rule;
+  PassSums sums{std::vector<double>(pass.bin_count())};
+  free.for_each_tile(begin, end, [&](Index first_row, int rows, Tile& tile) {
+    if (free.plain_products()) {
+      with_base(rule, first_row, [&](auto base) {
+        for (int i = 0; i < rows; ++i) tile[i] *= base(i);
+      });
+    } else {
+      with_link(rule.link,
+                [&](auto link) { sums.dual += clip_tile<link>(rule, first_row, rows, tile); });
+    }
+    add_tile(pass.columns, first_row, rows, tile, sums.weights.data());
+  });
+  if (free.plain_products()) {
+    // Each row's term of the dual is then its weight, and a coordinate's bins hold all the weight.
+    const BinColumn& column = pass.columns.front();
+    const auto totals = std::span(sums.weights).subspan(column.first, column.count);
+    sums.dual = std::accumulate(totals.begin(), totals.end(), 0.0);
+  }
+  return sums;
 }
 
 }  // namespace
 
 // Each task has its own histogram. The tasks depend on the shape alone, and are added in order.
 PassSums MatchingPass::on_cpu(Queue& queue) const {
-  const std::vector<double> table = terms<double>();
+  const FreeMultipliers free(*this);
   const Index bins = bin_count();
   const Index grain = std::max({kFewestRowsPerTask, 16 * bins, ceil_div(rows, kMostTasks)});
   std::vector<PassSums> parts(ceil_div(rows, grain));
   parallel_ranges(queue.threads(), rows, grain, [&](Index begin, Index end) {
-    PassSums part{std::vector<double>(bins)};
-    for (Index first = begin; first < end; first += kTileRows) {
-      const auto count = static_cast<int>(std::min<Index>(kTileRows, end - first));
-      double* sums = part.weights.data();
-      part.dual += rule.link == Link::linear
-                       ? add_tile<Link::linear>(*this, table, first, count, sums)
-                       : add_tile<Link::exponential>(*this, table, first, count, sums);
-    }
-    parts[begin / grain] = std::move(part);
+    parts[begin / grain] = sum_range(*this, free, begin, end);
   });
 
   PassSums total{std::vector<double>(bins)};
@@ -113,6 +181,26 @@ PassSums MatchingPass::on_cpu(Queue& queue) const {
     total.dual += part.dual;
   }
   return total;
+}
+
+void WeighBins::on_cpu(Queue& queue) const {
+  constexpr Index kRowsPerHugePage = 1 << 19;  // Threads that share a new page wait for each other.
+  const FreeMultipliers free(pass);
+  const auto write = [&](Index first_row, int rows, const Tile& tile) {
+    with_base(pass.rule, first_row, [&](auto base) {
+      const WeighBins local = *this;
+      const WeightRule& rule = local.pass.rule;
+      for (int i = 0; i < rows; ++i) {
+        // Both links clip alike.
+        const auto row = weigh_row<Link::linear>(tile[i], base(i), rule.floor, rule.cap);
+        local.weights[first_row + i] = static_cast<float>(row.weight * local.factor);
+        if (local.multipliers.empty()) continue;
+        local.multipliers[first_row + i] = static_cast<float>(row.multiplier);
+      }
+    });
+  };
+  parallel_ranges(queue.threads(), pass.rows, kRowsPerHugePage,
+                  [&](Index begin, Index end) { free.for_each_tile(begin, end, write); });
 }
 
 template <class Entries>

@@ -2,6 +2,7 @@
 
 #include "histogram/counters.cuh"
 #include "histogram/features.hpp"
+#include "histogram/histogram.hpp"
 #include "histogram/scores.hpp"
 #include "histogram/tally.hpp"
 #include "runtime/elementwise.cuh"
@@ -68,6 +69,13 @@ void Tally<Entries>::on_gpu(Queue& queue) const {
   } else {
     launch(queue, tally_in_global<Entries>, {blocks, kTallyThreads}, rows, entries, counters);
   }
+}
+
+void WeighBins::on_gpu(Queue& queue) const {
+  const Buffer<BinColumn> columns = upload(queue, pass.columns);
+  const Buffer<double> duals = upload(queue, pass.duals);
+  const WriteWeights<BinScores> write{{columns, duals}, pass.rule, factor, weights, multipliers};
+  GpuForEach<WriteWeights<BinScores>>::launch_on(queue, pass.rows, write);
 }
 
 template void Tally<Occurrences>::on_gpu(Queue&) const;

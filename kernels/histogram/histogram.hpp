@@ -46,4 +46,16 @@ struct MatchingPass {
   }
 };
 
+/// Writes the weights that `pass` sums, times `factor`, and the multipliers unless their span is
+/// empty.
+struct WeighBins {
+  MatchingPass pass;
+  double factor;
+  Span<float> weights;
+  Span<float> multipliers;
+
+  void on_cpu(Queue& queue) const;
+  void on_gpu(Queue& queue) const;
+};
+
 }  // namespace tare::kernels

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "runtime/simd.hpp"
+#include "runtime/dots.hpp"
 #include "skipgram/skipgram.hpp"
 
 namespace tare::kernels {
@@ -74,10 +74,7 @@ class Worker {
     std::array<float*, kTargetsPerPass> rows{};
   };
 
-  void prefetch(const float* row) const {
-    constexpr int kSecondLevel = 2;
-    for (Index c = 0; c < stride_; c += kWidestLanes) __builtin_prefetch(row + c, 0, kSecondLevel);
-  }
+  [[gnu::always_inline]] void prefetch(const float* row) const { prefetch_floats(row, stride_); }
 
   /// Where a copy keeps the columns of target `t` from `c` on. Targets alternate vector by vector.
   static Index at(int t, Index c) { return c * kTargetsPerPass + t * Lanes; }

@@ -10,7 +10,7 @@
 #include <immintrin.h>
 #endif
 
-#include "runtime/simd.hpp"
+#include "runtime/dots.hpp"
 #include "topk/lists.hpp"
 
 namespace tare::kernels {
@@ -88,14 +88,21 @@ std::array<const float*, kTileItems> tile_rows(const Search& search, Index first
   return rows;
 }
 
+/// One query reads each item once, so memory bounds it. A tile reads its rows side by side, in an
+/// order that the processor's own prefetcher follows poorly.
 template <int Lanes>
 void scan_alone(const Search& search, const float* query, const Selection& selection, Index begin,
                 Index end) {
   const Index rank = search.items.columns;
   const Index whole = rank / Lanes * Lanes;
+  constexpr Index kFloatsAhead = 2048;
+  const Index ahead = ceil_div(kFloatsAhead, std::max<Index>(rank, 1));
   float threshold = selection.threshold();
   for (Index first = begin; first < end; first += kTileItems) {
     const auto rows = tile_rows(search, first, end);
+    if (first + ahead + kTileItems < end) {
+      prefetch_floats(search.items.row(first + ahead), kTileItems * search.items.stride);
+    }
     Floats<Lanes> sums[kTileItems] = {};
     for (Index d = 0; d < whole; d += Lanes) {
       const Floats<Lanes> part = load<Lanes>(query + d);

@@ -19,6 +19,7 @@ struct Shape {
   std::vector<int> counts;
   double spread = 0.3;  // Of the duals.
   int run = 1;          // Rows in a run of one bin.
+  bool bounded = true;  // Whether the floor and the cap clip some rows.
 };
 
 class HistogramTest : public DeviceTest {
@@ -46,8 +47,10 @@ class HistogramTest : public DeviceTest {
     const Buffer<float> device_base = upload(queue(), base);
     WeightRule rule{.link = link, .cap = 1 + shape.spread * 2};
     if (with_base) rule = {link, device_base.subspan(1, shape.rows), 1, 1, 3, .7, rule.cap * 2};
+    if (!shape.bounded) rule = {link, rule.base, 1, 1, rule.largest_base, 0, 100};
 
     std::vector<double> expected(total);
+    std::vector<double> row_weights(shape.rows);
     double dual = 0;
     for (int i = 0; i < shape.rows; ++i) {
       const double a = base[i + 1];
@@ -56,6 +59,7 @@ class HistogramTest : public DeviceTest {
       for (std::size_t c = 0; c < bins.size(); ++c) s += duals[columns[c].first + bins[c][i]];
       const double free = link == Link::linear ? 1 + s : std::exp(s);
       const double w = std::clamp(a * free, rule.floor, rule.cap) / a;
+      row_weights[i] = 2 * a * w;
       for (std::size_t c = 0; c < bins.size(); ++c)
         expected[columns[c].first + bins[c][i]] += a * w;
       dual += a * (link == Link::linear ? w * (1 + s) - w * w / 2 : w * s - w * std::log(w) + w);
@@ -69,6 +73,10 @@ class HistogramTest : public DeviceTest {
     EXPECT_TRUE(
         all_near(coarse.weights, expected, 1e-11 + 10 * coarse.error, 1e-11 + 4 * coarse.error));
     EXPECT_NEAR(coarse.dual, dual, 1e-6 * std::abs(dual));
+
+    const Buffer<float> written(queue(), shape.rows);
+    run(queue(), WeighBins{{columns, shape.rows, duals, rule}, 2, written, {}});
+    EXPECT_TRUE(all_near(download(queue(), written), row_weights, 1e-6, 1e-6));
   }
 
   void check_pass(const Shape& shape) {
@@ -82,6 +90,14 @@ TEST_P(HistogramTest, PassTakesAnyRowsAndCoordinates) {
   for (const int count : {1, 4, 6, 7, 11}) check_pass({300, std::vector(count, 5)});
   check_pass({1001, {4, 9}}, Link::linear, true);
   check_pass({1001, {4, 9}}, Link::exponential, false);
+}
+
+TEST_P(HistogramTest, PassTakesWeightsThatReachNoBound) {
+  for (const bool with_base : {false, true}) {
+    check_pass({.rows = 1001, .counts = {4, 9}, .bounded = false}, Link::exponential, with_base);
+    check_pass({.rows = 1001, .counts = {4, 9}, .spread = 0, .bounded = false}, Link::exponential,
+               with_base);
+  }
 }
 
 TEST_P(HistogramTest, PassCarriesOutOfCrowdedBinsAndRuns) {

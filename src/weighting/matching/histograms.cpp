@@ -133,9 +133,7 @@ kernels::ScoreTotals HistogramProblem::score_totals(std::span<const double> dual
 
 void HistogramProblem::write_weights(std::span<const double> duals, double factor,
                                      Span<float> weights, Span<float> multipliers) const {
-  for_each(queue, rows.rows,
-           kernels::WriteWeights<BinScores>{
-               {device_columns_, upload(queue, duals)}, rule, factor, weights, multipliers});
+  run(queue, kernels::WeighBins{{columns_, rows.rows, duals, rule}, factor, weights, multipliers});
 }
 
 bool HistogramProblem::is_constant(std::size_t block) const {
