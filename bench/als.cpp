@@ -41,7 +41,9 @@ void time_sweep(benchmark::State& state, const Entries& entries, const Recipe& r
   const double reached = trainer->objective_value() / total_weight(queue(), entries);
   verify(reached < share,
          "three sweeps left an objective of " + std::to_string(reached) + " an entry");
-  measure(state, [&] { trainer->sweep(kWarmUps); });
+  // Each side reads each entry, and the other side's factor.
+  const double bytes = 2.0 * static_cast<double>(entries.size()) * (12 + 4 * recipe.rank);
+  measure(state, [&] { trainer->sweep(kWarmUps); }, {.bytes = bytes});
   state.counters["count"] = static_cast<double>(entries.size());
   report_rate(state, "entries", static_cast<double>(entries.size()));
 }
@@ -87,7 +89,8 @@ void sort_log(benchmark::State& state) {
       download(queue(), RatingMatrix(queue(), log.entries()).by_item.offsets);
   verify(offsets[1] == std::ranges::count(log.host.items, 0) && offsets.back() == log.rows.size(),
          "the items' offsets are wrong");
-  measure(state, [&] { benchmark::DoNotOptimize(RatingMatrix(queue(), log.entries())); });
+  measure(state, [&] { benchmark::DoNotOptimize(RatingMatrix(queue(), log.entries())); },
+          {.bytes = static_cast<double>(log.rows.size()) * (16 + 2 * 12)});
   report_rate(state, "ratings", static_cast<double>(log.rows.size()));
 }
 

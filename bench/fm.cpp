@@ -43,6 +43,9 @@ struct Data {
     labels = upload(queue(), signs);
   }
 
+  // Each entry's column and value, and the factor that it gathers.
+  double bytes(int rank) const { return static_cast<double>(rows.columns.size()) * (8 + 4 * rank); }
+
   FmData model;
   SparseBuffers rows;
   Buffer<float> labels;
@@ -70,9 +73,7 @@ void score(benchmark::State& state, int rank) {
     }
   }
   verify(std::fabs(download_one(queue(), scores, last) - expected) < 1e-3, "a score is wrong");
-  measure(state, [&] { run(queue(), job); });
-  // Each entry's column and value, and the factor that it gathers.
-  report_rate(state, "bytes", static_cast<double>(data.rows.columns.size()) * (8 + 4.0 * rank));
+  measure(state, [&] { run(queue(), job); }, {.bytes = data.bytes(rank)});
 }
 
 void sweep(benchmark::State& state, Solver solver) {
@@ -94,7 +95,7 @@ void sweep(benchmark::State& state, Solver solver) {
   while (trainer->sweeps() < kWarmSweeps) trainer->sweep(trainer->sweeps());
   verify(trainer->objective() < 0.2 * static_cast<double>(data.labels.size()),
          "the planted pairs were not learned");
-  measure(state, [&] { trainer->sweep(trainer->sweeps()); });
+  measure(state, [&] { trainer->sweep(trainer->sweeps()); }, {.bytes = data.bytes(kRank)});
   report_rate(state, "entries", static_cast<double>(data.rows.columns.size()));
 }
 

@@ -1,4 +1,4 @@
-// The Gaussian kernel times a vector, and kernel mean matching on top of it.
+// The Gaussian kernel times a vector, and whole estimates of a density ratio.
 
 #include "tare/gaussian.hpp"
 
@@ -8,17 +8,10 @@
 #include "tare/ratios.hpp"
 
 #include "harness.hpp"
-#include "runtime/random.hpp"
+#include "synthetic.hpp"
 
 namespace tare::bench {
 namespace {
-
-std::vector<float> normal_values(Index count, std::uint64_t seed, double mean) {
-  std::vector<float> values(count);
-  const kernels::Random random(seed);
-  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(mean + random.normal(i));
-  return values;
-}
 
 void gaussian_times_vector(benchmark::State& state, int columns) {
   const Index rows = sized(131'072, 16'384);
@@ -43,12 +36,12 @@ void gaussian_times_vector(benchmark::State& state, int columns) {
     }
     verify(std::abs(result[i] / sum - 1) < 1e-5, "a sum is off by more than 1e-5");
   }
-  measure(state, [&] { gaussian_product(context(), x, x, vector, sigma); });
-  report_rate(state, "pairs", static_cast<double>(rows) * static_cast<double>(rows));
+  measure(state, [&] { gaussian_product(context(), x, x, vector, sigma); },
+          {.exp2 = static_cast<double>(rows) * static_cast<double>(rows)});
 }
 
 // The target's mean lies one standard deviation from the source's.
-void kernel_mean_matching(benchmark::State& state) {
+void density_ratio(benchmark::State& state, RatioMethod method) {
   constexpr int kColumns = 16;
   constexpr double kShift = 0.25;
   const Index rows = sized(1'000'000, 20'000);
@@ -57,18 +50,20 @@ void kernel_mean_matching(benchmark::State& state) {
   const auto target = upload(queue(), normal_values(rows * kColumns, 2, kShift));
   const auto solve = [&] {
     return estimate_ratio(context(), {detail::view_of(queue(), source), rows, kColumns},
-                          {detail::view_of(queue(), target), rows, kColumns},
-                          {.method = RatioMethod::kmm});
+                          {detail::view_of(queue(), target), rows, kColumns}, {.method = method});
   };
 
   const RatioWeighting result = solve();
   const std::vector<float> weights = result.weights.to_vector();
   double sum = 0;
   for (Index i = 0; i < rows * kColumns; ++i) sum += double{weights[i / kColumns]} * points[i];
-  verify(result.status == Status::converged, "KMM did not converge");
+  verify(result.status == Status::converged, "the solver did not converge");
   verify(std::abs(sum / static_cast<double>(rows * kColumns) - kShift) < kShift / 5,
          "the weighted mean is not the target's");
-  measure(state, solve);
+  const double reads = static_cast<double>(rows) * result.passes;
+  measure(state, solve,
+          method == RatioMethod::kmm ? Demand{.exp2 = reads * static_cast<double>(rows)}
+                                     : Demand{.bytes = 2 * reads * kColumns * sizeof(float)});
   state.counters["passes"] = result.passes;
   state.counters["context_peak_bytes"] = static_cast<double>(context().peak_memory());
 }
@@ -76,7 +71,9 @@ void kernel_mean_matching(benchmark::State& state) {
 const Case gaussian_16("gaussian/d16", [](auto& state) { gaussian_times_vector(state, 16); });
 const Case gaussian_32("gaussian/d32", [](auto& state) { gaussian_times_vector(state, 32); });
 const Case gaussian_128("gaussian/d128", [](auto& state) { gaussian_times_vector(state, 128); });
-const Case kmm_case("kmm", kernel_mean_matching);
+const Case kmm_case("ratios/kmm", [](auto& state) { density_ratio(state, RatioMethod::kmm); });
+const Case logistic_case("ratios/logistic",
+                         [](auto& state) { density_ratio(state, RatioMethod::logistic); });
 
 }  // namespace
 }  // namespace tare::bench

@@ -16,9 +16,7 @@ using namespace detail;
 void nearest_neighbours(benchmark::State& state) {
   constexpr int kColumns = 32;
   const Index rows = sized(1'000'000, 30'000);
-  std::vector<float> points(rows * kColumns);
-  for (Index i = 0; i < std::ssize(points); ++i)
-    points[i] = static_cast<float>(kernels::Random(1).normal(i));
+  const std::vector<float> points = normal_values(rows * kColumns, 1);
   const Buffer<float> resident = upload(queue(), points);
   const MatrixView view{view_of(queue(), resident), rows, kColumns};
 
@@ -59,9 +57,9 @@ void coupled_product(benchmark::State& state) {
   verify(model.objective_value() < 0.95 * before, "three steps did not lower the objective");
 
   const Buffer<float> out(queue(), system.unknowns());
-  measure(state, [&] { system.multiply(model.users.storage, out); });
   const auto gathers = static_cast<double>(rows.size() + graph.entries().size());
-  report_rate(state, "bytes", gathers * (kRank + 2) * sizeof(float));
+  measure(state, [&] { system.multiply(model.users.storage, out); },
+          {.bytes = gathers * (kRank + 2) * sizeof(float)});
 }
 
 const Case neighbours_case("graph/neighbors", nearest_neighbours);

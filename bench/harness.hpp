@@ -19,14 +19,25 @@ using kernels::Index;
 Context& context();
 inline kernels::Queue& queue() { return detail::queue_of(context()); }
 
-/// A size: `on_gpu` on a GPU and `on_cpu` on the CPU, times --scale.
-Index sized(Index on_gpu, Index on_cpu);
+inline bool on_gpu() { return context().device() == Device::cuda; }
+
+/// A size: `for_gpu` on a GPU and `for_cpu` on the CPU, times --scale.
+Index sized(Index for_gpu, Index for_cpu);
 
 /// Throws unless `correct`. The case is then reported as an error, and the program exits with 1.
 void verify(bool correct, const std::string& what);
 
-/// Times `work` on the wall clock, waiting for the device after each run.
-void measure(benchmark::State& state, const std::function<void()>& work);
+/// What one run cannot do without.
+struct Demand {
+  double bytes = 0;  ///< Its input and output, and each row that it gathers, even from a cache.
+  double exp2 = 0;   ///< Exponentials.
+};
+
+/// The wall-clock time of one run of `work`, with the wait for the device.
+double seconds_of(const std::function<void()>& work);
+
+/// Times `work`. Reports the rates of `demand`, and their shares of the device's ceilings.
+void measure(benchmark::State& state, const std::function<void()>& work, const Demand& demand = {});
 
 /// Reports `amount` for each run as a rate per second.
 void report_rate(benchmark::State& state, const std::string& name, double amount);

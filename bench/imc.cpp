@@ -19,11 +19,7 @@ using namespace detail;
 constexpr int kImcRank = 64;
 
 Buffer<float> drawn(Index count, std::uint64_t seed) {
-  std::vector<float> values(count);
-  for (Index i = 0; i < count; ++i) {
-    values[i] = static_cast<float>(kernels::Random(seed).uniform(i) - 0.5);
-  }
-  return upload(queue(), values);
+  return upload(queue(), uniform_values(count, seed));
 }
 
 FeatureBlock dense_features(Index rows) {
@@ -76,9 +72,9 @@ void imc_product(benchmark::State& state, FeatureBlock (*make_features)(Index), 
                            2 * kernels::dot<float>(queue(), in, system.right_side()) + count;
   verify(std::abs(quadratic - loss) < 1e-3 * loss, "the operator does not match the loss");
 
-  measure(state, [&] { system.multiply(in, out); });
+  measure(state, [&] { system.multiply(in, out); },
+          {.bytes = count * (sizeof(std::int32_t) + kImcRank * sizeof(float))});
   report_rate(state, "entries", count);
-  report_rate(state, "bytes", count * (sizeof(std::int32_t) + kImcRank * sizeof(float)));
 }
 
 const Case dense_users("imc/dense/users",

@@ -8,6 +8,7 @@
 #include "harness.hpp"
 #include "histogram/histogram.hpp"
 #include "runtime/random.hpp"
+#include "synthetic.hpp"
 
 namespace tare::bench {
 namespace {
@@ -63,7 +64,8 @@ void matching_pass(benchmark::State& state, Spread spread, bool coarse) {
     verify(std::abs(sums[bin] - expected[bin]) <= (coarse ? 1e-5 : 1e-8) * (1 + expected[bin]),
            "a bin's total weight is off");
   }
-  measure(state, [&] { run(queue(), pass); });
+  measure(state, [&] { run(queue(), pass); },
+          {.bytes = static_cast<double>(rows * bins.size() * sizeof(Bin))});
   report_rate(state, "rows", static_cast<double>(rows));
 }
 
@@ -113,7 +115,7 @@ void soft_matching(benchmark::State& state) {
   state.counters["passes"] = match.passes;
 }
 
-// bench/peers/raking.py times NumPy on the same rows.
+// bench/peers/weighting.py times NumPy on the same rows.
 void raking(benchmark::State& state) {
   const Coordinates coordinates =
       tilted_coordinates(sized(10'000'000, 10'000'000), std::vector(6, 100));
@@ -129,6 +131,21 @@ void raking(benchmark::State& state) {
   state.counters["effective_size"] = match.effective_size;
 }
 
+// The default coordinates of a log: its times, and the activity of its users and items.
+void binning(benchmark::State& state) {
+  const SyntheticLog host = synthetic_log(netflix_shape());
+  const SyntheticLog recent = synthetic_log(netflix_shape(), true);
+  const ResidentRatings log(context(), host);
+  const Coordinates coordinates = rating_coordinates(context(), log, recent);
+  const std::vector<Bin> bins = coordinates.front().source_bins().to_vector();
+  const auto [earliest, latest] = std::ranges::minmax_element(host.times);
+  verify(bins[earliest - host.times.begin()] == 0 &&
+             bins[latest - host.times.begin()] == std::ranges::max(bins),
+         "the bins are not in order of time");
+  measure(state, [&] { rating_coordinates(context(), log, recent); },
+          {.bytes = static_cast<double>(bins.size()) * (16 + 3 * sizeof(Bin))});
+}
+
 Case pass_case(const std::string& name, Spread spread, bool coarse) {
   return {"matching/pass/" + name,
           [=](benchmark::State& state) { matching_pass(state, spread, coarse); }};
@@ -138,6 +155,7 @@ const Case uniform_case = pass_case("uniform", Spread::uniform, true);
 const Case skewed_case = pass_case("skewed", Spread::skewed, true);
 const Case runs_case = pass_case("runs", Spread::runs, true);
 const Case exact_case = pass_case("uniform_exact", Spread::uniform, false);
+const Case binning_case("matching/binning", binning);
 const Case soft_case("matching/soft", soft_matching);
 const Case raking_case("matching/rake", raking);
 

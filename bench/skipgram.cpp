@@ -33,8 +33,7 @@ Corpus topical_corpus(Index sentences) {
 
 void skipgram(benchmark::State& state, int size) {
   const Corpus corpus = topical_corpus(sized(1'000'000, 50'000));
-  const SkipGramOptions options{
-      .size = size, .sample = 1e-4, .iterations = context().device() == Device::cuda ? 5 : 1};
+  const SkipGramOptions options{.size = size, .sample = 1e-4, .iterations = on_gpu() ? 5 : 1};
   const WordVectors vectors = fit_skipgram(context(), corpus, options).model.words;
   for (std::int32_t topic = 0; topic < kTopics; ++topic) {
     const Scored nearest = nearest_words(context(), vectors, {std::to_string(topic)}, {}, 1)[0];
@@ -53,7 +52,8 @@ const Case counting("skipgram/cooccurrences", [](benchmark::State& state) {
   const Index pairs = corpus.sentences() * 2 * (5 * kSentenceLength - 15);
   verify(std::accumulate(counts.begin(), counts.end(), 0.0) == static_cast<double>(pairs),
          "pairs were lost");
-  measure(state, [&] { count_cooccurrences(context(), corpus); });
+  measure(state, [&] { count_cooccurrences(context(), corpus); },
+          {.bytes = static_cast<double>(corpus.tokens() * 4 + counts.size() * 8)});
   report_rate(state, "words", static_cast<double>(corpus.tokens()));
 });
 

@@ -32,6 +32,20 @@ class LongTail {
 
 }  // namespace
 
+std::vector<float> normal_values(Index count, std::uint64_t seed, double mean) {
+  std::vector<float> values(count);
+  const Random random(seed);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(mean + random.normal(i));
+  return values;
+}
+
+std::vector<float> uniform_values(Index count, std::uint64_t seed, double mean) {
+  std::vector<float> values(count);
+  const Random random(seed);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>(random.uniform(i) - 0.5 + mean);
+  return values;
+}
+
 LogShape netflix_shape() {
   return {sized(480'189, 48'019), 17'770, sized(100'000'000, 10'000'000), 1.25, 2.4, 110};
 }

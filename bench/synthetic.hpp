@@ -9,6 +9,11 @@
 
 namespace tare::bench {
 
+/// Draws with standard deviation 1.
+std::vector<float> normal_values(kernels::Index count, std::uint64_t seed, double mean = 0);
+/// Draws from an interval of length 1.
+std::vector<float> uniform_values(kernels::Index count, std::uint64_t seed, double mean = 0);
+
 /// A log with log-normal user activity and item popularity.
 struct LogShape {
   kernels::Index users;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "runtime/random.hpp"
+#include "synthetic.hpp"
 
 namespace tare::bench {
 namespace {
@@ -22,18 +22,9 @@ struct Shape {
   Index seen = 0;  ///< Items that each user may not have.
 };
 
-std::vector<float> random_factors(Index rows, std::uint64_t seed) {
-  const kernels::Random random(seed);
-  std::vector<float> factors(rows * kRank);
-  for (Index i = 0; i < std::ssize(factors); ++i) {
-    factors[i] = static_cast<float>(random.uniform(i) - 0.5);
-  }
-  return factors;
-}
-
 void top_k(benchmark::State& state, const Shape& shape) {
-  const std::vector<float> users = random_factors(shape.users, 1);
-  const std::vector<float> items = random_factors(shape.items, 2);
+  const std::vector<float> users = uniform_values(shape.users * kRank, 1);
+  const std::vector<float> items = uniform_values(shape.items * kRank, 2);
   std::vector<Index> offsets = {0};
   std::vector<std::int32_t> seen;
   for (Index user = 0; user < shape.users; ++user) {
@@ -72,7 +63,8 @@ void top_k(benchmark::State& state, const Shape& shape) {
       verify(item >= 0 && std::abs(exact[item] - best[place]) < 1e-5, "an item is out of place");
     }
   }
-  measure(state, [&] { run(queue(), operation); });
+  measure(state, [&] { run(queue(), operation); },
+          {.bytes = static_cast<double>(device_users.bytes() + device_items.bytes())});
   report_rate(state, "pairs", static_cast<double>(shape.users * shape.items));
 }
 

@@ -1,8 +1,10 @@
 // A task holds a tile of rows transposed, a row to a lane, and streams the columns past it.
 
 #include <algorithm>
+#include <cstring>
 #include <vector>
 
+#include "gaussian/ceiling.hpp"
 #include "gaussian/gaussian.hpp"
 #include "gaussian/rows.hpp"
 #include "runtime/simd.hpp"
@@ -142,6 +144,23 @@ void FinishGram::on_cpu(Queue& queue) const {
           store(&row[j], exp2_lanes<lanes>(load<lanes>(&row[j])));
         }
         std::copy_n(row.data(), out.columns, out.row(i));
+      }
+    });
+  });
+}
+
+void RepeatExp2::on_cpu(Queue& queue) const {
+  constexpr int kChains = kGrain / kWidestLanes;  // Independent, so that their latencies overlap.
+  parallel_ranges(queue.threads(), values.size(), 8 * kGrain, [&](Index begin, Index end) {
+    with_simd(queue, [&](auto lanes) {
+      for (Index first = begin; first < end; first += Index{kChains} * lanes) {
+        Floats<lanes> chains[kChains];
+        std::memcpy(chains, &values[first], sizeof chains);
+        for (int step = 0; step < steps; ++step) {
+#pragma GCC unroll kChains
+          for (Floats<lanes>& x : chains) x = exp2_lanes<lanes>(-x);
+        }
+        std::memcpy(&values[first], chains, sizeof chains);
       }
     });
   });

@@ -1,5 +1,6 @@
 // K v from differences in float: for the rows that lie far out, and for GPUs without tensor cores.
 
+#include "gaussian/ceiling.hpp"
 #include "gaussian/parts.cuh"
 #include "gaussian/rows.hpp"
 
@@ -114,6 +115,16 @@ struct FinishEntry {
   }
 };
 
+struct RepeatOnOne {
+  RepeatExp2 job;
+  __device__ void operator()(Index i) const {
+    float x = job.values[i];
+#pragma unroll 16
+    for (int step = 0; step < job.steps; ++step) x = fast_exp2(-x);
+    job.values[i] = x;
+  }
+};
+
 }  // namespace
 
 void GaussianProduct::on_gpu(Queue& queue) const {
@@ -124,6 +135,10 @@ void GaussianProduct::on_gpu(Queue& queue) const {
 
 void FinishGram::on_gpu(Queue& queue) const {
   launch_for_each(queue, out.rows * out.columns, FinishEntry{*this});
+}
+
+void RepeatExp2::on_gpu(Queue& queue) const {
+  launch_for_each(queue, values.size(), RepeatOnOne{*this});
 }
 
 template struct GpuForEach<FindPointOffsets>;
