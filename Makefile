@@ -12,7 +12,7 @@ configure = test -f build/$(1)/build.ninja || \
   cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR)
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
-.PHONY: all demo test bench gpu-check lint packages clean
+.PHONY: all demo test bench race registers gpu-check lint packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -28,6 +28,16 @@ test: packages
 bench: packages
 	$(call build,release,--target tare-bench)
 	build/release/tare-bench
+
+# CONTESTS names a few; see bench/peers/race.py --help.
+race: packages
+	scripts/install-packages --race
+	$(call build,release,--target tare_program tare-bench)
+	bench/peers/install build/race/venv
+	build/race/venv/bin/python bench/peers/race.py $(CONTESTS)
+
+registers: all
+	scripts/kernel_resources.py build/release
 
 gpu-check: packages
 	$(call build,release)

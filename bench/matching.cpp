@@ -115,7 +115,7 @@ void soft_matching(benchmark::State& state) {
   state.counters["passes"] = match.passes;
 }
 
-// bench/peers/weighting.py times NumPy on the same rows.
+// bench/peers/weights.py times NumPy on the same rows.
 void raking(benchmark::State& state) {
   const Coordinates coordinates =
       tilted_coordinates(sized(10'000'000, 10'000'000), std::vector(6, 100));

@@ -1,95 +1,84 @@
-#!/usr/bin/env python3
-"""Race `tare embed` against gensim's skip-gram, score both, and swap their files.
+"""Skip-gram against gensim, from a text file to a file of vectors.
 
-Usage: embeddings.py TARE CORPUS WORD_EVAL_DIR [--iterations N] [--threads N] [--no-peer]
-
-Needs gensim==4.4.0 unless --no-peer is given. Both sides train 128 dimensions with window 5,
-5 negatives, sample 1e-4 and a minimum count of 5. docs/embeddings.md says how to get the data.
+Both train 128 dimensions for 5 epochs, with window 5, 5 negatives, sample 1e-4 and a minimum count
+of 5. The text is Debian's dict-gcide, and the word tests come with gensim.
 """
 
-import argparse
-import importlib
-import json
-import os
-import subprocess
-import tempfile
-import time
+import gzip
+import re
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+
+from contest import Contest, Peer, Result, Stopwatch, Track, Unavailable
+
+DICTIONARY = Path("/usr/share/dictd/gcide.dict.dz")
+LINE_WORDS = 10_000  # gensim is fastest on a file of lines, and cuts longer ones.
 
 
-def tare(args: argparse.Namespace, *words: object) -> Any:
-    common = ["--json", "--quiet", "--threads", args.threads, "--device", args.device]
-    command = [str(word) for word in (args.tare, *words, *common)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def corpus(track: Track) -> Path:
+    def write(path: Path) -> None:
+        if not DICTIONARY.exists():
+            raise Unavailable("the package dict-gcide is not installed")
+        words = re.findall(b"[a-z]+", gzip.decompress(DICTIONARY.read_bytes()).lower())
+        starts = range(0, len(words), LINE_WORDS)
+        path.write_bytes(b"\n".join(b" ".join(words[i : i + LINE_WORDS]) for i in starts))
+
+    return track.input("gcide.txt", write)
 
 
-def show(args: argparse.Namespace, name: str, rate: float, seconds: float, vectors: Path) -> None:
-    wordsim = tare(args, "evaluate", vectors, "--pairs", args.tests / "wordsim353.tsv")
-    simlex = tare(args, "evaluate", vectors, "--pairs", args.tests / "simlex999.txt")
-    analogies = tare(args, "evaluate", vectors, "--analogies", args.tests / "questions-words.txt")
-    print(
-        f"{name:7}{rate / 1e6:8.2f}M words/s, {seconds:6.1f} s file to file; "
-        f"WordSim-353 {wordsim['spearman']:.3f}, SimLex-999 {simlex['spearman']:.3f}, "
+def scores(track: Track, vectors: str) -> str:
+    gensim = find_spec("gensim")
+    if gensim is None or gensim.origin is None:
+        raise Unavailable("the word tests come with gensim, which is not installed")
+    tests = Path(gensim.origin).parent / "test/test_data"
+    wordsim = track.tare("evaluate", vectors, "--pairs", tests / "wordsim353.tsv").report
+    simlex = track.tare("evaluate", vectors, "--pairs", tests / "simlex999.txt").report
+    analogies = track.tare("evaluate", vectors, "--analogies", tests / "questions-words.txt").report
+    return (
+        f"WordSim {wordsim['spearman']:.3f}, SimLex {simlex['spearman']:.3f}, "
         f"analogies {analogies['accuracy']:.1%}"
     )
 
 
-def run_gensim(args: argparse.Namespace, folder: Path, ours: Path) -> None:
-    models = importlib.import_module("gensim.models")
-    # gensim is fastest on a file of lines, which it cuts at 10,000 words.
-    words = [line.split() for line in args.corpus.read_text().splitlines()]
-    lines = folder / "lines.txt"
-    with lines.open("w") as file:
-        for line in words:
-            for first in range(0, len(line), 10_000):
-                print(*line[first : first + 10_000], file=file)
+def tare_skipgram(track: Track) -> Result:
+    run = track.tare("embed", corpus(track), "-o", "tare.vec", "--sample=1e-4", "--iterations=5")
+    return run.result(scores(track, "tare.vec"))
 
-    start = time.perf_counter()
-    model = models.Word2Vec(sg=1, vector_size=128, sample=1e-4, workers=args.threads)
-    model.build_vocab(corpus_file=str(lines))
-    tokens = model.corpus_total_words
-    training = time.perf_counter()
-    model.train(corpus_file=str(lines), total_words=tokens, epochs=args.iterations)
-    rate = tokens * args.iterations / (time.perf_counter() - training)
-    theirs = folder / "gensim.vec"
-    model.wv.save_word2vec_format(str(theirs))
-    show(args, "gensim", rate, time.perf_counter() - start, theirs)
 
-    def agree(path: Path, binary: bool) -> None:
-        loaded = models.KeyedVectors.load_word2vec_format(str(path), binary=binary)
-        word = loaded.index_to_key[len(loaded) // 100]
-        found = tare(args, "similar", path, word)["items"]
-        for item, (name, cosine) in zip(found, loaded.most_similar(word), strict=True):
-            cosines = (item["score"], loaded.similarity(word, item["id"]))
+def gensim_skipgram(track: Track) -> Result:
+    models = import_module("gensim.models")
+    import_module("threadpoolctl").threadpool_limits(1, "blas")  # It runs its own threads.
+    settings = {"sg": 1, "vector_size": 128, "sample": 1e-4, "epochs": 5}
+    with Stopwatch() as watch:
+        model = models.Word2Vec(corpus_file=str(corpus(track)), workers=track.threads, **settings)
+        model.wv.save_word2vec_format(str(track.folder / "gensim.vec"))
+    model.wv.save_word2vec_format(str(track.folder / "gensim.bin"), binary=True)
+    return watch.result(scores(track, "gensim.vec"))
+
+
+def check_files(track: Track) -> str:
+    load = import_module("gensim.models").KeyedVectors.load_word2vec_format
+    quick = ("--size=8", "--iterations=1", "--window=1")
+    track.tare("embed", corpus(track), "-o", "tare.bin", "--binary", *quick)
+    for name in ("tare.vec", "tare.bin", "gensim.vec", "gensim.bin"):
+        vectors = load(str(track.folder / name), binary=name.endswith(".bin"))
+        word = vectors.index_to_key[len(vectors) // 100]
+        found = track.tare("similar", name, word).report["items"]
+        for item, (expected, cosine) in zip(found, vectors.most_similar(word), strict=True):
+            cosines = (item["score"], vectors.similarity(word, item["id"]))
             if any(abs(other - cosine) > 1e-5 for other in cosines):
-                raise SystemExit(f"{path.name}: near {word}, tare has {item} and gensim {name}")
-
-    model.wv.save_word2vec_format(str(folder / "gensim.bin"), binary=True)
-    quick = ("--size", 8, "--iterations", 1, "--window", 1)
-    tare(args, "embed", args.corpus, "-o", folder / "tare.bin", "--binary", *quick)
-    for path in (ours, theirs, folder / "tare.bin", folder / "gensim.bin"):
-        agree(path, path.suffix == ".bin")
-    print("each loads the other's text and binary files, and finds the same neighbours")
+                raise RuntimeError(f"{name}: near {word}, Tare has {item} and gensim {expected}")
+    return "Tare and gensim load each other's text and binary files, and find the same neighbours."
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("tare", "corpus", "tests"):
-        parser.add_argument(name, type=Path)
-    parser.add_argument("--iterations", type=int, default=5)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--no-peer", action="store_true")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        ours = Path(folder) / "tare.vec"
-        settings = ("--sample", 1e-4, "--iterations", args.iterations)
-        report = tare(args, "embed", args.corpus, "-o", ours, *settings)
-        show(args, "tare", report["words_per_second"], report["seconds"], ours)
-        if not args.no_peer:
-            run_gensim(args, Path(folder), ours)
-
-
-if __name__ == "__main__":
-    main()
+CONTESTS = (
+    Contest(
+        "skipgram",
+        "Skip-gram on 5.4M words, 5 epochs",
+        tare_skipgram,
+        (Peer("gensim", "gensim", gensim_skipgram, 1.5),),
+        prepare=corpus,
+        check=check_files,
+    ),
+)

@@ -1,0 +1,146 @@
+#!/usr/bin/env python3
+"""Races Tare against its peers, and writes race.md, race.json and race.svg.
+
+All entrants of a contest get the same input and threads, and each runs in a fresh process. Results
+are kept in the output folder, so contests can be run a few at a time and the files still cover all.
+`make race` installs the peers and runs this.
+"""
+
+import argparse
+import importlib.metadata
+import multiprocessing
+import os
+import re
+import sys
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import embeddings
+import gpu
+import log_reading
+import positives
+import ratings
+import weights
+from contest import Contest, Run, Track, Unavailable
+from standings import Entry, Standing, duration, write_all
+
+T = TypeVar("T")
+
+FAMILIES = (positives, ratings, embeddings, weights, log_reading, gpu)
+CONTESTS: dict[str, Contest] = {each.name: each for family in FAMILIES for each in family.CONTESTS}
+
+
+def log_to(path: Path) -> None:
+    """The peers print as they please."""
+    with path.open("a") as log:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(log.fileno(), stream.fileno())
+
+
+def in_fresh_process(work: Callable[[Track], T], track: Track) -> T:
+    for library in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(track.threads)
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, log_to, (track.folder / "log.txt",)) as pool:
+        return pool.submit(work, track).result()
+
+
+def describe(track: Track) -> str:
+    if track.device == "cuda":
+        try:
+            devices = track.tare("devices").report["devices"]
+        except RuntimeError as error:
+            raise Unavailable("there is no GPU") from error
+        return next(str(each["description"]) for each in devices if each["name"] != "cpu")
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return f"{models[0] if models else 'a CPU'}, {track.threads} threads"
+
+
+def attempt(entry: Entry, run: Run, track: Track) -> None:
+    """Keeps the entry's fastest result."""
+    try:
+        result = in_fresh_process(run, track)
+    except Unavailable:
+        raise
+    except Exception as error:  # noqa: BLE001 - a broken peer must not end the race.
+        entry.result, entry.note = None, f"failed: {' '.join(str(error).split())[:200]}"
+    else:
+        if entry.result is None or result.seconds < entry.result.seconds:
+            entry.result = result
+    print(f"  {entry.name}: {duration(result.seconds) if entry.result else entry.note}", flush=True)
+
+
+def hold(contest: Contest, track: Track, rounds: int) -> Standing:
+    machine = describe(track)
+    track = replace(track, threads=contest.threads or track.threads)
+    if contest.prepare:
+        in_fresh_process(contest.prepare, track)
+    field = [(Entry("Tare"), contest.tare)]
+    for peer in contest.peers:
+        try:
+            entry = Entry(f"{peer.name} {importlib.metadata.version(peer.package)}", peer.aim)
+        except importlib.metadata.PackageNotFoundError:
+            entry = Entry(peer.name, peer.aim, note="not installed")
+        field.append((entry, peer.run))
+    # The entrants take turns, so that a slow spell of the machine falls on all of them.
+    for entry, run in field * rounds:
+        if not entry.note:
+            attempt(entry, run, track)
+    standing = Standing(contest.title, machine, [entry for entry, _ in field])
+    if contest.check and all(entry.result for entry in standing.entries):
+        standing.note = in_fresh_process(contest.check, track)
+    return standing
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("contests", nargs="*", metavar="CONTEST", help=f"by default all of {', '.join(CONTESTS)}")
+    add("--programs", type=Path, default="build/release", help="holds tare and tare-bench")
+    add("--output", type=Path, default="build/race", help="the folder for inputs and results")
+    add("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    add("--rounds", type=int, default=3, help="runs of each entrant; the fastest counts")
+    add("--without-gpu", action="store_true", help="try the GPU's contests out on the CPU")
+    arguments = parser.parse_args()
+    for name in set(arguments.contests) - set(CONTESTS):
+        parser.error(f"there is no contest {name}; see --help")
+    for name in ("tare", "tare-bench"):
+        if not (arguments.programs / name).is_file():
+            parser.error(f"{arguments.programs} holds no {name}")
+    if min(arguments.threads, arguments.rounds) < 1:
+        parser.error("--threads and --rounds must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    output = arguments.output.resolve()
+    for folder in ("work", "contests"):
+        (output / folder).mkdir(parents=True, exist_ok=True)
+    data = Path(os.environ["TARE_DATA_DIR"]).resolve() if os.getenv("TARE_DATA_DIR") else None
+    track = Track(arguments.programs.resolve(), output / "work", data, arguments.threads)
+    paths = {name: output / f"contests/{name}.json" for name in CONTESTS}
+
+    tare_failed = False
+    for name in arguments.contests or CONTESTS:
+        contest = CONTESTS[name]
+        print(contest.title, flush=True)
+        device = "cuda" if contest.gpu and not arguments.without_gpu else "cpu"
+        try:
+            standing = hold(contest, replace(track, device=device), arguments.rounds)
+            tare_failed |= standing.entries[0].result is None
+        except Unavailable as reason:
+            standing = Standing(contest.title, "", note=f"Not run: {reason}.")
+            print(f"  {standing.note}")
+        standing.save(paths[name])
+
+    write_all({name: Standing.load(path) for name, path in paths.items() if path.exists()}, output)
+    print(f"Wrote race.md, race.json and race.svg in {arguments.output}")
+    return int(tare_failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

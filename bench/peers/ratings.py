@@ -1,0 +1,136 @@
+"""Rating factorization against cmfrec and LIBMF, and a factorization machine against myFM."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from contest import Array, Contest, Peer, Result, Stopwatch, Track
+from logs import Log, draw_ratings, stored
+
+# Each tool has the solver, penalty and step size that were fastest to an RMSE of 0.80 in a small
+# search on this log, and the fewest sweeps that get there.
+RANK = 32
+TRAINING_ROWS = 5_000_000
+
+FM_RANK = 8
+FM_SWEEPS = 200
+FM_BURN_IN = 20
+FM_USERS = 943
+FM_ITEMS = 1682
+
+
+def rmse(predictions: Array, truth: Array) -> str:
+    return f"RMSE {np.sqrt(np.mean((np.clip(predictions, 1, 5) - truth) ** 2)):.3f}"
+
+
+def fit_and_score(track: Track, kind: str, files: list[Path], flags: str) -> Result:
+    run = track.tare("fit", kind, files[0], "-o", "model.tare", *flags.split())
+    return run.result(f"RMSE {track.tare('evaluate', 'model.tare', files[1]).report['rmse']:.3f}")
+
+
+def stars(track: Track) -> tuple[Log, Log]:
+    log = stored(track, "stars", lambda: draw_ratings(50_000, 10_000, TRAINING_ROWS + 250_000))
+    return log[:TRAINING_ROWS], log[TRAINING_ROWS:]
+
+
+def star_files(track: Track) -> list[Path]:
+    parts = zip(("train", "test"), stars(track), strict=True)
+    return [track.input(f"stars.{name}.csv", log.write) for name, log in parts]
+
+
+def tare_mf(track: Track) -> Result:
+    flags = f"--rank {RANK} --solver sgd --rate 0.07 --iterations 6 --no-keep-seen"
+    return fit_and_score(track, "mf", star_files(track), flags)
+
+
+def cmfrec_mf(track: Track) -> Result:
+    train, test = stars(track)
+    matrix = train.matrix()
+    model = import_module("cmfrec").CMF(
+        k=RANK,
+        lambda_=17.0,
+        niter=10,
+        use_float=True,
+        finalize_chol=False,
+        precompute_for_predictions=False,
+        nthreads=track.threads,
+    )
+    with Stopwatch() as watch:
+        model.fit(matrix)
+    return watch.result(rmse(model.predict(test.users, test.items), test.values))
+
+
+def libmf_mf(track: Track) -> Result:
+    train, test = stars(track)
+    rows = np.stack((train.users, train.items, train.values), axis=1, dtype=np.float32)
+    penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": 0.03, "lambda_q2": 0.03}
+    model = import_module("libmf.mf").MF(
+        k=RANK,
+        nr_iters=9,
+        eta=0.1,
+        nr_threads=track.threads,
+        nr_bins=max(20, 2 * track.threads + 1),
+        copy_data=False,
+        quiet=True,
+        **penalties,
+    )
+    with Stopwatch() as watch:
+        model.fit(rows)
+    scores = np.sum(model.p_factors()[test.users] * model.q_factors()[test.items], axis=1)
+    # It marks a user or item that it has not seen with NaN.
+    return watch.result(rmse(np.nan_to_num(scores, nan=train.values.mean()), test.values))
+
+
+def movielens(track: Track, name: str) -> Array:
+    """Rows of the rating, the user's feature and the item's feature."""
+    log = np.loadtxt(track.public_file(f"ml-100k/{name}"), dtype=np.int64)
+    return np.stack((log[:, 2], log[:, 0] - 1, log[:, 1] - 1 + FM_USERS), axis=1)
+
+
+def movielens_files(track: Track) -> list[Path]:
+    def as_libsvm(name: str) -> Path:
+        rows = movielens(track, name)
+        return track.input(f"{name}.svm", lambda path: np.savetxt(path, rows, fmt="%d %d:1 %d:1"))
+
+    return [as_libsvm("u1.base"), as_libsvm("u1.test")]
+
+
+def tare_fm(track: Track) -> Result:
+    flags = f"--solver mcmc --rank {FM_RANK} --iterations {FM_SWEEPS} --burn-in {FM_BURN_IN}"
+    return fit_and_score(track, "fm", movielens_files(track), f"{flags} --max-samples {FM_SWEEPS}")
+
+
+def myfm_fm(track: Track) -> Result:
+    """Like Tare here, it keeps every sample after the burn-in."""
+
+    def one_hot(log: Array) -> Any:
+        entries = (np.ones(2 * len(log)), log[:, 1:].ravel(), np.arange(0, 2 * len(log) + 1, 2))
+        shape = (len(log), FM_USERS + FM_ITEMS)
+        return import_module("scipy.sparse").csr_matrix(entries, shape=shape)
+
+    train, test = movielens(track, "u1.base"), movielens(track, "u1.test")
+    rows, labels = one_hot(train), train[:, 0].astype(np.float64)
+    model = import_module("myfm").MyFMRegressor(rank=FM_RANK, random_seed=1)
+    with Stopwatch() as watch:
+        model.fit(rows, labels, n_iter=FM_SWEEPS, n_kept_samples=FM_SWEEPS - FM_BURN_IN)
+    return watch.result(rmse(model.predict(one_hot(test)), test[:, 0]))
+
+
+CONTESTS = (
+    Contest(
+        "mf",
+        f"5M ratings at rank {RANK}, to the same test error",
+        tare_mf,
+        (Peer("cmfrec", "cmfrec", cmfrec_mf, 1), Peer("LIBMF", "libmf", libmf_mf, 1)),
+        prepare=star_files,
+    ),
+    Contest(
+        "fm",
+        "FM by MCMC on MovieLens 100K, one thread",
+        tare_fm,
+        (Peer("myFM", "myfm", myfm_fm, 1),),
+        prepare=movielens_files,
+        threads=1,
+    ),
+)
