@@ -37,7 +37,7 @@ race: packages
 	build/race/venv/bin/python bench/peers/race.py $(CONTESTS)
 
 registers: all
-	scripts/kernel_resources.py build/release
+	scripts/kernel_resources.py build/release/tare
 
 gpu-check: packages
 	$(call build,release)

@@ -12,6 +12,7 @@
 #include "harness.hpp"
 #include "models/factorization/factorization.hpp"
 #include "models/factorization/positives.hpp"
+#include "points/points.hpp"
 #include "synthetic.hpp"
 #include "vector/vector.hpp"
 #include "weights/weights.hpp"
@@ -76,6 +77,20 @@ void matrix_times_vector(benchmark::State& state) {
   measure(state, [&] { run(queue(), job); }, draws.read(1));
 }
 
+void standardize(benchmark::State& state) {
+  constexpr Index kColumns = 16;
+  const Draws draws(sized(6'000'000, 600'000) * kColumns);
+  const auto mean = upload(queue(), std::vector(kColumns, 0.5));
+  const auto scale = upload(queue(), std::vector(kColumns, 2.0));
+  const Buffer<float> out(queue(), draws.values.size());
+  const kernels::Standardize job{
+      as_matrix(draws.values, kColumns), {}, mean, scale, as_matrix(out, kColumns)};
+  for_each(queue(), out.size(), job);
+  const float last = download_one(queue(), out, out.size() - 1);
+  verify(std::abs(last - (2 * draws.host.back() - 1)) < 1e-6, "the last value is off");
+  measure(state, [&] { for_each(queue(), out.size(), job); }, draws.read(2));
+}
+
 void weight_quantiles(benchmark::State& state) {
   const Draws draws;
   const auto work = [&] { return summarize_weights(context(), view_of(queue(), draws.values)); };
@@ -130,10 +145,15 @@ void merge_pairs(benchmark::State& state) {
 }
 
 const Case stream_cases[] = {
-    {"vector/gather", gather_reversed},        {"weights/sum", sum_weights},
-    {"fingerprint/floats", hash_values},       {"dense/matrix_vector", matrix_times_vector},
-    {"diagnostics/summary", weight_quantiles}, {"ranking/auc", area_under_curve},
-    {"factors/loss/64", score_entries},        {"positives/merge", merge_pairs},
+    {"points/standardize", standardize},
+    {"vector/gather", gather_reversed},
+    {"weights/sum", sum_weights},
+    {"fingerprint/floats", hash_values},
+    {"dense/matrix_vector", matrix_times_vector},
+    {"diagnostics/summary", weight_quantiles},
+    {"ranking/auc", area_under_curve},
+    {"factors/loss/64", score_entries},
+    {"positives/merge", merge_pairs},
 };
 
 }  // namespace

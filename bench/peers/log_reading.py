@@ -20,8 +20,8 @@ def write_log(path: Path) -> None:
     draws = Random(1).stream(np.arange(ROWS))
     stars = np.array([f"{half / 2:g}" for half in range(1, 11)])
     columns = (
-        draws.below(0, 480_189),
-        draws.below(1, 17_770),
+        1 + draws.below(0, 480_189),
+        1 + draws.below(1, 17_770),
         stars[draws.below(2, 10)],
         940_000_000 + draws.below(3, 200_000_000),
     )
@@ -33,7 +33,9 @@ def log_file(track: Track) -> Path:
 
 
 def tare_read(track: Track) -> Result:
-    return track.bench("read_log").result(f"{ROWS:,} rows, ids numbered")
+    """The case also writes the file, so it measures the reader's memory by itself."""
+    run = track.bench("read_log")
+    return Result(run.seconds, int(run.report["peak_bytes"]), f"{ROWS:,} rows, ids numbered")
 
 
 def pandas_read(track: Track) -> Result:

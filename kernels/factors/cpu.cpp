@@ -1,5 +1,5 @@
 #include "factors/factors.hpp"
-#include "runtime/simd.hpp"
+#include "runtime/dots.hpp"
 
 namespace tare::kernels {
 namespace {
@@ -17,9 +17,15 @@ float dot(const float* a, const float* b, Index size) {
 }  // namespace
 
 void ScorePairs::on_cpu(Queue& queue) const {
+  constexpr Index kPairsAhead = 16;
   parallel_ranges(queue.threads(), scores.size(), kElementsPerTask, [&](Index begin, Index end) {
     with_simd(queue, [&](auto lanes) {
       for (Index e = begin; e < end; ++e) {
+        if (const Index next = e + kPairsAhead;
+            next < end && users[next] >= 0 && items[next] >= 0) {
+          prefetch_floats(user_side.factors.row(users[next]), user_side.factors.columns);
+          prefetch_floats(item_side.factors.row(items[next]), item_side.factors.columns);
+        }
         const bool known = users[e] >= 0 && items[e] >= 0;
         const float product =
             known ? dot<lanes>(user_side.factors.row(users[e]), item_side.factors.row(items[e]),
