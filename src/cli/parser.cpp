@@ -146,7 +146,8 @@ void Flags::check_paths() const {
           fmt::format("cannot write {}: there is no folder {}", *output, folder.string()));
     }
     for (const std::string* input : inputs_) {
-      if (!input->empty() && fs::exists(path, error) && same_file(path, *input)) {
+      const fs::path read = *input == "-" ? "/dev/stdin" : *input;  // It may be redirected.
+      if (!read.empty() && fs::exists(path, error) && same_file(path, read)) {
         throw InvalidInput(*output + " is both an input and an output; choose another output");
       }
     }

@@ -1,5 +1,6 @@
 #include "core/model_file.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <fstream>
@@ -8,6 +9,7 @@
 #include <zlib.h>
 
 #include "core/checks.hpp"
+#include "core/model_kinds.hpp"
 
 namespace tare {
 namespace detail {
@@ -88,6 +90,7 @@ std::string_view read_start(const ModelSource& source, std::uintmax_t most, std:
 }  // namespace
 
 ModelWriter::ModelWriter(const std::filesystem::path& path, std::string_view kind) : file_(path) {
+  require(std::ranges::count(kModelKinds, kind) == 1, "'{}' is not a kind of model", kind);
   write(kMagic);
   write(bytes_of(kFormatVersion));
   write(bytes_of(static_cast<std::uint32_t>(kind.size())));
@@ -133,7 +136,8 @@ ModelReader::ModelReader(const ModelSource& source)
   while (!cursor.rest.empty()) {
     const std::string_view name = cursor.take_name();
     const auto type = static_cast<ElementType>(cursor.take_value<std::uint32_t>());
-    sections_[name] = {type, cursor.take(cursor.take_value<std::uint64_t>())};
+    const Section found{type, cursor.take(cursor.take_value<std::uint64_t>())};
+    verify(sections_.emplace(name, found).second, name);
   }
 }
 
@@ -143,7 +147,8 @@ void ModelReader::require_kind(std::string_view expected) const {
 }
 
 void ModelReader::verify(bool valid, std::string_view name) const {
-  require(valid, "{} is damaged: its section '{}' is missing or invalid", file_name_, name);
+  require(valid, "{} is damaged or needs a later Tare: its section '{}' is missing or invalid",
+          file_name_, name);
 }
 
 std::string_view ModelReader::section(std::string_view name, ElementType type,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/model_sections.hpp"
 #include "features/encoder_file.hpp"
 
 namespace tare {
@@ -143,8 +144,7 @@ SideFeatures get_side_features(const ModelReader& file, const std::string& name)
   matrix.columns = file.get_value<std::int32_t>(name + ".width");
   const bool fits = features.encoder.columns.empty() || features.encoder.width() == matrix.columns;
   file.verify(matrix.columns > 0 && fits, name + ".width");
-  matrix.values = file.get<float>(name + ".values", matrix.rows * matrix.columns);
-  file.verify(std::ranges::all_of(matrix.values, is_finite), name + ".values");
+  matrix.values = get_finite<float>(file, name + ".values", matrix.rows * matrix.columns);
   return features;
 }
 

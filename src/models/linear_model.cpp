@@ -1,13 +1,10 @@
 #include "models/linear_model.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
-#include "core/model_file.hpp"
+#include "core/model_sections.hpp"
 #include "dense/dense.hpp"
 #include "sparse/entries.hpp"
 
@@ -45,15 +42,10 @@ LinearModel::LinearModel(LinearData data)
 LinearModel LinearModel::load(const ModelSource& source) {
   const ModelReader file(source);
   file.require_kind(kKind);
-  LinearData data{file.get_value<std::int32_t>("column_count"), file.get<std::int32_t>("columns")};
-  const auto in_range = [&](std::int32_t c) { return c >= 0 && c < data.column_count; };
-  file.verify(
-      std::ranges::all_of(data.columns, in_range) &&
-          std::ranges::adjacent_find(data.columns, std::greater_equal()) == data.columns.end(),
-      "columns");
-  data.parameters = file.get<double>("parameters", std::ssize(data.columns) + 1);
-  file.verify(std::ranges::all_of(data.parameters, [](double p) { return std::isfinite(p); }),
-              "parameters");
+  LinearData data{get_not_negative<std::int32_t>(file, "column_count"),
+                  get_indices(file, "columns")};
+  file.verify(data.columns.empty() || data.columns.back() < data.column_count, "columns");
+  data.parameters = get_finite<double>(file, "coefficients", std::ssize(data.columns) + 1);
   return LinearModel(std::move(data));
 }
 
@@ -61,7 +53,7 @@ void LinearModel::save(const std::filesystem::path& path) const {
   ModelWriter file(path, kKind);
   file.put_value("column_count", data_->column_count);
   file.put("columns", data_->columns);
-  file.put("parameters", data_->parameters);
+  file.put("coefficients", data_->parameters);
   file.commit();
 }
 

@@ -1,36 +1,31 @@
 #pragma once
 
-// The kinds of section that several models' files have.
+// The sections that the files of factor models and of factorization machines share.
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
-#include "tare/view.hpp"
-
-#include "core/model_file.hpp"
+#include "core/model_sections.hpp"
 
 namespace tare::detail {
 
-template <class T>
-void put_array(ModelWriter& file, const std::string& name, const Array<T>& array) {
-  if (array.memory() == Memory::device) return file.put(name, array.to_vector());
-  file.put(name, std::span(array.data(), array.size()));
+/// The range that predictions are clipped to, from and to `low` and `high`. Either may be infinite.
+template <class Clipped>
+void put_range(ModelWriter& file, const Clipped& clipped) {
+  file.put("range", std::vector{clipped.low, clipped.high});
 }
 
-inline Array<float> get_finite(const ModelReader& file, const std::string& name,
-                               std::int64_t count) {
-  std::vector<float> values = file.get<float>(name, count);
-  file.verify(std::ranges::all_of(values, [](float value) { return std::isfinite(value); }), name);
-  return Array(std::move(values));
-}
-
-inline float get_constant(const ModelReader& file, const std::string& name) {
-  return *get_finite(file, name, 1).data();
+template <class Clipped>
+void get_range(const ModelReader& file, Clipped& clipped) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const std::vector<float> range = file.get<float>("range", 2);
+  file.verify(range[0] <= range[1] && range[0] < kInfinity && range[1] > -kInfinity, "range");
+  clipped.low = range[0];
+  clipped.high = range[1];
 }
 
 /// Each user's training items, from and to a model's `seen_offsets` and `seen_items`.

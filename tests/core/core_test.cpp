@@ -80,7 +80,7 @@ TEST(Tables, FindColumnsByNameThenByNumber) {
 }
 
 void write_example(const std::filesystem::path& path) {
-  ModelWriter file(path, "example");
+  ModelWriter file(path, "pu");
   file.put("values", std::vector{1.5F, -2.0F});
   file.put("nothing", std::vector<double>{});
   file.put_ids("ids", Ids::numbered(3));
@@ -91,13 +91,13 @@ TEST(ModelFiles, ReadBackWhatWasWritten) {
   const TemporaryFolder folder;
   write_example(folder / "m");
   const ModelReader file(folder / "m");
-  EXPECT_EQ(model_kind(folder / "m"), "example");
+  EXPECT_EQ(model_kind(folder / "m"), "pu");
   EXPECT_EQ(file.get<float>("values"), (std::vector{1.5F, -2.0F}));
   EXPECT_TRUE(file.get<double>("nothing").empty());
   EXPECT_EQ(file.get_ids("ids"), Ids::numbered(3));
   EXPECT_ERROR(InvalidInput, "section 'values'", file.get<std::int32_t>("values"));
   EXPECT_ERROR(InvalidInput, "section 'values'", file.get<float>("values", 3));
-  EXPECT_ERROR(InvalidInput, "kind 'example', not 'mf'", file.require_kind("mf"));
+  EXPECT_ERROR(InvalidInput, "kind 'pu', not 'mf'", file.require_kind("mf"));
 }
 
 TEST(ModelFiles, AreRefusedByNameIfAnyByteIsFlippedOrMissing) {

@@ -23,7 +23,7 @@ TEST(Features, MixedColumnsAreEncodedOnThePooledRows) {
                        {-1, 0, 0, 1, 0, -1, 0, 1, 0, 0, 0, 1, 0, 0, 1}, 1e-6));
 
   const TemporaryFolder folder;
-  detail::ModelWriter writer(folder / "m.tare", "test");
+  detail::ModelWriter writer(folder / "m.tare", "fm");
   put_encoder(writer, "features", encoder);
   writer.commit();
   const auto loaded = get_encoder(detail::ModelReader(folder / "m.tare"), "features");
@@ -50,7 +50,7 @@ TEST(SideFeatures, NewRowsAreEncodedAsTheSavedOnesWere) {
   const Table table{{text("user", {"007", "7"}), numbers("age", {20, 40}), numbers("paid", {0, 1}),
                      text("job", {"cook", ""})}};
   const TemporaryFolder folder;
-  detail::ModelWriter writer(folder / "m.tare", "test");
+  detail::ModelWriter writer(folder / "m.tare", "fm");
   put_side_features(writer, "users", fit_side_features(table));
   writer.commit();
   const SideFeatures kept = get_side_features(detail::ModelReader(folder / "m.tare"), "users");

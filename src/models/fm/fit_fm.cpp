@@ -40,7 +40,7 @@ LabelScale measure_labels(Queue& queue, const FmRows& data, const FmOptions& opt
     return {};
   }
   const auto range = reduce(queue, rows, kernels::FindExtent<float>{data.labels});
-  LabelScale scale{.centre = options.bias ? moments.centre : 0,
+  LabelScale scale{.center = options.bias ? moments.centre : 0,
                    .scale = deviation > 0 && range.low < range.high ? deviation : 1};
   if (options.clip) {
     scale.low = static_cast<float>(range.low);
@@ -117,7 +117,7 @@ class FmFit {
   // To -1 and 1, or to the scale of training.
   void scale_targets() {
     const double scale = classifier() ? 2 : 1 / model_.labels.scale;
-    const double shift = classifier() ? -1 : -model_.labels.centre * scale;
+    const double shift = classifier() ? -1 : -model_.labels.center * scale;
     targets_ = {queue_, labels_.size()};
     for_each(queue_, targets_.size(), kernels::Rescale<float>{labels_, targets_, scale, shift});
   }
@@ -214,7 +214,7 @@ class FmFit {
     const double scale = model_.labels.scale;
     std::vector<float> to = download(queue_, trainer.current());
     if (used_.bias)
-      to[shape.bias()] = static_cast<float>((from.bias - model_.labels.centre) / scale);
+      to[shape.bias()] = static_cast<float>((from.bias - model_.labels.center) / scale);
     const std::vector<std::string> names = model_.space->names();
     require(
         std::ranges::any_of(names, [&](const std::string& name) { return places.contains(name); }),

@@ -13,10 +13,10 @@
 
 namespace tare::detail {
 
-/// Training sees labels of about mean 0 and variance 1. A prediction is centre + scale * score,
+/// Training sees labels of about mean 0 and variance 1. A prediction is center + scale * score,
 /// clipped to [low, high].
 struct LabelScale {
-  double centre = 0;
+  double center = 0;
   double scale = 1;
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();

@@ -62,7 +62,7 @@ FactorModel FmModel::as_factor_model(Context& context) const {
   FactorData data{
       .kind = "mf",
       .rank = static_cast<int>(width),
-      .objective = {.mean = static_cast<float>(model.labels.centre + model.labels.scale * bias),
+      .objective = {.mean = static_cast<float>(model.labels.center + model.labels.scale * bias),
                     .l2 = model.l2,
                     .bias_l2 = model.linear_l2},
       .low = model.labels.low,

@@ -36,7 +36,7 @@ Buffer<float> finish_predictions(Queue& queue, const FmData& model, Span<const d
   const LabelScale& labels = model.labels;
   Buffer<float> predictions(queue, sums.size());
   for_each(queue, sums.size(),
-           fm::FinishPredictions{sums, labels.scale / static_cast<double>(samples), labels.centre,
+           fm::FinishPredictions{sums, labels.scale / static_cast<double>(samples), labels.center,
                                  labels.low, labels.high, predictions});
   return predictions;
 }
@@ -166,7 +166,7 @@ FmParameters FmModel::parameters(int sample) const {
   const std::vector<float> stored =
       View(all.data() + sample * shape.size(), shape.size(), all.memory()).to_vector();
   const double scale = data_->labels.scale;
-  FmParameters result{.bias = data_->labels.centre + scale * stored[shape.bias()]};
+  FmParameters result{.bias = data_->labels.center + scale * stored[shape.bias()]};
   for (Index feature = 0; feature < shape.features; ++feature) {
     result.linear.push_back(static_cast<float>(scale * stored[shape.linear(feature)]));
     for (Index column = 0; column < shape.rank; ++column) {

@@ -1,15 +1,11 @@
 #include "weighting/matching/model.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "core/model_file.hpp"
-#include "features/encoder_file.hpp"
 #include "histogram/scores.hpp"
 #include "weighting/binning/logs.hpp"
 #include "weighting/matching/features.hpp"
@@ -18,29 +14,6 @@
 namespace tare {
 namespace detail {
 namespace {
-
-constexpr std::string_view kKind = "matching";
-
-void put_rule(ModelWriter& file, const std::string& name, const BinRule& rule) {
-  file.put(name + "column", rule.column);
-  file.put_value<std::int32_t>(name + "has_missing", rule.has_missing ? 1 : 0);
-  if (rule.categorical) {
-    file.put_ids(name + "levels", rule.levels);
-  } else {
-    file.put(name + "edges", rule.edges);
-  }
-}
-
-BinRule get_rule(const ModelReader& file, const std::string& name) {
-  std::string column = file.get_text(name + "column");
-  const bool has_missing = file.get_value<std::int32_t>(name + "has_missing") != 0;
-  if (file.has(name + "edges")) {
-    return numeric_rule(std::move(column), file.get<double>(name + "edges"), has_missing);
-  }
-  BinRule rule = categorical_rule(std::move(column), file.get_ids(name + "levels"), has_missing);
-  file.verify(rule.count() > 0, name + "levels");
-  return rule;
-}
 
 void require_kind(const MatchingModelState& model, RowKind kind) {
   constexpr std::string_view kNames[] = {"a table", "a rating log", "the caller's own bins"};
@@ -144,72 +117,6 @@ std::vector<std::string> MatchingModel::categorical_columns() const {
     if (column.categorical) names.push_back(column.name);
   }
   return names;
-}
-
-void MatchingModel::save(const std::filesystem::path& path) const {
-  using namespace detail;
-  const MatchingModelState& model = state();
-  ModelWriter file(path, kKind);
-  file.put_value("rows", static_cast<std::int32_t>(model.kind));
-  file.put_value("time_unit", model.time_unit);
-  file.put_value("link", static_cast<std::int32_t>(model.rule.link));
-  file.put_value("floor", model.rule.floor);
-  file.put_value("cap", model.rule.cap);
-  file.put_value("factor", model.factor);
-  if (model.has_base) file.put_value("base_scale", model.rule.base_scale);
-  std::vector<std::int32_t> parts;
-  for (const std::vector<BinRule>& rules : model.coordinates) {
-    for (std::size_t part = 0; part < rules.size(); ++part) {
-      put_rule(file, fmt::format("rule.{}.{}.", parts.size(), part), rules[part]);
-    }
-    parts.push_back(static_cast<std::int32_t>(rules.size()));
-  }
-  file.put("parts", parts);
-  if (parts.empty()) put_encoder(file, "encoder", model.encoder);
-  file.put("duals", model.duals);
-  file.commit();
-}
-
-MatchingModel MatchingModel::load(const ModelSource& source) {
-  using namespace detail;
-  const ModelReader file(source);
-  file.require_kind(kKind);
-  const auto choice = [&](std::string_view name, auto last) {
-    const auto value = file.get_value<std::int32_t>(name);
-    file.verify(value >= 0 && value <= static_cast<std::int32_t>(last), name);
-    return static_cast<decltype(last)>(value);
-  };
-  const auto amount = [&](std::string_view name) {
-    const auto value = file.get_value<double>(name);
-    file.verify(value >= 0 && std::isfinite(value), name);
-    return value;
-  };
-  MatchingModelState model{.rule = {.link = choice("link", kernels::Link::exponential),
-                                    .floor = amount("floor"),
-                                    .cap = amount("cap")},
-                           .has_base = file.has("base_scale"),
-                           .factor = amount("factor"),
-                           .kind = choice("rows", RowKind::bins),
-                           .time_unit = file.get_value<std::int64_t>("time_unit"),
-                           .encoder = get_encoder(file, "encoder")};
-  if (model.has_base) model.rule.base_scale = amount("base_scale");
-  file.verify(model.kind != RowKind::log || model.time_unit > 0, "time_unit");
-
-  Index dual_count = 1 + model.encoder.width();
-  for (const std::int32_t parts : file.get<std::int32_t>("parts")) {
-    file.verify(parts > 0 && model.encoder.columns.empty(), "parts");
-    std::vector<BinRule> rules;
-    rules.reserve(std::min(parts, 2));  // The count is not trusted until its rules are found.
-    for (int part = 0; part < parts; ++part) {
-      rules.push_back(get_rule(file, fmt::format("rule.{}.{}.", model.coordinates.size(), part)));
-    }
-    dual_count += crossed_count(rules) + 1;
-    model.coordinates.push_back(std::move(rules));
-  }
-  file.verify(model.kind == RowKind::table || !model.coordinates.empty(), "parts");
-  model.duals = file.get<double>("duals", dual_count);
-  file.verify(std::ranges::all_of(model.duals, [](double u) { return std::isfinite(u); }), "duals");
-  return publish(std::move(model));
 }
 
 Weighting MatchingModel::apply(Context& context, const Table& rows,

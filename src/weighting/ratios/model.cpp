@@ -1,11 +1,9 @@
 #include "weighting/ratios/model.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
-#include "features/encoder_file.hpp"
 #include "gaussian/gaussian.hpp"
 #include "models/linear.hpp"
 #include "ratios/samples.hpp"
@@ -14,8 +12,6 @@
 namespace tare {
 namespace detail {
 namespace {
-
-constexpr std::string_view kKind = "ratio";
 
 Buffer<double> mixture_at(Queue& queue, const Mixture& mixture, MatrixSpan<const float> features,
                           bool logarithm) {
@@ -30,40 +26,6 @@ Buffer<double> mixture_at(Queue& queue, const Mixture& mixture, MatrixSpan<const
              kernels::LogDensity{features, points, coefficients, mixture.sigma, sums}, kGrain);
   }
   return sums;
-}
-
-template <class T>
-std::vector<T> get_finite(const ModelReader& file, const std::string& name) {
-  std::vector<T> values = file.get<T>(name);
-  file.verify(std::ranges::all_of(values, [](T value) { return std::isfinite(value); }), name);
-  return values;
-}
-
-void put_mixture(ModelWriter& file, const std::string& name, const Mixture& mixture) {
-  file.put(name + ".centers", mixture.centers);
-  file.put(name + ".coefficients", mixture.coefficients);
-  file.put_value(name + ".sigma", mixture.sigma);
-}
-
-Mixture get_mixture(const ModelReader& file, const std::string& name, std::size_t columns) {
-  Mixture mixture{get_finite<float>(file, name + ".centers"),
-                  get_finite<double>(file, name + ".coefficients"),
-                  file.get_value<double>(name + ".sigma")};
-  file.verify(!mixture.centers.empty() &&
-                  mixture.centers.size() == mixture.coefficients.size() * columns &&
-                  std::ranges::min(mixture.coefficients) >= 0 &&
-                  mixture.sigma >= kernels::kLeastSigma && mixture.sigma <= kernels::kGreatestSigma,
-              name);
-  return mixture;
-}
-
-RatioMethod get_method(const ModelReader& file) {
-  using enum RatioMethod;
-  const std::string name = file.get_text("method");
-  constexpr RatioMethod kSaved[] = {kde, logistic, kliep, lsif, ulsif, rulsif};
-  const auto* method = std::ranges::find(kSaved, name, method_name);
-  file.verify(method != std::end(kSaved), "method");
-  return *method;
 }
 
 Weighting weigh_rows(Context& context, const RatioModel& model, const MatrixView& rows,
@@ -108,47 +70,6 @@ Buffer<double> RatioModel::evaluate(Queue& queue, MatrixSpan<const float> featur
 
 DensityRatio::DensityRatio(std::shared_ptr<const detail::RatioModel> model)
     : model_(std::move(model)) {}
-
-void DensityRatio::save(const std::filesystem::path& path) const {
-  detail::ModelWriter file(path, detail::kKind);
-  file.put("method", method_name(method()));
-  put_encoder(file, "encoder", encoder());
-  file.put("mean", model_->scaling.mean);
-  file.put("scale", model_->scaling.scale);
-  file.put("factors", std::vector{model_->log_factor, model_->scale});
-  if (method() == RatioMethod::logistic) {
-    file.put("coefficients", coefficients());
-  } else {
-    detail::put_mixture(file, "numerator", model_->numerator);
-  }
-  if (method() == RatioMethod::kde) detail::put_mixture(file, "denominator", model_->denominator);
-  file.commit();
-}
-
-DensityRatio DensityRatio::load(const ModelSource& source) {
-  using detail::get_finite;
-  const detail::ModelReader file(source);
-  file.require_kind(detail::kKind);
-  detail::RatioModel model{
-      .method = detail::get_method(file),
-      .encoder = get_encoder(file, "encoder"),
-      .scaling = {get_finite<double>(file, "mean"), get_finite<double>(file, "scale")}};
-  const std::size_t columns = model.scaling.mean.size();
-  file.verify(columns > 0 && model.scaling.scale.size() == columns, "scale");
-  const std::vector<double> factors = get_finite<double>(file, "factors");
-  file.verify(factors.size() == 2 && factors[1] > 0, "factors");
-  model.log_factor = factors[0];
-  model.scale = factors[1];
-  if (model.method == RatioMethod::logistic) {
-    model.numerator.coefficients = get_finite<double>(file, "coefficients");
-    file.verify(model.numerator.coefficients.size() == columns + 1, "coefficients");
-  } else {
-    model.numerator = detail::get_mixture(file, "numerator", columns);
-  }
-  if (model.method == RatioMethod::kde)
-    model.denominator = detail::get_mixture(file, "denominator", columns);
-  return DensityRatio(std::make_shared<const detail::RatioModel>(std::move(model)));
-}
 
 Weighting DensityRatio::apply(Context& context, const MatrixView& rows,
                               View<float> base_weights) const {
