@@ -4,6 +4,10 @@
 // those of the target. The solvers work on one number for each bin, and read the rows in passes of
 // O(rows x coordinates); memory grows with rows + bins.
 //
+// Under several processes, rows and their weights are each process's share, and so are the results'
+// `weights` and `multipliers`; the rest is equal on every process. Under a memory limit, rows that
+// do not fit are read from the host in chunks. Both change the weights by rounding only.
+//
 // Every function throws `InvalidInput` for an option out of range, and `Infeasible`, naming the
 // cause, if no weights meet the constraints.
 
@@ -99,7 +103,7 @@ class MatchingModel {
 
   /// Throws `InvalidInput` unless the file is an undamaged model of the kind "matching".
   static MatchingModel load(const ModelSource& source);
-  /// The file appears whole or not at all.
+  /// The file appears whole or not at all. Of several processes, only one should call it.
   void save(const std::filesystem::path& path) const;
 
   /// Whether it was matched on rating coordinates.

@@ -13,8 +13,9 @@ enum class Status { converged, max_passes };
 
 /// What every weighting method returns, or derives its result from.
 struct Weighting {
-  /// The training weight of each source row, in order, on the context's device. Base weights are
-  /// multiplied in. The mean is 1 unless the method's `raw` option is set.
+  /// The training weight of each source row, in order: on the context's device, or on the host if a
+  /// memory limit leaves no room. Base weights are multiplied in. The mean is 1 unless the method's
+  /// `raw` option is set.
   Array<float> weights;
   Status status = Status::converged;
   /// How often the solver read the rows; 0 for a method in closed form.

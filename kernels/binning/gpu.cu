@@ -1,5 +1,6 @@
 #include "binning/binning.hpp"
 #include "binning/log.hpp"
+#include "binning/sorted.hpp"
 #include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
@@ -8,13 +9,18 @@ template struct GpuForEach<BinByEdges<double>>;
 template struct GpuForEach<BinByEdges<std::int32_t>>;
 template struct GpuForEach<BinByCode>;
 template struct GpuForEach<CrossBins>;
-template struct GpuForEach<WriteSortKeys>;
 template struct GpuReduce<CountUnbinned>;
 template struct GpuReduce<SummarizeValues<double>>;
 template struct GpuReduce<SummarizeValues<std::int32_t>>;
 template struct GpuReduce<SummarizeValues<std::int64_t>>;
-template struct GpuReduce<FindQuantileEdges<SortedRanks>>;
-template struct GpuReduce<FindQuantileEdges<CountedRanks>>;
+
+template struct GpuForEach<WriteSortKeys<float, float>>;
+template struct GpuForEach<WriteSortKeys<double, double>>;
+template struct GpuForEach<WriteSortKeys<std::int32_t, double>>;
+template struct GpuForEach<PickEvery<std::uint32_t>>;
+template struct GpuForEach<PickEvery<std::uint64_t>>;
+template struct GpuForEach<CountKeys<std::uint32_t>>;
+template struct GpuForEach<CountKeys<std::uint64_t>>;
 
 template struct GpuForEach<WriteDays>;
 template struct GpuForEach<FindFirstDays>;

@@ -57,7 +57,8 @@ struct WriteCounts {
   Span<const Index> key_counts;
   Span<std::int32_t> counts;
   TARE_HOST_DEVICE void operator()(Index i) const {
-    counts[i] = keys[i] < 0 ? 0 : static_cast<std::int32_t>(key_counts[keys[i]]);
+    const Index count = keys[i] < 0 ? 0 : key_counts[keys[i]];
+    counts[i] = count < INT32_MAX ? static_cast<std::int32_t>(count) : INT32_MAX;
   }
 };
 

@@ -1,7 +1,6 @@
 #include "weighting/summary.hpp"
 
 #include <cmath>
-#include <utility>
 
 #include "tare/error.hpp"
 
@@ -9,20 +8,26 @@
 
 namespace tare::detail {
 
-double set_weights(Queue& queue, const Team& team, Buffer<float> weights, bool raw,
+void scale_weights(const RowStream& rows, const RowBuffer<float>& weights, double factor) {
+  if (factor == 1) return;
+  rows.in_chunks({updated(weights)}, [&](const RowChunk& chunk) {
+    for_each(rows.queue, chunk.size(), kernels::ScaleWeights{chunk[weights], factor});
+  });
+}
+
+double set_weights(const RowStream& rows, const RowBuffer<float>& weights, bool raw,
                    Weighting& result) {
-  const Index rows = weights.size();
-  const kernels::WeightTotals totals = team.sum(reduce(queue, rows, kernels::SumWeights{weights}));
+  const kernels::WeightTotals totals = rows.sum(
+      {weights}, [&](const RowChunk& chunk) { return kernels::SumWeights{chunk[weights]}; });
   if (!std::isfinite(totals.sum)) throw Diverged("the weights are too large to hold in a float");
   const bool all_zero = totals.sum == 0;
   if (all_zero) result.warnings.emplace_back("every weight is 0");
 
-  const auto all_rows = static_cast<double>(team.sum(rows));
-  const double factor = raw || all_zero ? 1 : all_rows / totals.sum;
-  if (factor != 1) for_each(queue, rows, kernels::ScaleWeights{weights, factor});
-  result.effective_size = totals.effective_size();
+  const double factor = raw || all_zero ? 1 : static_cast<double>(rows.total()) / totals.sum;
+  scale_weights(rows, weights, factor);
+  result.effective_size = all_zero ? 0 : totals.effective_size();
   result.max_weight = static_cast<float>(totals.largest * factor);
-  result.weights = publish(queue, std::move(weights));
+  result.weights = weights;
   return factor;
 }
 

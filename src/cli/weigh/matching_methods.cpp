@@ -6,13 +6,6 @@
 namespace tare::cli {
 namespace {
 
-std::string cell_text(const Column& column, std::int64_t row) {
-  if (column.type == ColumnType::number) {
-    return std::isnan(column.numbers[row]) ? "" : fmt::format("{}", column.numbers[row]);
-  }
-  return column.codes[row] == kUnknown ? "" : std::string(column.levels.name(column.codes[row]));
-}
-
 // Rows of column, level and share, found by those names or by position.
 std::vector<Margin> read_margins(const WeighRequest& request, const std::string& path) {
   const Table table = request.inputs.table(request.job, path, {"column", "level"});
@@ -26,7 +19,7 @@ std::vector<Margin> read_margins(const WeighRequest& request, const std::string&
   if (shares.type != ColumnType::number) throw InvalidInput(path + ": the shares must be numbers");
   std::vector<Margin> margins;
   for (std::int64_t row = 0; row < table.rows(); ++row) {
-    margins.push_back({cell_text(names, row), cell_text(levels, row), shares.numbers[row]});
+    margins.push_back({names.text(row), levels.text(row), shares.numbers[row]});
     if (margins.back().column.empty() || std::isnan(margins.back().share)) {
       throw InvalidInput(fmt::format("{}: row {} lacks its column or its share", path, row + 1));
     }

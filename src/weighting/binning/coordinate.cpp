@@ -11,7 +11,6 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "vector/vector.hpp"
 #include "weighting/binning/shares.hpp"
 
 namespace tare {
@@ -23,44 +22,43 @@ Coordinate finish(CoordinateState state) {
 }
 
 // Sets the target's shares and size from its bins.
-Coordinate count_target(Queue& queue, CoordinateState state, Buffer<Bin> target_bins) {
+Coordinate count_target(const RowStream& target, CoordinateState state) {
   state.name = crossed_name(state.rules);
-  const Resident<float> weights(queue, state.target.weights);
-  const WeightedRows rows(queue, state.target.rows, weights);
-  const kernels::BinColumn column{target_bins.data(), 0, crossed_count(state.rules)};
-  state.target_shares = bin_shares(queue, {&column, 1}, rows);
+  const WeightedRows rows(target, state.target.weights, "target weight");
+  state.target_shares = bin_shares(rows, state.target_bins, crossed_count(state.rules));
   state.target_size = rows.effective_size;
-  state.target_bins = publish(queue, std::move(target_bins));
   return finish(std::move(state));
 }
 
-Buffer<Bin> cross_parts(Queue& queue, const Coordinates& parts,
-                        Array<Bin> CoordinateState::* side) {
-  Buffer<Bin> bins = kernels::zeros<Bin>(queue, (parts.front().state().*side).size());
-  for (const Coordinate& part : parts) {
-    const Resident<Bin> further(queue, part.state().*side);
-    for_each(queue, bins.size(), kernels::CrossBins{bins, further, part.bin_count()});
+Array<Bin> cross_two(const RowStream& rows, const Array<Bin>& bins, const Array<Bin>& further,
+                     int count) {
+  return rows.map<Bin>({bins, further}, [&](const RowChunk& chunk, Span<Bin> crossed) {
+    return kernels::CrossBins{chunk[bins], chunk[further], count, crossed};
+  });
+}
+
+Array<Bin> cross_parts(const RowStream& rows, const Coordinates& parts,
+                       Array<Bin> CoordinateState::* side) {
+  Array<Bin> bins = rows.place(parts.front().state().*side);
+  for (const Coordinate& part : std::span(parts).subspan(1)) {
+    bins = cross_two(rows, bins, rows.place(part.state().*side), part.bin_count());
   }
   return bins;
 }
 
-View<Bin> first_rows(const Array<Bin>& bins, Index rows) {
-  return {bins.data(), rows, bins.memory()};
-}
-
 }  // namespace
 
-TargetSample target_sample(Queue& queue, Index rows, View<float> weights) {
-  const Resident<float> checked = checked_weights(queue, weights, rows, "target weight");
-  return {rows, checked.empty() ? Array<float>() : publish(queue, clone(queue, checked))};
+TargetSample target_sample(const RowStream& rows, View<float> weights) {
+  return {rows.size(), rows.total(), rows.keep(WeightedRows(rows, weights, "target weight").base)};
 }
 
-Coordinate counted_coordinate(Queue& queue, CoordinateState state, BinnedColumn binned) {
+Coordinate counted_coordinate(const RowStream& target, CoordinateState state, BinnedColumn binned) {
   state.ordered = !binned.rule.categorical;
   state.rules = {std::move(binned.rule)};
   state.warnings = std::move(binned.warnings);
-  state.source_bins = publish(queue, std::move(binned.source));
-  return count_target(queue, std::move(state), std::move(binned.target));
+  state.source_bins = std::move(binned.source);
+  state.target_bins = std::move(binned.target);
+  return count_target(target, std::move(state));
 }
 
 Coordinate given_coordinate(CoordinateState state, std::vector<double> shares, double target_size) {
@@ -106,29 +104,25 @@ std::string crossed_label(const std::vector<BinRule>& rules, int bin) {
   return fmt::format("{}", fmt::join(parts, "*"));
 }
 
-Buffer<Bin> crossed_bins(Queue& queue, const std::vector<BinRule>& rules, Index rows,
-                         const std::function<Buffer<Bin>(const BinRule&)>& bins_under) {
-  Buffer<Bin> bins = bins_under(rules.front());
+Array<Bin> crossed_bins(const RowStream& rows, const std::vector<BinRule>& rules,
+                        const std::function<Array<Bin>(const BinRule&)>& bins_under) {
+  Array<Bin> bins = bins_under(rules.front());
   for (const BinRule& rule : std::span(rules).subspan(1)) {
-    for_each(queue, rows, kernels::CrossBins{bins, bins_under(rule), rule.count()});
+    bins = cross_two(rows, bins, bins_under(rule), rule.count());
   }
   return bins;
 }
 
-Buffer<Bin> checked_bins(Queue& queue, const BinRule& rule, View<std::int32_t> bins) {
-  const Resident<std::int32_t> codes(queue, bins);
-  const auto bad =
-      reduce(queue, codes.size(), kernels::FindOutside<std::int32_t>{codes, 0, rule.count() - 1});
-  if (bad.found()) {
-    refuse("row {} is in bin {} of '{}', which has {} bins", bad.index + 1,
-           download_one(queue, codes, bad.index), rule.column, rule.count());
+Array<Bin> checked_bins(const RowStream& rows, const BinRule& rule, View<std::int32_t> bins) {
+  const Array<std::int32_t> codes = rows.place(bins);
+  const auto bad = rows.find_outside(codes, 0, rule.count() - 1);
+  if (bad.row.found()) {
+    refuse("row {} is in bin {} of '{}', which has {} bins", bad.row.index + 1, bad.value,
+           rule.column, rule.count());
   }
   std::vector<Bin> same(rule.count());
   std::iota(same.begin(), same.end(), 0);
-  Buffer<Bin> narrow = allocate_bins(queue, codes.size());
-  for_each(queue, codes.size(),
-           kernels::BinByCode{codes, upload(queue, same), kernels::kNoBin, narrow});
-  return narrow;
+  return bin_codes(rows, codes, same, kernels::kNoBin);
 }
 
 std::vector<std::string> split_crossed(const std::string& name) {
@@ -182,13 +176,8 @@ const std::vector<double>& Coordinate::target_shares() const { return state_->ta
 double Coordinate::target_size() const { return state_->target_size; }
 const std::vector<std::string>& Coordinate::warnings() const { return state_->warnings; }
 
-View<std::uint16_t> Coordinate::source_bins() const {
-  return detail::first_rows(state_->source_bins, state_->rows);
-}
-
-View<std::uint16_t> Coordinate::target_bins() const {
-  return detail::first_rows(state_->target_bins, state_->target.rows);
-}
+View<std::uint16_t> Coordinate::source_bins() const { return state_->source_bins; }
+View<std::uint16_t> Coordinate::target_bins() const { return state_->target_bins; }
 
 std::string Coordinate::label(int bin) const {
   detail::require(bin >= 0 && bin < bin_count(), "'{}' has no bin {}", name(), bin);
@@ -199,24 +188,27 @@ Coordinate make_coordinate(Context& context, const std::string& name, View<std::
                            const std::vector<double>& target_shares,
                            const GivenBinsOptions& options) {
   using namespace detail;
-  require(!bins.empty(), "'{}' has no rows", name);
+  return team_of(context).together([&] {
+  const RowStream rows(context, bins.size());
+  require(rows.total() > 0, "'{}' has no rows", name);
   require(options.labels.empty() || options.labels.size() == target_shares.size(),
           "'{}' has {} labels for {} bins", name, options.labels.size(), target_shares.size());
   BinRule rule =
       categorical_rule(name, Ids::numbered(static_cast<std::int32_t>(target_shares.size())), false);
   if (!options.labels.empty()) rule.labels = options.labels;
-  Queue& queue = queue_of(context);
   return given_coordinate({.name = name,
                            .kind = RowKind::bins,
                            .rules = {rule},
                            .ordered = options.ordered,
                            .rows = bins.size(),
-                           .source_bins = publish(queue, checked_bins(queue, rule, bins))},
+                           .source_bins = checked_bins(rows, rule, bins)},
                           target_shares, options.target_size);
+});
 }
 
 Coordinate cross(Context& context, const Coordinates& parts) {
   using namespace detail;
+  return team_of(context).together([&] {
   require(!parts.empty(), "there are no coordinates to cross");
   if (parts.size() == 1) return parts.front();
   const CoordinateState& first = parts.front().state();
@@ -224,7 +216,7 @@ Coordinate cross(Context& context, const Coordinates& parts) {
       .kind = first.kind, .time_unit = first.time_unit, .rows = first.rows, .target = first.target};
   for (const Coordinate& part : parts) {
     const CoordinateState& next = part.state();
-    require(next.target.rows > 0,
+    require(next.target.total > 0,
             "'{}' has target shares but no target rows, so it cannot be crossed", next.name);
     require(next.kind == first.kind && next.time_unit == first.time_unit &&
                 next.rows == first.rows && next.target.rows == first.target.rows &&
@@ -233,10 +225,11 @@ Coordinate cross(Context& context, const Coordinates& parts) {
     state.rules.insert(state.rules.end(), next.rules.begin(), next.rules.end());
     state.warnings.insert(state.warnings.end(), next.warnings.begin(), next.warnings.end());
   }
-  Queue& queue = queue_of(context);
-  state.source_bins = publish(queue, cross_parts(queue, parts, &CoordinateState::source_bins));
-  return count_target(queue, std::move(state),
-                      cross_parts(queue, parts, &CoordinateState::target_bins));
+  const RowStream target(context, state.target.rows);
+  state.source_bins = cross_parts({context, state.rows}, parts, &CoordinateState::source_bins);
+  state.target_bins = cross_parts(target, parts, &CoordinateState::target_bins);
+  return count_target(target, std::move(state));
+  });
 }
 
 }  // namespace tare

@@ -1,6 +1,7 @@
 #pragma once
 
-// What a Coordinate holds, and the steps that all ways of making one share.
+// What a Coordinate holds, and the steps that all ways of making one have in common. Rows are
+// this process's share, and a step that takes a `RowStream` is collective.
 
 #include <cstdint>
 #include <functional>
@@ -19,6 +20,7 @@ enum class RowKind : std::int32_t { table, log, bins };
 /// The target's rows, which coordinates that were made together share.
 struct TargetSample {
   Index rows = 0;
+  Index total = 0;  ///< Of all processes; 0 if the target was given as shares.
   Array<float> weights;  ///< Empty for ones.
 };
 
@@ -29,7 +31,7 @@ struct CoordinateState {
   std::vector<BinRule> rules;  ///< Several if crossed; the last one's bin varies fastest.
   bool ordered = false;
   Index rows = 0;
-  Array<Bin> source_bins;  ///< Padded.
+  Array<Bin> source_bins;  ///< Padded, as a `RowBuffer` is.
   TargetSample target;
   Array<Bin> target_bins;  ///< Padded; empty without target rows.
   std::vector<double> target_shares;
@@ -38,10 +40,10 @@ struct CoordinateState {
 };
 
 /// Checks the target's weights, and keeps a copy.
-TargetSample target_sample(Queue& queue, Index rows, View<float> weights);
+TargetSample target_sample(const RowStream& rows, View<float> weights);
 
 /// Completes `state`, whose kind, rows and target are set, from a binned column.
-Coordinate counted_coordinate(Queue& queue, CoordinateState state, BinnedColumn binned);
+Coordinate counted_coordinate(const RowStream& target, CoordinateState state, BinnedColumn binned);
 
 /// Completes `state`, whose name, rules and source bins are set, from shares of any total.
 Coordinate given_coordinate(CoordinateState state, std::vector<double> shares, double target_size);
@@ -51,12 +53,12 @@ int crossed_count(const std::vector<BinRule>& rules);
 std::string crossed_name(const std::vector<BinRule>& rules);
 std::string crossed_label(const std::vector<BinRule>& rules, int bin);
 
-/// The bins of `rows` rows under several rules crossed, given each rule's own.
-Buffer<Bin> crossed_bins(Queue& queue, const std::vector<BinRule>& rules, Index rows,
-                         const std::function<Buffer<Bin>(const BinRule&)>& bins_under);
+/// The rows' bins under several rules crossed, given each rule's own.
+Array<Bin> crossed_bins(const RowStream& rows, const std::vector<BinRule>& rules,
+                         const std::function<Array<Bin>(const BinRule&)>& bins_under);
 
 /// Bins that the caller numbered. Throws `InvalidInput` for one that the rule does not have.
-Buffer<Bin> checked_bins(Queue& queue, const BinRule& rule, View<std::int32_t> bins);
+Array<Bin> checked_bins(const RowStream& rows, const BinRule& rule, View<std::int32_t> bins);
 
 /// "a*b" as "a" and "b".
 std::vector<std::string> split_crossed(const std::string& name);
@@ -71,7 +73,8 @@ Coordinates make_coordinates(
 /// The columns that a coordinate's name stands for: the one of that name, or those that it crosses.
 std::vector<std::string> columns_named(const Table& table, const std::string& name);
 
-/// Throws `InvalidInput` unless the table has rows, and equally many in each column.
-void check_table(const Table& table, std::string_view what);
+/// Throws `InvalidInput` unless some share of the table has rows, and this one equally many in each
+/// column. Collective.
+RowStream checked_rows(Context& context, const Table& table, std::string_view what);
 
 }  // namespace tare::detail

@@ -1,48 +1,66 @@
 #pragma once
 
+// The values behind a log's coordinates. Every call is collective.
+
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "core/device_ratings.hpp"
+#include "weighting/row_stream.hpp"
 
 namespace tare::detail {
 
-/// The earliest and the latest of some times. Throws `InvalidInput` for one beyond 2^53, which
-/// cannot be in seconds.
-std::pair<std::int64_t, std::int64_t> time_range(Queue& queue, Span<const std::int64_t> times);
+/// The earliest and the latest of all shares' times. Throws `InvalidInput` for one beyond 2^53,
+/// which cannot be in seconds.
+std::pair<std::int64_t, std::int64_t> time_range(const RowStream& rows,
+                                                 const Array<std::int64_t>& times);
+
+/// A checked share of a log, without its ratings, which no coordinate needs.
+struct LogRows : RowStream {
+  /// Numbers the users and items as `numbering` does; `kUnknown` marks those that it lacks. Throws
+  /// `InvalidInput`, which calls the log `what`, if it is empty or malformed.
+  LogRows(Context& context, const RatingsView& log, const RatingsView& numbering,
+          std::string_view what);
+
+  Array<std::int32_t> users;
+  Array<std::int32_t> items;
+  View<std::int64_t> times;
+  bool timed;
+  Array<std::int32_t> days;  ///< Found on first use.
+};
 
 /// Works out t, dt, us, ms, ut and un for a log and for other rows, both from the log's statistics.
 class LogValues {
  public:
   struct Values {
-    Buffer<std::int32_t> log;
-    Buffer<std::int32_t> others;
+    Array<std::int32_t> log;
+    Array<std::int32_t> others;
   };
 
-  /// The views must outlive this object. Throws `InvalidInput` if either is empty or malformed.
-  LogValues(Queue& queue, const RatingsView& log, const RatingsView& others,
+  /// The views' arrays must outlive this object.
+  LogValues(Context& context, const RatingsView& log, const RatingsView& others,
             std::int64_t time_unit);
+
+  const LogRows& log() const { return log_; }
+  const LogRows& others() const { return others_; }
 
   /// Throws `InvalidInput` for an unknown name, or one that needs times where there are none.
   Values of(const std::string& name);
 
  private:
-  using Keys = Resident<std::int32_t> DeviceRatings::*;
+  using Keys = Array<std::int32_t> LogRows::*;
 
   void find_days();
   Values counts(Keys keys, std::int32_t key_count) const;
   Values ages(Keys keys, std::int32_t key_count) const;
-  Values earlier_ratings() const;
 
-  Queue& queue_;
-  RatingsView log_view_;
-  RatingsView others_view_;
+  IdSpace users_;
+  IdSpace items_;
   std::int64_t time_unit_;
-  DeviceRatings log_;
-  DeviceRatings others_;
-  Values days_;  // Found on first use.
-  std::int64_t last_day_ = 0;
+  LogRows log_;
+  LogRows others_;
+  std::int64_t last_day_ = -1;  // Until the days are found.
 };
 
 }  // namespace tare::detail

@@ -107,17 +107,15 @@ BinRule interval_rule(const Column& column, const std::set<std::string>& levels,
   return rule;
 }
 
-BinRule margin_rule(const Column& column, std::set<std::string> levels) {
+BinRule margin_rule(const Team& team, const Column& column, std::set<std::string> levels) {
   const bool has_missing =
-      levels.erase("") > 0 || std::ranges::count(column.codes, kUnknown) > 0 ||
-      std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); });
+      team.any(levels.erase("") > 0 || std::ranges::count(column.codes, kUnknown) > 0 ||
+      std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); }));
   if (column.type == ColumnType::number) return interval_rule(column, levels, has_missing);
   for (int level = 0; level < column.levels.size(); ++level) {
     levels.emplace(column.levels.name(level));
   }
-  Ids sorted;
-  for (const std::string& level : levels) sorted.add(level);
-  return categorical_rule(column.name, std::move(sorted), has_missing);
+  return categorical_rule(column.name, sorted_levels(team, levels), has_missing);
 }
 
 Index bin_of_level(const BinRule& rule, const std::string& level) {
@@ -162,13 +160,13 @@ std::optional<std::string> total_note(const std::string& name, const MarginGroup
   return fmt::format("the margins of '{}' total {:.10g}, and were normalised", name, group.total);
 }
 
-Coordinate margin_coordinate(Queue& queue, const Table& source, const MarginGroup& group,
+Coordinate margin_coordinate(const RowStream& rows, const Table& source, const MarginGroup& group,
                              const MarginGroup& first, double target_size) {
   CoordinateState state{.rows = source.rows()};
   for (std::size_t part = 0; part < group.columns.size(); ++part) {
     std::set<std::string> levels;
     for (const Margin* margin : group.margins) levels.insert(group.levels_of(*margin)[part]);
-    state.rules.push_back(margin_rule(source.at(group.columns[part]), std::move(levels)));
+    state.rules.push_back(margin_rule(rows.team, source.at(group.columns[part]), std::move(levels)));
   }
   state.name = crossed_name(state.rules);
   state.ordered = state.rules.size() == 1 && !state.rules.front().categorical;
@@ -187,11 +185,10 @@ Coordinate margin_coordinate(Queue& queue, const Table& source, const MarginGrou
     shares[bin] = margin->share;
   }
 
-  Buffer<Bin> bins = crossed_bins(queue, state.rules, state.rows, [&](const BinRule& rule) {
-    return bin_column(queue, rule, source.at(rule.column));
+  state.source_bins = crossed_bins(rows, state.rules, [&](const BinRule& rule) {
+    return bin_column(rows, rule, source.at(rule.column));
   });
-  const kernels::BinColumn column{bins.data(), 0, count};
-  std::vector<double> unlisted = bin_shares(queue, {&column, 1}, {queue, state.rows, {}});
+  std::vector<double> unlisted = bin_shares({rows, {}, "weight"}, state.source_bins, count);
   for (int bin = 0; bin < count; ++bin) unlisted[bin] *= listed[bin] ? 0 : 1;
   if (const double share = std::accumulate(unlisted.begin(), unlisted.end(), 0.0); share > 0) {
     const auto largest = static_cast<int>(std::ranges::max_element(unlisted) - unlisted.begin());
@@ -201,7 +198,6 @@ Coordinate margin_coordinate(Queue& queue, const Table& source, const MarginGrou
         100 * share, state.name, crossed_label(state.rules, largest)));
   }
   if (const auto note = total_note(state.name, group, first)) state.warnings.push_back(*note);
-  state.source_bins = publish(queue, std::move(bins));
   return given_coordinate(std::move(state), std::move(shares), target_size);
 }
 
@@ -211,16 +207,18 @@ Coordinate margin_coordinate(Queue& queue, const Table& source, const MarginGrou
 Coordinates margin_coordinates(Context& context, const Table& source,
                                const std::vector<Margin>& margins, double target_size) {
   using namespace detail;
-  check_table(source, "source");
+  return team_of(context).together([&] {
+  const RowStream rows = checked_rows(context, source, "source");
   require(!margins.empty(), "there are no margins");
   const std::vector<MarginGroup> groups = group_margins(source, margins);
   Coordinates coordinates;
   for (const MarginGroup& group : groups) {
     report(context, {"binning", std::ssize(coordinates), std::ssize(groups)});
     coordinates.push_back(
-        margin_coordinate(queue_of(context), source, group, groups.front(), target_size));
+        margin_coordinate(rows, source, group, groups.front(), target_size));
   }
   return coordinates;
+});
 }
 
 }  // namespace tare

@@ -10,8 +10,7 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "histogram/tally.hpp"
-#include "vector/vector.hpp"
+#include "weighting/binning/quantiles.hpp"
 
 namespace tare::detail {
 namespace {
@@ -27,31 +26,11 @@ BinRule finish(BinRule rule) {
   return rule;
 }
 
-template <class Ranks>
-std::vector<double> find_edges(Queue& queue, const Ranks& ranks, Index rows, int bins) {
-  const Buffer<double> edges(queue, bins - 1);
-  const Index count = reduce(queue, 1, kernels::FindQuantileEdges<Ranks>{ranks, rows, edges});
-  return download(queue, edges.subspan(0, count));
-}
-
-std::vector<double> quantile_edges(Queue& queue, Span<const double> values,
-                                   const ValueSummary& summary, int bins) {
-  const Buffer<std::uint64_t> keys(queue, values.size());
-  const Buffer<kernels::Position> order(queue, values.size());
-  for_each(queue, values.size(), kernels::WriteSortKeys{values, keys});
-  for_each(queue, values.size(), kernels::Sequence{order});
-  run(queue, kernels::SortByKey<std::uint64_t>{keys, order});
-  return find_edges(queue, kernels::SortedRanks{keys, order, values},
-                    values.size() - summary.missing, bins);
-}
-
-// Counts are small, so one histogram ranks them without a sort.
-std::vector<double> quantile_edges(Queue& queue, Span<const std::int32_t> values,
-                                   const ValueSummary& summary, int bins) {
-  const auto below = kernels::zeros<Index>(queue, static_cast<Index>(summary.extent.high) + 2);
-  run(queue, kernels::Tally<kernels::Occurrences>{values.size(), {values}, below});
-  run(queue, kernels::ExclusiveScan{below});
-  return find_edges(queue, kernels::CountedRanks{below}, values.size(), bins);
+template <class T>
+ValueSummary summarize(const SampleValues<T>& sample, const Extent& range) {
+  return sample.rows.sum({sample.values}, [&](const RowChunk& chunk) {
+    return kernels::SummarizeValues<T>{chunk[sample.values], range};
+  });
 }
 
 std::vector<double> uniform_edges(const Extent& extent, int bins) {
@@ -106,18 +85,28 @@ void check_options(const CoordinateOptions& options, const std::vector<std::stri
   }
 }
 
-Buffer<Bin> allocate_bins(Queue& queue, Index rows) {
-  Buffer<Bin> bins(queue, kernels::round_up(rows, kernels::kRowsPerLoad));
-  if (bins.size() > rows) zero(queue, bins.subspan(rows, bins.size() - rows));
-  return bins;
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names) {
+  std::vector<std::string> names = team.merge({own_names.begin(), own_names.end()});
+  std::ranges::sort(names);
+  Ids levels;
+  for (const std::string& name : names) levels.add(name);
+  return levels;
 }
 
 template <class T>
-Buffer<Bin> bin_numbers(Queue& queue, const BinRule& rule, Span<const T> values) {
-  Buffer<Bin> bins = allocate_bins(queue, values.size());
-  for_each(queue, values.size(),
-           kernels::BinByEdges<T>{values, upload(queue, rule.edges), rule.missing_bin(), bins});
-  return bins;
+Array<Bin> bin_numbers(const RowStream& rows, const BinRule& rule, const Array<T>& values) {
+  const Buffer<double> edges = upload(rows.queue, rule.edges);
+  return rows.map<Bin>({values}, [&](const RowChunk& chunk, Span<Bin> bins) {
+    return kernels::BinByEdges<T>{chunk[values], edges, rule.missing_bin(), bins};
+  });
+}
+
+Array<Bin> bin_codes(const RowStream& rows, const Array<std::int32_t>& codes,
+                     const std::vector<Bin>& table, Bin missing) {
+  const Buffer<Bin> device_table = upload(rows.queue, table);
+  return rows.map<Bin>({codes}, [&](const RowChunk& chunk, Span<Bin> bins) {
+    return kernels::BinByCode{chunk[codes], device_table, missing, bins};
+  });
 }
 
 Column as_text(const Column& column) {
@@ -125,22 +114,23 @@ Column as_text(const Column& column) {
   Column text{.name = column.name, .type = ColumnType::text};
   std::unordered_map<double, std::int32_t> codes;
   text.codes.reserve(column.numbers.size());
-  for (const double number : column.numbers) {
+  for (Index row = 0; row < column.size(); ++row) {
+    const double number = column.numbers[row];
     if (std::isnan(number)) {
       text.codes.push_back(kUnknown);
       continue;
     }
     const auto [place, added] = codes.try_emplace(number);
-    if (added) place->second = text.levels.add(fmt::format("{}", number + 0.0));
+    if (added) place->second = text.levels.add(number == 0 ? "0" : column.text(row));  // Not -0.
     text.codes.push_back(place->second);
   }
   return text;
 }
 
-Buffer<Bin> bin_column(Queue& queue, const BinRule& rule, const Column& column) {
+Array<Bin> bin_column(const RowStream& rows, const BinRule& rule, const Column& column) {
   if (column.type == ColumnType::number) {
-    if (rule.categorical) return bin_column(queue, rule, as_text(column));
-    return bin_numbers<double>(queue, rule, Resident<double>(queue, column.numbers));
+    if (rule.categorical) return bin_column(rows, rule, as_text(column));
+    return bin_numbers(rows, rule, rows.place<double>(column.numbers));
   }
   require(rule.categorical, "the column '{}' holds text, but it was binned as numbers",
           column.name);
@@ -148,23 +138,17 @@ Buffer<Bin> bin_column(Queue& queue, const BinRule& rule, const Column& column) 
   for (const std::int32_t level : column.levels.indices_in(rule.levels)) {
     table.push_back(level == kUnknown ? kernels::kNoBin : static_cast<Bin>(level));
   }
-  const Resident<std::int32_t> codes(queue, column.codes);
-  const auto bad =
-      reduce(queue, codes.size(),
-             kernels::FindOutside<std::int32_t>{codes, kUnknown, column.levels.size() - 1});
+  const Array<std::int32_t> codes = rows.place<std::int32_t>(column.codes);
+  const kernels::FirstIndex bad = rows.find_outside(codes, kUnknown, column.levels.size() - 1).row;
   if (bad.found()) refuse("row {} of the column '{}' has no level", bad.index + 1, column.name);
-  Buffer<Bin> bins = allocate_bins(queue, codes.size());
-  for_each(queue, codes.size(),
-           kernels::BinByCode{codes, upload(queue, table), rule.missing_bin(), bins});
-  return bins;
+  return bin_codes(rows, codes, table, rule.missing_bin());
 }
 
 template <class T>
-BinnedColumn bin_numeric(Queue& queue, const std::string& name, Span<const T> source,
-                         Span<const T> target, const CoordinateOptions& options) {
-  using Summarize = kernels::SummarizeValues<T>;
-  const ValueSummary from = reduce(queue, source.size(), Summarize{source, {}});
-  const ValueSummary to = reduce(queue, target.size(), Summarize{target, from.extent});
+BinnedColumn bin_numeric(const std::string& name, const SampleValues<T>& source,
+                         const SampleValues<T>& target, const CoordinateOptions& options) {
+  const ValueSummary from = summarize(source, {});
+  const ValueSummary to = summarize(target, from.extent);
   require_bounded(from.extent, name, "source");
   require_bounded(to.extent, name, "target");
 
@@ -175,16 +159,16 @@ BinnedColumn bin_numeric(Queue& queue, const std::string& name, Span<const T> so
     edges = options.edges.at(name);
   } else if (varies) {
     edges = options.binning == Binning::uniform ? uniform_edges(from.extent, options.bins)
-                                                : quantile_edges(queue, source, from, options.bins);
+                                                : quantile_edges(source.rows, source.values, from, options.bins);
   }
   BinnedColumn binned{numeric_rule(name, std::move(edges), from.missing + to.missing > 0)};
-  binned.source = bin_numbers(queue, binned.rule, source);
-  binned.target = bin_numbers(queue, binned.rule, target);
+  binned.source = bin_numbers(source.rows, binned.rule, source.values);
+  binned.target = bin_numbers(target.rows, binned.rule, target.values);
 
   // With no shift, 2 / (rows + 1) of the target is expected outside the source's range.
-  const double outside = static_cast<double>(to.outside) / static_cast<double>(target.size());
-  const double by_chance = std::min(0.8, 4 / static_cast<double>(source.size() + 1));
-  if (!given && from.missing < source.size() && outside > 0.1 + by_chance) {
+  const double outside = static_cast<double>(to.outside) / static_cast<double>(target.rows.total());
+  const double by_chance = std::min(0.8, 4 / static_cast<double>(source.rows.total() + 1));
+  if (!given && from.missing < source.rows.total() && outside > 0.1 + by_chance) {
     binned.warnings.push_back(fmt::format(
         "the samples overlap poorly in '{}': {:.0f}% of the target lies outside the source's range "
         "of {} to {}, and counts towards its outermost bins",
@@ -193,10 +177,10 @@ BinnedColumn bin_numeric(Queue& queue, const std::string& name, Span<const T> so
   return binned;
 }
 
-template Buffer<Bin> bin_numbers(Queue&, const BinRule&, Span<const std::int32_t>);
-template BinnedColumn bin_numeric(Queue&, const std::string&, Span<const double>,
-                                  Span<const double>, const CoordinateOptions&);
-template BinnedColumn bin_numeric(Queue&, const std::string&, Span<const std::int32_t>,
-                                  Span<const std::int32_t>, const CoordinateOptions&);
+template Array<Bin> bin_numbers(const RowStream&, const BinRule&, const Array<std::int32_t>&);
+template BinnedColumn bin_numeric(const std::string&, const SampleValues<double>&,
+                                  const SampleValues<double>&, const CoordinateOptions&);
+template BinnedColumn bin_numeric(const std::string&, const SampleValues<std::int32_t>&,
+                                  const SampleValues<std::int32_t>&, const CoordinateOptions&);
 
 }  // namespace tare::detail

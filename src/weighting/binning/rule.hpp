@@ -4,13 +4,13 @@
 // and any later rows in the same way.
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "tare/coordinates.hpp"
 
-#include "core/device.hpp"
-#include "histogram/rows.hpp"
+#include "weighting/row_stream.hpp"
 
 namespace tare::detail {
 
@@ -35,16 +35,21 @@ BinRule categorical_rule(std::string column, Ids levels, bool has_missing);
 /// Throws `InvalidInput` for options that are out of range, or edges for none of `columns`.
 void check_options(const CoordinateOptions& options, const std::vector<std::string>& columns);
 
-/// Room for the bins of `rows` rows, padded as the matching pass needs.
-Buffer<Bin> allocate_bins(Queue& queue, Index rows);
+/// The names that any process has, sorted, so that bins do not depend on the order of the rows.
+/// Collective.
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names);
 
 /// Bins numbers by a numeric rule.
 template <class T>
-Buffer<Bin> bin_numbers(Queue& queue, const BinRule& rule, Span<const T> values);
+Array<Bin> bin_numbers(const RowStream& rows, const BinRule& rule, const Array<T>& values);
+
+/// Gives `table[code]`, or `missing` for a code outside the table.
+Array<Bin> bin_codes(const RowStream& rows, const Array<std::int32_t>& codes,
+                     const std::vector<Bin>& table, Bin missing);
 
 /// Bins a table's column, with `kNoBin` where the rule has no place for a cell. Throws
-/// `InvalidInput` for text under a numeric rule.
-Buffer<Bin> bin_column(Queue& queue, const BinRule& rule, const Column& column);
+/// `InvalidInput` for text under a numeric rule. Collective.
+Array<Bin> bin_column(const RowStream& rows, const BinRule& rule, const Column& column);
 
 /// A column's cells as text: a number column's distinct values become levels.
 Column as_text(const Column& column);
@@ -52,15 +57,22 @@ Column as_text(const Column& column);
 /// One column of the source and of the target, binned by one rule.
 struct BinnedColumn {
   BinRule rule;
-  Buffer<Bin> source;
-  Buffer<Bin> target;
+  Array<Bin> source;
+  Array<Bin> target;
   std::vector<std::string> warnings;
 };
 
-/// Picks cut points from the source as `options` say, and bins both samples. `T` is double, or
-/// `int32_t` for small counts, of which the source's are not negative.
+/// One column of one sample.
 template <class T>
-BinnedColumn bin_numeric(Queue& queue, const std::string& name, Span<const T> source,
-                         Span<const T> target, const CoordinateOptions& options);
+struct SampleValues {
+  const RowStream& rows;
+  Array<T> values;
+};
+
+/// Picks cut points from the source as `options` say, and bins both samples. `T` is double, or
+/// `int32_t` for counts, of which the source's are not negative. Collective.
+template <class T>
+BinnedColumn bin_numeric(const std::string& name, const SampleValues<T>& source,
+                         const SampleValues<T>& target, const CoordinateOptions& options);
 
 }  // namespace tare::detail

@@ -11,26 +11,31 @@ namespace tare {
 namespace detail {
 namespace {
 
-// Levels are sorted, so that the bins do not depend on the order of the rows.
-BinnedColumn bin_levels(Queue& queue, const Column& source, const Column& target) {
-  std::set<std::string_view> names;
+// The two samples' rows.
+struct TablePair {
+  RowStream source;
+  RowStream target;
+};
+
+BinnedColumn bin_levels(const TablePair& rows, const Column& source, const Column& target) {
+  std::set<std::string> names;
   bool has_missing = false;
   for (const Column* column : {&source, &target}) {
     for (int level = 0; level < column->levels.size(); ++level) {
-      names.insert(column->levels.name(level));
+      names.emplace(column->levels.name(level));
     }
     has_missing = has_missing || std::ranges::count(column->codes, kUnknown) > 0;
   }
-  Ids levels;
-  for (const std::string_view name : names) levels.add(name);
-  BinnedColumn binned{categorical_rule(source.name, std::move(levels), has_missing)};
-  binned.source = bin_column(queue, binned.rule, source);
-  binned.target = bin_column(queue, binned.rule, target);
+  has_missing = rows.source.team.any(has_missing);
+  BinnedColumn binned{
+      categorical_rule(source.name, sorted_levels(rows.source.team, names), has_missing)};
+  binned.source = bin_column(rows.source, binned.rule, source);
+  binned.target = bin_column(rows.target, binned.rule, target);
   return binned;
 }
 
-BinnedColumn bin_pair(Queue& queue, const Column& source, const Column& target, bool categorical,
-                      const CoordinateOptions& options) {
+BinnedColumn bin_pair(const TablePair& rows, const Column& source, const Column& target,
+                      bool categorical, const CoordinateOptions& options) {
   const bool text = source.type == ColumnType::text;
   require(categorical || source.type == target.type,
           "the column '{}' holds text in the {} and numbers in the {}; if its values are levels, "
@@ -39,10 +44,10 @@ BinnedColumn bin_pair(Queue& queue, const Column& source, const Column& target, 
   if (categorical || text) {
     require(!options.edges.contains(source.name), "'{}' is categorical, so it takes no edges",
             source.name);
-    return bin_levels(queue, as_text(source), as_text(target));
+    return bin_levels(rows, as_text(source), as_text(target));
   }
-  return bin_numeric<double>(queue, source.name, Resident<double>(queue, source.numbers),
-                             Resident<double>(queue, target.numbers), options);
+  return bin_numeric<double>(source.name, {rows.source, rows.source.place<double>(source.numbers)},
+                             {rows.target, rows.target.place<double>(target.numbers)}, options);
 }
 
 // `Table::find` would also read a name such as "2" as a position.
@@ -61,14 +66,16 @@ std::vector<std::string> columns_named(const Table& table, const std::string& na
   return parts;
 }
 
-void check_table(const Table& table, std::string_view what) {
-  require(table.rows() > 0, "the {} has no rows", what);
+RowStream checked_rows(Context& context, const Table& table, std::string_view what) {
+  RowStream rows(context, table.rows());
+  require(rows.total() > 0, "the {} has no rows", what);
   require(table.rows() <= kernels::kMostSortedRows, "the {} has {} rows, and the most is {}", what,
           table.rows(), kernels::kMostSortedRows);
   for (const Column& column : table.columns) {
     require(column.size() == table.rows(), "the {}'s column '{}' has {} rows, and the first has {}",
             what, column.name, column.size(), table.rows());
   }
+  return rows;
 }
 
 }  // namespace detail
@@ -77,8 +84,8 @@ Coordinates table_coordinates(Context& context, const Table& source, const Table
                               const std::vector<std::string>& columns,
                               const CoordinateOptions& options) {
   using namespace detail;
-  check_table(source, "source");
-  check_table(target, "target");
+  return team_of(context).together([&] {
+  const TablePair rows{checked_rows(context, source, "source"), checked_rows(context, target, "target")};
   std::vector<std::string> names = columns;
   if (names.empty()) {
     for (const Column& column : source.columns) {
@@ -92,19 +99,19 @@ Coordinates table_coordinates(Context& context, const Table& source, const Table
   resolved.edges.clear();
   for (const auto& [name, edges] : options.edges) resolved.edges[source.at(name).name] = edges;
 
-  Queue& queue = queue_of(context);
   const CoordinateState common{
       .kind = RowKind::table,
       .rows = source.rows(),
-      .target = target_sample(queue, target.rows(), options.target_weights)};
+      .target = target_sample(rows.target, options.target_weights)};
   const auto parts_of = [&](const std::string& name) { return columns_named(source, name); };
   return make_coordinates(context, names, resolved, parts_of, [&](const std::string& name) {
     const Column* other = namesake(target, name);
     require(other != nullptr, "the target has no column '{}'", name);
     return counted_coordinate(
-        queue, common,
-        bin_pair(queue, source.at(name), *other, categorical.contains(name), resolved));
+        rows.target, common,
+        bin_pair(rows, source.at(name), *other, categorical.contains(name), resolved));
   });
+});
 }
 
 }  // namespace tare

@@ -13,14 +13,14 @@ namespace {
 
 using namespace detail;
 
-ColumnBalance binned_balance(Queue& queue, const Coordinate& coordinate, const WeightedRows& before,
+ColumnBalance binned_balance(const Coordinate& coordinate, const WeightedRows& before,
                              const WeightedRows& after) {
-  const Resident<Bin> bins(queue, coordinate.state().source_bins);
-  const kernels::BinColumn column{bins.data(), 0, coordinate.bin_count()};
+  BinColumns column;
+  column.add(before, coordinate.source_bins(), coordinate.bin_count());
   ColumnBalance balance{.name = coordinate.name(),
                         .ordered = coordinate.ordered(),
-                        .histograms = {.source = bin_shares(queue, {&column, 1}, before),
-                                       .weighted = bin_shares(queue, {&column, 1}, after),
+                        .histograms = {.source = bin_shares(before, column),
+                                       .weighted = bin_shares(after, column),
                                        .target = coordinate.target_shares()}};
   Histograms& all = balance.histograms;
   std::vector<Atom> ranks;
@@ -46,16 +46,11 @@ ColumnBalance binned_balance(Queue& queue, const Coordinate& coordinate, const W
   return balance;
 }
 
-// A source's weights before and after, on the device.
+// A source's weights before and after.
 struct SourceWeights {
-  SourceWeights(Queue& queue, View<float> weights, View<float> base_weights, Index rows)
-      : base(checked_weights(queue, base_weights, rows, "base weight")),
-        adjusted(checked_weights(queue, weights, rows)),
-        before(queue, rows, base),
-        after(queue, rows, adjusted) {}
+  SourceWeights(const RowStream& rows, View<float> weights, View<float> base_weights)
+      : before(rows, base_weights, "base weight"), after(rows, weights, "weight") {}
 
-  Resident<float> base;
-  Resident<float> adjusted;
   WeightedRows before;
   WeightedRows after;
 };
@@ -91,11 +86,11 @@ std::vector<std::string> shared_columns(const Table& source, const Table& target
 Diagnostics diagnose_tables(Context& context, const Table& source, const Table& target,
                      View<float> weights, const DiagnosticOptions& options) {
   Queue& queue = queue_of(context);
-  check_table(source, "source");
-  check_table(target, "target");
+  const RowStream rows = checked_rows(context, source, "source");
+  const RowStream target_rows = checked_rows(context, target, "target");
   Diagnostics diagnostics{summarize_weights(context, weights)};
-  const SourceWeights resident(queue, weights, options.base_weights, source.rows());
-  checked_weights(queue, team_of(context), options.target_weights, target.rows(), "target weight");
+  const SourceWeights resident(rows, weights, options.base_weights);
+  const WeightedRows checked_target(target_rows, options.target_weights, "target weight");
   const Three<std::vector<float>> on_host{options.base_weights.to_vector(), weights.to_vector(),
                                           options.target_weights.to_vector()};
   const auto is_number = [&](const Column* column) {
@@ -115,8 +110,7 @@ Diagnostics diagnose_tables(Context& context, const Table& source, const Table& 
     const Coordinates binned = table_coordinates(
         context, source, target, {name},
         {.categorical = options.categorical, .target_weights = options.target_weights});
-    diagnostics.balance.push_back(
-        binned_balance(queue, binned.front(), resident.before, resident.after));
+    diagnostics.balance.push_back(binned_balance(binned.front(), resident.before, resident.after));
   }
   add_warnings(diagnostics);
   return diagnostics;
@@ -124,15 +118,13 @@ Diagnostics diagnose_tables(Context& context, const Table& source, const Table& 
 
 Diagnostics diagnose_bins(Context& context, const Coordinates& coordinates, View<float> weights,
                      View<float> base_weights) {
-  Queue& queue = queue_of(context);
   Diagnostics diagnostics{summarize_weights(context, weights)};
-  const SourceWeights resident(queue, weights, base_weights, weights.size());
+  const SourceWeights resident({context, weights.size()}, weights, base_weights);
   for (const Coordinate& coordinate : coordinates) {
     require(coordinate.source_bins().size() == weights.size(),
             "there are {} weights for the {} rows of '{}'", weights.size(),
             coordinate.source_bins().size(), coordinate.name());
-    diagnostics.balance.push_back(
-        binned_balance(queue, coordinate, resident.before, resident.after));
+    diagnostics.balance.push_back(binned_balance(coordinate, resident.before, resident.after));
   }
   add_warnings(diagnostics);
   return diagnostics;

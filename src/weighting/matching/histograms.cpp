@@ -8,9 +8,9 @@
 
 #include <fmt/format.h>
 
-#include "histogram/histogram.hpp"
 #include "histogram/tally.hpp"
 #include "weighting/matching/model.hpp"
+#include "weighting/matching/scoring.hpp"
 
 namespace tare {
 namespace detail {
@@ -52,17 +52,16 @@ double unreachable_share(std::span<const double> source, std::span<const double>
 
 HistogramProblem::HistogramProblem(Context& context, const Coordinates& matched,
                                    const MatchOptions& match_options)
-    : MatchingProblem(context, common_rows(matched), match_options), coordinates(matched) {
+    : MatchingProblem(context, {context, common_rows(matched)}, match_options),
+      coordinates(matched) {
   for (const Coordinate& coordinate : coordinates) {
     const auto first = static_cast<int>(target.size());
-    bins_.emplace_back(queue, coordinate.state().source_bins);
-    columns_.push_back({bins_.back().data(), first, coordinate.bin_count()});
+    columns_.add(rows, coordinate.source_bins(), coordinate.bin_count());
     blocks.push_back({coordinate.name(), first, coordinate.bin_count()});
     target.insert(target.end(), coordinate.target_shares().begin(),
                   coordinate.target_shares().end());
   }
-  device_columns_ = upload(queue, columns_);
-  scale = bin_shares(queue, columns_, rows);
+  scale = bin_shares(rows, columns_);
 
   for (std::size_t b = 0; options.drop_unreachable && b < blocks.size(); ++b) {
     const MomentBlock& block = blocks[b];
@@ -82,42 +81,67 @@ HistogramProblem::HistogramProblem(Context& context, const Coordinates& matched,
 }
 
 PassMoments HistogramProblem::pass(std::span<const double> duals, bool coarse) const {
-  kernels::PassSums sums =
-      run(queue, kernels::MatchingPass{columns_, rows.rows, duals, rule, coarse});
-  const auto count = static_cast<double>(rows.rows);
-  for (double& sum : sums.weights) sum /= count;
-  sums.weights.push_back(sum_of(blocks.front().of(sums.weights)));
-  return {std::move(sums.weights), sums.dual / count, sums.error};
+  kernels::PassSums means = mean_pass(rows, columns_, duals, rule, coarse);
+  means.weights.push_back(sum_of(blocks.front().of(means.weights)));
+  return {std::move(means.weights), means.dual, means.error};
+}
+
+std::vector<Index> HistogramProblem::pair_sums(const Array<float>& values, float unit) const {
+  const auto cells = [&](std::size_t c, std::size_t e) {
+    return Index{c == e ? 1 : blocks[c].count} * blocks[e].count;
+  };
+  Index all_cells = 0;
+  for (std::size_t c = 0; c < blocks.size(); ++c) {
+    for (std::size_t e = c; e < blocks.size(); ++e) all_cells += cells(c, e);
+  }
+  std::vector<Index> sums(all_cells);
+  PassArrays arrays = columns_.arrays();
+  arrays.emplace_back(values);
+  rows.in_chunks(arrays, [&](const RowChunk& chunk) {
+    const std::vector<BinColumn> columns = columns_.in(chunk);
+    auto sum = sums.begin();
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      for (std::size_t e = c; e < columns.size(); ++e) {
+        const int stride = c == e ? 0 : columns[e].count;
+        const kernels::BinPairs pairs{columns[c].bins, columns[e].bins, stride, chunk[values],
+                                      unit};
+        const auto table = kernels::zeros<Index>(rows.queue, cells(c, e));
+        run(rows.queue, kernels::Tally<kernels::BinPairs>{chunk.size(), pairs, table});
+        for (const Index part : download(rows.queue, table)) *sum++ += part;
+      }
+    }
+  });
+  rows.team.sum_each(sums);
+  return sums;
 }
 
 // The entry of two bins is the mean curvature of the rows that lie in both. Every table sums the
 // same integers, so the matrix is positive semidefinite without rounding.
 std::vector<double> HistogramProblem::curvature(std::span<const double> duals) const {
-  const Buffer<double> device_duals = upload(queue, duals);
-  const Buffer<float> curvatures(queue, rows.rows);
-  const kernels::Extent extent = reduce(
-      queue, rows.rows,
-      kernels::WriteCurvatures<BinScores>{{device_columns_, device_duals}, rule, curvatures});
-  const auto unit = static_cast<float>(std::min(0x1p22, 0x1p27 / extent.high));
+  const RowBuffer<float> curvatures(rows.queue, rows.size());
+  kernels::Extent extent;
+  const auto write = [&](const RowChunk& chunk, const BinScores& scores,
+                         const kernels::WeightRule& local) {
+    extent = extent + reduce(rows.queue, chunk.size(),
+                             kernels::WriteCurvatures<BinScores>{scores, local, chunk[curvatures]});
+  };
+  with_scores(rows, columns_, duals, rule, {filled(curvatures)}, write);
+  const auto unit = static_cast<float>(std::min(0x1p22, 0x1p27 / rows.team.sum(extent).high));
+  const std::vector<Index> sums = pair_sums(curvatures, unit);
 
   const std::size_t size = duals.size();
   std::vector<double> matrix(size * size);
   const auto set = [&](std::size_t i, std::size_t j, double value) {
     matrix[i * size + j] = matrix[j * size + i] = value;
   };
-  for (std::size_t c = 0; c < columns_.size(); ++c) {
-    for (std::size_t e = c; e < columns_.size(); ++e) {
-      const BinColumn& first = columns_[c];
-      const BinColumn& second = columns_[e];
-      const int stride = c == e ? 0 : second.count;
-      const auto table = kernels::zeros<Index>(queue, (first.count - 1) * stride + second.count);
-      run(queue, kernels::Tally<kernels::BinPairs>{
-                     rows.rows, {first.bins, second.bins, stride, curvatures, unit}, table});
-      const std::vector<Index> sums = download(queue, table);
-      for (int cell = 0; cell < table.size(); ++cell) {
-        const double mean = static_cast<double>(sums[cell]) / unit / static_cast<double>(rows.rows);
-        const int bin = second.first + cell % second.count;
-        set(c == e ? bin : first.first + cell / stride, bin, mean);
+  auto sum = sums.begin();
+  for (std::size_t c = 0; c < blocks.size(); ++c) {
+    for (std::size_t e = c; e < blocks.size(); ++e) {
+      const int width = blocks[e].count;
+      for (int cell = 0; cell < (c == e ? 1 : blocks[c].count) * width; ++cell) {
+        const double mean = static_cast<double>(*sum++) / unit / static_cast<double>(rows.total());
+        const int bin = blocks[e].first + cell % width;
+        set(c == e ? bin : blocks[c].first + cell / width, bin, mean);
         if (c == e) set(size - 1, bin, mean);
         if (e == 0) matrix.back() += mean;
       }
@@ -127,13 +151,19 @@ std::vector<double> HistogramProblem::curvature(std::span<const double> duals) c
 }
 
 kernels::ScoreTotals HistogramProblem::score_totals(std::span<const double> duals) const {
-  return reduce(queue, rows.rows,
-                kernels::SumScores<BinScores>{{device_columns_, upload(queue, duals)}, rule});
+  return sum_scores(rows, columns_, duals, rule);
 }
 
 void HistogramProblem::write_weights(std::span<const double> duals, double factor,
-                                     Span<float> weights, Span<float> multipliers) const {
-  run(queue, kernels::WeighBins{{columns_, rows.rows, duals, rule}, factor, weights, multipliers});
+                                     const RowBuffer<float>& weights,
+                                     const RowBuffer<float>& multipliers) const {
+  PassArrays arrays = columns_.arrays();
+  arrays.insert(arrays.end(), {rows.base, filled(weights), filled(multipliers)});
+  rows.in_chunks(arrays, [&](const RowChunk& chunk) {
+    const std::vector<BinColumn> columns = columns_.in(chunk);
+    const kernels::MatchingPass part{columns, chunk.size(), duals, rows.rule_in(chunk, rule)};
+    run(rows.queue, kernels::WeighBins{part, factor, chunk[weights], chunk[multipliers]});
+  });
 }
 
 bool HistogramProblem::is_constant(std::size_t block) const {
@@ -166,7 +196,7 @@ std::string HistogramProblem::unreachable_in_words(std::size_t block) const {
 
 std::string HistogramProblem::bounded_bin_in_words(std::size_t block) const {
   // With base weights the shares do not say how many rows a bin has.
-  if (!base_weights.empty()) return "";
+  if (rows.weighted) return "";
   const auto source = blocks[block].of(scale);
   const auto wanted = blocks[block].of(target);
   for (int bin = 0; bin < std::ssize(source); ++bin) {
@@ -220,7 +250,7 @@ Matching HistogramProblem::result(const DualSolution& solution) {
   const double factor = finish(solution, result);
   add_balance(moments_at(solution.duals, /*coarse=*/false).values, result);
 
-  MatchingModelState model{.rule = rule, .has_base = !base_weights.empty(), .factor = factor};
+  MatchingModelState model{.rule = rule, .has_base = rows.weighted, .factor = factor};
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     model.add_coordinate(coordinates[b].state(), blocks[b].of(solution.duals), blocks[b].of(scale));
   }
@@ -232,17 +262,19 @@ Matching HistogramProblem::result(const DualSolution& solution) {
 }  // namespace detail
 
 Matching soft_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
-  detail::HistogramProblem problem(context, coordinates, options);
-  std::vector<double> lambda = problem.per_block(options.lambda, kDefaultLambda, "lambda");
-  // A coordinate that shares no bin with the target could only pull every weight towards 0, at the
-  // cost of the other coordinates' balance.
-  for (std::size_t b = 0; b < lambda.size(); ++b) {
-    const auto source = problem.blocks[b].of(problem.scale);
-    const auto target = problem.blocks[b].of(problem.target);
-    const bool apart = std::inner_product(source.begin(), source.end(), target.begin(), 0.0) == 0;
-    if ((apart || problem.is_constant(b)) && std::isfinite(lambda[b])) lambda[b] = 0;
-  }
-  return problem.result(solve_penalized(problem, lambda));
+  return detail::team_of(context).together([&] {
+    detail::HistogramProblem problem(context, coordinates, options);
+    std::vector<double> lambda = problem.per_block(options.lambda, kDefaultLambda, "lambda");
+    // A coordinate that shares no bin with the target could only pull every weight towards 0, at
+    // the cost of the other coordinates' balance.
+    for (std::size_t b = 0; b < lambda.size(); ++b) {
+      const auto source = problem.blocks[b].of(problem.scale);
+      const auto target = problem.blocks[b].of(problem.target);
+      const bool apart = std::inner_product(source.begin(), source.end(), target.begin(), 0.0) == 0;
+      if ((apart || problem.is_constant(b)) && std::isfinite(lambda[b])) lambda[b] = 0;
+    }
+    return problem.result(solve_penalized(problem, lambda));
+  });
 }
 
 Matching hard_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {

@@ -28,16 +28,17 @@ class HistogramProblem final : public MatchingProblem {
   PassMoments pass(std::span<const double> duals, bool coarse) const override;
   std::vector<double> curvature(std::span<const double> duals) const override;
   kernels::ScoreTotals score_totals(std::span<const double> duals) const override;
-  void write_weights(std::span<const double> duals, double factor, Span<float> weights,
-                     Span<float> multipliers) const override;
+  void write_weights(std::span<const double> duals, double factor, const RowBuffer<float>& weights,
+                     const RowBuffer<float>& multipliers) const override;
 
+  /// For each two coordinates in turn, and each with itself, a table of the sums of `values` in the
+  /// pairs of their bins, in units of 1 / `unit`. One with itself has only its diagonal.
+  std::vector<Index> pair_sums(const Array<float>& values, float unit) const;
   /// Names a bin whose target share the cap or the floor rules out; empty if none.
   std::string bounded_bin_in_words(std::size_t block) const;
   void add_balance(std::vector<double> shares, Matching& result) const;
 
-  std::vector<Resident<kernels::Bin>> bins_;
-  std::vector<kernels::BinColumn> columns_;
-  Buffer<kernels::BinColumn> device_columns_;
+  BinColumns columns_;
 };
 
 }  // namespace tare::detail

@@ -8,6 +8,7 @@
 #include "weighting/matching/features.hpp"
 #include "weighting/matching/model.hpp"
 #include "weighting/matching/problem.hpp"
+#include "weighting/matching/scoring.hpp"
 
 namespace tare {
 namespace detail {
@@ -20,12 +21,13 @@ class MeansProblem final : public MatchingProblem {
  public:
   MeansProblem(Context& context, FeatureEncoder encoder, const Table& source, const Table& wanted,
                View<float> target_weights, const MatchOptions& match_options)
-      : MatchingProblem(context, source.rows(), match_options),
+      : MatchingProblem(context, checked_rows(context, source, "source"), match_options),
         encoder_(std::move(encoder)),
-        features_(queue, encoder_, source, warnings_) {
+        features_(rows, encode(context, encoder_, source), warnings_) {
+    const WeightedRows others(checked_rows(context, wanted, "target"), target_weights,
+                              "target weight");
     target =
-        DeviceFeatures(queue, encoder_, wanted, warnings_)
-            .weighted_means(checked_weights(queue, target_weights, wanted.rows(), "target weight"));
+        DeviceFeatures(others, encode(context, encoder_, wanted), warnings_).weighted_means(others.base);
     scale.assign(target.size(), 1);
     int first = 0;
     for (const EncodedColumn& column : encoder_.columns) {
@@ -48,15 +50,15 @@ class MeansProblem final : public MatchingProblem {
       if (!words.empty()) result.warnings.push_back(words);
     }
     const double factor = finish(solution, result);
-    const std::vector<double> before = features_.weighted_means(base_weights);
-    const std::vector<double> after = features_.weighted_means({result.weights.data(), rows.rows});
+    const std::vector<double> before = features_.weighted_means(rows.base);
+    const std::vector<double> after = features_.weighted_means(result.weights);
     for (const std::string& name : encoder_.names()) {
       const std::size_t i = result.balance.size();
       result.balance.push_back(
           {name, std::abs(before[i] - target[i]), std::abs(after[i] - target[i])});
     }
     result.model = publish({.rule = rule,
-                            .has_base = !base_weights.empty(),
+                            .has_base = rows.weighted,
                             .factor = factor,
                             .encoder = encoder_,
                             .duals = solution.duals});
@@ -83,28 +85,45 @@ class MeansProblem final : public MatchingProblem {
   }
 
   PassMoments pass(std::span<const double> duals, bool /*coarse*/) const override {
-    const Buffer<double> values = features_.scores(duals);
-    const double dual = reduce(queue, rows.rows, kernels::ScoresToWeights{rule, values});
-    return {features_.means(values), dual / static_cast<double>(rows.rows)};
+    Queue& queue = rows.queue;
+    const Buffer<double> device_duals = upload(queue, duals);
+    const auto means = kernels::zeros<double>(queue, device_duals.size());
+    double dual = 0;
+    PassArrays arrays = features_.arrays();
+    arrays.emplace_back(rows.base);
+    const auto add = [&](const RowChunk& chunk) {
+      const Buffer<double> values = features_.scores(queue, chunk, device_duals).storage;
+      dual +=
+          reduce(queue, chunk.size(), kernels::ScoresToWeights{rows.rule_in(chunk, rule), values});
+      features_.add_means(chunk, values, means);
+    };
+    rows.in_chunks(arrays, add, DeviceFeatures::kScratch);
+    rows.team.combine(queue, means);
+    return {download(queue, means), rows.team.sum(dual) / static_cast<double>(rows.total())};
   }
 
   std::vector<double> curvature(std::span<const double> duals) const override {
-    const Buffer<float> curvatures(queue, rows.rows);
-    reduce(queue, rows.rows,
-           kernels::WriteCurvatures<StoredScores>{{features_.scores(duals)}, rule, curvatures});
-    return features_.second_moments(curvatures);
+    Queue& queue = rows.queue;
+    const auto moments = kernels::zeros<double>(queue, std::ssize(duals) * std::ssize(duals));
+    const auto add = [&](const RowChunk& chunk, const StoredScores& scores,
+                         const kernels::WeightRule& local) {
+      const Buffer<float> curvatures(queue, chunk.size());
+      reduce(queue, chunk.size(),
+             kernels::WriteCurvatures<StoredScores>{scores, local, curvatures});
+      features_.add_second_moments(chunk, curvatures, moments);
+    };
+    with_scores(rows, features_, duals, rule, {}, add, sizeof(float));
+    rows.team.combine(queue, moments);
+    return download(queue, moments);
   }
 
   kernels::ScoreTotals score_totals(std::span<const double> duals) const override {
-    return reduce(queue, rows.rows,
-                  kernels::SumScores<StoredScores>{{features_.scores(duals)}, rule});
+    return sum_scores(rows, features_, duals, rule);
   }
 
-  void write_weights(std::span<const double> duals, double factor, Span<float> weights,
-                     Span<float> multipliers) const override {
-    for_each(queue, rows.rows,
-             kernels::WriteWeights<StoredScores>{
-                 {features_.scores(duals)}, rule, factor, weights, multipliers});
+  void write_weights(std::span<const double> duals, double factor, const RowBuffer<float>& weights,
+                     const RowBuffer<float>& multipliers) const override {
+    write_scored_weights(rows, features_, duals, rule, factor, weights, multipliers);
   }
 
   FeatureEncoder encoder_;
@@ -120,14 +139,16 @@ Matching match_means(Context& context, const Table& source, const Table& target,
                      const MatchOptions& options, const FeatureOptions& features,
                      View<float> target_weights) {
   using namespace detail;
-  check_table(source, "source");
-  check_table(target, "target");
+  return team_of(context).together([&] {
+  checked_rows(context, source, "source");
+  checked_rows(context, target, "target");
   require(!options.drop_unreachable, "drop_unreachable applies to histograms, not to means");
-  MeansProblem problem(context, fit_encoder({source, target}, features), source, target,
+  MeansProblem problem(context, fit_encoder(context, {source, target}, features), source, target,
                        target_weights, options);
   const double exact = std::numeric_limits<double>::infinity();
   return problem.result(
       solve_penalized(problem, problem.per_block(options.lambda, exact, "lambda")));
+});
 }
 
 }  // namespace tare

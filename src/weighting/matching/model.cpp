@@ -6,9 +6,9 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "histogram/scores.hpp"
 #include "weighting/binning/logs.hpp"
 #include "weighting/matching/features.hpp"
+#include "weighting/matching/scoring.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -21,42 +21,38 @@ void require_kind(const MatchingModelState& model, RowKind kind) {
           kNames[static_cast<int>(model.kind)], kNames[static_cast<int>(kind)]);
 }
 
-template <class Scores>
-void weigh_scores(Queue& queue, const MatchingModelState& model, Index rows, const Scores& scores,
+template <class Features>
+void weigh_scores(const RowStream& share, const MatchingModelState& model, const Features& features,
                   View<float> base_weights, Weighting& result) {
-  require(model.has_base != base_weights.empty(), "this matching was fitted {} base weights, so {}",
-          model.has_base ? "with" : "without",
+  require(model.has_base == share.team.any(!base_weights.empty()),
+          "this matching was fitted {} base weights, so {}", model.has_base ? "with" : "without",
           model.has_base ? "new rows need them too" : "new rows take none");
-  const Resident<float> base = checked_weights(queue, base_weights, rows, "base weight");
-  kernels::WeightRule rule = model.rule;
-  rule.base = base;
-  Buffer<float> weights(queue, rows);
-  for_each(queue, rows, kernels::WriteWeights<Scores>{scores, rule, model.factor, weights, {}});
-  set_weights(queue, std::move(weights), /*raw=*/true, result);
+  const WeightedRows rows(share, base_weights, "base weight");
+  const RowBuffer<float> weights(rows.queue, rows.size());
+  write_scored_weights(rows, features, model.duals, model.rule, model.factor, weights, {});
+  set_weights(rows, weights, /*raw=*/true, result);
 }
 
-Weighting weigh_bins(Queue& queue, const MatchingModelState& model, Index rows,
+Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,
                      View<float> base_weights,
-                     const std::function<Buffer<Bin>(const BinRule&)>& bins_under) {
+                     const std::function<Array<Bin>(const BinRule&)>& bins_under) {
   Weighting result;
-  std::vector<Buffer<Bin>> bins;
-  std::vector<kernels::BinColumn> columns;
-  int first = 0;
+  std::vector<Array<Bin>> all_bins;
+  all_bins.reserve(model.coordinates.size());
+  BinColumns columns;
   for (const std::vector<BinRule>& rules : model.coordinates) {
-    bins.push_back(crossed_bins(queue, rules, rows, bins_under));
-    columns.push_back({bins.back().data(), first, crossed_count(rules) + 1});
-    first += columns.back().count;
-    if (const Index unknown = reduce(queue, rows, kernels::CountUnbinned{bins.back()});
-        unknown > 0) {
+    const Array<Bin>& bins = all_bins.emplace_back(crossed_bins(rows, rules, bins_under));
+    columns.add(rows, bins, crossed_count(rules) + 1);
+    const Index unknown = rows.sum(
+        {bins}, [&](const RowChunk& chunk) { return kernels::CountUnbinned{chunk[bins]}; });
+    if (unknown > 0) {
       result.warnings.push_back(fmt::format(
           "{} of {} rows have a level of '{}' that the matching has not seen, and count "
           "as average in it",
-          unknown, rows, crossed_name(rules)));
+          unknown, rows.total(), crossed_name(rules)));
     }
   }
-  weigh_scores(queue, model, rows,
-               kernels::BinScores{upload(queue, columns), upload(queue, model.duals)}, base_weights,
-               result);
+  weigh_scores(rows, model, columns, base_weights, result);
   return result;
 }
 
@@ -88,7 +84,6 @@ void MatchingModelState::add_coordinate(const CoordinateState& coordinate,
 }
 
 MatchingModel publish(MatchingModelState state) {
-  state.rule.base = {};
   return MatchingModel(std::make_shared<const MatchingModelState>(std::move(state)));
 }
 
@@ -122,48 +117,50 @@ std::vector<std::string> MatchingModel::categorical_columns() const {
 Weighting MatchingModel::apply(Context& context, const Table& rows,
                                View<float> base_weights) const {
   using namespace detail;
-  const MatchingModelState& model = state();
-  require_kind(model, RowKind::table);
-  check_table(rows, "table");
-  Queue& queue = queue_of(context);
-  if (!model.coordinates.empty()) {
-    return weigh_bins(queue, model, rows.rows(), base_weights, [&](const BinRule& rule) {
-      return bin_column(queue, rule, rows.at(rule.column));
-    });
-  }
-  Weighting result;
-  const DeviceFeatures features(queue, model.encoder, rows, result.warnings);
-  weigh_scores(queue, model, rows.rows(), kernels::StoredScores{features.scores(model.duals)},
-               base_weights, result);
-  return result;
+  return team_of(context).together([&] {
+    const MatchingModelState& model = state();
+    require_kind(model, RowKind::table);
+    const RowStream share = checked_rows(context, rows, "table");
+    if (!model.coordinates.empty()) {
+      return weigh_bins(share, model, base_weights, [&](const BinRule& rule) {
+        return bin_column(share, rule, rows.at(rule.column));
+      });
+    }
+    Weighting result;
+    const DeviceFeatures features(share, encode(context, model.encoder, rows), result.warnings);
+    weigh_scores(share, model, features, base_weights, result);
+    return result;
+  });
 }
 
 Weighting MatchingModel::apply(Context& context, const RatingsView& log, const RatingsView& rows,
                                View<float> base_weights) const {
   using namespace detail;
-  require_kind(state(), RowKind::log);
-  Queue& queue = queue_of(context);
-  LogValues values(queue, log, rows, state().time_unit);
-  return weigh_bins(queue, state(), rows.size(), base_weights, [&](const BinRule& rule) {
-    return bin_numbers<std::int32_t>(queue, rule, values.of(rule.column).others);
+  return team_of(context).together([&] {
+    require_kind(state(), RowKind::log);
+    LogValues values(context, log, rows, state().time_unit);
+    return weigh_bins(values.others(), state(), base_weights, [&](const BinRule& rule) {
+      return bin_numbers(values.others(), rule, values.of(rule.column).others);
+    });
   });
 }
 
 Weighting MatchingModel::apply(Context& context, const std::vector<View<std::int32_t>>& bins,
                                View<float> base_weights) const {
   using namespace detail;
-  require_kind(state(), RowKind::bins);
-  require(bins.size() == state().coordinates.size(), "there are bins for {} of {} coordinates",
-          bins.size(), state().coordinates.size());
-  const Index rows = bins.front().size();
-  require(rows > 0, "there are no rows to weigh");
-  Queue& queue = queue_of(context);
-  std::size_t next = 0;
-  return weigh_bins(queue, state(), rows, base_weights, [&](const BinRule& rule) {
-    const View<std::int32_t> column = bins.at(next++);
-    require(column.size() == rows, "'{}' has {} rows, and the first coordinate has {}", rule.column,
-            column.size(), rows);
-    return checked_bins(queue, rule, column);
+  return team_of(context).together([&] {
+    require_kind(state(), RowKind::bins);
+    require(bins.size() == state().coordinates.size(), "there are bins for {} of {} coordinates",
+            bins.size(), state().coordinates.size());
+    const RowStream rows(context, bins.front().size());
+    require(rows.total() > 0, "there are no rows to weigh");
+    std::size_t next = 0;
+    return weigh_bins(rows, state(), base_weights, [&](const BinRule& rule) {
+      const View<std::int32_t> column = bins.at(next++);
+      require(column.size() == rows.size(), "'{}' has {} rows, and the first coordinate has {}",
+              rule.column, column.size(), rows.size());
+      return checked_bins(rows, rule, column);
+    });
   });
 }
 

@@ -11,7 +11,7 @@
 namespace tare::detail {
 
 struct MatchingModelState {
-  kernels::WeightRule rule;  ///< Its base weights are those of the rows being weighed.
+  kernels::WeightRule rule;  ///< Without base weights: the rows being weighed bring theirs.
   bool has_base = false;
   double factor = 1;  ///< From the weights as solved for to those returned.
 

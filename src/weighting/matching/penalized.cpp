@@ -187,7 +187,7 @@ Iterate rake_all_at_once(Dual& dual, const MatchingProblem& problem, Iterate at)
 int lbfgs_budget(const MatchingProblem& problem) {
   constexpr double kFewestPasses = 40;
   const auto duals = static_cast<double>(problem.target.size());
-  const double lookups = static_cast<double>(problem.rows.rows) * problem.blocks.size();
+  const double lookups = static_cast<double>(problem.rows.total()) * problem.blocks.size();
   const double passes = kFewestPasses + duals * duals * duals / (10 * lookups);
   return static_cast<int>(std::min(passes, problem.options.max_passes / 2.0));
 }

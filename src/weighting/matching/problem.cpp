@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "weighting/summary.hpp"
-#include "weights/weights.hpp"
 
 namespace tare::detail {
 namespace {
@@ -30,7 +29,7 @@ kernels::WeightRule bounded_rule(const WeightedRows& rows, const MatchOptions& o
   rule.floor = options.min_weight * unit;
   // No optimum gives one row more than the weight of all. A cap there keeps every trial step
   // finite.
-  const double never_reached = std::max(2 * static_cast<double>(rows.rows), rule.floor);
+  const double never_reached = std::max(2 * static_cast<double>(rows.total()), rule.floor);
   rule.cap = std::min(options.max_weight * unit, never_reached);
   return rule;
 }
@@ -39,7 +38,7 @@ kernels::WeightRule bounded_rule(const WeightedRows& rows, const MatchOptions& o
 // positive score and the floor on the others.
 double reach(const kernels::ScoreTotals& scores, const WeightedRows& rows, double floor, double cap,
              double largest_total) {
-  const auto count = static_cast<double>(rows.rows);
+  const auto count = static_cast<double>(rows.total());
   const double highest = largest_total == 1 ? scores.highest : std::max(scores.highest, 0.0);
   const double at_floor = floor * (scores.positive + scores.negative) / count;
   const double spare = largest_total - floor * rows.positive_rows / count;
@@ -63,12 +62,10 @@ std::string bounds_in_words(const MatchOptions& options) {
                                           : floor + " and " + cap;
 }
 
-MatchingProblem::MatchingProblem(Context& context, Index row_count,
+MatchingProblem::MatchingProblem(Context& context, const RowStream& source,
                                  const MatchOptions& match_options)
-    : queue(queue_of(context)),
-      options(checked(match_options)),
-      base_weights(checked_weights(queue, options.base_weights, row_count, "base weight")),
-      rows(queue, row_count, base_weights),
+    : options(checked(match_options)),
+      rows(source, options.base_weights, "base weight"),
       rule(bounded_rule(rows, options)),
       context_(context) {}
 
@@ -136,7 +133,7 @@ void MatchingProblem::refute(std::vector<double> duals, std::vector<double> leas
 }
 
 void MatchingProblem::require_total_possible() const {
-  const double share = rows.positive_rows / static_cast<double>(rows.rows);
+  const double share = rows.positive_rows / static_cast<double>(rows.total());
   if (rule.cap * share >= 1 - 1e-12 && rule.floor * share <= 1 + 1e-12) return;
   throw Infeasible(fmt::format("no weights have a mean of {:.6g} under {}",
                                options.raw ? 1 / rule.base_scale : 1, bounds_in_words(options)));
@@ -154,15 +151,14 @@ double MatchingProblem::finish(const DualSolution& solution, Matching& result) c
                     passes_, solution.residual, options.tolerance));
   }
 
-  Buffer<float> weights(queue, rows.rows);
-  Buffer<float> multipliers(queue, base_weights.size());
+  const RowBuffer<float> weights(rows.queue, rows.size());
+  const RowBuffer<float> multipliers(rows.queue, rows.base.size());
   const double unit = options.raw ? 1 / rule.base_scale : 1;
   write_weights(solution.duals, unit, weights, multipliers);
   // Bounded weights have mean 1 already, and scaling them by a rounding error would break a bound.
-  const double factor = set_weights(queue, std::move(weights), options.raw || bounded(), result);
-  for_each(queue, multipliers.size(), kernels::ScaleWeights{multipliers, factor});
-  result.multipliers =
-      multipliers.empty() ? result.weights : publish(queue, std::move(multipliers));
+  const double factor = set_weights(rows, weights, options.raw || bounded(), result);
+  if (rows.weighted) scale_weights(rows, multipliers, factor);
+  result.multipliers = rows.weighted ? multipliers : weights;
   return unit * factor;
 }
 

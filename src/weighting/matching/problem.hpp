@@ -2,7 +2,8 @@
 
 // Matching constrains moments m = E[w f] of features f: the indicators of bins, or a table's
 // columns. At the optimum w = clip(link(u . f)), so the solvers search the few duals u. This is the
-// part of them that reads the rows.
+// part of them that reads the rows. Its sums are over all processes and equal on each, so every
+// process runs the same solver.
 
 #include <functional>
 #include <span>
@@ -12,7 +13,6 @@
 #include "tare/matching.hpp"
 
 #include "core/checks.hpp"
-#include "histogram/scores.hpp"
 #include "weighting/binning/shares.hpp"
 
 namespace tare::detail {
@@ -45,7 +45,7 @@ struct DualSolution {
 class MatchingProblem {
  public:
   /// Checks the options that all methods share.
-  MatchingProblem(Context& context, Index row_count, const MatchOptions& match_options);
+  MatchingProblem(Context& context, const RowStream& source, const MatchOptions& match_options);
   MatchingProblem(const MatchingProblem&) = delete;
   MatchingProblem& operator=(const MatchingProblem&) = delete;
   virtual ~MatchingProblem() = default;
@@ -81,9 +81,7 @@ class MatchingProblem {
   std::vector<double> per_block(const std::vector<double>& given, double fallback,
                                 std::string_view option) const;
 
-  Queue& queue;
   const MatchOptions options;
-  const Resident<float> base_weights;
   const WeightedRows rows;
   const kernels::WeightRule rule;  ///< With the link and the bounds.
   std::vector<MomentBlock> blocks;
@@ -101,8 +99,9 @@ class MatchingProblem {
   virtual PassMoments pass(std::span<const double> duals, bool coarse) const = 0;
   virtual std::vector<double> curvature(std::span<const double> duals) const = 0;
   virtual kernels::ScoreTotals score_totals(std::span<const double> duals) const = 0;
-  virtual void write_weights(std::span<const double> duals, double factor, Span<float> weights,
-                             Span<float> multipliers) const = 0;
+  virtual void write_weights(std::span<const double> duals, double factor,
+                             const RowBuffer<float>& weights,
+                             const RowBuffer<float>& multipliers) const = 0;
 
   bool bounded() const;
   void count_pass();

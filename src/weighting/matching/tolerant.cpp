@@ -230,28 +230,30 @@ DualSolution solve_fista(HistogramProblem& problem, const AllowedSets& sets) {
 
 Matching match_within(Context& context, const Coordinates& coordinates, const MatchOptions& options,
                       SetMaker make_set, bool needs_total) {
-  require(options.lambda.empty(), "lambda applies to soft matching only");
-  require(options.distance == Distance::quadratic,
-          "slack, KS and probabilistic matching take the quadratic distance only");
-  require(options.solver == MatchSolver::automatic || options.solver == MatchSolver::fista,
-          "slack, KS and probabilistic matching are solved by FISTA only");
-  const double chance = options.significance.value_or(kDefaultSignificance);
-  require(chance > 0 && chance < 1, "significance is {}; it must be between 0 and 1", chance);
+  return team_of(context).together([&] {
+    require(options.lambda.empty(), "lambda applies to soft matching only");
+    require(options.distance == Distance::quadratic,
+            "slack, KS and probabilistic matching take the quadratic distance only");
+    require(options.solver == MatchSolver::automatic || options.solver == MatchSolver::fista,
+            "slack, KS and probabilistic matching are solved by FISTA only");
+    const double chance = options.significance.value_or(kDefaultSignificance);
+    require(chance > 0 && chance < 1, "significance is {}; it must be between 0 and 1", chance);
 
-  HistogramProblem problem(context, coordinates, options);
-  const std::vector<double> limits = problem.per_block(options.limit, 0, "limit");
-  std::vector<AllowedSet> sets;
-  for (std::size_t b = 0; b < coordinates.size(); ++b) {
-    const double target_size = coordinates[b].target_size();
-    const Samples samples{problem.blocks[b].of(problem.scale), problem.blocks[b].of(problem.target),
-                          problem.rows.effective_size, target_size > 0 ? target_size : kInfinity,
-                          coordinates[b].ordered()};
-    const auto limit = options.limit.empty() ? std::nullopt : std::optional(limits[b]);
-    const bool left_out = std::isinf(limits[b]) || problem.is_constant(b);
-    sets.push_back(left_out ? AllowedSet() : make_set(samples, limit, options));
-  }
-  const AllowedSets allowed(problem, std::move(sets), needs_total || problem.keeps_total());
-  return problem.result(solve_fista(problem, allowed));
+    HistogramProblem problem(context, coordinates, options);
+    const std::vector<double> limits = problem.per_block(options.limit, 0, "limit");
+    std::vector<AllowedSet> sets;
+    for (std::size_t b = 0; b < coordinates.size(); ++b) {
+      const double target_size = coordinates[b].target_size();
+      const Samples samples{problem.blocks[b].of(problem.scale),
+                            problem.blocks[b].of(problem.target), problem.rows.effective_size,
+                            target_size > 0 ? target_size : kInfinity, coordinates[b].ordered()};
+      const auto limit = options.limit.empty() ? std::nullopt : std::optional(limits[b]);
+      const bool left_out = std::isinf(limits[b]) || problem.is_constant(b);
+      sets.push_back(left_out ? AllowedSet() : make_set(samples, limit, options));
+    }
+    const AllowedSets allowed(problem, std::move(sets), needs_total || problem.keeps_total());
+    return problem.result(solve_fista(problem, allowed));
+  });
 }
 
 }  // namespace

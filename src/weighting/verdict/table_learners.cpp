@@ -24,13 +24,7 @@ struct Labels {
 std::vector<std::string> as_text(const Column* column) {
   std::vector<std::string> cells;
   for (std::int64_t row = 0; column != nullptr && row < column->size(); ++row) {
-    if (column->type == ColumnType::text) {
-      cells.emplace_back(column->codes[row] == kUnknown ? ""
-                                                        : column->levels.name(column->codes[row]));
-    } else {
-      cells.push_back(std::isnan(column->numbers[row]) ? ""
-                                                       : fmt::format("{}", column->numbers[row]));
-    }
+    cells.push_back(column->text(row));
   }
   return cells;
 }
