@@ -1,5 +1,7 @@
 // The formats of the field, the writers, and seeded properties of writing and then reading.
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstdlib>
