@@ -19,6 +19,15 @@
 
 namespace TARE_API tare {
 
+/// Where a share lies among the rows of all processes.
+struct SharePlace {
+  std::int64_t first = 0;  ///< The rows before it.
+  std::int64_t total = 0;  ///< The rows of all shares.
+};
+
+/// For a share of `rows` rows.
+SharePlace locate_share(Context& context, std::int64_t rows);
+
 /// Gives every share the ids of all, and renumbers its rows to match. Process 0's ids keep their
 /// numbers, then come those that are new in process 1, and so on: the numbers that one process
 /// would give the whole log. Readers do this themselves. Each distinct id is sent once to every

@@ -116,13 +116,6 @@ Matching match_by(MatchMethod method, Context& context, const Coordinates& coord
 
 std::string solver_name(MatchSolver solver) { return name_of(match_solver_names, solver); }
 
-Report weighting_report(const Weighting& weighting) {
-  return {{"status", weighting.status == Status::converged ? "converged" : "max_passes"},
-          {"rows", weighting.weights.size()},
-          {"effective_size", weighting.effective_size},
-          {"max_weight", shortest(static_cast<float>(weighting.max_weight))}};
-}
-
 Report balance_report(const Matching& matching) {
   Report rows = Report::array();
   for (const Mismatch& mismatch : matching.balance) {

@@ -46,8 +46,6 @@ Matching match_by(MatchMethod method, Context& context, const Coordinates& coord
 
 std::string solver_name(MatchSolver solver);
 
-/// The status, rows, effective size and largest weight.
-Report weighting_report(const Weighting& weighting);
 /// Each coordinate's distance from the target, before and after.
 Report balance_report(const Matching& matching);
 

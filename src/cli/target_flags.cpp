@@ -23,7 +23,7 @@ Array<float> TargetFlags::weights(Job& job, const Inputs& inputs, const RatingsV
     }
     return Array(std::move(given));
   }
-  if (log.size() == 0) throw InvalidInput("--target needs a log; with libsvm, give --weights");
+  if (log.user_count == 0) throw InvalidInput("--target needs a log; with libsvm, give --weights");
   matching_.options.base_weights = given;
   const Matching matching =
       matching_.match(job, matching_.coordinates(job, log, inputs.pairs(job, path_)));

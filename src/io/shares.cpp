@@ -83,6 +83,11 @@ void require_same_columns(const Team& team, const Table& share) {
 
 }  // namespace detail
 
+SharePlace locate_share(Context& context, std::int64_t rows) {
+  const detail::Share share = detail::team_of(context).share(rows);
+  return {share.first, share.total};
+}
+
 void unify_ids(Context& context, RatingLog& share) {
   const detail::Team team = detail::team_of(context);
   const int threads = detail::queue_of(context).threads();

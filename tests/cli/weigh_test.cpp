@@ -1,5 +1,6 @@
 // `tare weigh` with the matching methods, as a user runs it.
 
+#include <cmath>
 #include <numeric>
 #include <tuple>
 
@@ -25,6 +26,50 @@ class WeighTest : public ProgramTest {
   }
 
   std::vector<float> weights() const { return read_weights(folder / "w.csv"); }
+
+  // `case_id` and `n` are row ids. `visit_id` is distinct within each half of the rows only.
+  void write_people(const std::string& name, int rows, double shift) const {
+    std::string text = "case_id,n,visit_id,x,town,w,y\n";
+    for (int row = 0; row < rows; ++row) {
+      text += fmt::format("{},{},{},{:.3f},{},{},{}\n", 9999 - row, row + 1, row % (rows / 2),
+                          std::sin(row) + shift * (row % 3), row % 7 < 3 + 9 * shift ? "a" : "b",
+                          1 + row % 4, row % 11);
+    }
+    folder.write(name, text);
+  }
+
+  void write_log(const std::string& name, int rows, int first_day) const {
+    std::string text = "user,item,rating,time\n";
+    for (int row = 0; row < rows; ++row) {
+      text += fmt::format("u{},i{},3,{}\n", row * row % 97, row * row % 61,
+                          1000000000 + 86400 * (first_day + row * 13 % (90 - first_day)));
+    }
+    folder.write(name, text);
+  }
+
+  // Runs a job plainly, then on `count` processes with more flags. Both must write `w.csv`.
+  void expect_the_same(const std::string& job, int count, const std::string& flags = "") {
+    SCOPED_TRACE(job);
+    processes = 1;
+    const nlohmann::json expected = run_json(job).flatten();
+    const Table plain = read_table(folder / "w.csv");
+    std::filesystem::remove(folder / "w.csv");
+    processes = count;
+    const nlohmann::json found = run_json(job + " " + flags).flatten();
+    const Table other = read_table(folder / "w.csv");
+    for (const Column& column : plain.columns) {
+      EXPECT_TRUE(all_near(other.at(column.name).numbers, column.numbers, 3e-6, 3e-6));
+    }
+    EXPECT_EQ(found.size(), expected.size());
+    for (const auto& [key, value] : expected.items()) {
+      if (key == "/seconds") continue;
+      if (value.is_number_float()) {
+        EXPECT_NEAR(found.at(key), value, 3e-6 * (1 + std::abs(value.get<double>()))) << key;
+      } else {
+        EXPECT_EQ(found.at(key), value) << key;
+      }
+    }
+  }
 };
 
 TEST_P(WeighTest, MatchesTablesAndReportsTheBalance) {
@@ -79,6 +124,26 @@ TEST_P(WeighTest, RefusesFlagsThatWouldBeIgnored) {
   EXPECT_TRUE(refuses(both + "--means --bins 5", "--bins does not apply to --means"));
   EXPECT_TRUE(refuses(both + "--base-weights n", "cells.csv: there is no column 'n'"));
   EXPECT_TRUE(refuses(both + "--edges a", "--edges"));
+}
+
+TEST_P(WeighTest, SeveralProcessesWriteWhatOneDoes) {
+  TARE_SKIP_WITHOUT_MPI();
+  write_people("from.csv", 400, 0);
+  write_people("to.csv", 400, .2);
+  expect_the_same(
+      "weigh from.csv to.csv --base-weights w --target-weights w --outcome y --bins 5 -o w.csv", 3,
+      "--plot p.svg --save m.tare");
+  EXPECT_TRUE(contains(folder.read("p.svg"), "visit_id"));
+  if (emulated()) return;
+  expect_the_same("weigh to.csv --load m.tare --base-weights w --id case_id -o w.csv", 2);
+  expect_the_same("weigh log.csv recent.csv --coordinates t,un,us -o w.csv", 3);
+  folder.write("margins.csv", "column,level,share\ntown,a,1\ntown,b,1\nx,<0,2\nx,>=0,3\n");
+  expect_the_same("weigh from.csv --margins margins.csv --method rake -o w.csv", 3);
+
+  folder.write("bad.csv", folder.read("from.csv") + "1,401,0,0.5,a,-2,3\n");
+  EXPECT_TRUE(refuses("weigh bad.csv to.csv --base-weights w -o new.csv", "bad.csv: row 401 has"));
+  folder.write("bad.csv", folder.read("from.csv") + "1,401\n");
+  EXPECT_TRUE(refuses("weigh bad.csv to.csv -o new.csv", "line 402"));
 }
 
 // The effect of job training on 1978 earnings, by entropy balancing and by calibration.

@@ -47,6 +47,8 @@ class Weigh final : public Command {
     inputs_.declare(flags);
   }
 
+  bool distributed() const override { return true; }
+
   Report run(Job& job) override {
     Weighed weighed = load_path_.empty() ? fit(job) : apply_saved(job);
     if (!save_path_.empty() && !weighed.save) {
@@ -57,13 +59,18 @@ class Weigh final : public Command {
     if (weighed.weighting.status != Status::converged) job.status = unsolved;
     review_.adjust(request(job), matching_.options.raw || !load_path_.empty(), weighed);
 
-    Report report = weighting_report(weighed.weighting);
+    const Weighting& weighting = weighed.weighting;
+    Report report{{"status", weighting.status == Status::converged ? "converged" : "max_passes"},
+                  {"rows", samples_.source().place().total},
+                  {"effective_size", weighting.effective_size},
+                  {"max_weight", shortest(static_cast<float>(weighting.max_weight))}};
     if (load_path_.empty()) report["method"] = method_;
     report.update(weighed.details);
     report["output"] = output_;
     report.update(review_.examine(request(job), weighed));
 
-    samples_.write_weights(output_, weighed.weighting.weights);
+    samples_.write_weights(output_, weighting.weights);
+    if (!job.leads()) return report;
     review_.plot(title());
     if (!save_path_.empty()) weighed.save(save_path_);
     return report;

@@ -6,9 +6,12 @@
 namespace tare::cli {
 namespace {
 
-// Rows of column, level and share, found by those names or by position.
+// Rows of column, level and share, found by those names or by position. Every process reads all.
 std::vector<Margin> read_margins(const WeighRequest& request, const std::string& path) {
-  const Table table = request.inputs.table(request.job, path, {"column", "level"});
+  ReadOptions options = request.inputs.options(request.job);
+  options.text_columns.insert(options.text_columns.end(), {"column", "level"});
+  options.on_warning = [&](const std::string& message) { request.job.warn(message); };
+  const Table table = read_table(path, options);
   if (table.columns.size() < 3) throw InvalidInput(path + " must have rows of column,level,share");
   const auto find = [&](const char* name, int position) -> const Column& {
     return table.find(name) != nullptr ? *table.find(name) : table.columns[position];

@@ -13,21 +13,6 @@ namespace {
 // Below this many rows, any column may be distinct or consecutive by chance.
 constexpr std::int64_t kFewestRowsOfAnUnnamedId = 20;
 
-bool all_distinct(const Column& column) {
-  if (column.type == ColumnType::text) return column.levels.size() == column.size();
-  std::vector<double> numbers = column.numbers;
-  if (std::ranges::any_of(numbers, [](double x) { return x != std::floor(x); })) return false;
-  std::ranges::sort(numbers);
-  return std::ranges::adjacent_find(numbers) == numbers.end();
-}
-
-bool counts_rows(const Column& column) {
-  const std::vector<double>& numbers = column.numbers;
-  const auto skips = [](double a, double b) { return b != a + 1; };
-  return !numbers.empty() && (numbers.front() == 0 || numbers.front() == 1) &&
-         std::ranges::adjacent_find(numbers, skips) == numbers.end();
-}
-
 bool is_named_like_an_id(const std::string& name) {
   std::string lower = name;
   for (char& letter : lower)
@@ -39,25 +24,54 @@ bool is_named_like_an_id(const std::string& name) {
          name.ends_with("Id") || name.ends_with("ID");
 }
 
-bool is_row_id(const Column& source, const Column& target) {
-  if (is_named_like_an_id(source.name)) return all_distinct(source);
-  if (source.size() < kFewestRowsOfAnUnnamedId) return false;
-  return source.type == ColumnType::text ? all_distinct(source)
-                                         : counts_rows(source) && counts_rows(target);
+bool is_row_id(const Sample& source, const Column& column, const Sample& target,
+               const Column& other) {
+  if (is_named_like_an_id(column.name)) return source.all_distinct(column);
+  if (source.place().total < kFewestRowsOfAnUnnamedId) return false;
+  return column.type == ColumnType::text ? source.all_distinct(column)
+                                         : source.counts_rows(column) && target.counts_rows(other);
 }
 
 }  // namespace
 
+void Sample::locate(std::int64_t rows) {
+  place_ = locate_share(context_, rows);
+  if (place_.total == 0) throw InvalidInput(path_ + " has no rows");
+}
+
 const Table& Sample::table() {
-  if (!table_) table_ = file_.table();
-  if (table_->rows() == 0) throw InvalidInput(path_ + " has no rows");
+  if (!table_) locate(table_.emplace(file_.table()).rows());
   return *table_;
 }
 
 const RatingLog& Sample::log() {
-  if (!log_) log_ = file_.ratings();
-  if (log_->size() == 0) throw InvalidInput(path_ + " has no rows");
+  if (!log_) locate(log_.emplace(file_.ratings()).size());
   return *log_;
+}
+
+bool Sample::all_distinct(const Column& cells) const {
+  if (cells.type == ColumnType::text) return cells.levels.size() == place_.total;
+  std::vector<double> numbers = cells.numbers;
+  const bool whole = std::ranges::all_of(numbers, [](double x) { return x == std::floor(x); });
+  if (!in_every_share(whole)) return false;
+  std::ranges::sort(numbers);
+  if (!in_every_share(std::ranges::adjacent_find(numbers) == numbers.end())) return false;
+  if (context_.process_count() == 1) return true;
+
+  // Two shares may still have a number in common.
+  Table levels{{{.name = cells.name, .type = ColumnType::text}}};
+  for (const double number : numbers) levels.columns[0].levels.add(fmt::format("{}", number + 0.0));
+  unify_levels(context_, levels);
+  return all_distinct(levels.columns[0]);
+}
+
+bool Sample::counts_rows(const Column& cells) const {
+  const auto counts_from = [&](std::int64_t start) {
+    auto next = static_cast<double>(start + place_.first);
+    return in_every_share(
+        std::ranges::all_of(cells.numbers, [&](double x) { return x == next++; }));
+  };
+  return cells.type == ColumnType::number && (counts_from(0) || counts_from(1));
 }
 
 const Column& Sample::column(const std::string& name) {
@@ -80,9 +94,10 @@ std::vector<float> Sample::weights(const std::string& name) {
   result.reserve(cells.numbers.size());
   for (const double weight : cells.numbers) {
     if (!(weight >= 0 && weight <= std::numeric_limits<float>::max())) {
-      throw InvalidInput(fmt::format(
-          "{}: row {} has the weight {} in '{}'; it must be finite and not negative", path_,
-          result.size() + 1, std::isnan(weight) ? "NA" : fmt::format("{}", weight), cells.name));
+      throw InvalidInput(
+          fmt::format("{}: row {} has the weight {} in '{}'; it must be finite and not negative",
+                      path_, place_.first + std::ssize(result) + 1,
+                      std::isnan(weight) ? "NA" : fmt::format("{}", weight), cells.name));
     }
     result.push_back(static_cast<float>(weight));
   }
@@ -109,13 +124,14 @@ void Samples::open(Job& job, const Inputs& inputs, const std::string& source_pat
   std::vector<std::string> text = more_text;
   text.insert(text.end(), categorical.begin(), categorical.end());
   if (!id_column.empty()) text.push_back(id_column);
-  source_.emplace(source_path, inputs.open(job, source_path, text));
+  source_.emplace(job.context(), source_path, inputs.open(job, source_path, text));
 
   // Numbers count the source's columns, and the target's may be in another order.
   for (std::string& name : categorical) name = source().column(name).name;
   text = categorical;
   if (!id_column.empty()) text.push_back(source().column(id_column).name);
-  if (!target_path.empty()) target_.emplace(target_path, inputs.open(job, target_path, text));
+  if (!target_path.empty())
+    target_.emplace(job.context(), target_path, inputs.open(job, target_path, text));
   base_weights = source().weights(base_column_);
   if (!target_column_.empty()) target_weights = target().weights(target_column_);
 }
@@ -135,10 +151,10 @@ const std::vector<std::string>& Samples::columns(Job& job) {
 }
 
 void Samples::write_weights(const std::string& path, View<float> weights) {
-  if (id_column.empty()) return write_column(path, "weight", weights);
+  if (id_column.empty()) return write_column(source().context(), path, "weight", weights);
   Column cells{.name = "weight"};
   for (const float weight : weights.to_vector()) cells.numbers.push_back(shortest(weight));
-  write_table(path, {{source().column(id_column), std::move(cells)}});
+  write_table(source().context(), path, {{source().column(id_column), std::move(cells)}});
 }
 
 Samples::Shared Samples::shared_columns() {
@@ -153,7 +169,7 @@ Samples::Shared Samples::shared_columns() {
     const auto is = [&](const std::string& name) { return from.find(name) == &column; };
     if (is(id_column) || is(outcome_column) || is(base_column_)) continue;
     if (to.find(target_column_) == other) continue;
-    (is_row_id(column, *other) ? ids : chosen).push_back(column.name);
+    (is_row_id(source(), column, target(), *other) ? ids : chosen).push_back(column.name);
   }
   if (chosen.empty()) {
     throw InvalidInput(fmt::format("{} and {} have no column in common{}; see --columns",

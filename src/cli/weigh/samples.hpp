@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tare/io.hpp"
+#include "tare/shares.hpp"
 
 #include "flags.hpp"
 #include "inputs.hpp"
@@ -12,26 +13,40 @@
 
 namespace tare::cli {
 
-/// One file, read as a table or as a rating log on first use.
+/// This process's share of one file, read as a table or as a rating log on first use.
 class Sample {
  public:
-  Sample(std::string path, DataFile file) : path_(std::move(path)), file_(std::move(file)) {}
+  Sample(Context& context, std::string path, DataFile file)
+      : context_(context), path_(std::move(path)), file_(std::move(file)) {}
 
+  Context& context() const { return context_; }
   const std::string& path() const { return path_; }
   bool is_rating_log() const { return file_.is_rating_log(); }
   /// Both throw `InvalidInput` if the file has no rows.
   const Table& table();
   const RatingLog& log();
+  /// Where the share lies in the file, once it is read.
+  const SharePlace& place() const { return place_; }
   /// Throws `InvalidInput`, naming the file, if there is no such column.
   const Column& column(const std::string& name);
   /// A column of weights; none if `name` is empty.
   std::vector<float> weights(const std::string& name);
 
+  /// Whether the file's cells are levels or whole numbers, and no two are equal.
+  bool all_distinct(const Column& cells) const;
+  /// Whether the file's cells are 0, 1, 2, ... or 1, 2, 3, ...
+  bool counts_rows(const Column& cells) const;
+
  private:
+  void locate(std::int64_t rows);
+  bool in_every_share(bool holds) const { return locate_share(context_, holds ? 0 : 1).total == 0; }
+
+  Context& context_;
   std::string path_;
   DataFile file_;
   std::optional<Table> table_;
   std::optional<RatingLog> log_;
+  SharePlace place_;
 };
 
 /// The source and the target of a weighting, and the flags that say which column is what.
