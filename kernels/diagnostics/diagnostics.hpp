@@ -3,31 +3,11 @@
 // Elementwise steps that describe or adjust finished weights.
 
 #include <cmath>
-#include <cstdint>
-#include <cstring>
 
 #include "runtime/dispatch.hpp"
 #include "runtime/reductions.hpp"
 
 namespace tare::kernels {
-
-/// A weight's bits, which sort as it does once -0 has lost its sign.
-struct WeightBits {
-  Span<const float> weights;
-  Span<std::uint32_t> bits;
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    const float weight = std::fabs(weights[i]);
-    memcpy(&bits[i], &weight, sizeof weight);
-  }
-};
-
-/// counts[i] = how many of the ascending `keys` are at most limits[i].
-struct CountAtMost {
-  Span<const std::uint32_t> keys;
-  Span<const std::uint32_t> limits;
-  Span<Index> counts;
-  TARE_HOST_DEVICE void operator()(Index i) const { counts[i] = count_at_most(keys, limits[i]); }
-};
 
 /// out = base (weights / base)^power. An empty base is all 1.
 struct Flatten {

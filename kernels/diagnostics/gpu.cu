@@ -3,8 +3,6 @@
 
 namespace tare::kernels {
 
-template struct GpuForEach<WeightBits>;
-template struct GpuForEach<CountAtMost>;
 template struct GpuForEach<Flatten>;
 template struct GpuForEach<StoreScaledClip>;
 template struct GpuReduce<SumScaledClip>;

@@ -146,6 +146,18 @@ TEST_P(WeighTest, SeveralProcessesWriteWhatOneDoes) {
   EXPECT_TRUE(refuses("weigh bad.csv to.csv -o new.csv", "line 402"));
 }
 
+TEST_P(WeighTest, RowsFarBeyondTheMemoryLimitGetTheSameWeights) {
+  write_people("from.csv", 3000, 0);
+  write_people("to.csv", 300, .2);
+  expect_the_same(
+      "weigh from.csv to.csv --columns x,town --base-weights w --outcome y --clip-quantile 0.99 "
+      "--bins 5 -o w.csv",
+      1, "--memory-limit 8K");
+  write_log("many.csv", 3000, 0);
+  write_log("late.csv", 300, 60);
+  expect_the_same("weigh many.csv late.csv --bins 5 -o w.csv", 1, "--memory-limit 8K");
+}
+
 // The effect of job training on 1978 earnings, by entropy balancing and by calibration.
 TEST_P(WeighTest, BalancesLaLondesControls) {
   TARE_SKIP_WITHOUT_DATA();

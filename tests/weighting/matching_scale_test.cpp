@@ -88,6 +88,18 @@ struct Findings {
       figures.insert(figures.end(), {mismatch.before, mismatch.after, mismatch.unreachable});
     }
   }
+
+  void add(const Diagnostics& diagnostics) {
+    const WeightSummary& summary = diagnostics.weights;
+    figures.insert(figures.end(), {summary.mean, static_cast<double>(summary.zeros)});
+    for (const WeightQuantile& quantile : summary.quantiles) figures.push_back(quantile.weight);
+    std::ranges::copy(summary.shares, std::back_inserter(figures));
+    for (const ColumnBalance& column : diagnostics.balance) {
+      figures.insert(figures.end(), {column.distance_after, column.smd_after, column.unreachable});
+      std::ranges::copy(column.histograms.weighted, std::back_inserter(figures));
+      std::ranges::copy(column.histograms.labels, std::back_inserter(words));
+    }
+  }
 };
 
 using Job = std::function<void(const Worker&, Findings&)>;
@@ -112,7 +124,8 @@ RatingLog random_log(std::int64_t rows, int users, int first_day) {
   std::mt19937 engine(rows);
   RatingLog log;
   for (std::int64_t row = 0; row < rows; ++row) {
-    log.users.push_back(log.user_ids.add(std::to_string(engine() % (users / 2 + engine() % users))));
+    log.users.push_back(
+        log.user_ids.add(std::to_string(engine() % (users / 2 + engine() % users))));
     log.items.push_back(log.item_ids.add(std::to_string(engine() % (1 + engine() % 90))));
     log.times.push_back(86400 * first_day + engine() % (86400 * (100 - first_day)));
   }
@@ -258,11 +271,28 @@ TEST_P(MatchingScaleTest, MeansGetTheSameWeights) {
   expect_the_same_everywhere([&](const Worker& worker, Findings& findings) {
     const Table from = worker.own(source);
     const std::vector<float> start = worker.own(base);
-    const Matching matching =
-        match_means(worker.context, from, worker.own(target),
-                    {.base_weights = start, .distance = Distance::entropy}, {.columns = {"steps", "town"}});
+    const Matching matching = match_means(worker.context, from, worker.own(target),
+                                          {.base_weights = start, .distance = Distance::entropy},
+                                          {.columns = {"steps", "town"}});
     findings.add(matching);
     findings.add(matching.model.apply(worker.context, from, start));
+  });
+}
+
+TEST_P(MatchingScaleTest, WeightsAreDescribedAndAdjustedAlike) {
+  std::vector<float> all = base;
+  for (int row = 0; row < kSourceRows; ++row) all[row] *= 2 + std::sin(static_cast<float>(row));
+  expect_the_same_everywhere([&](const Worker& worker, Findings& findings) {
+    const Table from = worker.own(source);
+    const std::vector<float> weights = worker.own(all);
+    const std::vector<float> start = worker.own(base);
+    findings.add(
+        diagnose(worker.context, from, worker.own(target), weights, {.base_weights = start}));
+    findings.add(adjust_weights(
+        worker.context, weights,
+        {.flatten = .7, .clip_quantile = .9, .min_weight = .5, .base_weights = start}));
+    const WeightedMean mean = weighted_mean(worker.context, from.at("x").numbers, weights);
+    findings.figures.insert(findings.figures.end(), {mean.mean, mean.standard_error});
   });
 }
 

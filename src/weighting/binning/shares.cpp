@@ -28,6 +28,7 @@ WeightedRows::WeightedRows(const RowStream& rows, View<float> weights, std::stri
   rule = {.base_scale = scale,
           .least_base = totals.positive.low * scale,
           .largest_base = totals.positive.high * scale};
+  mean_weight = totals.sums[1] / static_cast<double>(total());
   positive_rows = totals.sums[0];
   effective_size = totals.sums[1] * totals.sums[1] / totals.sums[2];
 }

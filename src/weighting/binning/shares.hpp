@@ -31,6 +31,7 @@ struct WeightedRows : RowStream {
   kernels::WeightRule rule;  ///< With the scale of the base weights, and no bounds.
   double positive_rows;      ///< Those whose weight is not 0.
   double effective_size;
+  double mean_weight = 1;
 };
 
 /// A chunk's scores, and the array that they read.

@@ -4,57 +4,80 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <utility>
 
+#include "binning/sorted.hpp"
 #include "core/checks.hpp"
 #include "core/handover.hpp"
 #include "core/moments.hpp"
-#include "vector/vector.hpp"
+#include "weighting/row_stream.hpp"
 
 namespace tare::detail {
 namespace {
 
 constexpr int kMostHistogramBins = 24;
 
-std::uint64_t key_of(double value) {
-  return std::isnan(value) ? ~0ULL : kernels::ordered_key(value + 0.0);
+std::uint64_t key_of(const Atom& atom) { return kernels::sort_key(atom.value); }
+
+// Sorts the atoms, and joins those of one value.
+void join_atoms(std::vector<Atom>& atoms) {
+  std::vector<Atom> parts = std::exchange(atoms, {});
+  std::ranges::stable_sort(parts, {}, key_of);
+  for (const Atom& part : parts) {
+    if (atoms.empty() || key_of(atoms.back()) != key_of(part)) atoms.push_back({part.value});
+    atoms.back().shares = atoms.back().shares + part.shares;
+  }
+}
+
+// Sorts keys on the device, and returns where each came from.
+std::vector<kernels::Position> sort_in_place(Queue& queue, std::span<std::uint64_t> keys) {
+  const Buffer<std::uint64_t> sorted = upload(queue, keys);
+  const Buffer<kernels::Position> order(queue, sorted.size());
+  for_each(queue, order.size(), kernels::Sequence{order});
+  run(queue, kernels::SortByKey<std::uint64_t>{sorted, order});
+  queue.download(keys.data(), sorted.data(), sorted.bytes());
+  return download(queue, order);
 }
 
 // The values of both columns, ascending, with the missing ones last. Their shares are of all
 // processes' weights.
-std::vector<Atom> atoms_of(Queue& queue, const Team& team, const Column& source, const Column& target,
-                           const Three<std::span<const float>>& weights) {
+std::vector<Atom> atoms_of(Queue& queue, const Team& team, const Column& source,
+                           const Column& target, const Three<std::span<const float>>& weights) {
   std::vector<std::uint64_t> keys;
   keys.reserve(source.numbers.size() + target.numbers.size());
   for (const Column* column : {&source, &target}) {
     for (const double value : column->numbers) {
       if (std::isinf(value)) refuse("column '{}' has an infinite cell", column->name);
-      keys.push_back(key_of(value));
+      keys.push_back(kernels::sort_key(value));
     }
   }
-  const Buffer<std::uint64_t> sorted = upload(queue, keys);
-  const Buffer<kernels::Position> order(queue, sorted.size());
-  for_each(queue, order.size(), kernels::Sequence{order});
-  run(queue, kernels::SortByKey<std::uint64_t>{sorted, order});
-  keys = download(queue, sorted);
 
   const auto at = [](std::span<const float> all, Index row) {
     return all.empty() ? 1.0 : all[row];
   };
-  const std::vector<kernels::Position> rows = download(queue, order);
   std::vector<Atom> atoms;
   Three<double> totals;
-  for (std::size_t rank = 0; rank < rows.size(); ++rank) {
-    const Index row = rows[rank];
-    const Index target_row = row - source.size();
-    if (rank == 0 || keys[rank] != keys[rank - 1]) {
-      atoms.push_back({target_row < 0 ? source.numbers[row] : target.numbers[target_row]});
+  bool chunked = false;
+  const auto add_chunk = [&](const RowChunk& chunk) {
+    chunked = chunk.first() > 0;
+    const auto some = std::span(keys).subspan(chunk.first(), chunk.size());
+    const std::vector<kernels::Position> order = sort_in_place(queue, some);
+    for (std::size_t rank = 0; rank < order.size(); ++rank) {
+      const Index row = chunk.first() + order[rank];
+      const Index target_row = row - source.size();
+      if (rank == 0 || some[rank] != some[rank - 1]) {
+        atoms.push_back({target_row < 0 ? source.numbers[row] : target.numbers[target_row]});
+      }
+      const Three<double> mass =
+          target_row < 0 ? Three<double>{at(weights.source, row), at(weights.weighted, row)}
+                         : Three<double>{.target = at(weights.target, target_row)};
+      atoms.back().shares = atoms.back().shares + mass;
+      totals = totals + mass;
     }
-    const Three<double> mass =
-        target_row < 0 ? Three<double>{at(weights.source, row), at(weights.weighted, row)}
-                       : Three<double>{.target = at(weights.target, target_row)};
-    atoms.back().shares = atoms.back().shares + mass;
-    totals = totals + mass;
-  }
+  };
+  constexpr std::size_t kSortBytes = 2 * (sizeof(std::uint64_t) + sizeof(kernels::Position));
+  RowStream(queue, Team(), std::ssize(keys)).in_chunks({}, add_chunk, kSortBytes);
+  if (chunked) join_atoms(atoms);
   totals = team.sum(totals);
   for (auto& [value, shares] : atoms) {
     shares = {shares.source / totals.source, shares.weighted / totals.weighted,
@@ -67,14 +90,9 @@ std::vector<Atom> atoms_of(Queue& queue, const Team& team, const Column& source,
 void sort_across(const Team& team, std::vector<Atom>& atoms) {
   if (team.alone()) return;
   std::vector<std::uint64_t> keys(atoms.size());
-  std::ranges::transform(atoms, keys.begin(), key_of, &Atom::value);
-  std::vector<Atom> arrived = Handover::by_ranges(team, keys).send(atoms);
-  std::ranges::stable_sort(arrived, {}, &Atom::value);
-  atoms.clear();
-  for (const Atom& atom : arrived) {
-    if (atoms.empty() || atoms.back().value != atom.value) atoms.push_back({atom.value});
-    atoms.back().shares = atoms.back().shares + atom.shares;
-  }
+  std::ranges::transform(atoms, keys.begin(), key_of);
+  atoms = Handover::by_ranges(team, keys).send(atoms);
+  join_atoms(atoms);
 }
 
 // The shares of the values below and above this process's range.
@@ -110,8 +128,9 @@ std::vector<double> round_edges(const Team& team, std::span<const Atom> atoms) {
   double low = team.sum(past_tail(atoms.begin(), atoms.end(), flanks.below, kTail)).low;
   double high = team.sum(past_tail(atoms.rbegin(), atoms.rend(), flanks.above, kTail)).high;
   if (low >= high) {
-    const kernels::Extent all = team.sum(
-        atoms.empty() ? kernels::Extent{} : kernels::Extent{atoms.front().value, atoms.back().value});
+    const kernels::Extent all =
+        team.sum(atoms.empty() ? kernels::Extent{}
+                               : kernels::Extent{atoms.front().value, atoms.back().value});
     low = all.low;
     high = all.high;
   }
@@ -149,7 +168,8 @@ Histograms histograms_of(const Team& team, std::span<const Atom> present,
     result.target.push_back(shares.target);
   };
   if (team.sum(std::ssize(present)) <= kMostHistogramBins) {
-    for (const Atom& atom : team.gather(present)) append(fmt::format("{}", atom.value), atom.shares);
+    for (const Atom& atom : team.gather(present))
+      append(fmt::format("{}", atom.value), atom.shares);
   } else {
     const std::vector<double>& edges = result.edges = round_edges(team, present);
     std::vector<Three<double>> shares = shares_between(edges, present);

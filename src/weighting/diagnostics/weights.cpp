@@ -1,16 +1,14 @@
 // The diagnostics that need nothing but the weights.
 
-#include "weights/weights.hpp"
-
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "tare/diagnostics.hpp"
 
 #include "core/checks.hpp"
 #include "diagnostics/diagnostics.hpp"
-#include "vector/vector.hpp"
+#include "weighting/binning/shares.hpp"
+#include "weighting/binning/sorted.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -18,66 +16,32 @@ namespace {
 
 using namespace detail;
 
-Resident<float> some_weights(Queue& queue, const Team& team, View<float> weights) {
-  require(team.any(!weights.empty()), "there are no weights");
-  return checked_weights(queue, team, weights, weights.size());
+// Checks weights that are not optional.
+WeightedRows weighed_rows(Context& context, View<float> weights) {
+  const RowStream rows(context, weights.size());
+  require(rows.total() > 0, "there are no weights");
+  return {rows, weights, "weight"};
 }
 
-class SortedWeights {
- public:
-  SortedWeights(Queue& queue, const Team& team, Span<const float> weights)
-      : queue_(queue), team_(team), rows_(team.sum(weights.size())), bits_(queue, weights.size()) {
-    require(weights.size() <= kernels::kMostSortedRows,
-            "there are {} weights, and one device takes at most {}", weights.size(),
-            kernels::kMostSortedRows);
-    for_each(queue, bits_.size(), kernels::WeightBits{weights, bits_});
-    const auto unused = kernels::zeros<kernels::Position>(queue, bits_.size());
-    run(queue, kernels::SortByKey<std::uint32_t>{bits_, unused, 31});
-  }
+// Interpolates between the two nearest of `rows` weights.
+double weight_quantile(SortedValues<float>& sorted, Index rows, double level) {
+  const double place = level * static_cast<double>(rows - 1);
+  const auto below = static_cast<Index>(place);
+  const double low = sorted.tie_at(below).value;
+  return std::lerp(low, sorted.tie_at(std::min(below + 1, rows - 1)).value,
+                   place - std::floor(place));
+}
 
-  double at(Index rank) const {
-    if (team_.alone()) return std::bit_cast<float>(download_one(queue_, bits_, rank));
-    std::uint32_t least = 0;  // The least bits that more than `rank` weights keep within.
-    for (std::uint32_t bit = 1U << 30; bit > 0; bit /= 2) {
-      if (counts_at_most({std::bit_cast<float>(least + bit - 1)}).front() <= rank) least += bit;
-    }
-    return std::bit_cast<float>(least);
-  }
-
-  double quantile(double level) const {
-    const double place = level * static_cast<double>(rows_ - 1);
-    const auto below = static_cast<Index>(place);
-    return std::lerp(at(below), at(std::min(below + 1, rows_ - 1)), place - std::floor(place));
-  }
-
-  std::vector<Index> counts_at_most(const std::vector<double>& limits) const {
-    std::vector<std::uint32_t> keys;
-    keys.reserve(limits.size());
-    for (const double limit : limits)
-      keys.push_back(std::bit_cast<std::uint32_t>(static_cast<float>(limit)));
-    const Buffer<Index> counts(queue_, std::ssize(limits));
-    for_each(queue_, counts.size(), kernels::CountAtMost{bits_, upload(queue_, keys), counts});
-    team_.combine(queue_, counts);
-    return download(queue_, counts);
-  }
-
- private:
-  Queue& queue_;
-  Team team_;
-  Index rows_;
-  Buffer<std::uint32_t> bits_;
-};
-
-void add_histogram(const SortedWeights& sorted, WeightSummary& summary) {
+void add_histogram(SortedValues<float>& sorted, WeightSummary& summary) {
   constexpr int kBins = 40;
-  const double low =
-      std::min(std::max(sorted.at(summary.zeros), summary.mean / 1000), 0.4 * summary.mean);
-  const double high = std::max(sorted.at(summary.rows - 1), 2.5 * summary.mean);
+  const double low = std::min(std::max(sorted.tie_at(summary.zeros).value, summary.mean / 1000),
+                              0.4 * summary.mean);
+  const double high = std::max(sorted.tie_at(summary.rows - 1).value, 2.5 * summary.mean);
   for (int bin = 0; bin < kBins; ++bin) {
     summary.edges.push_back(low * std::pow(high / low, static_cast<double>(bin) / kBins));
   }
   summary.edges.push_back(high);
-  std::vector<Index> counts = sorted.counts_at_most(summary.edges);
+  std::vector<Index> counts = sorted.counts_at_most({summary.edges.begin(), summary.edges.end()});
   counts.front() = summary.zeros;
   for (int bin = 0; bin < kBins; ++bin) {
     summary.shares.push_back(static_cast<double>(counts[bin + 1] - counts[bin]) /
@@ -87,13 +51,15 @@ void add_histogram(const SortedWeights& sorted, WeightSummary& summary) {
 
 // The sum of the clipped weights rises piecewise linearly with the scale. Newton's method, kept
 // inside a bracket, finds where it is the row count.
-void scale_to_mean_one(Queue& queue, const Team& team, kernels::ScaledClip& clip) {
+double scale_for_mean_one(const WeightedRows& rows, const RowBuffer<float>& weights,
+                          const kernels::ScaledClip& clip) {
   constexpr int kMostPasses = 300;
-  const Index rows = clip.weights.size();
-  const auto goal = static_cast<double>(team.sum(rows));
+  const auto goal = static_cast<double>(rows.total());
   const auto sums_at = [&](double scale) {
-    clip.scale = scale;
-    return team.sum(reduce(queue, rows, kernels::SumScaledClip{clip}));
+    return rows.sum({weights, rows.base}, [&](const RowChunk& chunk) {
+      return kernels::SumScaledClip{
+          {chunk[weights], chunk[rows.base], clip.ceiling, clip.low, clip.high, scale}};
+    });
   };
   double low = 1e-100;  // These two take every float to its bound.
   double high = 1e100;
@@ -106,32 +72,28 @@ void scale_to_mean_one(Queue& queue, const Team& team, kernels::ScaledClip& clip
   double scale = 1;
   for (int pass = 0; pass < kMostPasses; ++pass) {
     const auto sums = sums_at(scale);
-    if (std::abs(sums[0] - goal) <= slack) return;
+    if (std::abs(sums[0] - goal) <= slack) break;
     (sums[0] < goal ? low : high) = scale;
     const double newton = scale * (1 + (goal - sums[0]) / sums[1]);
     scale = newton > low && newton < high ? newton : std::sqrt(low * high);
   }
+  return scale;
 }
 
-WeightSummary summarize(Queue& queue, const Team& team, View<float> weights) {
-  const Resident<float> resident = some_weights(queue, team, weights);
-  const kernels::WeightTotals totals =
-      team.sum(reduce(queue, weights.size(), kernels::SumWeights{resident}));
-  const SortedWeights sorted(queue, team, resident);
-  const Index rows = team.sum(weights.size());
-  WeightSummary summary{.rows = rows,
-                        .zeros = sorted.counts_at_most({0}).front(),
-                        .mean = totals.sum / static_cast<double>(rows),
-                        .effective_size = totals.effective_size()};
+WeightSummary summarize(const WeightedRows& rows) {
+  SortedValues<float> sorted(rows, rows.base);
+  WeightSummary summary{.rows = rows.total(),
+                        .zeros = rows.total() - static_cast<Index>(rows.positive_rows),
+                        .mean = rows.mean_weight,
+                        .effective_size = rows.effective_size};
   for (const double level : {0.0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1.0}) {
-    summary.quantiles.push_back({level, sorted.quantile(level)});
+    summary.quantiles.push_back({level, weight_quantile(sorted, rows.total(), level)});
   }
   add_histogram(sorted, summary);
   return summary;
 }
 
-Weighting adjust(Queue& queue, const Team& team, View<float> weights,
-                 const AdjustOptions& options) {
+Weighting adjust(Context& context, View<float> weights, const AdjustOptions& options) {
   require(options.flatten >= 0 && options.flatten <= 1, "flatten is {}; it must be from 0 to 1",
           options.flatten);
   const double level = options.clip_quantile.value_or(1);
@@ -140,52 +102,59 @@ Weighting adjust(Queue& queue, const Team& team, View<float> weights,
               options.max_weight > 0 && std::isfinite(options.min_weight),
           "min_weight is {} and max_weight is {}; they must be in that order, from 0 up",
           options.min_weight, options.max_weight);
-  const Index rows = weights.size();
-  const Resident<float> given = some_weights(queue, team, weights);
-  const Resident<float> base =
-      checked_weights(queue, team, options.base_weights, rows, "base weight");
+  const WeightedRows given = weighed_rows(context, weights);
+  const WeightedRows rows(given, options.base_weights, "base weight");
 
-  Buffer<float> adjusted(queue, rows);
-  for_each(queue, rows, kernels::Flatten{given, base, options.flatten, adjusted});
-  const double ceiling =
-      level < 1 ? SortedWeights(queue, team, adjusted).quantile(level) : HUGE_VAL;
-  require(ceiling > 0, "the weight at clip_quantile {} is 0, so clipping would leave none", level);
-  kernels::ScaledClip clip{adjusted, base, ceiling, options.min_weight, options.max_weight};
-  if (!options.raw) scale_to_mean_one(queue, team, clip);
-  for_each(queue, rows, kernels::StoreScaledClip{clip});
+  const RowBuffer<float> adjusted =
+      rows.map<float>({given.base, rows.base}, [&](const RowChunk& chunk, Span<float> out) {
+        return kernels::Flatten{chunk[given.base], chunk[rows.base], options.flatten, out};
+      });
+  kernels::ScaledClip clip{
+      .ceiling = HUGE_VAL, .low = options.min_weight, .high = options.max_weight};
+  if (level < 1) {
+    SortedValues<float> sorted(rows, adjusted);
+    clip.ceiling = weight_quantile(sorted, rows.total(), level);
+  }
+  require(clip.ceiling > 0, "the weight at clip_quantile {} is 0, so clipping would leave none",
+          level);
+  if (!options.raw) clip.scale = scale_for_mean_one(rows, adjusted, clip);
+  rows.in_chunks({updated(adjusted), rows.base}, [&](const RowChunk& chunk) {
+    clip.weights = chunk[adjusted];
+    clip.base = chunk[rows.base];
+    for_each(rows.queue, chunk.size(), kernels::StoreScaledClip{clip});
+  });
   Weighting result;
-  set_weights(queue, team, std::move(adjusted), /*raw=*/true, result);
+  set_weights(rows, adjusted, /*raw=*/true, result);
   return result;
 }
 
-WeightedMean mean_of(Queue& queue, const Team& team, View<double> values, View<float> weights) {
-  const Resident<double> outcomes(queue, values);
-  const Resident<float> resident = checked_weights(queue, team, weights, values.size());
-  const auto plain =
-      team.sum(reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident}));
+WeightedMean mean_of(Context& context, View<double> values, View<float> weights) {
+  const WeightedRows rows({context, values.size()}, weights, "weight");
+  const Array<double> outcomes = rows.place(values);
+  const auto sums_around = [&](double center) {
+    return rows.sum({outcomes, rows.base}, [&](const RowChunk& chunk) {
+      return kernels::OutcomeSums{chunk[outcomes], chunk[rows.base], center};
+    });
+  };
+  const auto plain = sums_around(0);
   require(plain[0] > 0, "no row has both a value and a weight");
   const double mean = plain[1] / plain[0];
   require(std::isfinite(mean), "a value is infinite, so there is no mean");
-  const auto centred =
-      team.sum(reduce(queue, values.size(), kernels::OutcomeSums{outcomes, resident, mean}));
-  return {mean, std::sqrt(centred[2]) / plain[0], static_cast<std::int64_t>(plain[3])};
+  return {mean, std::sqrt(sums_around(mean)[2]) / plain[0], static_cast<std::int64_t>(plain[3])};
 }
 
 }  // namespace
 
 WeightSummary summarize_weights(Context& context, View<float> weights) {
-  const Team team = team_of(context);
-  return team.together([&] { return summarize(queue_of(context), team, weights); });
+  return team_of(context).together([&] { return summarize(weighed_rows(context, weights)); });
 }
 
 Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options) {
-  const Team team = team_of(context);
-  return team.together([&] { return adjust(queue_of(context), team, weights, options); });
+  return team_of(context).together([&] { return adjust(context, weights, options); });
 }
 
 WeightedMean weighted_mean(Context& context, View<double> values, View<float> weights) {
-  const Team team = team_of(context);
-  return team.together([&] { return mean_of(queue_of(context), team, values, weights); });
+  return team_of(context).together([&] { return mean_of(context, values, weights); });
 }
 
 }  // namespace tare
