@@ -133,7 +133,7 @@ RatingLog random_log(std::int64_t rows, int users, int first_day) {
 }
 
 // The first tenth are 0, which is all of a small first share.
-std::vector<float> uneven_weights(std::int64_t rows) {
+std::vector<float> weights_after_zeros(std::int64_t rows) {
   std::vector<float> weights(rows);
   for (std::int64_t row = rows / 10 + 1; row < rows; ++row) weights[row] = .5F + row % 7 * .25F;
   return weights;
@@ -197,7 +197,7 @@ class MatchingScaleTest : public DeviceTest {
 
   const Table source = drifting_table(kSourceRows, 0);
   const Table target = drifting_table(kTargetRows, .3);
-  const std::vector<float> base = uneven_weights(kSourceRows);
+  const std::vector<float> base = weights_after_zeros(kSourceRows);
 };
 
 TEST_P(MatchingScaleTest, RanksAreThoseOfOneSortedArray) {
@@ -225,7 +225,7 @@ TEST_P(MatchingScaleTest, TablesGetTheSameBins) {
   expect_the_same_everywhere([&](const Worker& worker, Findings& findings) {
     const Table from = worker.own(source);
     const Table to = worker.own(target);
-    const std::vector<float> weights = worker.own(uneven_weights(kTargetRows));
+    const std::vector<float> weights = worker.own(weights_after_zeros(kTargetRows));
     findings.add(table_coordinates(worker.context, from, to, {"x", "steps*town"},
                                    {.target_weights = weights}));
     findings.add(table_coordinates(worker.context, from, to, {"x", "steps"},

@@ -32,10 +32,10 @@ Array<std::int32_t> joined_keys(const RowStream& rows, View<std::int32_t> column
 
 std::pair<std::int64_t, std::int64_t> time_range(const RowStream& rows,
                                                  const Array<std::int64_t>& times) {
-  const auto summarize = [&](const RowChunk& chunk) {
+  const auto describe = [&](const RowChunk& chunk) {
     return kernels::SummarizeValues<std::int64_t>{chunk[times], {}};
   };
-  const kernels::Extent extent = rows.sum({times}, summarize).extent;
+  const kernels::Extent extent = rows.sum({times}, describe).extent;
   require(std::max(-extent.low, extent.high) < 0x1p53,
           "the log's times run from {} to {}; they must be in seconds", extent.low, extent.high);
   return {static_cast<std::int64_t>(extent.low), static_cast<std::int64_t>(extent.high)};

@@ -229,7 +229,8 @@ void note_mean_differences(std::span<const Atom> atoms, ColumnBalance& balance, 
   const double deviation = std::sqrt((moments.source.variance() + moments.target.variance()) / 2);
   const auto note = [&](const RunningMoments& side, double& largest) {
     const double difference = side.mean() - moments.target.mean();
-    if (!side.empty() && std::abs(difference / deviation) > std::abs(largest)) {
+    // Two levels differ by equally much, and rounding must not pick the sign.
+    if (!side.empty() && std::abs(difference / deviation) > std::abs(largest) + 1e-11) {
       largest = difference / deviation;
     }
   };
