@@ -1,5 +1,5 @@
 // Counting a user's earlier ratings takes all of that user's rows on one device. If they lie in
-// several shares, or do not fit, the users are dealt into groups. In each round every process
+// several shares, or do not fit, the users are cut into groups. In each round every process
 // receives one group's rows, counts, and sends the counts back.
 
 #include "weighting/binning/earlier.hpp"
@@ -80,24 +80,34 @@ class UserHistories {
   Buffer<Index> offsets_;
 };
 
-// A share's rows by group. The user u is the number u / groups of the group u % groups, and the
-// group g goes to the process g % processes in the round g / processes.
+// A share's rows by group, with each user numbered within its group.
 class DealtEvents {
  public:
-  DealtEvents(const LogRows& rows, int groups)
+  explicit DealtEvents(const LogRows& rows)
       : rows_(rows),
         users_(rows.users.to_vector()),
         items_(rows.items.to_vector()),
         days_(rows.days.to_vector()),
-        members_(groups),
-        counts_(users_.size()) {
-    for (Index row = 0; row < rows.size(); ++row) {
-      if (users_[row] == kUnknown) continue;  // Its count stays 0.
-      members_[users_[row] % groups].push_back(row);
-      users_[row] /= groups;
+        counts_(users_.size()) {}
+
+  void add_to_loads(std::vector<Index>& rows_of_user) const {
+    for (const std::int32_t user : users_) {
+      if (user != kUnknown) ++rows_of_user[user];
     }
   }
 
+  /// The group g has the users from `starts[g]` up to `starts[g + 1]`.
+  void group(const std::vector<std::int32_t>& starts) {
+    members_.resize(starts.size() - 1);
+    for (Index row = 0; row < rows_.size(); ++row) {
+      if (users_[row] == kUnknown) continue;  // Its count stays 0.
+      const auto start = std::ranges::upper_bound(starts, users_[row]) - 1;
+      members_[start - starts.begin()].push_back(row);
+      users_[row] -= *start;
+    }
+  }
+
+  /// Sends the round's p-th group to the process p.
   RatingEvents deal(int round) {
     const int processes = rows_.team.count();
     std::vector<Index> sizes(processes);
@@ -131,17 +141,35 @@ class DealtEvents {
   std::vector<std::int32_t> items_;
   std::vector<std::int32_t> days_;
   std::vector<std::vector<Index>> members_;  // Each group's rows.
-  std::vector<Index> dealt_;  // The rows of the latest round.
+  std::vector<Index> dealt_;                 // The rows of the latest round.
   std::optional<Handover> handover_;
   std::vector<std::int32_t> counts_;
 };
 
-// Enough for a group of twice the mean size to fit every process.
-int rounds_needed(const LogRows& log, const LogRows& others) {
-  const std::size_t room = log.queue.workspace_bytes(SIZE_MAX) / kCountingBytes;
-  const auto fitting = static_cast<Index>(std::clamp<std::size_t>(room, 64, INT32_MAX));
-  const Index rounds = kernels::ceil_div(log.total() + others.total(), fitting * log.team.count());
-  return static_cast<int>(std::ranges::max(log.team.gather_each(rounds)));
+// The rows that every process has room to count at once.
+Index rows_that_fit(const RowStream& rows) {
+  const std::size_t room = rows.queue.workspace_bytes(SIZE_MAX) / kCountingBytes;
+  const auto own = static_cast<Index>(std::clamp<std::size_t>(room, 1, INT32_MAX));
+  return std::ranges::min(rows.team.gather_each(own));
+}
+
+// Cuts the users into equally many groups for each process. A group passes `fitting` rows by less
+// than its last user has.
+std::vector<std::int32_t> group_starts(const std::vector<Index>& rows_of_user, Index fitting,
+                                       int processes) {
+  const Index rows = std::reduce(rows_of_user.begin(), rows_of_user.end());
+  const Index groups = kernels::ceil_div(rows, fitting * processes) * processes;
+  const Index group_rows = kernels::ceil_div(rows, groups);
+  std::vector<std::int32_t> starts(groups + 1);
+  std::int32_t user = 0;
+  for (Index group = 1, before = 0; group < groups; ++group) {
+    while (user < std::ssize(rows_of_user) && before < group * group_rows) {
+      before += rows_of_user[user++];
+    }
+    starts[group] = user;
+  }
+  starts.back() = static_cast<std::int32_t>(rows_of_user.size());
+  return starts;
 }
 
 }  // namespace
@@ -151,9 +179,9 @@ LogValues::Values earlier_ratings(const LogRows& log, const LogRows& others,
                                   std::int64_t last_day) {
   Queue& queue = log.queue;
   const Buffer<std::int32_t> ranks = upload(queue, item_ranks(items));
-  const int rounds = rounds_needed(log, others);
-  const int groups = rounds * log.team.count();
-  if (groups == 1) {
+  const Team& team = log.team;
+  const Index fitting = rows_that_fit(log);
+  if (team.alone() && log.size() + others.size() <= fitting) {
     const auto whole = [&](const LogRows& rows) {
       return RatingEvents{{queue, rows.users}, {queue, rows.items}, {queue, rows.days}};
     };
@@ -163,11 +191,19 @@ LogValues::Values earlier_ratings(const LogRows& log, const LogRows& others,
             publish(queue, histories.count_before(whole(others)))};
   }
 
-  DealtEvents own(log, groups);
-  DealtEvents other(others, groups);
-  for (int round = 0; round < rounds; ++round) {
+  DealtEvents own(log);
+  DealtEvents other(others);
+  std::vector<Index> rows_of_user(user_count);
+  own.add_to_loads(rows_of_user);
+  other.add_to_loads(rows_of_user);
+  team.sum_each(rows_of_user);
+  const std::vector<std::int32_t> starts = group_starts(rows_of_user, fitting, team.count());
+  own.group(starts);
+  other.group(starts);
+  for (int round = 0; round < (std::ssize(starts) - 1) / team.count(); ++round) {
+    const int mine = round * team.count() + team.index();
     const RatingEvents events = own.deal(round);
-    const UserHistories histories(queue, events, user_count / groups + 1, ranks, last_day);
+    const UserHistories histories(queue, events, starts[mine + 1] - starts[mine], ranks, last_day);
     own.answer(histories.count_before(events));
     other.answer(histories.count_before(other.deal(round)));
   }
