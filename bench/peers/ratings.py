@@ -49,8 +49,9 @@ def cmfrec_mf(track: Track) -> Result:
     matrix = train.matrix()
     model = import_module("cmfrec").CMF(
         k=RANK,
-        lambda_=17.0,
-        niter=10,
+        lambda_=np.array([0.02, 0.02, 0.045, 0.045, 1, 1]),  # Biases, factors, and side features.
+        scale_lam=True,
+        niter=7,
         use_float=True,
         finalize_chol=False,
         precompute_for_predictions=False,

@@ -23,7 +23,7 @@ class WideRow {
         end_(problems.entries.offsets[row + 1]) {}
 
   __device__ RowTotals start(const float4* x, float4* q, float4* s) const {
-    for (int k = thread(); k < quads_; k += kThreads) s[k] = {};
+    for_own_quads([&](int k) { s[k] = {}; });
     return block_sum<kThreads>(pass(x, q, s));
   }
 
@@ -31,21 +31,26 @@ class WideRow {
 
   __device__ float dot(const float4* u, const float4* v) const {
     float sum = 0;
-    for (int k = thread(); k < quads_; k += kThreads) sum += kernels::dot(u[k], v[k]);
+    for_own_quads([&](int k) { sum += kernels::dot(u[k], v[k]); });
     return block_sum<kThreads>(sum);
   }
 
   __device__ void combine(float4* out, float a, const float4* u, float b, const float4* v) const {
-    for (int k = thread(); k < quads_; k += kThreads) {
+    for_own_quads([&](int k) {
       float4 sum{};
       add_scaled(a, u[k], sum);
       add_scaled(b, v[k], sum);
       out[k] = sum;
-    }
+    });
   }
 
  private:
-  __device__ static int thread() { return static_cast<int>(threadIdx.x); }
+  // A thread owns few quads, and unrolling these loops only makes the kernel spill.
+  template <class Body>
+  __device__ void for_own_quads(const Body& body) const {
+#pragma unroll 1
+    for (auto k = static_cast<int>(threadIdx.x); k < quads_; k += kThreads) body(k);
+  }
 
   __device__ const float4* fixed_factor(Index entry) const {
     return reinterpret_cast<const float4*>(problems_.fixed.row(problems_.entries.columns[entry]));
@@ -55,11 +60,11 @@ class WideRow {
     const auto* direction = reinterpret_cast<const float*>(p);
     const auto* matrix = reinterpret_cast<const float4*>(problems_.background.data());
     const int rows = problems_.background.empty() ? 0 : problems_.stride();
-    for (int k = thread(); k < quads_; k += kThreads) {
+    for_own_quads([&](int k) {
       float4 sum{};
       for (int j = 0; j < rows; ++j) add_scaled(direction[j], matrix[j * quads_ + k], sum);
       q[k] = sum;
-    }
+    });
   }
 
   // With `s`, this is the starting pass. Returns this thread's share of the totals.
@@ -73,6 +78,7 @@ class WideRow {
       for (int e = warp_index(); e < count; e += kThreads / kWarpSize) {
         const float4* y = fixed_factor(first + e);
         float product = 0;
+#pragma unroll 2
         for (int k = lane_index(); k < quads_; k += kWarpSize) product += kernels::dot(y[k], p[k]);
         product = group_sum(product);
         if (lane_index() != 0) continue;
@@ -83,7 +89,7 @@ class WideRow {
         totals = totals + RowTotals{weight, pull};
       }
       __syncthreads();
-      for (int k = thread(); k < quads_; k += kThreads) {
+      for_own_quads([&](int k) {
         float4 product{};
         float4 coupling{};
         for (int e = 0; e < count; ++e) {
@@ -93,7 +99,7 @@ class WideRow {
         }
         q[k] = q[k] + product;
         if (s != nullptr) s[k] = s[k] + coupling;
-      }
+      });
       __syncthreads();
     }
     return totals;
