@@ -1,6 +1,7 @@
 // Skip-gram from a corpus in host memory to vectors in host memory, subsampling included, and the
 // count of co-occurrences.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <string>
@@ -34,7 +35,11 @@ Corpus topical_corpus(Index sentences) {
 void skipgram(benchmark::State& state, int size) {
   const Corpus corpus = topical_corpus(sized(1'000'000, 50'000));
   const SkipGramOptions options{.size = size, .sample = 1e-4, .iterations = on_gpu() ? 5 : 1};
-  const WordVectors vectors = fit_skipgram(context(), corpus, options).model.words;
+  // A small corpus takes more epochs to show its topics.
+  SkipGramOptions checked = options;
+  checked.iterations =
+      std::max(options.iterations, static_cast<int>(kernels::ceil_div(50'000, corpus.sentences())));
+  const WordVectors vectors = fit_skipgram(context(), corpus, checked).model.words;
   for (std::int32_t topic = 0; topic < kTopics; ++topic) {
     const Scored nearest = nearest_words(context(), vectors, {std::to_string(topic)}, {}, 1)[0];
     verify(std::stoi(nearest.id) % kTopics == topic, "a word's neighbour is of another topic");
