@@ -40,7 +40,7 @@ def star_files(track: Track) -> list[Path]:
 
 
 def tare_mf(track: Track) -> Result:
-    flags = f"--rank {RANK} --solver sgd --rate 0.07 --iterations 6 --no-keep-seen"
+    flags = f"--rank {RANK} --solver sgd --rate 0.08 --l2 3.5 --iterations 5 --no-keep-seen"
     return fit_and_score(track, "mf", star_files(track), flags)
 
 
@@ -68,8 +68,8 @@ def libmf_mf(track: Track) -> Result:
     penalties = {"lambda_p1": 0, "lambda_q1": 0, "lambda_p2": 0.03, "lambda_q2": 0.03}
     model = import_module("libmf.mf").MF(
         k=RANK,
-        nr_iters=9,
-        eta=0.1,
+        nr_iters=7,
+        eta=0.13,
         nr_threads=track.threads,
         nr_bins=max(20, 2 * track.threads + 1),
         copy_data=False,
