@@ -157,7 +157,7 @@ void RepeatExp2::on_cpu(Queue& queue) const {
         Floats<lanes> chains[kChains];
         std::memcpy(chains, &values[first], sizeof chains);
         for (int step = 0; step < steps; ++step) {
-#pragma GCC unroll kChains
+#pragma GCC unroll 8
           for (Floats<lanes>& x : chains) x = exp2_lanes<lanes>(-x);
         }
         std::memcpy(&values[first], chains, sizeof chains);
