@@ -30,12 +30,16 @@ class FactorModel {
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
+  /// The same, called by every process of a job; process 0 writes. A model that several processes
+  /// trained with `keep_seen` needs this form, as each holds the seen items of its own users alone.
+  void save(Context& context, const std::filesystem::path& path) const;
 
   /// A copy whose arrays are on the context's device, so that calls there upload nothing.
   FactorModel on_device(Context& context) const;
 
   /// Scores each row in O(rank); values and times are not used. An unknown user or item has a zero
   /// bias and factor. A rating model's scores are clipped to the range that it was trained on.
+  /// It involves no other process, and its counts are those of the rows given.
   Predictions predict(Context& context, const RatingsView& rows) const;
 
   /// "mf", "svdpp", "pu", "imc" or "multilabel", after the trainer.
@@ -69,7 +73,8 @@ struct RatingErrors {
 };
 
 /// The model's errors on a log, as means under `weights` (one a row; all 1 if empty).
-/// Throws `InvalidInput` if the log is empty or has no ratings.
+/// Throws `InvalidInput` if the log is empty or has no ratings. Under several processes, `test` is
+/// this one's share, and the errors are those of the whole log.
 RatingErrors evaluate_ratings(Context& context, const FactorModel& model, const RatingsView& test,
                               View<float> weights = {});
 

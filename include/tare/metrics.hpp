@@ -42,6 +42,7 @@ struct RankingMetrics {
 /// Recommends `count` unseen items to each test user, as `recommend_many` does, and scores the
 /// lists on the device. A test item that the model does not know, or that its user was trained on,
 /// is a miss; repeated test rows are one item. Throws `InvalidInput` if no test user is known.
+/// Under several processes, `test` is this one's share, and the metrics are those of the whole log.
 RankingMetrics evaluate_ranking(Context& context, const FactorModel& model, const RatingsView& test,
                                 const RankingOptions& options = {});
 

@@ -53,6 +53,11 @@ struct MfOptions {
 /// where mean is the weighted mean rating. A sweep of `Solver::cg` costs O(ratings x rank); the
 /// device holds the log in both orientations and the factors. The same seed, device and build give
 /// the same bytes, except under `Solver::sgd`.
+///
+/// If the log does not fit the context's memory limit, it is streamed from the host, and only the
+/// factors must fit. Under several processes, `log`, the weights and the validation rows are this
+/// one's shares; all get the model of one process, to rounding, and save it with their context.
+/// SGD and graphs do neither, and tuning needs one process.
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
                                       const MfOptions& options = {});

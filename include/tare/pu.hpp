@@ -63,7 +63,10 @@ struct PuOptions {
 /// Values are counts and must not be negative; a pair whose count is 0 is unobserved. No solver
 /// visits all cells: a sweep of `Solver::cg` or `Solver::cd` costs
 /// O(pairs x rank + (users + items) x rank^2). The same seed, device and build give the same bytes,
-/// except under `Solver::sgd`. Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
+/// except under `Solver::sgd`.
+///
+/// It streams, and runs on several processes, as `fit_mf` does, but not with `sampled_zeros`.
+/// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
                                       const PuOptions& options = {});
 

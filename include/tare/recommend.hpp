@@ -52,14 +52,17 @@ struct Rankings {
   Array<std::int32_t> items;  ///< Indices into the model's items.
   Array<float> scores;
   std::vector<std::string> warnings;
+  std::int32_t first_user = 0;  ///< From `recommend_all`: the user of the first row.
 };
 
 /// As `recommend` for the users at these indices, and much faster than a call for each. Scores are
 /// never stored: the workspace stays under 256 MB. Throws `InvalidInput` for an index out of range.
+/// It involves no other process, so it refuses a user whose seen items another process holds.
 Rankings recommend_many(Context& context, const FactorModel& model, View<std::int32_t> users,
                         const RecommendOptions& options = {});
 
-/// As `recommend_many` for every user, in the model's order.
+/// As `recommend_many` for every user, in the model's order. Several processes split the users:
+/// each gets the rows of a range of them, which may be empty, in the order of the processes.
 Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options = {});
 
@@ -93,7 +96,8 @@ struct FoldedIn {
 /// and bias that minimise the training objective for their rows, in O(rows x rank^2 + rank^3).
 ///
 /// Rows of unknown items are counted in a warning. If a rating model gets no values, every row
-/// counts as the highest rating. Throws `InvalidInput` if no row has a known item.
+/// counts as the highest rating. Throws `InvalidInput` if no row has a known item, or if there are
+/// several processes.
 FoldedIn fold_in_users(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options = {});
 
@@ -101,7 +105,7 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
 /// `fold_in_users`. Their users have seen them. It shares the user factors, and copies the rest.
 ///
 /// Rows of known items or unknown users are counted in a warning. Throws `InvalidInput` if no other
-/// row is left.
+/// row is left, or if there are several processes.
 FoldedIn fold_in_items(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options = {});
 

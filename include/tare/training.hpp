@@ -24,6 +24,7 @@ struct Training {
   /// A file that holds the state of training, and is replaced atomically. If it exists, training
   /// resumes from it and, except under `Solver::sgd`, gives the bytes of an unbroken run. One that
   /// was written for other data or options is refused with `InvalidInput`. It is never removed.
+  /// Only process 0 reads and writes it, and any number of processes can resume it.
   std::filesystem::path checkpoint;
   /// Sweeps between checkpoints; the last sweep writes one too. At least 1.
   int checkpoint_every = 5;

@@ -64,6 +64,12 @@ struct RowProblems {
   }
 };
 
+/// The fixed factors in half precision, with the scale that restores them.
+struct RoundedFactors {
+  Buffer<std::uint64_t> quads;
+  Buffer<float> unit;
+};
+
 /// Takes warm-started conjugate gradient steps on every row: O(rank) for each entry and step.
 struct RefineRows {
   RowProblems problems;
@@ -74,6 +80,8 @@ struct RefineRows {
   float greatest_weight = 1;
   /// Lets long rows use tensor cores, with the fixed factors rounded to half precision.
   bool allow_halves = true;
+  /// Optional, and empty at first: lets several calls with the same fixed factors round them once.
+  RoundedFactors* rounded = nullptr;
 
   void on_cpu(Queue& queue) const;
   void on_gpu(Queue& queue) const;
@@ -86,6 +94,17 @@ struct SolveRows {
 
   void on_cpu(Queue& queue) const;
   void on_gpu(Queue& queue) const;
+};
+
+/// The bytes that `SolveRows`, or else `RefineRows`, needs beside its arguments.
+struct MeasureWorkspace {
+  Index stride = 0;
+  Index fixed_rows = 0;
+  Index longest_row = 0;
+  bool exact = false;
+
+  Index on_cpu(Queue& queue) const;
+  Index on_gpu(Queue& queue) const;
 };
 
 /// Keys that sort rows from longest to shortest.

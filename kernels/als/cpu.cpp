@@ -216,12 +216,22 @@ void for_each_row(Queue& queue, const RowProblems& problems, const RowOrder& ord
   });
 }
 
+// One worker's floats. A page between workers keeps their prefetchers apart.
+Index refining_floats(Index stride) { return 4 * stride + 1024; }
+Index solving_floats(Index unknowns, Index stride) {
+  return (unknowns + 1 + kChunk + 2) * (stride + kWidestLanes);
+}
+
 }  // namespace
+
+Index MeasureWorkspace::on_cpu(Queue& queue) const {
+  return Index{sizeof(float)} * queue.threads() *
+         (exact ? solving_floats(stride, stride) : refining_floats(stride));
+}
 
 void RefineRows::on_cpu(Queue& queue) const {
   const int stride = problems.stride();
-  constexpr Index kApart = 1024;  // A page between workers keeps their prefetchers apart.
-  for_each_row(queue, problems, *order, 4 * stride + kApart,
+  for_each_row(queue, problems, *order, refining_floats(stride),
                [&](auto lanes, Index row, float* scratch) {
                  const MatrixFreeRow<lanes> system(problems, row);
                  RowVectors<float*> vectors{problems.factors.row(row), scratch, scratch + stride,
@@ -235,7 +245,7 @@ void SolveRows::on_cpu(Queue& queue) const {
   const int size = NormalEquations::factor_size_of(problems);
   const int stride = problems.stride() + kWidestLanes;
   const Index matrix_floats = Index{size + 1} * stride;
-  const Index scratch_floats = matrix_floats + Index{kChunk + 2} * stride;
+  const Index scratch_floats = solving_floats(size, problems.stride());
   for_each_row(queue, problems, *order, scratch_floats, [&](auto lanes, Index row, float* scratch) {
     const NormalEquations equations{scratch, size, stride};
     build_equations<lanes>(problems, row, equations, scratch + matrix_floats);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "als/launches.cuh"
 #include "als/row_solvers.hpp"
 #include "runtime/elementwise.cuh"
 
@@ -74,6 +75,11 @@ __global__ void __launch_bounds__(Block::kThreads)
 }
 
 }  // namespace
+
+Index exact_workspace(const Queue& queue, Index stride) {
+  const std::size_t bytes = (stride + 4) * (stride + 4) * sizeof(float);
+  return bytes <= queue.gpu().shared_bytes ? 0 : static_cast<Index>(bytes);
+}
 
 void SolveRows::on_gpu(Queue& queue) const {
   const Index rows = order->rows.size();

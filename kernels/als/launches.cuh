@@ -22,6 +22,11 @@ void refine_wide(Queue& queue, const RefineRows& job);
 /// Builds the matrices of the `count` longest rows on tensor cores, and takes the steps on those.
 void refine_on_tensor_cores(Queue& queue, const RefineRows& job, Index count);
 
+/// The least workspaces of those two, and of `SolveRows`, in bytes.
+Index wide_workspace(const Queue& queue, Index stride);
+Index tensor_workspace(const MeasureWorkspace& shape);
+Index exact_workspace(const Queue& queue, Index stride);
+
 /// Calls `body(width)` with the least of the compile-time widths 32, 64 ... Widest that holds
 /// `stride` floats.
 template <int Widest, class Body>

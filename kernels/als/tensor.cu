@@ -97,6 +97,11 @@ __global__ void __launch_bounds__(kTensorThreads)
   refine_from_sums(problems, rows[blockIdx.x], sums, steps);
 }
 
+Index parts_of(Index length) {
+  const auto needed = static_cast<std::uint64_t>(ceil_div(length, kLongestPart));
+  return std::min(static_cast<Index>(std::bit_ceil(needed)), kMostParts);
+}
+
 // Rows go in batches that share a number of parts. That number depends on the row alone, so the
 // result does not depend on the workspace.
 template <int Width>
@@ -104,8 +109,7 @@ void launch_rows(Queue& queue, const RefineRows& job, const HalfFactors& halves,
   const RowOrder& order = *job.order;
   const Index cut_rows = order.count_longer_than(kLongestPart);
   for (Index first = 0; first < cut_rows;) {
-    const auto needed = static_cast<std::uint64_t>(ceil_div(order.lengths[first], kLongestPart));
-    const Index parts = std::min(static_cast<Index>(std::bit_ceil(needed)), kMostParts);
+    const Index parts = parts_of(order.lengths[first]);
     const Index alike = order.count_longer_than(parts / 2 * kLongestPart) - first;
     const auto room =
         static_cast<Index>(queue.workspace_bytes(kPartWorkspaceBytes) / sizeof(float));
@@ -124,20 +128,36 @@ void launch_rows(Queue& queue, const RefineRows& job, const HalfFactors& halves,
          job.problems, halves, order.rows.data() + cut_rows, job.steps);
 }
 
+RoundedFactors round_factors(Queue& queue, MatrixSpan<const float> fixed) {
+  const auto* quads = reinterpret_cast<const float4*>(fixed.data);
+  RoundedFactors rounded{{queue, fixed.rows * fixed.stride / 4}, {queue, 1}};
+  const Buffer<Extent> magnitude(queue, 1);
+  GpuReduce<FindMagnitude>::launch_on(queue, rounded.quads.size(), {quads}, magnitude.data());
+  GpuForEach<RoundToHalves>::launch_on(queue, rounded.quads.size(),
+                                       {quads, magnitude.data(),
+                                        reinterpret_cast<uint2*>(rounded.quads.data()),
+                                        rounded.unit.data()});
+  return rounded;
+}
+
 }  // namespace
+
+Index tensor_workspace(const MeasureWorkspace& shape) {
+  const Index parts = shape.longest_row > kLongestPart ? parts_of(shape.longest_row) : 0;
+  Index floats = shape.fixed_rows * shape.stride / 2;
+  with_width<kWidestOnTensorCores>(static_cast<int>(shape.stride), [&](auto width) {
+    floats += parts * kPartFloats<decltype(width)::value>;
+  });
+  return floats * Index{sizeof(float)};
+}
 
 void refine_on_tensor_cores(Queue& queue, const RefineRows& job, Index count) {
   if (count == 0) return;
-  const MatrixSpan<const float> fixed = job.problems.fixed;
-  const auto* quads = reinterpret_cast<const float4*>(fixed.data);
-  const Buffer<uint2> rounded(queue, fixed.rows * fixed.stride / 4);
-  const Buffer<Extent> magnitude(queue, 1);
-  const Buffer<float> unit(queue, 1);
-  GpuReduce<FindMagnitude>::launch_on(queue, rounded.size(), {quads}, magnitude.data());
-  GpuForEach<RoundToHalves>::launch_on(queue, rounded.size(),
-                                       {quads, magnitude.data(), rounded.data(), unit.data()});
+  RoundedFactors own;
+  RoundedFactors& rounded = job.rounded != nullptr ? *job.rounded : own;
+  if (rounded.unit.empty()) rounded = round_factors(queue, job.problems.fixed);
   const HalfFactors halves{
-      reinterpret_cast<const uint4*>(rounded.data()), unit.data(),
+      reinterpret_cast<const uint4*>(rounded.quads.data()), rounded.unit.data(),
       std::max(job.greatest_weight - job.problems.alpha, std::numeric_limits<float>::min())};
   with_width<kWidestOnTensorCores>(job.problems.stride(), [&](auto width) {
     launch_rows<decltype(width)::value>(queue, job, halves, count);

@@ -128,6 +128,11 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
+Index wide_workspace(const Queue& queue, Index stride) {
+  const Index blocks = strided_blocks(queue, kMostSortedRows, 1);
+  return blocks * kWorkVectors * stride * Index{sizeof(float)};
+}
+
 void refine_wide(Queue& queue, const RefineRows& job) {
   const unsigned blocks = strided_blocks(queue, job.order->rows.size(), 1);
   const Buffer<float4> workspace(queue, Index{blocks} * kWorkVectors * job.problems.stride() / 4);

@@ -83,15 +83,16 @@ struct DrawFactors {
 };
 
 /// Over rows x rank of `to`: copies row sources[r] of `from`, or row r if `sources` is empty. A
-/// negative source leaves the row as it is.
+/// source that `from` lacks leaves the row as it is.
 struct CopyRows {
   MatrixSpan<const float> from;
   MatrixSpan<float> to;
   Span<const std::int32_t> sources;
+  Index first_source = 0;  ///< The row that `from` starts at, if it is a part of a table.
   TARE_HOST_DEVICE void operator()(Index i) const {
     const Index row = i / to.columns;
-    const Index source = sources.empty() ? row : sources[row];
-    if (source >= 0) to(row, i % to.columns) = from(source, i % to.columns);
+    const Index source = (sources.empty() ? row : sources[row]) - first_source;
+    if (source >= 0 && source < from.rows) to(row, i % to.columns) = from(source, i % to.columns);
   }
 };
 

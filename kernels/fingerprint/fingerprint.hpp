@@ -16,11 +16,12 @@ struct HashElement {
   static_assert(sizeof(T) == sizeof(std::uint32_t));
   Span<const T> values;
   Random random;
+  Index first = 0;  ///< Where `values` starts in an array that is hashed in parts.
 
   TARE_HOST_DEVICE std::uint64_t operator()(Index i) const {
     std::uint32_t bits = 0;
     memcpy(&bits, &values[i], sizeof bits);
-    return random.stream(i).bits(bits);
+    return random.stream(first + i).bits(bits);
   }
 };
 

@@ -61,8 +61,9 @@ struct ScaleRows {
 struct ListEntryRows {
   Span<const Index> offsets;
   Span<std::int32_t> rows;
+  Index first = 0;  ///< The entry that `rows` starts at.
   TARE_HOST_DEVICE void operator()(Index e) const {
-    rows[e] = static_cast<std::int32_t>(count_at_most(offsets, e) - 1);
+    rows[e] = static_cast<std::int32_t>(count_at_most(offsets, first + e) - 1);
   }
 };
 

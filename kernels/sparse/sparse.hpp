@@ -18,6 +18,9 @@ struct Groups {
 /// Sorts on the device. Keys are in [0, group_count). Throws `InvalidInput` past `kMostSortedRows`.
 Groups group_by(Queue& queue, Span<const std::int32_t> keys, std::int32_t group_count);
 
+/// The `order` of `group_by` alone, at no cost for each group.
+Buffer<Position> order_by(Queue& queue, Span<const std::int32_t> keys, std::int32_t group_count);
+
 /// offsets[g] = how many of the ascending `keys` are below g.
 struct FindOffsets {
   Span<const std::uint32_t> keys;

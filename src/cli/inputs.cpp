@@ -67,7 +67,9 @@ RatingLog Inputs::ratings(Job& job, const std::string& path) const {
 
 RatingLog Inputs::rated(Job& job, const std::string& path) const {
   RatingLog log = ratings(job, path);
-  if (log.values.empty()) {
+  // A process's share may have no rows, and so no values.
+  const std::int64_t values = std::ssize(log.values);
+  if ((job.communicator() ? locate_share(job.context(), values).total : values) == 0) {
     throw InvalidInput(path + " has no rating column; name the columns with --log-columns");
   }
   return log;

@@ -46,6 +46,9 @@ void Serving::declare(Flags& flags) {
 }
 
 FactorModel Serving::model(Job& job) const {
+  if (job.communicator() && tables_.given()) {
+    throw InvalidInput("--user-features and --item-features work in one process only");
+  }
   const auto factors = scorer_for(model_path_, tables_).factors;
   FactorModel model = factors != nullptr ? factors(job, model_path_, tables_, inputs_)
                                          : FactorModel::load(model_path_);
@@ -66,6 +69,9 @@ FactorModel Serving::model(Job& job) const {
 }
 
 Filter Serving::filter(const Job& job) const {
+  if (job.communicator() && (allow_path_ == "-" || deny_path_ == "-")) {
+    throw InvalidInput("several processes cannot all read their ids from standard input");
+  }
   Filter filter{.deny = with_lines(deny_, deny_path_)};
   if (job.given("--allow") || !allow_path_.empty()) filter.allow = with_lines(allow_, allow_path_);
   return filter;

@@ -102,12 +102,11 @@ void ModelWriter::write(std::string_view bytes) {
   file_.write(bytes);
 }
 
-void ModelWriter::put_section(std::string_view name, ElementType type, std::string_view data) {
+void ModelWriter::put_header(std::string_view name, ElementType type, std::uint64_t bytes) {
   write(bytes_of(static_cast<std::uint32_t>(name.size())));
   write(name);
   write(bytes_of(type));
-  write(bytes_of(std::uint64_t{data.size()}));
-  write(data);
+  write(bytes_of(bytes));
 }
 
 void ModelWriter::put_ids(std::string_view name, const Ids& ids) {

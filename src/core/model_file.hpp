@@ -46,9 +46,19 @@ class ModelWriter {
   /// Adds a vector, string or span on the host.
   template <class Range>
   void put(std::string_view name, const Range& values) {
-    using T = std::remove_cv_t<typename Range::value_type>;
-    put_section(name, element_type<T>(),
-                {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+    open_section<std::remove_cv_t<typename Range::value_type>>(name, values.size());
+    append(values);
+  }
+
+  /// Starts a section of `count` elements, which calls to `append` must then give.
+  template <class T>
+  void open_section(std::string_view name, std::size_t count) {
+    put_header(name, element_type<T>(), count * sizeof(T));
+  }
+
+  template <class Range>
+  void append(const Range& values) {
+    write({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(*values.data())});
   }
 
   template <class T>
@@ -61,7 +71,7 @@ class ModelWriter {
   void commit();
 
  private:
-  void put_section(std::string_view name, ElementType type, std::string_view data);
+  void put_header(std::string_view name, ElementType type, std::uint64_t bytes);
   void write(std::string_view bytes);
 
   AtomicFile file_;

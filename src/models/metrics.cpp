@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "core/checks.hpp"
@@ -86,13 +87,14 @@ UserItems::UserItems(Queue& queue, Span<const std::int32_t> row_users,
            kUsersPerTask);
 }
 
-UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
-                         const IdSpace& items, const RankingOptions& options) {
-  const DeviceRatings rows(queue, test, users, items_of(test));
-  const Resident<float> weights = checked_weights(queue, options.weights, rows.size());
+TestRows::TestRows(Queue& queue, const Team& team, const RatingsView& test, const IdSpace& users,
+                   const IdSpace& items, const RankingOptions& options)
+    : rows(queue, test, users, items_of(test)),
+      weights(checked_weights(queue, team, options.weights, rows.size())),
+      min_value(options.min_value.value_or(std::numeric_limits<float>::lowest())) {
   if (options.min_value) {
-    require(std::isfinite(*options.min_value), "min_value must be finite");
-    require(!test.values.empty(), "min_value is set, but the test log has no values");
+    require(std::isfinite(min_value), "min_value must be finite");
+    require(team.any(!test.values.empty()), "min_value is set, but the test log has no values");
   }
 
   std::vector<std::int32_t> numbers(test.item_count);
@@ -105,15 +107,16 @@ UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& u
   } else {
     std::iota(numbers.begin(), numbers.end(), 0);
   }
-  const Buffer<std::int32_t> renumbered(queue, rows.size());
+  Buffer<std::int32_t> renumbered(queue, rows.size());
   for_each(queue, rows.size(), kernels::Translate{rows.items, upload(queue, numbers), renumbered});
-  return {queue,
-          rows.users,
-          renumbered,
-          users.count,
-          weights,
-          rows.values,
-          options.min_value.value_or(std::numeric_limits<float>::lowest())};
+  rows.items = Resident(std::move(renumbered));
+}
+
+UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
+                         const IdSpace& items, const RankingOptions& options) {
+  const TestRows joined(queue, Team(), test, users, items, options);
+  return {queue, joined.rows.users, joined.rows.items, users.count, joined.weights,
+          joined.rows.values, joined.min_value};
 }
 
 UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
@@ -138,11 +141,15 @@ UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& 
   return metrics;
 }
 
-RankingMetrics mean_metrics(Queue& queue, const UserMetrics& metrics, const UserItems& relevant) {
+MetricSums sum_metrics(Queue& queue, const kernels::Search& search, const UserItems& relevant,
+                       std::int32_t count) {
+  const UserMetrics metrics = user_metrics(queue, search, relevant, count);
   const Index users = relevant.users.size();
+  return {reduce(queue, users, kernels::SumUserMetrics{spans_of(metrics), relevant.weights}), users};
+}
+
+RankingMetrics MetricSums::means() const {
   require(users > 0, "no user with a relevant test item is known from training");
-  const auto sums =
-      reduce(queue, users, kernels::SumUserMetrics{spans_of(metrics), relevant.weights});
   require(sums[0] > 0, "every test user who is known from training has weight 0");
   return {sums[1] / sums[0], sums[2] / sums[0], sums[3] / sums[0], sums[4] / sums[0], users};
 }

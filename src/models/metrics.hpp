@@ -7,6 +7,8 @@
 #include "tare/metrics.hpp"
 
 #include "core/device_ratings.hpp"
+#include "core/team.hpp"
+#include "runtime/reductions.hpp"
 #include "topk/topk.hpp"
 
 namespace tare::detail {
@@ -31,8 +33,18 @@ struct UserItems {
   Buffer<float> weights;       ///< For each of `users`, the mean weight of their rows.
 };
 
-/// Checks a test log and joins it to a model's users and items. Items that the model does not know
-/// are numbered past its own, so that each still counts as one miss.
+/// A share of a test log, checked and joined to a model's users and items. Items that the model does
+/// not know are numbered past its own, so that each still counts as one miss.
+struct TestRows {
+  TestRows(Queue& queue, const Team& team, const RatingsView& test, const IdSpace& users,
+           const IdSpace& items, const RankingOptions& options);
+
+  DeviceRatings rows;
+  Resident<float> weights;
+  float min_value;
+};
+
+/// The items of a whole log's `TestRows`.
 UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
                          const IdSpace& items, const RankingOptions& options = {});
 
@@ -49,12 +61,21 @@ struct UserMetrics {
 UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
                          std::int32_t count);
 
-/// The weighted means. Throws `InvalidInput` if there is no user to average over.
-RankingMetrics mean_metrics(Queue& queue, const UserMetrics& metrics, const UserItems& relevant);
+/// The users' total weight and their weighted metrics, which add up over blocks and processes.
+struct MetricSums {
+  kernels::Sums<5> sums;
+  Index users = 0;
 
-inline RankingMetrics ranking_metrics(Queue& queue, const kernels::Search& search,
-                                      const UserItems& relevant, std::int32_t count) {
-  return mean_metrics(queue, user_metrics(queue, search, relevant, count), relevant);
-}
+  friend MetricSums operator+(const MetricSums& a, const MetricSums& b) {
+    return {a.sums + b.sums, a.users + b.users};
+  }
+
+  /// Throws `InvalidInput` if there is no user to average over.
+  RankingMetrics means() const;
+};
+
+/// The sums of `user_metrics`.
+MetricSums sum_metrics(Queue& queue, const kernels::Search& search, const UserItems& relevant,
+                       std::int32_t count);
 
 }  // namespace tare::detail

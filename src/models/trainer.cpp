@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "core/model_file.hpp"
+#include "core/team.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "vector/vector.hpp"
 
@@ -29,16 +30,48 @@ struct State {
   }
 };
 
+// Only process 0 touches the file, so the others need not share its disk.
 class Checkpoint {
  public:
-  Checkpoint(Queue& queue, Checkpointing settings, const Parameters& start)
-      : queue_(queue), settings_(std::move(settings)) {
+  Checkpoint(Queue& queue, const Team& team, Checkpointing settings, const Parameters& start)
+      : queue_(queue), team_(team), settings_(std::move(settings)) {
     if (settings_.path.empty()) return;
     for (const Span<const float> array : start) start_ = fingerprint(queue, array, start_);
   }
 
   void resume(State& state, int most_sweeps) const {
     if (settings_.path.empty()) return;
+    if (team_.leads()) read(state, most_sweeps);
+    state.sweeps = team_.gather_each(state.sweeps).front();
+    if (state.sweeps == 0) return;
+    state.best_sweeps = team_.gather_each(state.best_sweeps).front();
+    state.best_error = team_.gather_each(state.best_error).front();
+    for (const Span<float> array : state.arrays()) {
+      std::vector<Index> all_from_first(team_.count() + 1, array.size());
+      all_from_first.front() = 0;
+      team_.complete(queue_, array, all_from_first);
+    }
+  }
+
+  void save_if_due(const State& state, bool last) const {
+    if (settings_.path.empty() || !team_.leads()) return;
+    if (!last && state.sweeps % settings_.every != 0) return;
+    ModelWriter file(settings_.path, kKind);
+    file.put("options", settings_.options);
+    file.put("fingerprints", fingerprints());
+    file.put_value("sweeps", state.sweeps);
+    file.put_value("best.sweeps", state.best_sweeps);
+    file.put_value("best.error", state.best_error);
+    for (int i = 0; const Span<float> array : state.arrays()) {
+      file.put(fmt::format("array.{}", i++), download(queue_, array));
+    }
+    file.commit();
+  }
+
+ private:
+  static constexpr std::string_view kKind = "checkpoint";
+
+  void read(State& state, int most_sweeps) const {
     std::error_code unknown;
     if (!std::filesystem::exists(settings_.path, unknown)) {
       const AtomicFile trial(settings_.path);  // A bad path fails now, not sweeps later.
@@ -62,23 +95,6 @@ class Checkpoint {
     }
   }
 
-  void save_if_due(const State& state, bool last) const {
-    if (settings_.path.empty() || (!last && state.sweeps % settings_.every != 0)) return;
-    ModelWriter file(settings_.path, kKind);
-    file.put("options", settings_.options);
-    file.put("fingerprints", fingerprints());
-    file.put_value("sweeps", state.sweeps);
-    file.put_value("best.sweeps", state.best_sweeps);
-    file.put_value("best.error", state.best_error);
-    for (int i = 0; const Span<float> array : state.arrays()) {
-      file.put(fmt::format("array.{}", i++), download(queue_, array));
-    }
-    file.commit();
-  }
-
- private:
-  static constexpr std::string_view kKind = "checkpoint";
-
   std::vector<std::int64_t> fingerprints() const {
     return {static_cast<std::int64_t>(settings_.data), static_cast<std::int64_t>(start_)};
   }
@@ -89,6 +105,7 @@ class Checkpoint {
   }
 
   Queue& queue_;
+  Team team_;
   Checkpointing settings_;
   std::uint64_t start_ = 0;
 };
@@ -127,7 +144,7 @@ Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
   if (validated) {
     for (const Span<float> array : state.current) state.best.emplace_back(queue, array.size());
   }
-  const Checkpoint checkpoint(queue, schedule.checkpoint, state.current);
+  const Checkpoint checkpoint(queue, team_of(context), schedule.checkpoint, state.current);
   checkpoint.resume(state, schedule.sweeps);
   const int resumed_iterations = state.sweeps;
 

@@ -55,7 +55,8 @@ struct Trained {
 };
 
 /// Throws `Diverged` at the first sweep that leaves a parameter not finite, and `InvalidInput` for
-/// a checkpoint of another run. Validation holds a second copy of the parameters.
+/// a checkpoint of another run. Validation holds a second copy of the parameters. Under several
+/// processes, each sweep must leave all with the same parameters.
 Trained train(Context& context, Trainer& trainer, const Schedule& schedule);
 
 }  // namespace tare::detail

@@ -90,7 +90,7 @@ class RankingScores : public DeviceTest {
     const kernels::Search search{.queries = as_matrix(user_factors, 1),
                                  .items = as_matrix(item_factors, 1),
                                  .excluded = seen.sets()};
-    return detail::ranking_metrics(queue(), search, relevant, options.count);
+    return detail::sum_metrics(queue(), search, relevant, options.count).means();
   }
 
   static ::testing::AssertionResult are(const RankingMetrics& m,

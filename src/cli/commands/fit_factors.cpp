@@ -1,5 +1,7 @@
 // fit mf, fit svdpp and fit pu, which differ only in their options.
 
+#include "tare/shares.hpp"
+
 #include "command.hpp"
 #include "factor_options.hpp"
 #include "fit_report.hpp"
@@ -29,6 +31,8 @@ class FitFactors final : public Command {
     inputs_.declare(flags);
   }
 
+  bool distributed() const override { return kDistributed; }
+
   Report run(Job& job) override {
     if (!training_.warm_start.empty())
       options_.training.warm_start = FactorModel::load(training_.warm_start);
@@ -39,19 +43,26 @@ class FitFactors final : public Command {
     const std::vector<float> validation_weights =
         inputs_.weights(job, training_.validation_weights, validation.size(), "--validation");
     if constexpr (kTakesGraphs) graphs_.read(job, inputs_, options_.graph);
-    Report report{
-        {"rows", log.size()}, {"users", log.user_ids.size()}, {"items", log.item_ids.size()}};
-    const ResidentRatings resident(job.context(), log);
-    const Array<float> weights = target_.weights(job, inputs_, resident, std::move(given), report);
+    Context& context = job.context();
+    Report report{{"rows", locate_share(context, log.size()).total},
+                  {"users", log.user_ids.size()},
+                  {"items", log.item_ids.size()}};
+    // Matching and training share one upload, unless they may have to stream or to deal the rows.
+    const bool limited = context.memory_limit() != 0;
+    std::optional<ResidentRatings> resident;
+    if (!limited && context.process_count() == 1) resident.emplace(context, log);
+    const RatingsView rows = resident ? RatingsView(*resident) : RatingsView(log);
+    Array<float> weights = target_.weights(job, inputs_, rows, std::move(given), report);
+    if (limited) weights = Array(weights.to_vector());  // Leaves all the room to the model.
     options_.weights = weights;
     options_.seed = job.seed();
     if (!training_.validation.empty()) options_.training.validation = validation;
     options_.training.validation_weights = validation_weights;
     options_.training.checkpoint = training_.checkpoint;
 
-    const auto [model, fit] = Fit(job.context(), resident, options_);
+    const auto [model, fit] = Fit(context, rows, options_);
     job.warn(fit.warnings);
-    model.save(output_);
+    model.save(context, output_);
     Report used = options_report(fit.options);
     if constexpr (kTakesGraphs) GraphFlags::describe(fit.options.graph, used);
     add_fit(report, fit, used, job.json());
@@ -61,6 +72,7 @@ class FitFactors final : public Command {
 
  private:
   static constexpr bool kTakesGraphs = !std::is_same_v<Options, SvdppOptions>;
+  static constexpr bool kDistributed = !std::is_same_v<Options, SvdppOptions>;
   static constexpr bool kRated = !std::is_same_v<Options, PuOptions>;
 
   RatingLog read(Job& job, const std::string& path) const {

@@ -2,6 +2,8 @@
 #include <array>
 #include <numeric>
 
+#include "tare/shares.hpp"
+
 #include "command.hpp"
 #include "serving.hpp"
 
@@ -94,6 +96,8 @@ class Recommend final : public Command {
     serving_.declare(flags);
   }
 
+  bool distributed() const override { return true; }
+
   Report run(Job& job) override {
     const std::array audiences{"--user", "--users", "--all", "--history"};
     if (std::ranges::count_if(audiences, [&](const char* flag) { return job.given(flag); }) != 1) {
@@ -110,6 +114,9 @@ class Recommend final : public Command {
       job.warn(folded.warnings);
       model = folded.model;
     }
+    if (all_ && !output_.empty()) return write_all(job, model);
+    // A list to print or a few users are not worth splitting.
+    if (!job.leads()) return {};
     const std::vector<std::int32_t> users = audience(job, model.user_ids());
     const Rankings rankings = recommend_many(job.context(), model, users, options_);
     job.warn(rankings.warnings);
@@ -121,6 +128,20 @@ class Recommend final : public Command {
   }
 
  private:
+  // Each process ranks a part of the users.
+  Report write_all(Job& job, const FactorModel& model) const {
+    Context& context = job.context();
+    const Rankings rankings = recommend_all(context, model, options_);
+    job.warn(rankings.warnings);
+    std::vector<std::int32_t> users(rankings.items.size() / std::max(rankings.count, 1));
+    std::iota(users.begin(), users.end(), rankings.first_user);
+    const Table table = as_table(model, users, rankings);
+    write_table(context, output_, table);
+    return {{"users", model.user_ids().size()},
+            {"rows", locate_share(context, table.rows()).total},
+            {"output", output_}};
+  }
+
   std::vector<std::int32_t> audience(const Job& job, const Ids& known) const {
     std::vector<std::int32_t> indices;
     for (const std::string& user : job.given("--user") ? std::vector{user_} : users_) {

@@ -169,7 +169,8 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
   Factorization model(queue, both_ways, {.biased = false, .alpha = options.alpha, .l2 = options.l2},
                       options.size, 0.1F, options.seed);
   // Weights span as many orders of magnitude as the counts do, which is too many for halves.
-  const AlsSettings settings{.exact = pick_als_solver(entries, options.size) == Solver::als,
+  const Solver solver = pick_als_solver(size, Index{2} * words.size(), options.size);
+  const AlsSettings settings{.exact = solver == Solver::als,
                              .full_precision = true};
   for (int sweep = 1; sweep <= options.iterations; ++sweep) {
     als_sweep(model, settings);

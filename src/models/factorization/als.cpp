@@ -1,13 +1,49 @@
 #include "models/factorization/als.hpp"
 
 #include "descent/descent.hpp"
+#include "models/factorization/slices.hpp"
 
 namespace tare::detail {
+namespace {
 
-Solver pick_als_solver(const Entries& entries, int rank) {
+void solve_block(Queue& queue, const kernels::RowProblems& problems, const kernels::RowOrder* order,
+                 kernels::Extent weight_range, const AlsSettings& settings,
+                 kernels::RoundedFactors& rounded) {
+  if (settings.exact) return run(queue, kernels::SolveRows{problems, order});
+  if (settings.by_coordinates) return run(queue, kernels::DescendRows{problems, order});
+  run(queue, kernels::RefineRows{.problems = problems,
+                                 .order = order,
+                                 .steps = settings.cg_steps,
+                                 .least_weight = static_cast<float>(weight_range.low),
+                                 .greatest_weight = static_cast<float>(weight_range.high),
+                                 .allow_halves = !settings.full_precision,
+                                 .rounded = &rounded});
+}
+
+// Fills in the rows of `table` that other processes own.
+void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table) {
+  if (table.empty()) return;
+  const Index width = table.size() / cuts.starts.back();
+  std::vector<Index> bounds(team.count() + 1);
+  for (int p = 0; p <= team.count(); ++p) bounds[p] = cuts.first_row(p) * width;
+  team.complete(queue, table, bounds);
+}
+
+void half_sweep(const Factorization& model, const Orientation& rows, const Side& fixed,
+                const Side& side, const AlsSettings& settings) {
+  const RatingMatrix& matrix = model.matrix;
+  update_side(model.queue, model.objective, rows, matrix.weight_range, fixed.span(), side,
+              settings);
+  gather_rows(model.queue, matrix.team, rows.cuts, side.storage);
+  gather_rows(model.queue, matrix.team, rows.cuts, side.biases);
+}
+
+}  // namespace
+
+Solver pick_als_solver(Index entries, Index rows, int rank) {
   constexpr double kNegligibleMultiplyAdds = 5e7;
-  const double rows = static_cast<double>(entries.user_count) + entries.item_count;
-  const double sweep = (static_cast<double>(entries.size()) + rows * rank / 6) * rank * rank;
+  const double sweep =
+      (static_cast<double>(entries) + static_cast<double>(rows) * rank / 6) * rank * rank;
   return sweep <= kNegligibleMultiplyAdds ? Solver::als : Solver::cg;
 }
 
@@ -16,34 +52,28 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
                  const AlsSettings& settings, const Substitutes& given) {
   const Buffer<float> gram =
       scaled_gram(queue, fixed.factors, given.background.empty() ? objective.alpha : 0);
-  kernels::RowProblems problems{.entries = rows.rows(),
-                                .fixed = fixed.factors,
-                                .fixed_biases = fixed.biases,
-                                .mean = objective.mean,
-                                .alpha = objective.alpha,
-                                .background = gram,
-                                .penalties = side.penalties,
-                                .bias_penalty = objective.bias_l2,
-                                .factors = side.factors,
-                                .biases = side.biases};
-  if (!given.background.empty()) problems.background = given.background;
-  if (!given.values.empty()) problems.entries.values = given.values;
-  if (settings.exact) return run(queue, kernels::SolveRows{problems, &rows.order});
-  if (settings.by_coordinates) return run(queue, kernels::DescendRows{problems, &rows.order});
-  run(queue, kernels::RefineRows{.problems = problems,
-                                 .order = &rows.order,
-                                 .steps = settings.cg_steps,
-                                 .least_weight = static_cast<float>(weight_range.low),
-                                 .greatest_weight = static_cast<float>(weight_range.high),
-                                 .allow_halves = !settings.full_precision});
+  kernels::RoundedFactors rounded;
+  rows.for_each_block(queue, [&](const RowBlock& block) {
+    const Index count = block.rows.rows();
+    kernels::RowProblems problems{.entries = block.rows,
+                                  .fixed = fixed.factors,
+                                  .fixed_biases = fixed.biases,
+                                  .mean = objective.mean,
+                                  .alpha = objective.alpha,
+                                  .background = gram,
+                                  .penalties = side.penalties.subspan(block.first, count),
+                                  .bias_penalty = objective.bias_l2,
+                                  .factors = side.factors.row_range(block.first, count),
+                                  .biases = part_of(side.biases, block.first, count)};
+    if (!given.background.empty()) problems.background = given.background;
+    if (!given.values.empty()) problems.entries.values = given.values;
+    solve_block(queue, problems, block.order, weight_range, settings, rounded);
+  });
 }
 
 void als_sweep(Factorization& model, const AlsSettings& settings) {
-  const RatingMatrix& matrix = model.matrix;
-  update_side(model.queue, model.objective, matrix.by_user, matrix.weight_range, model.items.span(),
-              model.users, settings);
-  update_side(model.queue, model.objective, matrix.by_item, matrix.weight_range, model.users.span(),
-              model.items, settings);
+  half_sweep(model, model.matrix.by_user, model.items, model.users, settings);
+  half_sweep(model, model.matrix.by_item, model.users, model.items, settings);
 }
 
 }  // namespace tare::detail

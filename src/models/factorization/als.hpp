@@ -13,23 +13,24 @@ struct AlsSettings {
   bool by_coordinates = false;  ///< One round of coordinate descent in place of the CG steps.
 };
 
-/// `Solver::als` where exact solves cost next to nothing, and otherwise `Solver::cg`.
-Solver pick_als_solver(const Entries& entries, int rank);
+/// `Solver::als` where exact solves cost next to nothing, and otherwise `Solver::cg`. `rows`
+/// counts the users and the items.
+Solver pick_als_solver(Index entries, Index rows, int rank);
 
 /// What an update may take in place of its own. Both are optional.
 struct Substitutes {
   /// The `scaled_gram` of the whole fixed side, when the update is given only some of its rows.
   Span<const float> background;
-  /// The entries' values, in the order of the rows.
+  /// The entries' values, in the order of the rows, which must be resident.
   Span<const float> values;
 };
 
-/// Updates `side`, whose entries are `rows`, against the fixed side.
+/// Updates this process's rows of `side`, whose entries are `rows`, against the fixed side.
 void update_side(Queue& queue, const Objective& objective, const Orientation& rows,
                  kernels::Extent weight_range, const kernels::FactorSpan& fixed, const Side& side,
                  const AlsSettings& settings, const Substitutes& given = {});
 
-/// Updates the users, then the items. It does not wait for the device.
+/// Updates the users, then the items. After each, the processes gather the rows that they solved.
 void als_sweep(Factorization& model, const AlsSettings& settings);
 
 }  // namespace tare::detail

@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +52,12 @@ struct FactorSide {
   std::shared_ptr<const FeatureProjection> projection;
 };
 
+/// The users from `first` to before `end`.
+struct UserRange {
+  Index first = 0;
+  Index end = 0;
+};
+
 struct FactorData {
   std::string kind;
   int rank = 0;
@@ -63,6 +70,8 @@ struct FactorData {
   /// Each user's training items, ascending, possibly with repeats. Both are empty if not kept.
   Array<std::int64_t> seen_offsets;
   Array<std::int32_t> seen_items;
+  /// Set if several processes trained the model: the only users whose items this one holds.
+  std::optional<UserRange> seen_users;
   /// SVD++ only: y, items x rank. A user's stored factor is z = p + |N|^-1/2 sum of y over the set
   /// N of their items, and the penalty is on p.
   Array<float> implicit_factors;

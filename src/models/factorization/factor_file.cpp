@@ -1,9 +1,11 @@
 // A FactorModel's sections in a model file.
 
+#include <functional>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "models/imc/projection.hpp"
 #include "models/model_arrays.hpp"
 
@@ -65,19 +67,37 @@ FactorSide get_side(const ModelReader& file, const std::string& name, const Fact
           .projection = get_projection(file, name + ".projection", {model.rank, biased}, count)};
 }
 
-}  // namespace
-
-void FactorModel::save(const std::filesystem::path& path) const {
-  const FactorData& model = *data_;
+void write_factors(const std::filesystem::path& path, const FactorData& model,
+                   const std::function<void(ModelWriter&)>& put_seen_items) {
   ModelWriter file(path, model.kind);
   file.put_value("rank", model.rank);
   put_objective(file, model.objective);
   put_range(file, model);
   put_side(file, "users", model.users);
   put_side(file, "items", model.items);
-  put_seen(file, model);
+  put_seen_items(file);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
   file.commit();
+}
+
+}  // namespace
+
+void FactorModel::save(const std::filesystem::path& path) const {
+  require_seen_items(*data_, {0, user_ids().size()});
+  write_factors(path, *data_, [&](ModelWriter& file) { put_seen(file, *data_); });
+}
+
+void FactorModel::save(Context& context, const std::filesystem::path& path) const {
+  const Team team = team_of(context);
+  team.together([&] {
+    if (!team.any(data_->seen_users.has_value())) {
+      if (team.leads()) save(path);
+    } else if (team.leads()) {
+      write_factors(path, *data_, [&](ModelWriter& file) { put_shared_seen(team, *data_, &file); });
+    } else {
+      put_shared_seen(team, *data_, nullptr);
+    }
+  });
 }
 
 FactorModel FactorModel::load(const ModelSource& source) {

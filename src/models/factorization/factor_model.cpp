@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "models/factorization/dealing.hpp"
 #include "models/factorization/factor_data.hpp"
 
 namespace tare {
@@ -72,17 +73,21 @@ MatrixView FactorModel::item_factors() const {
 
 RatingErrors evaluate_ratings(Context& context, const FactorModel& model, const RatingsView& test,
                               View<float> weights) {
-  require(test.size() > 0, "the test log has no rows");
-  require(!test.values.empty(), "the test log has no rating column");
-  Queue& queue = queue_of(context);
-  const DeviceRatings rows = joined_to(queue, model, test);
-  const Resident<float> row_weights = checked_weights(queue, weights, rows.size());
-  const Predictions predictions = predict_joined(queue, model.data(), rows);
-  const auto sums = reduce(
-      queue, rows.size(),
-      kernels::ErrorTerms{Resident<float>(queue, predictions.values), rows.values, row_weights});
-  return {std::sqrt(sums[1] / sums[0]), sums[2] / sums[0], predictions.unknown_users,
-          predictions.unknown_items};
+  const Team team = team_of(context);
+  return team.together([&] {
+    const WholeLog whole(team, test);
+    require(whole.rows > 0, "the test log has no rows");
+    require(whole.has_values, "the test log has no rating column");
+    Queue& queue = queue_of(context);
+    const DeviceRatings rows = joined_to(queue, model, test);
+    const Resident<float> row_weights = checked_weights(queue, team, weights, rows.size());
+    const Predictions predictions = predict_joined(queue, model.data(), rows);
+    const Resident<float> scores(queue, predictions.values);
+    const auto sums =
+        team.sum(reduce(queue, rows.size(), kernels::ErrorTerms{scores, rows.values, row_weights}));
+    return RatingErrors{std::sqrt(sums[1] / sums[0]), sums[2] / sums[0],
+                        team.sum(predictions.unknown_users), team.sum(predictions.unknown_items)};
+  });
 }
 
 }  // namespace tare

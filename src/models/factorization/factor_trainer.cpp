@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/factorization/slices.hpp"
+
 namespace tare::detail {
 namespace {
 
@@ -29,9 +31,11 @@ std::vector<Span<float>> FactorTrainer::parameters() const {
 
 void FactorTrainer::copy_rows(View<float> from, MatrixSpan<float> to,
                               Span<const std::int32_t> sources) const {
-  const Resident<float> rows(queue_, from);
-  for_each(queue_, to.rows * to.columns,
-           kernels::CopyRows{as_matrix(rows, to.columns), to, sources});
+  const Index width = to.columns;
+  in_slices(queue_, from.size() / width, 4 * width, [&](Index first, Index count) {
+    const Resident<float> rows(queue_, part_of(from, first * width, count * width));
+    for_each(queue_, to.rows * width, kernels::CopyRows{as_matrix(rows, width), to, sources, first});
+  });
 }
 
 void FactorTrainer::start_from(const FactorData& start, const RowSources& sources) {

@@ -1,8 +1,62 @@
 #include "models/factorization/factorization.hpp"
 
+#include <utility>
+#include <vector>
+
 #include "dense/dense.hpp"
+#include "models/factorization/slices.hpp"
+#include "pooling/pooling.hpp"
 
 namespace tare::detail {
+namespace {
+
+// `errors` are the sums of `ErrorTerms` over the observed cells.
+double loss_of(Queue& queue, const kernels::Sums<4>& errors, const kernels::FactorSpan& users,
+               const kernels::FactorSpan& items, float alpha) {
+  if (alpha == 0) return errors[1];
+  // The squares of all cells sum to <X'X, Y'Y>; take the observed ones back out.
+  const Buffer<float> user_gram = scaled_gram(queue, users.factors, 1);
+  const Buffer<float> item_gram = scaled_gram(queue, items.factors, 1);
+  const double all_cells = kernels::dot<float>(queue, user_gram, item_gram);
+  return errors[1] + alpha * (all_cells - errors[3]);
+}
+
+kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
+  Queue& queue = model.queue;
+  const kernels::WeightedRows& rows = block.rows;
+  const kernels::FactorSpan users{model.users.factors.row_range(block.first, rows.rows()),
+                                  part_of(model.users.biases, block.first, rows.rows())};
+  kernels::Sums<4> errors;
+  in_slices(queue, rows.columns.size(), 8, [&](Index first, Index count) {
+    const Buffer<std::int32_t> entry_users(queue, count);
+    const Buffer<float> scores(queue, count);
+    for_each(queue, count, kernels::ListEntryRows{rows.offsets, entry_users, first});
+    run(queue, kernels::ScorePairs{entry_users, rows.columns.subspan(first, count), users,
+                                   model.items.span(), scores, model.objective.mean});
+    errors = errors + reduce(queue, count,
+                             kernels::ErrorTerms{scores, part_of(rows.values, first, count),
+                                                 part_of(rows.weights, first, count)});
+  });
+  return errors;
+}
+
+void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) {
+  const Orientation& rows = matrix.by_user;
+  std::vector<Index> offsets(rows.first + 1);
+  std::vector<std::int32_t> items(rows.columns.size() + rows.streamed.columns.size());
+  rows.for_each_block(queue, [&](const RowBlock& block) {
+    const Index start = offsets.back();
+    queue.download(items.data() + start, block.rows.columns.data(), block.rows.columns.bytes());
+    const Span<const Index> ends = block.rows.offsets.subspan(1, block.rows.rows());
+    for (const Index end : download(queue, ends)) offsets.push_back(start + end);
+  });
+  if (!matrix.team.alone()) model.seen_users = {rows.first, std::ssize(offsets) - 1};
+  offsets.resize(rows.totals.size() + 1, std::ssize(items));
+  model.seen_offsets = Array(std::move(offsets));
+  model.seen_items = Array(std::move(items));
+}
+
+}  // namespace
 
 FactorSide download_side(Queue& queue, const Side& side, const IdSpace& space) {
   return {std::make_shared<const Ids>(ids_of(space)), download_factors(queue, side.factors),
@@ -34,10 +88,14 @@ Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float s
 }
 
 Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors) {
-  const Buffer<float> unpadded(queue, factors.rows * factors.columns);
-  for_each(queue, unpadded.size(),
-           kernels::CopyRows{factors, as_matrix(unpadded, factors.columns), {}});
-  return Array(download(queue, unpadded));
+  std::vector<float> host(factors.rows * factors.columns);
+  in_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
+    const Buffer<float> unpadded(queue, count * factors.columns);
+    for_each(queue, unpadded.size(),
+             kernels::CopyRows{factors.row_range(first, count), as_matrix(unpadded, factors.columns), {}});
+    queue.download(&host[first * factors.columns], unpadded.data(), unpadded.bytes());
+  });
+  return Array(std::move(host));
 }
 
 Factorization::Factorization(Queue& device, const RatingMatrix& data, const Objective& terms,
@@ -45,8 +103,8 @@ Factorization::Factorization(Queue& device, const RatingMatrix& data, const Obje
     : queue(device),
       matrix(data),
       objective(terms),
-      users(queue, data.by_user, data.entries.item_count, rank, terms),
-      items(queue, data.by_item, data.entries.user_count, rank, terms) {
+      users(queue, data.by_user, data.by_item.totals.size(), rank, terms),
+      items(queue, data.by_item, data.by_user.totals.size(), rank, terms) {
   for_each(queue, items.parameters(),
            kernels::DrawFactors{items.factors, data.by_item.totals, spread, kernels::Random(seed)});
 }
@@ -57,17 +115,14 @@ double squared_loss(Queue& queue, const Entries& entries, const kernels::FactorS
   run(queue, kernels::ScorePairs{entries.users, entries.items, users, items, scores, mean});
   const auto errors =
       reduce(queue, entries.size(), kernels::ErrorTerms{scores, entries.values, entries.weights});
-  if (alpha == 0) return errors[1];
-  // The squares of all cells sum to <X'X, Y'Y>; take the observed ones back out.
-  const Buffer<float> user_gram = scaled_gram(queue, users.factors, 1);
-  const Buffer<float> item_gram = scaled_gram(queue, items.factors, 1);
-  const double all_cells = kernels::dot<float>(queue, user_gram, item_gram);
-  return errors[1] + alpha * (all_cells - errors[3]);
+  return loss_of(queue, errors, users, items, alpha);
 }
 
 double Factorization::loss() const {
-  return squared_loss(queue, matrix.entries, users.span(), items.span(), objective.mean,
-                      objective.alpha);
+  kernels::Sums<4> errors;
+  matrix.by_user.for_each_block(
+      queue, [&](const RowBlock& block) { errors = errors + errors_of(*this, block); });
+  return loss_of(queue, matrix.team.sum(errors), users.span(), items.span(), objective.alpha);
 }
 
 double Factorization::penalty(const Side& side) const {
@@ -81,10 +136,7 @@ FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& ite
                   .objective = objective,
                   .users = download_side(queue, users, user_space),
                   .items = download_side(queue, items, item_space)};
-  if (keep_seen) {
-    data.seen_offsets = Array(download(queue, matrix.by_user.offsets));
-    data.seen_items = Array(download(queue, matrix.by_user.columns));
-  }
+  if (keep_seen) download_seen(queue, matrix, data);
   return data;
 }
 

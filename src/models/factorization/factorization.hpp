@@ -46,11 +46,11 @@ struct Factorization {
 
   /// The objective's value, in O(entries x rank + rows x rank^2).
   double objective_value() const { return loss() + penalty(users) + penalty(items); }
-  /// The objective without its penalties.
+  /// The objective without its penalties. Collective.
   double loss() const;
   double penalty(const Side& side) const;
 
-  /// Downloads the parameters. The caller fills in the kind and the range.
+  /// Downloads the parameters, and the seen items of the users that this process owns. The caller fills in the kind and the range.
   FactorData snapshot(const IdSpace& user_space, const IdSpace& item_space, bool keep_seen) const;
 
   Queue& queue;

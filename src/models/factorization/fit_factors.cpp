@@ -11,17 +11,26 @@
 namespace tare::detail {
 namespace {
 
+RatingMatrix sort_entries(const FactorTask& task, const Entries& entries, const Recipe& recipe,
+                          Index tuning_rows = 0) {
+  ModelShape model = model_shape(task.placement.team(), task.users, task.items, recipe.rank,
+                                 recipe.solver, !recipe.objective.biased, task.training);
+  model.validation_rows += tuning_rows;
+  return task.placement.matrix(entries, model);
+}
+
 // Trials start cold, since a warm start has seen the held-out rows.
 Tuning tune_on_split(Context& context, const FactorTask& task, const Recipe& outline) {
   Queue& queue = queue_of(context);
+  Queue& home = task.placement.home();
   const bool positive_only = !outline.objective.biased;
-  const TuningSplit split(queue, task.entries, positive_only, outline.seed);
-  const RatingMatrix matrix(queue, split.kept.entries());
-  const RatingsView rows = log_of(queue, split.held_out.entries());
+  const TuningSplit split(home, task.entries, positive_only, outline.seed);
+  const RatingsView rows = log_of(home, split.held_out.entries());
+  const RatingMatrix matrix = sort_entries(task, split.kept.entries(), outline, rows.size());
   // A positive's weight is its confidence, which says nothing of how much its user matters.
-  const View<float> weights =
-      positive_only ? View<float>() : view_of(queue, split.held_out.weights);
-  const HeldOut held_out(queue, rows, weights, users_of(rows), items_of(rows), positive_only);
+  const View<float> weights = positive_only ? View<float>() : view_of(home, split.held_out.weights);
+  const HeldOut held_out(task.placement, rows, weights, users_of(rows), items_of(rows),
+                         positive_only, matrix.by_user.cuts);
   return tune(context, task.knobs, [&] {
     const Recipe recipe = task.recipe();
     const auto trainer = make_trainer(queue, matrix, recipe);
@@ -69,12 +78,30 @@ std::string describe(const Recipe& recipe) {
   return text;
 }
 
-Checkpointing checkpointing(Queue& queue, const FactorTask& task, const Recipe& recipe,
+// The processes would otherwise wait for one another's sweeps, or mix their rows.
+void require_same_recipe(const Team& team, const Recipe& recipe) {
+  const auto texts = team.merge({fmt::format("{}, {} sweeps", describe(recipe), recipe.sweeps)});
+  require(texts.size() == 1, "the processes have different options: ({}) and ({})", texts.front(),
+          texts.back());
+}
+
+template <class T>
+std::uint64_t shared_fingerprint(Queue& queue, const Team& team, Span<const T> values,
+                                 std::uint64_t previous) {
+  const Share share = team.share(values.size());
+  const kernels::Random random(previous);
+  const kernels::HashElement<T> hash{values, random, share.first};
+  return random.bits(share.total) + team.sum(reduce(queue, share.size, hash));
+}
+
+Checkpointing checkpointing(const FactorTask& task, const Recipe& recipe,
                             const std::optional<HeldOut>& validation) {
   const Training& training = task.training;
   if (training.checkpoint.empty()) return {};
-  std::uint64_t data = fingerprint_of(queue, task.entries, 0);
-  if (validation) data = fingerprint_of(queue, validation->entries(), data);
+  Queue& queue = task.placement.home();
+  const Team& team = task.placement.team();
+  std::uint64_t data = fingerprint_of(queue, task.entries, 0, team);
+  if (validation) data = fingerprint_of(queue, validation->entries(), data, team);
   for (const GraphMatrix* graph : {recipe.graphs.users, recipe.graphs.items}) {
     if (recipe.graphs.any())
       data = fingerprint_of(queue, graph != nullptr ? graph->entries() : Entries{}, data + 1);
@@ -102,11 +129,22 @@ void check_warm_start(const FactorModel& start, std::string_view kind, int rank)
   require(start.rank() == rank, "the warm start has rank {}, but rank is {}", start.rank(), rank);
 }
 
-std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t print) {
-  print = fingerprint(queue, entries.users, print);
-  print = fingerprint(queue, entries.items, print);
-  print = fingerprint(queue, entries.values, print);
-  return fingerprint(queue, entries.weights, print);
+std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t print,
+                             const Team& team) {
+  print = shared_fingerprint(queue, team, entries.users, print);
+  print = shared_fingerprint(queue, team, entries.items, print);
+  print = shared_fingerprint(queue, team, entries.values, print);
+  return shared_fingerprint(queue, team, entries.weights, print);
+}
+
+ModelShape model_shape(const Team& team, const IdSpace& users, const IdSpace& items, int rank,
+                       Solver solver, bool positive_only, const Training& training) {
+  return {.users = users.count,
+          .items = items.count,
+          .rank = rank,
+          .exact = solver == Solver::als,
+          .positive_only = positive_only,
+          .validation_rows = team.sum(training.validation ? training.validation->size() : 0)};
 }
 
 Knob exponent_knob(std::optional<float>& exponent, double usual) {
@@ -116,18 +154,23 @@ Knob exponent_knob(std::optional<float>& exponent, double usual) {
 FactorFit fit_factors(Context& context, const FactorTask& task) {
   Queue& queue = queue_of(context);
   const Training& training = task.training;
-  // Bad input is refused before the time goes into tuning.
   const Recipe outline = task.recipe();
   if (training.warm_start) check_warm_start(*training.warm_start, outline.kind, outline.rank);
-  const std::optional<HeldOut> validation =
-      held_out_rows(queue, training, task.users, task.items, !outline.objective.biased);
+  const auto validation_rows = [&](const RowCuts& user_blocks) {
+    return held_out_rows(task.placement, training, task.users, task.items,
+                         !outline.objective.biased, user_blocks);
+  };
 
   FactorFit fit;
-  const bool any_unset = std::ranges::any_of(task.knobs, &Knob::unset);
-  if (task.tune && any_unset) fit.tuning = tune_on_split(context, task, outline);
+  if (task.tune && std::ranges::any_of(task.knobs, &Knob::unset)) {
+    validation_rows({{0, task.users.count}});  // Bad rows are refused before the time is spent.
+    fit.tuning = tune_on_split(context, task, outline);
+  }
   fill_defaults(task.knobs);
   const Recipe recipe = task.recipe();
-  const RatingMatrix matrix(queue, task.entries);
+  require_same_recipe(task.placement.team(), recipe);
+  const RatingMatrix matrix = sort_entries(task, task.entries, recipe);
+  const std::optional<HeldOut> validation = validation_rows(matrix.by_user.cuts);
   const auto trainer = make_trainer(queue, matrix, recipe);
   if (const auto& start = training.warm_start) {
     const auto users = rows_in(queue, task.users, start->user_ids(), "users", fit.warnings);
@@ -137,7 +180,7 @@ FactorFit fit_factors(Context& context, const FactorTask& task) {
 
   Schedule schedule{.sweeps = recipe.sweeps,
                     .patience = training.patience,
-                    .checkpoint = checkpointing(queue, task, recipe, validation)};
+                    .checkpoint = checkpointing(task, recipe, validation)};
   if (validation) {
     schedule.validation_error = [&] { return validation->error(trainer->model(), recipe); };
   }

@@ -9,6 +9,7 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/factor_trainer.hpp"
+#include "models/factorization/placement.hpp"
 #include "models/tuning.hpp"
 
 namespace tare::detail {
@@ -46,15 +47,47 @@ void drop_arrays(Options& used) {
 }
 
 void check_warm_start(const FactorModel& start, std::string_view kind, int rank);
-/// Extends a fingerprint.
-std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t print);
+/// Extends a fingerprint by the entries of all processes, however they are shared.
+std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t print,
+                             const Team& team = Team());
+
+/// What of `options` needs the whole log on one device, as the subject of a sentence, or nothing.
+template <class Options>
+std::string_view whole_log_method(const Options& options) {
+  if (options.solver == Solver::sgd) return "the solver sgd";
+  if (options.graph.users != nullptr || options.graph.items != nullptr) return "a fit with a graph";
+  if constexpr (requires { options.sampled_zeros; }) {
+    if (options.sampled_zeros > 0) return "a fit with sampled_zeros";
+  }
+  return {};
+}
+
+ModelShape model_shape(const Team& team, const IdSpace& users, const IdSpace& items, int rank,
+                       Solver solver, bool positive_only, const Training& training);
+
+/// Where a fit keeps `log`. Throws `InvalidInput` if there are several processes, and it needs one.
+template <class Options>
+Placement place_log(Context& context, const RatingsView& log, const Options& options,
+                    bool positive_only) {
+  Queue& queue = queue_of(context);
+  const Team team = team_of(context);
+  if (const std::string_view method = whole_log_method(options); !method.empty()) {
+    team.require_alone(method);
+    return queue;
+  }
+  if (options.tune) team.require_alone("tuning");
+  const ModelShape model = model_shape(team, users_of(log), items_of(log), options.rank,
+                                       options.solver, positive_only, options.training);
+  return {queue, team, Placement::whole_bytes(queue, log.size(), model, options.tune)};
+}
 
 Knob exponent_knob(std::optional<float>& exponent, double usual);
 
 struct FactorTask {
+  Placement placement;
   IdSpace users;
   IdSpace items;
-  Entries entries;
+  Entries entries;  ///< This process's share, at home.
   Knobs knobs;
   /// Reads the knobs as they stand, and an unset one as 0.
   std::function<Recipe()> recipe;
@@ -77,10 +110,13 @@ FactorFit fit_factors(Context& context, const FactorTask& task);
 /// Fills in `used`, which `knobs` point into, and trains. `finish` adds to the recipe what the
 /// options of other models lack.
 template <class Options>
-Fitted<FactorModel, Options> fit_factors(Context& context, const RatingsView& log,
+Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& placement, const RatingsView& log,
                                          const Entries& entries, Options& used, const Knobs& knobs,
                                          const std::function<void(Recipe&)>& finish) {
-  if (used.solver == Solver::automatic) used.solver = pick_als_solver(entries, used.rank);
+  if (used.solver == Solver::automatic) {
+    used.solver = pick_als_solver(placement.team().sum(entries.size()),
+                                  Index{log.user_count} + log.item_count, used.rank);
+  }
   used.iterations = used.iterations.value_or(used.solver == Solver::sgd ? 50 : 15);
   const auto recipe = [&] {
     Recipe common{
@@ -94,7 +130,7 @@ Fitted<FactorModel, Options> fit_factors(Context& context, const RatingsView& lo
     finish(common);
     return common;
   };
-  FactorFit fit = fit_factors(context, {users_of(log), items_of(log), entries, knobs, recipe,
+  FactorFit fit = fit_factors(context, {placement, users_of(log), items_of(log), entries, knobs, recipe,
                                         used.tune, used.keep_seen, used.training});
   drop_arrays(used);
   return {FactorModel(std::move(fit.model)),

@@ -184,6 +184,7 @@ std::vector<std::string> skipped_warning(const RatingsView& log, const History& 
 
 FoldedIn fold_in_users(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options) {
+  team_of(context).require_alone("folding in");
   require(model.data().users.projection == nullptr,
           "this model gets a new user's factor from their features, not from a history");
   Queue& queue = queue_of(context);
@@ -202,11 +203,13 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
   FactorData data = model.data();
   data.users = solve(queue, data, data.items, used, users_of(history), warnings);
   keep_seen(queue, used.rows, used.columns, data);
+  data.seen_users.reset();
   return {FactorModel(std::move(data)), std::ssize(used.rows), std::move(warnings)};
 }
 
 FoldedIn fold_in_items(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options) {
+  team_of(context).require_alone("folding in");
   require(model.data().items.projection == nullptr,
           "this model gets a new item's factor from its features, not from a history");
   Queue& queue = queue_of(context);

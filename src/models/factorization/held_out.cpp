@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "core/checks.hpp"
+#include "models/factorization/slices.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::detail {
@@ -44,51 +46,94 @@ RatingsView log_of(const Queue& queue, const Entries& entries) {
           .item_count = entries.item_count};
 }
 
-HeldOut::HeldOut(Queue& queue, const RatingsView& log, View<float> weights, const IdSpace& users,
-                 const IdSpace& items, bool positive_only)
-    : rows_(queue, log, users, items),
-      weights_(checked_weights(queue, weights, log.size(), "validation weight")) {
-  require(log.size() > 0, "the validation log has no rows");
-  require(reduce(queue, log.size(), kernels::CountUnknown{rows_.users}) < log.size(),
+std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows& test,
+                                     const RowCuts& user_blocks) {
+  const DeviceRatings& rows = test.rows;
+  const Entries share{rows.users, rows.items, rows.values, test.weights, rows.user_count};
+  std::vector<UserItems> blocks;
+  placement.deal(share, user_blocks, [&](Index /*first*/, const Entries& block) {
+    UserItems& own = blocks.emplace_back(placement.home(), block.users, block.items,
+                                         block.user_count, block.weights, block.values,
+                                         test.min_value);
+    own.offsets = placement.to_device(std::move(own.offsets));
+    own.items = placement.to_device(std::move(own.items));
+    own.users = placement.to_device(std::move(own.users));
+    own.weights = placement.to_device(std::move(own.weights));
+  });
+  return blocks;
+}
+
+HeldOut::HeldOut(const Placement& placement, const RatingsView& log, View<float> weights,
+                 const IdSpace& users, const IdSpace& items, bool positive_only,
+                 const RowCuts& user_blocks)
+    : placement_(placement),
+      positive_only_(positive_only),
+      rows_(placement.home(), log, users, items),
+      weights_(checked_weights(placement.home(), placement.team(), weights, log.size(),
+                               "validation weight")) {
+  Queue& home = placement.home();
+  const Team& team = placement.team();
+  const WholeLog whole(team, log);
+  require(whole.rows > 0, "the validation log has no rows");
+  require(team.sum(reduce(home, log.size(), kernels::CountUnknown{rows_.users})) < whole.rows,
           "none of the validation log's users is in the training log");
   if (positive_only) {
     RankingOptions options{.weights = weights};
-    if (!log.values.empty()) options.min_value = std::numeric_limits<float>::min();
-    relevant_ = relevant_items(queue, log, users, items, options);
+    if (whole.has_values) options.min_value = std::numeric_limits<float>::min();
+    relevant_ = deal_relevant(placement, {home, team, log, users, items, options}, user_blocks);
   } else {
-    require(!log.values.empty(), "the validation log has no rating column");
+    require(whole.has_values, "the validation log has no rating column");
   }
 }
 
 double HeldOut::error(const Factorization& model, const Recipe& recipe) const {
-  const Orientation& seen = model.matrix.by_user;
-  return error(model.queue, {model.users.span(),
-                             model.items.span(),
-                             {seen.offsets, seen.columns},
-                             model.objective.mean,
-                             recipe.low,
-                             recipe.high});
+  if (!positive_only_) {
+    return rating_error(
+        {model.users.span(), model.items.span(), {}, model.objective.mean, recipe.low, recipe.high});
+  }
+  MetricSums sums;
+  auto relevant = relevant_.begin();
+  model.matrix.by_user.for_each_block(model.queue, [&](const RowBlock& seen) {
+    const kernels::Search search{
+        .queries = model.users.factors.row_range(seen.first, seen.rows.rows()),
+        .items = model.items.factors,
+        .excluded = {seen.rows.offsets, seen.rows.columns}};
+    sums = sums + sum_metrics(model.queue, search, *relevant++, kRankedItems);
+  });
+  return 1 - placement_.team().sum(sums).means().ndcg;
 }
 
-double HeldOut::error(Queue& queue, const ScoredFactors& model) const {
-  if (relevant_) {
-    const kernels::Search search{
-        .queries = model.users.factors, .items = model.items.factors, .excluded = model.seen};
-    return 1 - ranking_metrics(queue, search, *relevant_, kRankedItems).ndcg;
-  }
-  const Buffer<float> scores(queue, rows_.size());
-  run(queue, kernels::ScorePairs{rows_.users, rows_.items, model.users, model.items, scores,
-                                 model.mean, model.low, model.high});
-  const auto sums =
-      reduce(queue, scores.size(), kernels::ErrorTerms{scores, rows_.values, weights_});
+double HeldOut::error(const ScoredFactors& model) const {
+  if (!positive_only_) return rating_error(model);
+  const kernels::Search search{
+      .queries = model.users.factors, .items = model.items.factors, .excluded = model.seen};
+  return 1 - sum_metrics(placement_.device(), search, relevant_.front(), kRankedItems).means().ndcg;
+}
+
+double HeldOut::rating_error(const ScoredFactors& model) const {
+  constexpr Index kBytesPerRow = 5 * 4;
+  Queue& queue = placement_.device();
+  kernels::Sums<4> sums;
+  in_slices(queue, rows_.size(), kBytesPerRow, [&](Index first, Index count) {
+    const ResidentEntries rows(
+        queue, placement_.home(),
+        {rows_.users.subspan(first, count), rows_.items.subspan(first, count),
+         rows_.values.subspan(first, count), part_of(weights_, first, count)});
+    const Buffer<float> scores(queue, count);
+    run(queue, kernels::ScorePairs{rows.users, rows.items, model.users, model.items, scores,
+                                   model.mean, model.low, model.high});
+    sums = sums + reduce(queue, count, kernels::ErrorTerms{scores, rows.values, rows.weights});
+  });
+  sums = placement_.team().sum(sums);
   return std::sqrt(sums[1] / sums[0]);
 }
 
-std::optional<HeldOut> held_out_rows(Queue& queue, const Training& training, const IdSpace& users,
-                                     const IdSpace& items, bool positive_only) {
+std::optional<HeldOut> held_out_rows(const Placement& placement, const Training& training,
+                                     const IdSpace& users, const IdSpace& items, bool positive_only,
+                                     const RowCuts& user_blocks) {
   if (training.validation) {
-    return HeldOut(queue, *training.validation, training.validation_weights, users, items,
-                   positive_only);
+    return HeldOut(placement, *training.validation, training.validation_weights, users, items,
+                   positive_only, user_blocks);
   }
   require(training.validation_weights.empty(),
           "there are validation weights, but no validation log");

@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "tare/split.hpp"
 #include "tare/training.hpp"
 
 #include "models/factorization/factor_trainer.hpp"
+#include "models/factorization/placement.hpp"
 #include "models/metrics.hpp"
 
 namespace tare::detail {
@@ -23,27 +25,42 @@ struct ScoredFactors {
   float high;
 };
 
+/// Deals test rows at home to the owners of their users. Returns, on the device, the items of each
+/// of this process's blocks that has users, with the users counted from the block's first.
+std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows& test,
+                                     const RowCuts& user_blocks);
+
 /// Scores models on the device: by RMSE, or by 1 - NDCG at 20 if they are positive-only.
+/// All calls are collective.
 class HeldOut {
  public:
-  /// Joins `log` to the training data's users and items. Throws `InvalidInput` if it is empty,
-  /// lacks the ratings that it needs, or has no user in common with them.
-  HeldOut(Queue& queue, const RatingsView& log, View<float> weights, const IdSpace& users,
-          const IdSpace& items, bool positive_only);
+  /// Joins a share of `log` to the training data's users and items. Throws `InvalidInput` if the log
+  /// is empty, lacks the ratings that it needs, or has no user in common with them. `user_blocks`
+  /// are those of the training matrix, and may be left out if that is whole.
+  HeldOut(const Placement& placement, const RatingsView& log, View<float> weights,
+          const IdSpace& users, const IdSpace& items, bool positive_only,
+          const RowCuts& user_blocks = {});
 
-  double error(Queue& queue, const ScoredFactors& model) const;
+  /// For a whole training matrix.
+  double error(const ScoredFactors& model) const;
   double error(const Factorization& model, const Recipe& recipe) const;
+  /// At home.
   Entries entries() const { return {rows_.users, rows_.items, rows_.values, weights_}; }
 
  private:
+  double rating_error(const ScoredFactors& model) const;
+
+  Placement placement_;
+  bool positive_only_;
   DeviceRatings rows_;
   Resident<float> weights_;
-  std::optional<UserItems> relevant_;
+  std::vector<UserItems> relevant_;  // If positive-only.
 };
 
 /// The validation rows of `training`, if it has any.
-std::optional<HeldOut> held_out_rows(Queue& queue, const Training& training, const IdSpace& users,
-                                     const IdSpace& items, bool positive_only);
+std::optional<HeldOut> held_out_rows(const Placement& placement, const Training& training,
+                                     const IdSpace& users, const IdSpace& items, bool positive_only,
+                                     const RowCuts& user_blocks = {});
 
 /// Training data cut in two for tuning. Both parts keep all users and items.
 struct TuningSplit {

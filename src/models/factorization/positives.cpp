@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "core/device_ratings.hpp"
@@ -10,20 +11,12 @@
 #include "vector/vector.hpp"
 
 namespace tare::detail {
+namespace {
 
-EntryBuffers merge_positives(Queue& queue, const Entries& rows,
-                             const kernels::ConfidenceRule& rule) {
+EntryBuffers merge_cells(Queue& queue, const Entries& rows, const kernels::ConfidenceRule& rule) {
   const Index count = rows.size();
   require(count <= kernels::kMostSortedRows, "there are {} rows, and one device takes at most {}",
           count, kernels::kMostSortedRows);
-  const auto negative =
-      reduce(queue, rows.values.size(),
-             kernels::FindOutside<float>{rows.values, 0, std::numeric_limits<float>::max()});
-  if (negative.found()) {
-    refuse("the value of row {} is {}; positive-only data has counts, which are not negative",
-           negative.index + 1, download_one(queue, rows.values, negative.index));
-  }
-
   const auto item_count = static_cast<std::uint64_t>(rows.item_count);
   const Buffer<std::uint64_t> cells(queue, count);
   const Buffer<kernels::Position> order(queue, count);
@@ -43,34 +36,89 @@ EntryBuffers merge_positives(Queue& queue, const Entries& rows,
   for_each(queue, count,
            kernels::ListPairs{cells, confidences, places, item_count, pairs.users, pairs.items,
                               pairs.weights});
+  return pairs;
+}
 
-  const auto range = reduce(queue, size, kernels::FindExtent<float>{pairs.weights});
-  require(size == 0 || std::isfinite(range.high),
+// Frees each piece as soon as it is copied.
+template <class T>
+Buffer<T> join_pieces(Queue& host, std::vector<std::vector<T>> pieces) {
+  Index size = 0;
+  for (const std::vector<T>& piece : pieces) size += std::ssize(piece);
+  Buffer<T> joined(host, size);
+  for (Index place = 0; std::vector<T>& piece : pieces) {
+    upload(host, piece, joined.subspan(place, std::ssize(piece)));
+    place += std::ssize(std::exchange(piece, std::vector<T>()));
+  }
+  return joined;
+}
+
+// All rows of a pair meet in its user's block.
+EntryBuffers merge_in_blocks(const Placement& placement, const Entries& share,
+                             const kernels::ConfidenceRule& rule) {
+  Queue& host = placement.home();
+  std::vector<std::vector<std::int32_t>> users;
+  std::vector<std::vector<std::int32_t>> items;
+  std::vector<std::vector<float>> weights;
+  placement.deal(share, placement.blocks_for(share), [&](Index first, const Entries& block) {
+    Queue& sorter = placement.sorter(block.size());
+    const EntryBuffers pairs =
+        merge_cells(sorter, ResidentEntries(sorter, host, block).entries(), rule);
+    users.push_back(download(sorter, pairs.users));
+    for (std::int32_t& user : users.back()) user += static_cast<std::int32_t>(first);
+    items.push_back(download(sorter, pairs.items));
+    weights.push_back(download(sorter, pairs.weights));
+  });
+  return {join_pieces(host, std::move(users)),
+          join_pieces(host, std::move(items)),
+          {},
+          join_pieces(host, std::move(weights)),
+          share.user_count,
+          share.item_count};
+}
+
+}  // namespace
+
+EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
+                             const kernels::ConfidenceRule& rule) {
+  Queue& queue = placement.home();
+  const auto negative =
+      reduce(queue, rows.values.size(),
+             kernels::FindOutside<float>{rows.values, 0, std::numeric_limits<float>::max()});
+  if (negative.found()) {
+    refuse("the value of row {} is {}; positive-only data has counts, which are not negative",
+           negative.index + 1, download_one(queue, rows.values, negative.index));
+  }
+  EntryBuffers pairs =
+      placement.whole() ? merge_cells(queue, rows, rule) : merge_in_blocks(placement, rows, rule);
+  const kernels::Extent range = weight_range_of(queue, pairs.entries(), placement.team());
+  require(std::isfinite(range.high),
           "a pair's confidence is too large for single precision; rescale the counts");
   if (range.low == 1 && range.high == 1) pairs.weights = {};
   return pairs;
 }
 
 // The log itself leaves the device once its pairs are known.
-EntryBuffers positive_pairs(Queue& queue, const RatingsView& log, View<float> weights,
+EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, View<float> weights,
                             const kernels::ConfidenceRule& rule,
                             std::vector<std::string>& warnings) {
-  require(log.size() > 0, "the training log has no rows");
+  Queue& queue = placement.home();
+  const Team& team = placement.team();
+  require(team.any(log.size() > 0), "the training log has no rows");
   const DeviceRatings rows(queue, log);
-  const Resident<float> row_weights = checked_weights(queue, weights, rows.size());
+  const Resident<float> row_weights = checked_weights(queue, team, weights, rows.size());
   EntryBuffers pairs = merge_positives(
-      queue, {rows.users, rows.items, rows.values, row_weights, log.user_count, log.item_count},
+      placement, {rows.users, rows.items, rows.values, row_weights, log.user_count, log.item_count},
       rule);
-  require(!pairs.users.empty(), "no row of the training log has a positive count");
-  if (reduce(queue, rows.values.size(), kernels::FindExtent<float>{rows.values}).low == 0) {
+  require(team.any(!pairs.users.empty()), "no row of the training log has a positive count");
+  if (team.sum(reduce(queue, rows.values.size(), kernels::FindExtent<float>{rows.values})).low == 0) {
     warnings.emplace_back("some rows have the value 0, and count as unobserved");
   }
   return pairs;
 }
 
-Confidence confidence_for(const RatingsView& log, Confidence given) {
+Confidence confidence_for(bool has_values, Confidence given) {
   if (given != Confidence::automatic) return given;
-  return log.values.empty() ? Confidence::linear : Confidence::logarithmic;
+  return has_values ? Confidence::logarithmic : Confidence::linear;
 }
 
 }  // namespace tare::detail

@@ -27,9 +27,7 @@ void check(const PuOptions& options) {
 }
 
 // Scaling every confidence scales alpha and the penalties with them, and leaves the model as it is.
-Knobs knobs_of(PuOptions& used, const Entries& pairs, double total) {
-  const double mean_confidence = total / static_cast<double>(pairs.size());
-  const double cells = static_cast<double>(pairs.user_count) * pairs.item_count;
+Knobs knobs_of(PuOptions& used, double total, double mean_confidence, double cells) {
   const auto l2 = [&used, total, cells] {
     const double typical_weight = (total + used.alpha.value_or(0) * cells) / std::sqrt(cells);
     return 0.015 * std::pow(typical_weight, 1.0 - used.l2_exponent.value_or(1));
@@ -39,24 +37,25 @@ Knobs knobs_of(PuOptions& used, const Entries& pairs, double total) {
           {"l2", &used.l2, l2, 1.6}};
 }
 
-}  // namespace
-
-Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
+Fitted<FactorModel, PuOptions> train_pu(Context& context, const RatingsView& log,
                                       const PuOptions& options) {
   check(options);
+  const Placement placement = place_log(context, log, options, /*positive_only=*/true);
+  const Team& team = placement.team();
   PuOptions used = options;
-  used.confidence = confidence_for(log, used.confidence);
+  used.confidence = confidence_for(WholeLog(team, log).has_values, used.confidence);
   const kernels::ConfidenceRule rule{used.confidence, used.confidence_base, used.confidence_scale,
                                      used.count_unit};
-  Queue& queue = queue_of(context);
   std::vector<std::string> warnings;
-  const GraphedLog graphed(queue, log, options.graph, options.solver);
-  const EntryBuffers merged = positive_pairs(queue, graphed.log(), options.weights, rule, warnings);
+  const GraphedLog graphed(placement.device(), log, options.graph, options.solver);
+  const EntryBuffers merged = positive_pairs(placement, graphed.log(), options.weights, rule, warnings);
   const Entries pairs = merged.entries();
-  const double total = total_weight(queue, pairs);
-  Knobs knobs = knobs_of(used, pairs, total);
-  graphed.add_knob(knobs, used.graph, total / static_cast<double>(pairs.size()));
-  auto fitted = fit_factors(context, graphed.log(), pairs, used, knobs, [&](Recipe& recipe) {
+  const double total = total_weight(placement.home(), pairs, team);
+  const double mean_confidence = total / static_cast<double>(team.sum(pairs.size()));
+  Knobs knobs = knobs_of(used, total, mean_confidence,
+                         static_cast<double>(pairs.user_count) * pairs.item_count);
+  graphed.add_knob(knobs, used.graph, mean_confidence);
+  auto fitted = fit_factors(context, placement, graphed.log(), pairs, used, knobs, [&](Recipe& recipe) {
     recipe.kind = "pu";
     recipe.objective.biased = false;
     recipe.objective.alpha = used.alpha.value_or(0);
@@ -68,6 +67,13 @@ Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
   graphed.finish(fitted.report);
   fitted.report.warnings.insert(fitted.report.warnings.begin(), warnings.begin(), warnings.end());
   return fitted;
+}
+
+}  // namespace
+
+Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
+                                      const PuOptions& options) {
+  return team_of(context).together([&] { return train_pu(context, log, options); });
 }
 
 }  // namespace tare

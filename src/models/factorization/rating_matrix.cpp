@@ -1,5 +1,6 @@
 #include "models/factorization/rating_matrix.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "dense/dense.hpp"
@@ -37,7 +38,58 @@ Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns
   side.totals = Buffer<float>(queue, side.rows().rows());
   run(queue, kernels::SumRowWeights{side.rows(), side.totals});
   side.order = kernels::RowOrder(queue, side.offsets);
+  side.cuts.starts = {0, side.totals.size()};
   return side;
+}
+
+Groups group_by_user(Queue& queue, const Entries& entries) {
+  return regroup(queue, entries.users, entries.user_count,
+                 order_by(queue, entries.items, entries.item_count));
+}
+
+// Two blocks' worth of a streamed array on the device. An empty array stays empty.
+template <class T>
+class BlockSlots {
+ public:
+  BlockSlots(Queue& queue, std::span<const T> all, Index most_entries)
+      : queue_(queue), all_(all), storage_(queue, all.empty() ? 0 : 2 * most_entries) {}
+
+  Span<T> at(const StreamedRows::Block& block, int slot) const {
+    if (all_.empty()) return {};
+    return storage_.subspan(slot * storage_.size() / 2, block.entries);
+  }
+
+  void fetch(const StreamedRows::Block& block, int slot) const {
+    if (all_.empty()) return;
+    prefetch(queue_, all_.subspan(block.first_entry, block.entries), at(block, slot));
+  }
+
+ private:
+  Queue& queue_;
+  std::span<const T> all_;
+  Buffer<T> storage_;
+};
+
+void stream_blocks(Queue& queue, const StreamedRows& rows,
+                   const std::function<void(const RowBlock&)>& use) {
+  const Index most = std::ranges::max_element(rows.blocks, {}, &StreamedRows::Block::entries)->entries;
+  const BlockSlots<std::int32_t> columns(queue, rows.columns, most);
+  const BlockSlots<float> values(queue, rows.values, most);
+  const BlockSlots<float> weights(queue, rows.weights, most);
+  feed(
+      queue, std::ssize(rows.blocks),
+      [&](Index number, int slot) {
+        columns.fetch(rows.blocks[number], slot);
+        values.fetch(rows.blocks[number], slot);
+        weights.fetch(rows.blocks[number], slot);
+      },
+      [&](Index number, int slot) {
+        const StreamedRows::Block& block = rows.blocks[number];
+        use({block.first_row,
+             {block.offsets, columns.at(block, slot), values.at(block, slot),
+              weights.at(block, slot)},
+             &block.order});
+      });
 }
 
 }  // namespace
@@ -51,21 +103,34 @@ EntryBuffers select_entries(Queue& queue, const Entries& entries, Span<const Pos
           entries.item_count};
 }
 
-double total_weight(Queue& queue, const Entries& entries) {
-  if (entries.weights.empty()) return static_cast<double>(entries.size());
-  return reduce(queue, entries.size(), kernels::Total<float>{entries.weights});
+double total_weight(Queue& queue, const Entries& entries, const Team& team) {
+  return team.sum(entries.weights.empty()
+                      ? static_cast<double>(entries.size())
+                      : reduce(queue, entries.size(), kernels::Total<float>{entries.weights}));
+}
+
+kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team& team) {
+  if (!team.any(!entries.weights.empty())) return {1, 1};
+  return team.sum(reduce(queue, entries.size(), kernels::FindExtent<float>{entries.weights}));
+}
+
+void Orientation::for_each_block(Queue& queue,
+                                 const std::function<void(const RowBlock&)>& use) const {
+  if (!streamed.blocks.empty()) return stream_blocks(queue, streamed, use);
+  if (offsets.size() > 1) use({first, rows(), &order});
+}
+
+Orientation sorted_by_user(Queue& queue, const Entries& entries) {
+  return orient(queue, group_by_user(queue, entries), entries.items, entries);
 }
 
 // All sorting comes before the gathers, so that its workspace is free again by then.
 RatingMatrix::RatingMatrix(Queue& queue, const Entries& rows) : entries(rows) {
-  Groups users = regroup(queue, rows.users, rows.user_count,
-                         group_by(queue, rows.items, rows.item_count).order);
+  Groups users = group_by_user(queue, rows);
   Groups items = regroup(queue, rows.items, rows.item_count, users.order);
   by_user = orient(queue, std::move(users), rows.items, rows);
   by_item = orient(queue, std::move(items), rows.users, rows);
-  if (!rows.weights.empty()) {
-    weight_range = reduce(queue, rows.size(), kernels::FindExtent<float>{rows.weights});
-  }
+  weight_range = weight_range_of(queue, rows);
 }
 
 }  // namespace tare::detail

@@ -1,14 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <vector>
 
 #include "als/als.hpp"
-#include "core/device.hpp"
+#include "core/device_ratings.hpp"
+#include "core/team.hpp"
+#include "runtime/feed.hpp"
 #include "runtime/reductions.hpp"
 
 namespace tare::detail {
 
-/// Training rows on the device, in any order. Empty `values` or `weights` are all 1.
+/// Training rows in a queue's memory, in any order. Empty `values` or `weights` are all 1.
 struct Entries {
   Span<const std::int32_t> users;
   Span<const std::int32_t> items;
@@ -18,6 +22,7 @@ struct Entries {
   std::int32_t item_count = 0;
 
   Index size() const { return users.size(); }
+  Entries transposed() const { return {items, users, values, weights, item_count, user_count}; }
 };
 
 /// Entries that own their arrays.
@@ -36,25 +41,73 @@ struct EntryBuffers {
 EntryBuffers select_entries(Queue& queue, const Entries& entries,
                             Span<const kernels::Position> positions);
 
-double total_weight(Queue& queue, const Entries& entries);
+/// Over the entries of all processes.
+double total_weight(Queue& queue, const Entries& entries, const Team& team = Team());
+kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team& team = Team());
 
-/// The entries by user or by item. Columns ascend within a row.
+/// Rows cut into blocks: block b is the rows from starts[b] to before starts[b + 1]. Each process in
+/// turn owns `rounds` blocks, of which some may have no rows.
+struct RowCuts {
+  std::vector<Index> starts;
+  Index rounds = 1;
+
+  Index first_row(int process) const { return starts[process * rounds]; }
+};
+
+/// Consecutive rows on the device. Their offsets count from their own first entry.
+struct RowBlock {
+  Index first;
+  kernels::WeightedRows rows;
+  const kernels::RowOrder* order;
+};
+
+/// Sorted entries in host memory, which go through the device a block at a time.
+struct StreamedRows {
+  struct Block {
+    Index first_row;
+    Index first_entry;
+    Index entries;
+    Buffer<Index> offsets;
+    kernels::RowOrder order;
+  };
+
+  std::vector<Block> blocks;
+  kernels::Pinned<std::int32_t> columns;
+  kernels::Pinned<float> values;
+  kernels::Pinned<float> weights;
+};
+
+/// The entries by user or by item, of the rows that this process owns. Columns ascend within a row.
+/// The rows are either resident, as one block, or streamed.
 struct Orientation {
+  // The resident block.
   Buffer<Index> offsets;
   Buffer<std::int32_t> columns;
   Buffer<float> values;
   Buffer<float> weights;
-  Buffer<float> totals;  ///< Each row's total weight.
   kernels::RowOrder order;
 
+  Buffer<float> totals;  ///< The total weight of every row, whoever owns it.
+  Index first = 0;       ///< This process's first row.
+  RowCuts cuts;          ///< The blocks of all processes.
+  StreamedRows streamed;
+
   kernels::WeightedRows rows() const { return {offsets, columns, values, weights}; }
+  /// Has `use` queue its work on each of this process's blocks that has rows, in order.
+  void for_each_block(Queue& queue, const std::function<void(const RowBlock&)>& use) const;
 };
 
-/// Both orientations of a log, sorted on the device. It borrows `entries`.
+/// One resident block of all the users. Entries of the same pair keep their order.
+Orientation sorted_by_user(Queue& queue, const Entries& entries);
+
+/// Both orientations of a log. `Placement::matrix` makes those that are shared or streamed.
 struct RatingMatrix {
+  RatingMatrix() = default;
+  /// A whole log, sorted on the device. Borrows `rows`.
   RatingMatrix(Queue& queue, const Entries& rows);
 
-  Entries entries;
+  Entries entries;  ///< Empty unless the log is whole.
+  Team team;
   Orientation by_user;
   Orientation by_item;
   kernels::Extent weight_range{1, 1};

@@ -17,15 +17,16 @@ using namespace detail;
 
 constexpr double kUsualExponent = 0.25;
 
-// A checked log on the device, and the statistics that defaults scale with.
+// A checked share of a log at home, and the statistics that defaults scale with.
 class RatingData {
  public:
-  RatingData(Queue& queue, const RatingsView& log, View<float> weights)
-      : rows_(queue, with_ratings(log)),
-        weights_(checked_weights(queue, weights, log.size())),
-        scale_(queue, entries()) {
+  RatingData(const Placement& placement, const RatingsView& log, View<float> weights)
+      : rows_(placement.home(), with_ratings(placement.team(), log)),
+        weights_(checked_weights(placement.home(), placement.team(), weights, log.size())),
+        scale_(placement.home(), entries(), placement.team()) {
+    const double total = total_weight(placement.home(), entries(), placement.team());
     const double cells = static_cast<double>(log.user_count) * log.item_count;
-    typical_weight_ = std::max(total_weight(queue, entries()) / std::sqrt(cells), 1.0);
+    typical_weight_ = std::max(total / std::sqrt(cells), 1.0);
   }
 
   float deviation() const { return scale_.deviation; }
@@ -61,9 +62,10 @@ class RatingData {
   }
 
  private:
-  static RatingsView with_ratings(const RatingsView& log) {
-    require(log.size() > 0, "the training log has no rows");
-    require(!log.values.empty(), "the training log has no rating column");
+  static RatingsView with_ratings(const Team& team, const RatingsView& log) {
+    const WholeLog whole(team, log);
+    require(whole.rows > 0, "the training log has no rows");
+    require(whole.has_values, "the training log has no rating column");
     return log;
   }
 
@@ -73,20 +75,19 @@ class RatingData {
   double typical_weight_;
 };
 
-}  // namespace
-
-Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
+Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log,
                                       const MfOptions& options) {
   check_factor_options(options);
   require_not_negative("bias_l2", options.bias_l2);
   require_positive("rate", options.rate);
+  const Placement placement = place_log(context, log, options, /*positive_only=*/false);
   const GraphedLog graphed(queue_of(context), log, options.graph, options.solver);
-  const RatingData data(queue_of(context), graphed.log(), options.weights);
+  const RatingData data(placement, graphed.log(), options.weights);
   MfOptions used = options;
   Knobs knobs = data.knobs(used, 4.5);
   graphed.add_knob(knobs, used.graph, data.deviation());
   auto fitted =
-      fit_factors(context, graphed.log(), data.entries(), used, knobs, [&](Recipe& recipe) {
+      fit_factors(context, placement, graphed.log(), data.entries(), used, knobs, [&](Recipe& recipe) {
         data.describe(recipe, "mf", used.bias_l2);
         recipe.rate = used.rate;
         recipe.graphs = graphed.recipe(used.graph);
@@ -95,20 +96,29 @@ Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
   return fitted;
 }
 
+}  // namespace
+
+Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
+                                      const MfOptions& options) {
+  return team_of(context).together([&] { return train_mf(context, log, options); });
+}
+
 Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView& log,
                                             const SvdppOptions& options) {
   check_factor_options(options);
   require_not_negative("bias_l2", options.bias_l2);
   require_positive("implicit_l2", options.implicit_l2);
   require(options.solver != Solver::sgd, "the solver of SVD++ must be als, cg or cd, not sgd");
-  const RatingData data(queue_of(context), log, options.weights);
+  team_of(context).require_alone("SVD++");
+  const Placement whole(queue_of(context));
+  const RatingData data(whole, log, options.weights);
   SvdppOptions used = options;
   Knobs knobs = data.knobs(used, 5.5);
   const auto implicit_l2 = [&] {
     return data.typical_penalty(used.l2.value_or(0), used.l2_exponent.value_or(0));
   };
   knobs.push_back({"implicit_l2", &used.implicit_l2, implicit_l2, 2});
-  return fit_factors(context, log, data.entries(), used, knobs, [&](Recipe& recipe) {
+  return fit_factors(context, whole, log, data.entries(), used, knobs, [&](Recipe& recipe) {
     data.describe(recipe, "svdpp", used.bias_l2);
     recipe.implicit_l2 = used.implicit_l2.value_or(0);
   });

@@ -6,7 +6,7 @@ namespace tare::detail {
 
 /// The weighted statistics of ratings that defaults scale with.
 struct RatingScale {
-  RatingScale(Queue& queue, const Entries& entries);
+  RatingScale(Queue& queue, const Entries& entries, const Team& team = Team());
 
   float mean;
   float deviation;  ///< 1 if all ratings are equal.

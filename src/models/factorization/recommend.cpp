@@ -7,7 +7,9 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/factorization/held_out.hpp"
 #include "models/factorization/user_ndcg.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "models/metrics.hpp"
 #include "ranking/ranking.hpp"
 #include "vector/vector.hpp"
@@ -147,13 +149,49 @@ Ranking nearest(Queue& queue, const FactorSide& side, int rank, std::string_view
   return result;
 }
 
+/// The users that this process serves, as a model of their own.
+FactorData own_users(const Team& team, const FactorData& model, const RowCuts& owners) {
+  return users_between(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
+}
+
+// A test row goes to the process that serves its user.
+RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel& model,
+                              const RatingsView& test, const RankingOptions& options) {
+  require(WholeLog(team, test).rows > 0, "the test log has no rows");
+  const Placement placement(queue, team);
+  const RowCuts owners = split_users(team, model.data(), /*needed=*/true);
+  const FactorData own = own_users(team, model.data(), owners);
+  Warnings warnings;
+  const UserSearch resident(queue, own, false, warnings);
+  const kernels::Search search = resident.search();
+  const std::vector<UserItems> blocks = deal_relevant(
+      placement,
+      {placement.home(), team, test, space_of(model.user_ids()), space_of(model.item_ids()), options},
+      owners);
+  MetricSums sums;
+  Index seen = 0;
+  for (const UserItems& relevant : blocks) {
+    sums = sums + sum_metrics(queue, search, relevant, options.count);
+    seen += reduce(queue, relevant.users.size(),
+                   kernels::CountExcluded{relevant.users, relevant.sets(), search.excluded});
+  }
+  RankingMetrics metrics = team.sum(sums).means();
+  seen = team.sum(seen);
+  if (seen > 0) {
+    warnings.push_back(fmt::format(
+        "{} test rows are also training rows; they are never recommended, and count as misses",
+        seen));
+  }
+  metrics.warnings = std::move(warnings);
+  return metrics;
+}
+
 }  // namespace
 
 Ranking recommend(Context& context, const FactorModel& model, std::string_view user,
                   const RecommendOptions& options) {
   const std::array users{known_index(model.user_ids(), user, "user")};
-  Queue& queue = queue_of(context);
-  Rankings row = rank_items(queue, model.data(), upload(queue, users), options);
+  Rankings row = recommend_many(context, model, users, options);
   return {named(model.item_ids(), row.items.to_vector(), row.scores.to_vector()),
           std::move(row.warnings)};
 }
@@ -170,12 +208,22 @@ Rankings recommend_many(Context& context, const FactorModel& model, View<std::in
     refuse("the user index {} is out of range: the model has {} users",
            download_one(queue, chosen, bad.index), known);
   }
+  if (model.data().seen_users && !options.include_seen) {
+    for (const Index user : download(queue, chosen)) require_seen_items(model.data(), {user, user + 1});
+  }
   return rank_items(queue, model.data(), chosen, options);
 }
 
 Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options) {
-  return rank_items(queue_of(context), model.data(), {}, options);
+  const Team team = team_of(context);
+  return team.together([&] {
+    const RowCuts owners = split_users(team, model.data(), !options.include_seen);
+    Rankings own =
+        rank_items(queue_of(context), own_users(team, model.data(), owners), {}, options);
+    own.first_user = static_cast<std::int32_t>(owners.first_row(team.index()));
+    return own;
+  });
 }
 
 Ranking similar_items(Context& context, const FactorModel& model, std::string_view item,
@@ -190,30 +238,15 @@ Ranking similar_users(Context& context, const FactorModel& model, std::string_vi
 
 RankingMetrics evaluate_ranking(Context& context, const FactorModel& model, const RatingsView& test,
                                 const RankingOptions& options) {
-  require(test.size() > 0, "the test log has no rows");
-  Queue& queue = queue_of(context);
-  Warnings warnings;
-  const UserSearch resident(queue, model.data(), false, warnings);
-  const kernels::Search search = resident.search();
-  const UserItems relevant =
-      relevant_items(queue, test, space_of(model.user_ids()), space_of(model.item_ids()), options);
-  RankingMetrics metrics = ranking_metrics(queue, search, relevant, options.count);
-
-  const Index seen =
-      reduce(queue, relevant.users.size(),
-             kernels::CountExcluded{relevant.users, relevant.sets(), search.excluded});
-  if (seen > 0) {
-    warnings.push_back(fmt::format(
-        "{} test rows are also training rows; they are never recommended, and count as misses",
-        seen));
-  }
-  metrics.warnings = std::move(warnings);
-  return metrics;
+  const Team team = team_of(context);
+  return team.together(
+      [&] { return score_rankings(queue_of(context), team, model, test, options); });
 }
 
 std::vector<float> detail::ndcg_by_user(Context& context, const FactorModel& model,
                                         const RatingsView& test, std::int32_t count) {
   Queue& queue = queue_of(context);
+  require_seen_items(model.data(), {0, model.user_ids().size()});
   Warnings unheard;
   const UserSearch resident(queue, model.data(), false, unheard);
   const UserItems relevant =

@@ -151,7 +151,7 @@ class InductiveFit {
   double error(const ImcTrainer& trainer, const SortedEntries& sorted, const HeldOut& rows) const {
     const FactorData& outline = task_.outline;
     const Buffer<Index> offsets = upload(queue_, seen_offsets(queue_, sorted, users_.ids().size()));
-    return rows.error(queue_, {users_.embed_all(trainer.users()).span(),
+    return rows.error({users_.embed_all(trainer.users()).span(),
                                items_.embed_all(trainer.items()).span(),
                                {offsets, sorted.by_user.rows.columns},
                                outline.objective.mean,

@@ -31,7 +31,7 @@ Fitted<FactorModel, ImcOptions> fit_ratings(Context& context, const RatingsView&
 Fitted<FactorModel, ImcOptions> fit_positives(Context& context, const RatingsView& log,
                                               ImcTask task, ImcOptions options) {
   Queue& queue = queue_of(context);
-  options.confidence = confidence_for(log, options.confidence);
+  options.confidence = confidence_for(!log.values.empty(), options.confidence);
   const kernels::ConfidenceRule rule{options.confidence};
   std::vector<std::string> warnings;
   const EntryBuffers pairs = positive_pairs(queue, log, options.weights, rule, warnings);

@@ -1,0 +1,173 @@
+#include "models/factorization/dealing.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <ranges>
+
+#include "core/checks.hpp"
+#include "runtime/random.hpp"
+#include "sparse/sparse.hpp"
+
+namespace tare::detail {
+namespace {
+
+std::uint64_t hash_of(const IdSpace& space) {
+  const kernels::Random random(space.count);
+  std::uint64_t hash = random.bits(0);
+  for (std::int32_t index = 0; space.ids != nullptr && index < space.ids->size(); ++index) {
+    for (const unsigned char byte : space.ids->name(index)) hash = random.bits(hash + byte);
+    hash = ~hash;
+  }
+  return hash;
+}
+
+// A share's entries, grouped by block. Each slice of the share is grouped on its own, which bounds
+// the sort's workspace, and lets a share be longer than a `Position` can count.
+class Parcels {
+ public:
+  Parcels(Queue& host, const Team& team, Span<const std::int32_t> users, const RowCuts& cuts)
+      : host_(host), team_(team), rounds_(cuts.rounds) {
+    const auto blocks = static_cast<std::int32_t>(cuts.starts.size() - 1);
+    std::vector<std::int32_t> block_of;
+    for (std::int32_t block = 0; block < blocks; ++block) {
+      block_of.resize(cuts.starts[block + 1], block);
+    }
+    slices_.reserve(kernels::ceil_div(users.size(), kSlice));
+    for (Index first = 0; first < users.size(); first += kSlice) {
+      const Buffer<std::int32_t> keys(host, std::min(kSlice, users.size() - first));
+      kernels::parallel_ranges(host.threads(), keys.size(), kernels::kElementsPerTask,
+                               [&](Index begin, Index end) {
+                                 for (Index i = begin; i < end; ++i) {
+                                   const std::int32_t user = users[first + i];
+                                   keys[i] = user == kUnknown ? blocks : block_of[user];
+                                 }
+                               });
+      slices_.push_back(group_by(host, keys, blocks + 1));
+    }
+  }
+
+  // Sends each process the elements of `column` that are in its block of this round.
+  template <class T>
+  std::vector<T> exchange(Index round, Span<const T> column) const {
+    const Index slices = std::ssize(slices_);
+    const auto parcel = [&](Index number) {
+      const kernels::Groups& slice = slices_[number % slices];
+      const Index block = number / slices * rounds_ + round;
+      return slice.order.subspan(slice.offsets[block],
+                                 slice.offsets[block + 1] - slice.offsets[block]);
+    };
+    std::vector<Index> places(team_.count() * slices + 1);
+    const Index parcels = std::ssize(places) - 1;
+    for (Index n = 0; n < parcels; ++n) places[n + 1] = places[n] + parcel(n).size();
+
+    const Buffer<T> packed(host_, places.back());
+    kernels::parallel_tasks(host_.threads(), parcels, [&](Index n, int /*worker*/) {
+      const Span<const kernels::Position> order = parcel(n);
+      const T* from = column.data() + n % slices * kSlice;
+      for (Index i = 0; i < order.size(); ++i) packed[places[n] + i] = from[order[i]];
+    });
+    std::vector<std::span<const T>> pieces(team_.count());
+    for (int p = 0; p < team_.count(); ++p) {
+      pieces[p] = {packed.data() + places[p * slices], packed.data() + places[(p + 1) * slices]};
+    }
+    return team_.exchange(pieces);
+  }
+
+ private:
+  static constexpr Index kSlice = 1 << 19;
+
+  Queue& host_;
+  Team team_;
+  Index rounds_;
+  std::vector<kernels::Groups> slices_;
+};
+
+template <class T>
+Span<const T> host_span(const std::vector<T>& values) {
+  return {values.data(), std::ssize(values)};
+}
+
+}  // namespace
+
+WholeLog::WholeLog(const Team& team, const RatingsView& share)
+    : rows(team.sum(share.size())), has_values(team.any(!share.values.empty())) {
+  if (team.alone()) return;
+  require(!has_values || !share.values.empty() || share.size() == 0,
+          "only some processes' shares of the log have values");
+  const auto spaces = team.gather_each(hash_of(users_of(share)) + 3 * hash_of(items_of(share)));
+  require(std::ranges::count(spaces, spaces.front()) == team.count(),
+          "the processes' shares of the log must have the same users and items, in the same order");
+}
+
+std::vector<Index> user_offsets(Queue& host, const Team& team, const Entries& share) {
+  std::vector<Index> offsets(Index{share.user_count} + 1);
+  kernels::parallel_ranges(
+      host.threads(), share.size(), kernels::kElementsPerTask, [&](Index begin, Index end) {
+        for (Index i = begin; i < end; ++i) {
+          std::atomic_ref(offsets[share.users[i] + 1]).fetch_add(1, std::memory_order_relaxed);
+        }
+      });
+  team.sum_each(offsets);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return offsets;
+}
+
+// A row counts as one entry more, so that rows with none are shared too.
+RowCuts split_by_entries(std::span<const Index> offsets, int processes) {
+  const Index rows = std::ssize(offsets) - 1;
+  RowCuts owners{.starts = std::vector<Index>(processes + 1)};
+  for (int p = 0; p <= processes; ++p) {
+    const Index load = (offsets.back() + rows) * p / processes;
+    owners.starts[p] = *std::ranges::partition_point(
+        std::views::iota(Index{0}, rows + 1), [&](Index row) { return offsets[row] + row < load; });
+  }
+  return owners;
+}
+
+RowCuts cut_into_blocks(std::span<const Index> offsets, const RowCuts& owners, Index most_entries) {
+  const int processes = static_cast<int>(owners.starts.size()) - 1;
+  std::vector<std::vector<Index>> starts(processes);
+  RowCuts cuts;
+  for (int p = 0; p < processes; ++p) {
+    const Index end = owners.first_row(p + 1);
+    for (Index row = owners.first_row(p); row < end;) {
+      starts[p].push_back(row);
+      const auto past =
+          std::ranges::upper_bound(offsets.first(end + 1), offsets[row] + most_entries);
+      row = std::max<Index>(past - offsets.begin() - 1, row + 1);
+    }
+    cuts.rounds = std::max(cuts.rounds, std::ssize(starts[p]));
+  }
+  for (int p = 0; p < processes; ++p) {
+    starts[p].resize(cuts.rounds, owners.first_row(p + 1));
+    cuts.starts.insert(cuts.starts.end(), starts[p].begin(), starts[p].end());
+  }
+  cuts.starts.push_back(owners.starts.back());
+  return cuts;
+}
+
+// Shares are consecutive pieces of the log, and pieces arrive in the order of their senders.
+void deal_blocks(Queue& host, const Team& team, const Entries& share, const RowCuts& cuts,
+                 const BlockReceiver& receive) {
+  const bool has_values = team.any(!share.values.empty());
+  const bool has_weights = team.any(!share.weights.empty());
+  const Parcels parcels(host, team, share.users, cuts);
+  for (Index round = 0; round < cuts.rounds; ++round) {
+    std::vector<std::int32_t> users = parcels.exchange(round, share.users);
+    const std::vector<std::int32_t> items = parcels.exchange(round, share.items);
+    const auto values = has_values ? parcels.exchange(round, share.values) : std::vector<float>();
+    const auto weights =
+        has_weights ? parcels.exchange(round, share.weights) : std::vector<float>();
+
+    const Index block = team.index() * cuts.rounds + round;
+    const auto first = static_cast<std::int32_t>(cuts.starts[block]);
+    const auto count = static_cast<std::int32_t>(cuts.starts[block + 1] - first);
+    if (count == 0) continue;
+    for (std::int32_t& user : users) user -= first;
+    receive(first, {host_span(users), host_span(items), host_span(values), host_span(weights),
+                    count, share.item_count});
+  }
+}
+
+}  // namespace tare::detail

@@ -1,0 +1,245 @@
+#include "models/factorization/placement.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "vector/vector.hpp"
+
+namespace tare::detail {
+namespace {
+
+// A copy of an entry (16 bytes), and the more of what merging positives and sorting need beside it.
+constexpr Index kSortingBytesPerEntry = 16 + 36;
+// A row's offset, place in the order, total weight, penalty, bias and row in a warm start.
+constexpr Index kBookkeepingBytesPerRow = 8 + 5 * 4;
+
+// The partial results of reductions and sorts.
+Index small_workspaces(const Queue& queue) {
+  return 4096 + Index{2048} * queue.gpu().multiprocessors;
+}
+
+// Both sides' Gram matrices, and the parts that a long product is summed in.
+Index gram_bytes(Index rows, Index stride) {
+  constexpr Index kMostPartFloats = 1 << 21;
+  return 4 * (2 * stride * stride + std::min(rows / 1024 * stride * stride, kMostPartFloats));
+}
+
+Index model_bytes(Queue& queue, const ModelShape& model, Index longest_row) {
+  const Index rows = model.users + model.items;
+  const Index fixed_rows = std::max(model.users, model.items);
+  const Index stride = kernels::padded_rank(model.rank);
+  Index bytes = rows * (4 * stride + kBookkeepingBytesPerRow) + small_workspaces(queue) +
+                run(queue, kernels::MeasureWorkspace{stride, fixed_rows, longest_row, model.exact});
+  if (model.positive_only) bytes += gram_bytes(fixed_rows, stride);
+  if (model.validation_rows == 0) return bytes;
+  bytes += rows * 4 * (stride + 1);  // The best sweep's parameters.
+  if (!model.positive_only) return bytes;
+  // The items to find, each user's metrics, and the least that a search for the best items needs.
+  return bytes + 4 * model.validation_rows + 40 * model.users + 1024 * (stride + 16);
+}
+
+// Sorting a block takes several times its size. At 16 blocks, that is less than dealing takes.
+Index usual_block(Index entries, int processes) {
+  return std::clamp<Index>(entries / processes / 16, 1 << 14, 1 << 26);
+}
+
+Index longest_row(std::span<const Index> offsets) {
+  Index longest = 0;
+  for (std::size_t row = 1; row < offsets.size(); ++row) {
+    longest = std::max(longest, offsets[row] - offsets[row - 1]);
+  }
+  return longest;
+}
+
+// One orientation of the whole log, before it is dealt.
+struct Outline {
+  Outline(const Placement& placement, const Entries& entries)
+      : share(entries),
+        offsets(user_offsets(placement.home(), placement.team(), share)),
+        owners(split_by_entries(offsets, placement.team().count())),
+        first(owners.first_row(placement.team().index())),
+        end(owners.first_row(placement.team().index() + 1)) {}
+
+  Index owned_entries() const { return offsets[end] - offsets[first]; }
+
+  // The offsets of some rows on the device, counted from their first entry.
+  Buffer<Index> offsets_of(Queue& queue, Index row, Index count) const {
+    std::vector<Index> own(offsets.begin() + row, offsets.begin() + row + count + 1);
+    for (Index& offset : own) offset -= offsets[row];
+    return upload(queue, own);
+  }
+
+  Entries share;
+  std::vector<Index> offsets;
+  RowCuts owners;
+  Index first;  // This process's rows.
+  Index end;
+};
+
+struct BlockPlan {
+  bool has_values = false;
+  bool has_weights = false;
+  bool streamed = false;
+  Index block_entries = 0;
+};
+
+// All processes follow the one with the least room, since they deal the same rounds.
+BlockPlan plan_blocks(const Placement& placement, const Outline& users, const Outline& items,
+                      const ModelShape& model) {
+  Queue& device = placement.device();
+  const Team& team = placement.team();
+  BlockPlan plan{.has_values = team.any(!users.share.values.empty()),
+                 .has_weights = team.any(!users.share.weights.empty()),
+                 .block_entries = usual_block(users.offsets.back(), team.count())};
+  const Index entry_bytes = 4 + (plan.has_values ? 4 : 0) + (plan.has_weights ? 4 : 0);
+  constexpr Index kSlopeBytes = 4;  // For each entry of a block, under coordinate descent.
+  const Index longest = std::max(longest_row(users.offsets), longest_row(items.offsets));
+  const Index fixed = model_bytes(device, model, longest);
+
+  const Index resident = entry_bytes * (users.owned_entries() + items.owned_entries()) +
+                         kSlopeBytes * std::max(users.owned_entries(), items.owned_entries());
+  plan.streamed = team.any(!device.has_room(fixed + resident));
+  if (!plan.streamed) return plan;
+
+  // Each block also has an offset past its last row.
+  const Index spare = fixed + 8 * (model.users + model.items);
+  const Index chunk_bytes = 2 * entry_bytes + kSlopeBytes;
+  device.require_room(spare + chunk_bytes * longest);
+  const auto room = static_cast<Index>((device.free_bytes() - spare) / chunk_bytes);
+  plan.block_entries = std::ranges::min(team.gather_each(std::min(plan.block_entries, room)));
+  return plan;
+}
+
+// Collects sorted blocks into an orientation.
+class Collector {
+ public:
+  Collector(Queue& device, const Outline& outline, const BlockPlan& plan)
+      : device_(device), outline_(outline), streamed_(plan.streamed) {
+    side_.first = outline.first;
+    side_.totals = {device, outline.share.user_count};
+    const Index entries = outline.owned_entries();
+    allocate(side_.columns, side_.streamed.columns, entries);
+    allocate(side_.values, side_.streamed.values, plan.has_values ? entries : 0);
+    allocate(side_.weights, side_.streamed.weights, plan.has_weights ? entries : 0);
+  }
+
+  void add(Queue& sorter, Index row, const Orientation& sorted) {
+    const Index rows = sorted.totals.size();
+    const Index entry = outline_.offsets[row] - outline_.offsets[outline_.first];
+    move_to_device(sorter, sorted.totals, side_.totals.data() + row);
+    store(sorter, sorted.columns, entry, side_.columns, side_.streamed.columns);
+    store(sorter, sorted.values, entry, side_.values, side_.streamed.values);
+    store(sorter, sorted.weights, entry, side_.weights, side_.streamed.weights);
+    if (!streamed_) return;
+    Buffer<Index> offsets = outline_.offsets_of(device_, row, rows);
+    kernels::RowOrder order(device_, offsets);
+    side_.streamed.blocks.push_back(
+        {row, entry, sorted.columns.size(), std::move(offsets), std::move(order)});
+  }
+
+  Orientation finish(const Team& team, const RowCuts& blocks) && {
+    team.complete(device_, side_.totals, outline_.owners.starts);
+    side_.cuts = streamed_ ? blocks : outline_.owners;
+    if (!streamed_) {
+      side_.offsets = outline_.offsets_of(device_, outline_.first, outline_.end - outline_.first);
+      side_.order = kernels::RowOrder(device_, side_.offsets);
+    }
+    return std::move(side_);
+  }
+
+ private:
+  template <class T>
+  void allocate(Buffer<T>& resident, kernels::Pinned<T>& pinned, Index size) const {
+    if (streamed_) {
+      pinned = {device_, size};
+    } else {
+      resident = {device_, size};
+    }
+  }
+
+  template <class T>
+  void move_to_device(const Queue& sorter, const Buffer<T>& from, T* to) const {
+    if (&sorter == &device_) return device_.copy(to, from.data(), from.bytes());
+    device_.upload(to, from.data(), from.bytes());
+  }
+
+  template <class T>
+  void store(Queue& sorter, const Buffer<T>& from, Index entry, const Buffer<T>& resident,
+             const kernels::Pinned<T>& pinned) const {
+    if (from.empty()) return;
+    if (streamed_) return sorter.download(pinned.data() + entry, from.data(), from.bytes());
+    move_to_device(sorter, from, resident.data() + entry);
+  }
+
+  Queue& device_;
+  const Outline& outline_;
+  bool streamed_;
+  Orientation side_;
+};
+
+Orientation deal_rows(const Placement& placement, const Outline& outline, const BlockPlan& plan) {
+  const RowCuts blocks = cut_into_blocks(outline.offsets, outline.owners, plan.block_entries);
+  Collector collector(placement.device(), outline, plan);
+  placement.deal(outline.share, blocks, [&](Index first, const Entries& block) {
+    Queue& sorter = placement.sorter(block.size() + block.user_count);
+    const ResidentEntries entries(sorter, placement.home(), block);
+    collector.add(sorter, first, sorted_by_user(sorter, entries.entries()));
+  });
+  return std::move(collector).finish(placement.team(), blocks);
+}
+
+}  // namespace
+
+Placement::Placement(Queue& device, const Team& team, std::size_t whole_bytes)
+    : device_(&device), team_(team) {
+  if (team.alone() && device.has_room(whole_bytes)) return;
+  host_ = kernels::open_cpu_queue({.threads = device.threads()});
+}
+
+std::size_t Placement::whole_bytes(Queue& device, Index rows, const ModelShape& model, bool tune) {
+  constexpr Index kSplitBytesPerEntry = 16 + 8;
+  return (rows + model.validation_rows) * kSortingBytesPerEntry +
+         (tune ? rows * kSplitBytesPerEntry : 0) + model_bytes(device, model, rows);
+}
+
+Queue& Placement::sorter(Index entries) const {
+  const Index bytes = entries * kSortingBytesPerEntry + small_workspaces(device());
+  return device().has_room(bytes) ? device() : home();
+}
+
+void Placement::deal(const Entries& share, const RowCuts& cuts,
+                     const BlockReceiver& receive) const {
+  if (whole()) return receive(0, share);
+  deal_blocks(*host_, team_, share, cuts, receive);
+}
+
+RowCuts Placement::blocks_for(const Entries& share) const {
+  if (whole()) return {{0, share.user_count}};
+  const Outline outline(*this, share);
+  return cut_into_blocks(outline.offsets, outline.owners,
+                         usual_block(outline.offsets.back(), team_.count()));
+}
+
+RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) const {
+  if (whole()) return {device(), share};
+  const Outline users(*this, share);
+  const Outline items(*this, share.transposed());
+  const BlockPlan plan = plan_blocks(*this, users, items, model);
+  RatingMatrix dealt;
+  dealt.team = team_;
+  dealt.by_user = deal_rows(*this, users, plan);
+  dealt.by_item = deal_rows(*this, items, plan);
+  dealt.weight_range = weight_range_of(home(), share, team_);
+  return dealt;
+}
+
+ResidentEntries::ResidentEntries(Queue& queue, const Queue& from, const Entries& entries)
+    : users(queue, view_of(from, entries.users)),
+      items(queue, view_of(from, entries.items)),
+      values(queue, view_of(from, entries.values)),
+      weights(queue, view_of(from, entries.weights)),
+      user_count(entries.user_count),
+      item_count(entries.item_count) {}
+
+}  // namespace tare::detail

@@ -1,0 +1,86 @@
+#include "models/factorization/user_shares.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/checks.hpp"
+#include "models/factorization/slices.hpp"
+
+namespace tare::detail {
+namespace {
+
+template <class T>
+Array<T> borrowed_part(const Array<T>& array, Index first, Index count) {
+  return {part_of(array, first, count), nullptr};
+}
+
+}  // namespace
+
+void require_seen_items(const FactorData& model, const UserRange& users) {
+  if (!model.seen_users) return;
+  const auto [first, end] = *model.seen_users;
+  require(users.first >= first && users.end <= end,
+          "several processes trained this model, and this one holds the seen items of only {} "
+          "users, from index {}; have all of them call save(context, path), and load the file",
+          end - first, first);
+}
+
+RowCuts split_users(const Team& team, const FactorData& model, bool needed) {
+  const Index users = model.users.ids->size();
+  const Index even = users * team.index() / team.count();
+  const bool held = needed && model.seen_users && !team.alone();
+  RowCuts owners{team.gather_each(held ? model.seen_users->first : even)};
+  owners.starts.front() = 0;
+  owners.starts.push_back(users);
+  require(std::ranges::is_sorted(owners.starts), "the processes hold different models");
+  if (needed) {
+    require_seen_items(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
+  }
+  return owners;
+}
+
+FactorData users_between(const FactorData& model, const UserRange& users) {
+  const Index count = users.end - users.first;
+  FactorData part = model;
+  part.users = {.factors = borrowed_part(model.users.factors, users.first * model.rank,
+                                         count * model.rank),
+                .biases = borrowed_part(model.users.biases, users.first, count)};
+  if (model.seen_offsets.empty() || count == model.users.ids->size()) return part;
+  std::vector<Index> offsets = part_of(model.seen_offsets, users.first, count + 1).to_vector();
+  const Index start = offsets.front();
+  for (Index& offset : offsets) offset -= start;
+  part.seen_items = borrowed_part(model.seen_items, start, offsets.back());
+  part.seen_offsets = Array(std::move(offsets));
+  return part;
+}
+
+void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file) {
+  const RowCuts owners = split_users(team, model, /*needed=*/true);
+  const FactorData own =
+      users_between(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
+  const Share share = team.share(own.seen_items.size());
+  const auto send = [&]<class T>(const std::vector<T>& piece) {
+    std::vector<std::span<const T>> pieces(team.count());
+    pieces.front() = piece;
+    return team.exchange(pieces);
+  };
+
+  std::vector<Index> offsets = own.seen_offsets.to_vector();
+  for (Index& offset : offsets) offset += share.first;
+  if (!team.leads()) offsets.erase(offsets.begin());
+  offsets = send(offsets);
+  if (file != nullptr) {
+    file->put("seen.offsets", offsets);
+    file->open_section<std::int32_t>("seen.items", share.total);
+  }
+  constexpr Index kPiece = 1 << 20;
+  for (Index first = 0; first < share.total; first += kPiece) {
+    const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
+    const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
+    const auto piece = send(part_of(own.seen_items, begin, end - begin).to_vector());
+    if (file != nullptr) file->append(piece);
+  }
+}
+
+}  // namespace tare::detail
