@@ -12,7 +12,7 @@ configure = test -f build/$(1)/build.ninja || \
   cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR)
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
-.PHONY: all demo test bench race registers gpu-check lint packages clean
+.PHONY: all demo test bench race registers gpu-check fuzz lint packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -42,6 +42,10 @@ registers: all
 gpu-check: packages
 	$(call build,release)
 	scripts/gpu-check
+
+fuzz:
+	scripts/install-packages --fuzz
+	scripts/fuzz
 
 lint:
 	scripts/install-packages --lint

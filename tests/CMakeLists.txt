@@ -28,10 +28,11 @@ function(tare_add_tests name folder)
                        PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder core kernels io optim weighting models cli)
+foreach(folder core kernels io optim weighting models cli faults)
   tare_add_tests(${folder} ${folder} -fno-sanitize=undefined)
 endforeach()
 add_dependencies(test-cli tare_program)
+include(faults/faults.cmake)
 
 if(TARE_BACKEND STREQUAL "emulator")
   tare_emulate_sources(emulator/self/emulator_test.cu)

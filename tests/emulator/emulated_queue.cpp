@@ -5,6 +5,7 @@
 #include "tare/error.hpp"
 
 #include "device_memory.hpp"
+#include "rehearsal.hpp"
 #include "runtime/queue.hpp"
 #include "scheduler.hpp"
 
@@ -17,15 +18,20 @@ constexpr const char* kDescription = "GPU emulator, for tests only";
 constexpr GpuTraits kTraits{
     .multiprocessors = 2, .shared_bytes = emulator::kMostSharedBytes, .tensor_cores = true};
 
+void move_bytes(void* to, const void* from, std::size_t bytes) {
+  const emulator::DeviceAccess access;
+  if (bytes != 0) std::memcpy(to, from, bytes);
+}
+
 class EmulatedQueue final : public Queue {
  public:
   explicit EmulatedQueue(const ContextOptions& options) : Queue(options, kTraits) {}
 
   void upload(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
-  void download(void* to, const void* from, std::size_t bytes) override { copy(to, from, bytes); }
-  void copy(void* to, const void* from, std::size_t bytes) override {
+  void download(void* to, const void* from, std::size_t bytes) override {
     read_gpu_memory(to, from, bytes);
   }
+  void copy(void* to, const void* from, std::size_t bytes) override { move_bytes(to, from, bytes); }
 
   void zero(void* memory, std::size_t bytes) override {
     const emulator::DeviceAccess access;
@@ -80,8 +86,8 @@ std::shared_ptr<Queue> open_gpu_queue(const ContextOptions& options) {
 std::vector<DeviceInfo> list_gpus() { return {{"cuda:0", true, kDescription}}; }
 
 void read_gpu_memory(void* to, const void* from, std::size_t bytes) {
-  const emulator::DeviceAccess access;
-  if (bytes != 0) std::memcpy(to, from, bytes);
+  move_bytes(to, from, bytes);
+  emulator::Rehearsal::pass_download(to, bytes);
 }
 
 }  // namespace tare::kernels

@@ -1,6 +1,7 @@
 // Stands in for CUB, cuBLAS and cuSPARSE with the CPU's versions of their operations.
 
 #include "device_memory.hpp"
+#include "rehearsal.hpp"
 #include "runtime/products.hpp"
 #include "runtime/sort.hpp"
 
@@ -9,6 +10,7 @@ namespace {
 
 template <class Operation>
 void run_on_host(const Operation& operation) {
+  if (emulator::Rehearsal::skips_kernels()) return;
   const emulator::DeviceAccess access;
   operation.on_cpu(*open_cpu_queue({.threads = 1}));
 }

@@ -13,6 +13,7 @@
 
 #include "device_memory.hpp"
 #include "fiber.hpp"
+#include "rehearsal.hpp"
 
 namespace tare::emulator {
 namespace {
@@ -131,6 +132,7 @@ void run_grid(dim3 blocks, unsigned block_threads, std::size_t shared_bytes,
       shared_bytes > kMostSharedBytes) {
     throw DeviceError("emulator: invalid launch configuration");
   }
+  if (Rehearsal::skips_kernels()) return;
   const DeviceAccess access;
   running_kernel = &kernel;
   place = {.thread = {0, 0, 0}, .block_size = block_threads, .grid_size = blocks};
