@@ -46,9 +46,18 @@ def peer_seconds(read_csv: Callable[[Path], Sized], path: Path) -> float:
 
 
 def tare_cases(bench: str, pattern: str, scale: float = 1) -> dict[str, dict[str, Any]]:
-    flags = [f"--scale={scale}", f"--benchmark_filter={pattern}", "--benchmark_format=json"]
-    output = subprocess.run([bench, "--device=cpu", *flags], check=True, capture_output=True)
-    return {case["name"].split("/")[0]: case for case in json.loads(output.stdout)["benchmarks"]}
+    flags = [
+        f"--scale={scale}",
+        f"--benchmark_filter={pattern}",
+        "--benchmark_format=json",
+    ]
+    output = subprocess.run(
+        [bench, "--device=cpu", *flags], check=True, capture_output=True
+    )
+    return {
+        case["name"].split("/")[0]: case
+        for case in json.loads(output.stdout)["benchmarks"]
+    }
 
 
 def compare_with_peers(bench: str) -> None:
@@ -59,10 +68,14 @@ def compare_with_peers(bench: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
         write_log(path)
-        theirs = {name: peer_seconds(read_csv, path) for name, read_csv in peers.items()}
+        theirs = {
+            name: peer_seconds(read_csv, path) for name, read_csv in peers.items()
+        }
     ours = tare_cases(bench, "^read_log/")["read_log"]["real_time"] / 1000
     for name, seconds in theirs.items():
-        print(f"{name}: {seconds:.2f} s; Tare: {ours:.2f} s; {seconds / ours:.1f} times")
+        print(
+            f"{name}: {seconds:.2f} s; Tare: {ours:.2f} s; {seconds / ours:.1f} times"
+        )
 
 
 def list_readers(bench: str, pattern: str) -> None:

@@ -18,9 +18,9 @@ constexpr std::array<std::string_view, 4> kUsualNames = {
     "time timestamp ts datetime date unixtime timestampms ratedat createdat eventtime ratingdate "
     "unixreviewtime"};
 
-// "User-ID" and "userId" both become "user".
+// "User-ID", "userId" and "user_id:token" all become "user".
 std::string stem_of(std::string_view name) {
-  std::string stem = lowered(name);
+  std::string stem = lowered(name.substr(0, name.find(':')));
   std::erase_if(stem, [](char byte) { return !is_letter(byte) && !is_digit(byte); });
   for (const std::string_view suffix : {"id", "ids", "idx", "index"}) {
     if (stem.size() > suffix.size() + 1 && stem.ends_with(suffix)) {

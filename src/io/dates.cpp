@@ -30,17 +30,44 @@ class DateParser {
   explicit DateParser(std::string_view text) : rest_(text) {}
 
   double parse(Spelling spelling) {
+    if (spelling != Spelling::compact_date && is_usual_iso()) return parse_usual_iso();
     if (take_name(kWeekdays) != 0) skip("., ");
     if (const double time = DateParser(rest_).parse_year_last(); !std::isnan(time)) return time;
     const double day = take_day(spelling);
     if (rest_.empty() || std::isnan(day)) return day;
-    if (skip("T,: ") == 0) return kNoValue;
+    const bool digits_alone = spelling == Spelling::compact_date &&
+                              (rest_.size() == 4 || rest_.size() == 6) &&
+                              std::ranges::all_of(rest_, is_digit);
+    if (!digits_alone && skip("T,: ") == 0) return kNoValue;
     const double time = take_time();
     const double zone = take_zone();
     return rest_.empty() ? day + time - zone : kNoValue;
   }
 
  private:
+  // Most files' dates have this shape, and need none of the searching below.
+  bool is_usual_iso() const {
+    constexpr std::string_view kShape = "0000-00-00T00:00:00Z";
+    if (rest_.size() != 10 && rest_.size() != 19 && rest_.size() != 20) return false;
+    bool fits = true;
+    for (std::size_t at = 0; at < rest_.size(); ++at) {
+      const char byte = at == 10 && rest_[at] == ' ' ? 'T' : rest_[at];
+      fits &= kShape[at] == '0' ? is_digit(byte) : byte == kShape[at];
+    }
+    return fits;
+  }
+
+  double parse_usual_iso() const {
+    const auto pair = [&](int at) { return 10 * (rest_[at] - '0') + (rest_[at + 1] - '0'); };
+    const double day = seconds_at({100 * pair(0) + pair(2), 4}, {pair(5), 2}, {pair(8), 2});
+    return rest_.size() == 10 ? day : day + seconds_in_day(pair(11), pair(14), pair(17));
+  }
+
+  static double seconds_in_day(int hour, int minute, int second) {
+    const int seconds = hour * kHour + minute * 60 + second;
+    return minute < 60 && second <= 60 && seconds <= 24 * kHour ? seconds : kNoValue;
+  }
+
   // As C's ctime and the date command write it: Jan 31 13:45:30 UTC 2020.
   double parse_year_last() {
     const int month = take_name(kMonths);
@@ -148,10 +175,8 @@ class DateParser {
       if (hour.value < 1 || hour.value > 12) return kNoValue;
       hour.value = hour.value % 12 + (afternoon ? 12 : 0);
     }
-    const int seconds = hour.value * kHour + minute.value * 60 + second.value;
-    const bool valid = hour.digits > 0 && minute.digits == 2 && second.digits != 1 &&
-                       minute.value < 60 && second.value <= 60 && seconds <= 24 * kHour;
-    return valid ? seconds + fraction : kNoValue;
+    const bool valid = hour.digits > 0 && minute.digits == 2 && second.digits != 1;
+    return valid ? seconds_in_day(hour.value, minute.value, second.value) + fraction : kNoValue;
   }
 
   // Seconds ahead of UTC.

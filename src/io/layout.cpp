@@ -106,6 +106,21 @@ std::string detect_separator(const FileText& text, const char* top) {
   return std::string(one_column ? kNoSeparator : best);
 }
 
+// R's write.table starts each row with its name in quotes, and gives the header no cell for that.
+void make_room_for_row_names(std::vector<Row>& rows) {
+  Row& header = rows[0];
+  const Rows below = Rows(rows).subspan(1);
+  const auto is_named = [&](const Row& row) {
+    return *row.start == '"' && row.filled == header.size() + 1 && row.size() == row.filled;
+  };
+  if (*header.start != '"' || below.empty() || !std::ranges::all_of(below, is_named) ||
+      std::ranges::any_of(header.cells, is_value) || !parse_integer<Index>(below[0].cells[0])) {
+    return;
+  }
+  header.cells.emplace(header.cells.begin());
+  ++header.filled;
+}
+
 // How a row compares with the rows below it.
 struct Contrast {
   Index words = 0;       // Its words above columns of numbers.
@@ -151,9 +166,13 @@ class Detector {
 
   Layout detect() && {
     const char* top = skip_preamble();
+    const std::string_view rest(top, text_.end());
+    require(!rest.starts_with("{\"") && !rest.starts_with("[{\""), "{} is JSON; save it as CSV",
+            text_.name());
     if (layout_.separator.empty()) layout_.separator = detect_separator(text_, top);
-    const std::vector<Row> sample = read_sample(text_, top, layout_.separator);
+    std::vector<Row> sample = read_sample(text_, top, layout_.separator);
     require(!sample.empty(), "{} is empty", text_.name());
+    if (options_.header.value_or(true)) make_room_for_row_names(sample);
     Rows rows = sample;
     if (!options_.skip_lines) rows = skip_titles(rows);
 
@@ -245,9 +264,18 @@ class Detector {
     const Contrast contrast(row, below);
     if (contrast.is_clearly_header() || contrast.names_log) return true;
     const bool numbered = contrast.numbers >= 3 && contrast.counting;
-    if (contrast.words == 0 && (contrast.numbers > 0 || contrast.recurs)) {
-      if (!numbered || !(row.cells[0].empty() || row.cells[0] == "0")) return false;
-      return guess(row, row.cells[0].empty());  // pandas numbers the columns that have no names.
+    if (contrast.words == 0 && contrast.numbers > 0) {
+      // pandas numbers the columns that have no names, after an empty cell if it numbers the rows.
+      const bool indexed = row.cells[0].empty() && row.cells[1] == "0" && contrast.counting &&
+                           !below.empty() && below[0].cells[0] == "0";
+      if (!indexed && !(numbered && (row.cells[0].empty() || row.cells[0] == "0"))) return false;
+      return guess(row, row.cells[0].empty());
+    }
+    if (contrast.words == 0 && contrast.recurs) {
+      // Files that are joined repeat their header whole.
+      std::vector<Row> others(below.begin(), below.end());
+      std::erase_if(others, [&](const Row& other) { return other.cells == row.cells; });
+      return row.size() > 1 && !Contrast(row, others).recurs && guess(row, false);
     }
     if (contrast.words == 0) {
       const bool named = std::ranges::any_of(

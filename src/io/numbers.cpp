@@ -8,6 +8,8 @@
 namespace tare::detail {
 namespace {
 
+constexpr std::string_view kHardSpace = "\u00a0";
+
 // Takes the first of `prefixes` that starts `text` off it, and returns it.
 std::string_view take_any(std::string_view& text,
                           std::initializer_list<std::string_view> prefixes) {
@@ -34,6 +36,8 @@ struct Amount {
 
   explicit Amount(std::string_view cell) : digits(trimmed(cell)) {
     if (digits.empty() || (is_digit(digits.front()) && is_digit(digits.back()))) return;
+    take_any(digits, {kHardSpace});
+    cut(kHardSpace);
     const std::string_view whole = digits;
     const bool bracketed = digits.starts_with('(') && digits.ends_with(')');
     if (bracketed) digits = digits.substr(1, digits.size() - 2);
@@ -107,7 +111,8 @@ double parse_grouped_number(std::string_view cell, char decimal_mark) {
     if (leading.empty() || leading.size() > 3 || leading[0] == '0') return kNoValue;
     do {
       const std::string_view group = take_digits(cell);
-      if (group.size() != 3) return kNoValue;
+      const bool indian = mark == "," && group.size() == 2 && cell.starts_with(mark);  // 1,00,000
+      if (group.size() != 3 && !indian) return kNoValue;
       plain += group;
     } while (!take_any(cell, {mark}).empty());
   }

@@ -98,10 +98,12 @@ void warn_of_odd_cells(const FileText& text, const RatingLog& log) {
       text.warn(fmt::format("{}: '{}' is taken as an id like any other, not as missing",
                             text.name(), id));
     }
-    const std::string_view first = ids->name(0);
-    if (first.find('.') != first.npos && parse_number(first) == std::trunc(parse_number(first))) {
-      text.warn(fmt::format("{}: ids are text, so {} will not match '{}' in another file",
-                            text.name(), shown(first), parse_number(first)));
+    for (std::int32_t index = 0; index < ids->size(); ++index) {
+      const std::string_view id = ids->name(index);
+      if (id.find('.') == id.npos || parse_number(id) != std::trunc(parse_number(id))) continue;
+      text.warn(fmt::format("{}: ids are text, so {} will not match '{}' in any file", text.name(),
+                            shown(id), parse_number(id)));
+      break;
     }
   }
   // A spreadsheet counts days, and these are its years 1990 to 2050.
@@ -152,6 +154,11 @@ RatingLog parse_ratings(const FileText& text) {
   log.item_ids = std::move(*items).finish(log.items);
   sheet.report_warnings();
   warn_of_odd_cells(text, log);
+  const std::vector<std::string>& names = sheet.layout().names;
+  if (log.user_ids.find(names[*columns[user_role]]) != kUnknown &&
+      log.item_ids.find(names[*columns[item_role]]) != kUnknown) {
+    sheet.warn_of_repeated_header();
+  }
   return log;
 }
 

@@ -55,13 +55,20 @@ Table parse_table(const FileText& text) {
     sheet.close_gaps(column.numbers);
   }
   sheet.report_warnings();
+  const auto holds_its_name = [](const Column& column) {
+    return column.levels.find(column.name) != kUnknown;
+  };
+  if (std::ranges::all_of(table.columns, holds_its_name)) sheet.warn_of_repeated_header();
   return table;
 }
 
 std::vector<float> parse_weights(const FileText& text) {
   Sheet sheet(text, InDoubt::header);
   const std::vector<std::string>& names = sheet.layout().names;
-  const std::optional<int> found = names.size() == 1 ? 0 : find_column(names, "weight");
+  // pandas and R put row numbers in a first column with no name.
+  const int first = sheet.layout().has_header && names.size() == 2 && names[0] == "1" ? 1 : 0;
+  const std::optional<int> found =
+      std::ssize(names) == first + 1 ? first : find_column(names, "weight");
   require(found.has_value(), "{} has no column 'weight'; its columns are {}", text.name(),
           fmt::join(names, ", "));
 

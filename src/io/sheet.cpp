@@ -171,6 +171,13 @@ std::string Sheet::cell(const char* row, int column) const {
   return std::string(cells[column]);
 }
 
+void Sheet::warn_of_repeated_header() const {
+  if (!layout_.has_header) return;
+  text_.warn(text_.name() +
+             ": the header seems to occur again, and is there taken as a row; if files were "
+             "joined, keep only the first header");
+}
+
 void Sheet::report_warnings() const {
   for (const std::string& warning : layout_.warnings) text_.warn(warning);
   const auto first = std::ranges::find_if(pieces_, &Piece::doubtful_line);

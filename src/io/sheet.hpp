@@ -49,6 +49,8 @@ class Sheet {
 
   /// Warns of the layout's guesses, and of skipped lines that could have been rows.
   void report_warnings() const;
+  /// For a caller that has found the columns' names among their cells.
+  void warn_of_repeated_header() const;
 
   template <class T>
   void close_gaps(std::vector<T>& column) const {

@@ -129,6 +129,32 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
   sheet.text().warn(fault + ", so the column is read as text");
 }
 
+// Of those that are too unlikely to refuse a file for. `survey` is of the sample.
+void warn_of_other_readings(const Sheet& sheet, int column, const Survey& survey, Spelling best,
+                            DecimalMark file_mark) {
+  const auto may_lead_with_year = [&](const std::vector<std::string>& row) {
+    const std::string& cell = row[column];
+    return is_missing(cell) || !std::isnan(parse_date("20" + cell, Spelling::day_first));
+  };
+  const std::vector<std::vector<std::string>>& sample = sheet.layout().sample;
+  if (best == Spelling::day_first && sheet.text().options().date_order == DateOrder::automatic &&
+      sample[0][column].find('-') == 2 && is_digit(sample[0][column][3]) &&
+      std::ranges::all_of(sample, may_lead_with_year)) {
+    sheet.text().warn(fmt::format(
+        "{}: {} is taken to end with its year; if it starts with it, write all four digits",
+        sheet.text().name(), shown(sample[0][column])));
+  }
+
+  // Files with semicolons often come from where 1.234 is a whole number.
+  if (best == Spelling::plain && file_mark == DecimalMark::automatic &&
+      survey.two_numbers != kNowhere && survey.fits_all(Spelling::comma) &&
+      sheet.layout().separator == ";") {
+    sheet.text().warn(fmt::format(
+        "{}: {} is taken to have a decimal point; give --decimal comma if it groups thousands",
+        sheet.text().name(), shown(sample[survey.two_numbers][column])));
+  }
+}
+
 void keep_earlier(std::atomic<const char*>& first, const char* row) {
   const char* held = first;
   while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
@@ -197,14 +223,7 @@ ValueColumn& ValueColumns::add(int column, Use use) {
       });
   added.in_doubt = could_differ && has_rival(survey, best, file_mark_, options.date_order);
 
-  // Files with semicolons often come from where 1.234 is a whole number.
-  if (best == Spelling::plain && file_mark_ == DecimalMark::automatic &&
-      survey.two_numbers != kNowhere && survey.fits_all(Spelling::comma) &&
-      sheet_.layout().separator == ";") {
-    sheet_.text().warn(fmt::format(
-        "{}: {} is taken to have a decimal point; give --decimal comma if it groups thousands",
-        sheet_.text().name(), shown(sheet_.layout().sample[survey.two_numbers][column])));
-  }
+  warn_of_other_readings(sheet_, column, survey, best, file_mark_);
   return added;
 }
 

@@ -21,7 +21,7 @@ enum class Spelling {
   comma,         ///< 1234,5 or 1.234,5, likewise
   day_first,     ///< 31/01/2020, and every date that is not ambiguous
   month_first,   ///< 01/31/2020, likewise
-  compact_date,  ///< 20200131
+  compact_date,  ///< 20200131 or 20200131134530
 };
 inline constexpr int kSpellings = 6;
 

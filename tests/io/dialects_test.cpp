@@ -52,6 +52,7 @@ TEST_F(Dialects, TitlesAndCommentsAreSkipped) {
 TEST_F(Dialects, ColumnsAreFoundByNameOrPosition) {
   EXPECT_EQ(log("Timestamp,Movie ID,note,RATING,user_id\n9,a,x,4,u\n"), "u a 4 @9");
   EXPECT_EQ(log(",userId,movieId,rating\n0,u,a,4\n1,v,a,2\n"), "u a 4 / v a 2");
+  EXPECT_EQ(log("item_id:token\tuser_id:token\n1\t2\n"), "2 1");
   EXPECT_EQ(log("user,item,time\nu,a,5\n"), "u a @5");
   EXPECT_EQ(log("user,item,rating,votes\nu,a,5,3\n"), "u a 5");
   EXPECT_EQ(log("user,item\nu,a\n"), "u a");
@@ -111,6 +112,7 @@ TEST_F(Dialects, NumbersInEverySpelling) {
   EXPECT_EQ(table("x;y\n1,5;1.234\n1.234,5;2\n"), "x: 1.5 1234.5 / y: 1234 2");
   EXPECT_EQ(table("x,y\n\"1,234.5\",\"1,234\"\n−2,3\n"), "x: 1234.5 -2 / y: 1234 3");
   EXPECT_EQ(table("x;y\n1 234,5;1'000\n2;3\n"), "x: 1234.5 2 / y: 1000 3");
+  EXPECT_EQ(table("x;y\n1,00,000;\u00a05\n2;6\u00a0\n"), "x: 100000 2 / y: 5 6");
   EXPECT_EQ(table("weight\n1,5\n2,25\n"), "weight: 1.5 2.25");
   EXPECT_EQ(log("1;2;3,5\n1;3;4,5\n"), "1 2 3.5 / 1 3 4.5");
 
@@ -142,9 +144,10 @@ TEST_F(Dialects, TimesInEverySpelling) {
         "January 31st, 2020", "31 jan 2020", "1580428800000", "1580428800000000000",
         "1.5804288e9"}},
       {1580478330,
-       {"2020-01-31T13:45:30Z", "2020-01-31 13:45:30.75", "2020-01-31T15:15:30+01:30",
-        "2020-01-31 08:45:30 -0500", "1/31/2020 1:45:30 PM", "Fri, 31 Jan 2020 13:45:30 GMT",
-        "20200131T134530Z", "Fri Jan 31 13:45:30 2020", "Fri Jan 31 14:45:30 +0100 2020",
+       {"2020-01-31T13:45:30Z", "2020-01-31 13:45:30", "2020-01-31 13:45:30.75",
+        "2020-01-31T15:15:30+01:30", "2020-01-31 08:45:30 -0500", "1/31/2020 1:45:30 PM",
+        "Fri, 31 Jan 2020 13:45:30 GMT", "20200131T134530Z", "20200131134530",
+        "Fri Jan 31 13:45:30 2020", "Fri Jan 31 14:45:30 +0100 2020",
         "31/Jan/2020:13:45:30 +0000"}},
       {-1, {"1969-12-31T23:59:59.5"}}};
   for (const auto& [time, texts] : spellings) {
@@ -153,11 +156,13 @@ TEST_F(Dialects, TimesInEverySpelling) {
       EXPECT_EQ(log("user\titem\ttime\nu\ta\t" + text), fmt::format("u a @{}", time)) << text;
     }
   }
-  for (const char* text :
-       {"2021-02-29", "2020-13-01", "2020-01-31 25:00", "2020-01-31 10:00 PST", ""}) {
+  for (const char* text : {"2021-02-29", "2020-13-01", "2020-01-31 25:00", "2020-01-31T10:60:00Z",
+                           "2020-01-31 10:00 PST", ""}) {
     EXPECT_ERROR(InvalidInput, "not a date", parse_time(text)) << text;
   }
   EXPECT_ERROR(InvalidInput, "--date-order", parse_time("03/04/2020"));
+  EXPECT_EQ(log("user,item,time\nu,a,31-01-20\n"), "u a @1580428800");
+  EXPECT_TRUE(contains(warnings, "'31-01-20' is taken to end with its year"));
 }
 
 TEST_F(Dialects, OneLateCellSettlesAWholeColumn) {
@@ -189,6 +194,26 @@ TEST_F(Dialects, AFirstRowInDoubtIsReported) {
   EXPECT_EQ(table("town\nNew York\nSan Jose\n"), "town: [New York] [San Jose]");
   EXPECT_ERROR(InvalidInput, "line 1: 'x' is not a number", log("1,2,x\n1,3,4\n"));
   EXPECT_ERROR(InvalidInput, "line 1: 'x' is not a number", log("u,a,x\nu,b,4\n"));
+}
+
+TEST_F(Dialects, AHeaderThatRepeatsIsReported) {
+  log("user,item\n1,2\nuser,item\n1,3\n");
+  EXPECT_TRUE(contains(warnings, "the header seems to occur again"));
+  const std::string joined = "sex,town\nM,Ulm\nsex,town\nF,Ulm\n";
+  table(joined);
+  EXPECT_TRUE(contains(warnings, "give --header"));
+  table(joined, {.header = true});
+  EXPECT_TRUE(contains(warnings, "the header seems to occur again"));
+}
+
+TEST_F(Dialects, WhatROrPandasWritesByDefault) {
+  EXPECT_EQ(table("\"a\" \"b\"\n\"1\" 5 \"x\"\n\"2\" NA \"y\"\n"),
+            "1: 1 2 / a: 5 nan / b: [x] [y]");
+  EXPECT_EQ(log("\"user\",\"item\"\n\"1\",7,8\n\"2\",9,8\n"), "7 8 / 9 8");
+  for (const char* text :
+       {",0\n0,0.5\n1,2\n", "\"x\"\n\"1\" 0.5\n\"2\" 2\n", "\"\",\"x\"\n\"1\",0.5\n\"2\",2\n"}) {
+    EXPECT_EQ(file(text).weights(), (std::vector<float>{0.5, 2})) << text;
+  }
 }
 
 TEST_F(Dialects, MissingCellsAreNeverZero) {
@@ -228,6 +253,7 @@ TEST_F(Dialects, DamageIsRefusedWithItsPlace) {
   EXPECT_ERROR(InvalidInput, "too large", log("1,2,3\n1,2,1e39\n1,2,3\n"));
   EXPECT_ERROR(InvalidInput, "has no item column", log("user,rating\n1,2\n"));
   EXPECT_ERROR(InvalidInput, "has a header and no rows", log("user,item\n"));
+  EXPECT_ERROR(InvalidInput, "is JSON", log("{\"user\":1,\"item\":2}\n"));
   EXPECT_ERROR(InvalidInput, "is empty", log("\n \n"));
   EXPECT_ERROR(InvalidInput, "is a libsvm file", log("1 2:1 3:1\n"));
   EXPECT_ERROR(InvalidInput, "is a libsvm file", log("nan 2:1\n1 3:1\n"));
