@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/host_memory.hpp"
 
 namespace tare {
 namespace {
@@ -50,7 +51,9 @@ std::size_t Ids::find_slot(std::string_view name, std::uint64_t key) const {
 void Ids::reserve(std::int32_t count) {
   const std::size_t capacity = std::bit_ceil(2 * static_cast<std::size_t>(std::max(count, 8)));
   if (capacity <= slots_.size()) return;
-  for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(capacity))) {
+  std::vector<Slot> larger;
+  detail::allocate(larger, capacity);
+  for (const Slot& slot : std::exchange(slots_, std::move(larger))) {
     if (slot.index == kUnknown) continue;
     std::size_t at = first_slot(slot.key);
     while (slots_[at].index != kUnknown) at = (at + 1) & (capacity - 1);

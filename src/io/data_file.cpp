@@ -1,6 +1,6 @@
 #include "tare/io.hpp"
 
-#include "io/memory.hpp"
+#include "core/host_memory.hpp"
 #include "io/other_formats.hpp"
 #include "io/readers.hpp"
 

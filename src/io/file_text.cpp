@@ -15,7 +15,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "io/memory.hpp"
+#include "core/host_memory.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {

@@ -1,8 +1,8 @@
 #include <mutex>
 #include <span>
 
+#include "core/host_memory.hpp"
 #include "io/log_columns.hpp"
-#include "io/memory.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/host_memory.hpp"
 #include "io/column_names.hpp"
-#include "io/memory.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"

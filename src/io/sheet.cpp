@@ -10,9 +10,9 @@
 namespace tare::detail {
 namespace {
 
-// A block of a narrow file stays in the first-level cache. That of a wide one has enough rows to
-// repay what each column costs a block.
-Index block_bytes(int width) { return std::clamp<Index>(Index{width} << 12, 16 << 10, 256 << 10); }
+// A block stays in a core's own cache, and that of a wide file has enough rows to repay what each
+// column costs a block.
+Index block_bytes(int width) { return std::clamp<Index>(Index{width} << 12, 64 << 10, 256 << 10); }
 
 }  // namespace
 

@@ -8,7 +8,7 @@
 
 #include "tare/word_vectors.hpp"
 
-#include "io/memory.hpp"
+#include "core/host_memory.hpp"
 #include "io/reading.hpp"
 
 namespace tare::test {

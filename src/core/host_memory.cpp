@@ -1,4 +1,4 @@
-#include "io/memory.hpp"
+#include "core/host_memory.hpp"
 
 #include <algorithm>
 #include <fstream>

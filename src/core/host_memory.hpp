@@ -1,6 +1,6 @@
 #pragma once
 
-// The host's memory, as the readers use it.
+// How much memory the host has for this process, and large arrays in it.
 
 #include <cstddef>
 #include <filesystem>
