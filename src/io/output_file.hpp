@@ -19,10 +19,14 @@ class OutputFile {
   void commit();
 
  private:
+  struct EndStream {
+    void operator()(z_stream_s* stream) const;
+  };
+
   void compress(std::string_view bytes, int flush);
 
   AtomicFile file_;
-  std::shared_ptr<z_stream_s> gzip_;
+  std::unique_ptr<z_stream_s, EndStream> gzip_;
 };
 
 }  // namespace tare::detail
