@@ -24,7 +24,7 @@ struct Section {
   std::size_t end;
 };
 
-// As many of a model file's sections as lie within it. docs/model-file.md has the layout.
+// As many of a model file's sections as lie within it. docs/formats.md has the layout.
 std::vector<Section> sections_of(const std::string& file) {
   const auto length_at = [&](std::size_t at) {
     std::uint32_t length = 0;
