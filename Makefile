@@ -5,14 +5,16 @@ JOBS ?= $(shell nproc)
 UNITY ?= ON
 # Likewise. CI turns it on; a newer compiler's warnings must not stop a user's build.
 WERROR ?= OFF
+# Likewise: more options for CMake, such as -DBUILD_SHARED_LIBS=ON.
+CMAKE_FLAGS ?=
 # The emulator switches stacks with x86-64 instructions.
 TEST_PRESETS ?= release $(if $(filter x86_64,$(shell uname -m)),emulator)
 
 configure = test -f build/$(1)/build.ninja || \
-  cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR)
+  cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR) $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
-.PHONY: all demo test bench race registers gpu-check fuzz lint packages clean
+.PHONY: all demo test bench race registers gpu-check fuzz dist dist-check lint packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -46,6 +48,16 @@ gpu-check: packages
 fuzz:
 	scripts/install-packages --fuzz
 	scripts/fuzz
+
+dist:
+	@scripts/install-packages --dist
+	$(call build,release,--target tare_program tare-bench)
+	cpack --config build/release/CPackConfig.cmake -B build/dist
+
+dist-check:
+	@scripts/install-packages --dist
+	$(call build,release,--target tare_program tare-bench)
+	tests/package/run build/release
 
 lint:
 	scripts/install-packages --lint

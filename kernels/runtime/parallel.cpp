@@ -7,7 +7,37 @@
 
 #include <omp.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace tare::kernels {
+namespace {
+
+// ThreadSanitizer cannot see into OpenMP's runtime, so it is told of each fork and join.
+#ifdef __SANITIZE_THREAD__
+void announce(char& event) { __tsan_release(&event); }
+void observe(char& event) { __tsan_acquire(&event); }
+#else
+void announce(char& /*event*/) {}
+void observe(char& /*event*/) {}
+#endif
+
+// Not instrumented, as OpenMP hands the workers these variables before they can observe the fork.
+template <class Work>
+[[gnu::no_sanitize("thread")]] void on_workers(int threads, const Work& work) {
+  char forked = 0, joined = 0;
+  announce(forked);
+#pragma omp parallel num_threads(threads)
+  {
+    observe(forked);
+    work(omp_get_thread_num());
+    announce(joined);
+  }
+  observe(joined);
+}
+
+}  // namespace
 
 int resolve_threads(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
 
@@ -20,19 +50,21 @@ void parallel_tasks(int threads, Index tasks, const std::function<void(Index, in
   std::mutex failure_lock;
   std::exception_ptr failure;
   Index failed_task = tasks;
-#pragma omp parallel num_threads(threads)
-  for (Index task = next++; task < tasks; task = next++) {
-    try {
-      body(task, omp_get_thread_num());
-    } catch (...) {
-      next = tasks;  // Every earlier task has been handed out already.
-      const std::scoped_lock lock(failure_lock);
-      if (task < failed_task) {
-        failed_task = task;
-        failure = std::current_exception();
+  const auto take_task = [&] { return next.fetch_add(1, std::memory_order_relaxed); };
+  on_workers(threads, [&](int worker) {
+    for (Index task = take_task(); task < tasks; task = take_task()) {
+      try {
+        body(task, worker);
+      } catch (...) {
+        next = tasks;  // Every earlier task has been handed out already.
+        const std::scoped_lock lock(failure_lock);
+        if (task < failed_task) {
+          failed_task = task;
+          failure = std::current_exception();
+        }
       }
     }
-  }
+  });
   if (failure) std::rethrow_exception(failure);
 }
 

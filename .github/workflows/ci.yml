@@ -1,0 +1,36 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  # There is no nvcc here, so the kernels are tested in the emulator.
+  test:
+    runs-on: ubuntu-24.04
+    container: debian:12
+    timeout-minutes: 90
+    steps:
+      - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - run: .ci/run
+
+  # Compiles every kernel for every architecture, which is slow, so it runs only on request.
+  image:
+    if: github.event_name == 'workflow_dispatch'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build --tag tare .
+      - run: docker run --rm tare demo

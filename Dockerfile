@@ -1,0 +1,28 @@
+# docker build -t tare . && docker run --rm --gpus all tare demo
+
+ARG CUDA_VERSION=13.0.1
+
+FROM nvidia/cuda:${CUDA_VERSION}-devel-ubuntu24.04 AS build
+WORKDIR /tare
+COPY scripts/install-packages scripts/
+RUN scripts/install-packages --dist
+COPY . .
+# Machine code for each generation, and PTX from the last two for the GPUs that follow them.
+ARG CUDAARCHS="75-real;80-real;86-real;89-real;90-real;100;120"
+RUN make dist CMAKE_FLAGS=-DBUILD_SHARED_LIBS=ON
+
+# This image has cuBLAS and cuSPARSE, which Tare loads on first use. The .deb asks for the rest.
+FROM nvidia/cuda:${CUDA_VERSION}-runtime-ubuntu24.04
+# Ubuntu withdraws a version when it updates a package, so a pin would soon break the build.
+# hadolint ignore=DL3008
+RUN --mount=type=bind,from=build,source=/tare/build/dist,target=/dist \
+    apt-get update \
+    && DEBIAN_FRONTEND=noninteractive \
+       apt-get install -y --no-install-recommends /dist/tare_*.deb openmpi-bin \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home --home-dir /data tare
+USER 10001
+WORKDIR /data
+RUN ["tare", "demo", "--device", "cpu"]
+ENTRYPOINT ["tare"]
+CMD ["--help"]
