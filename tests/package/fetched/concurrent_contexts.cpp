@@ -108,7 +108,7 @@ std::vector<Job> training_jobs(const tare::RatingLog& log) {
        }},
       {"fit_fm",
        [&](Context& c) {
-         const tare::FmOptions options{.rank = 2, .solver = tare::Solver::cd, .iterations = 1};
+         const tare::FmOptions options{.rank = 2, .solver = tare::Solver::als, .iterations = 1};
          return tare::fit_fm(c, log, options).model.predict(c, log).values;
        }},
   };
