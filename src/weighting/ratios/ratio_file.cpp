@@ -61,11 +61,12 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
   using namespace detail;
   const ModelReader file(source);
   file.require_kind(kRatioKind);
-  RatioModel model{.method = get_choice(file, "method", kStoredMethods),
-                   .encoder = get_encoder(file, "encoder"),
-                   .scaling = {.mean = get_finite<double>(file, "features.means")},
-                   .log_factor = get_number<double>(file, "log_factor"),
-                   .scale = get_positive<double>(file, "scale")};
+  RatioModel model;
+  model.method = get_choice(file, "method", kStoredMethods);
+  model.encoder = get_encoder(file, "encoder");
+  model.scaling.mean = get_finite<double>(file, "features.means");
+  model.log_factor = get_number<double>(file, "log_factor");
+  model.scale = get_positive<double>(file, "scale");
   const Index columns = std::ssize(model.scaling.mean);
   file.verify(columns > 0, "features.means");
   file.verify(model.encoder.columns.empty() || model.encoder.width() == columns, "encoder");
