@@ -1,6 +1,6 @@
 // Reading files of 10M rows from the page cache. The device plays no part. `peak_bytes` is how far
-// one read raises the process's resident memory, the mapped file included. bench/peers/reading.py
-// runs these at two sizes, and times pandas on the log.
+// one read raises the process's resident memory, the mapped file included.
+// bench/peers/log_reading.py times pandas and pyarrow on the log.
 
 #include <filesystem>
 #include <fstream>
@@ -86,9 +86,9 @@ void time_reader(benchmark::State& state, const ScratchFile& file, const Read& r
     for (Index row = 0; row < rows && right; ++row) right = is_right(result, row);
     verify(right, "what was read is not what was written");
   }
-  measure(state, [&] { benchmark::DoNotOptimize(read(file.path, options)); });
+  measure(state, [&] { benchmark::DoNotOptimize(read(file.path, options)); },
+          {.bytes = static_cast<double>(std::filesystem::file_size(file.path))});
   report_rate(state, "rows", static_cast<double>(rows));
-  report_rate(state, "bytes", static_cast<double>(std::filesystem::file_size(file.path)));
 }
 
 // The formats take a user, and then a user, item, value and time.
