@@ -33,6 +33,21 @@ TEST_P(WeighRatios, EveryMethodImprovesTheBalance) {
   }
 }
 
+// The target's 3 rows and the source's 4 leave some of the 3 processes little or nothing.
+TEST_P(WeighRatios, SeveralProcessesWriteWhatOneDoes) {
+  TARE_SKIP_WITHOUT_MPI();
+  for (const std::string method : {"kmm", "ulsif --sigma 1 --save ratio.tare"}) {
+    const std::string job = "weigh x.csv z.csv -o w.csv --method " + method;
+    processes = 1;
+    run_json(job);
+    const std::vector<float> expected = weights();
+    std::filesystem::remove(folder / "w.csv");
+    processes = 3;
+    EXPECT_EQ(run_json(job)["rows"], 4);
+    EXPECT_TRUE(all_near(weights(), {expected.begin(), expected.end()}, 1e-5)) << method;
+  }
+}
+
 TEST_P(WeighRatios, FlagsReachTheMethodAndASavedRatioWeighsNewRows) {
   run_json(
       "weigh x.csv z.csv -o w.csv --method lsif --sigma 1 --lambda .1 --raw --no-standardize "

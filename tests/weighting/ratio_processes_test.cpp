@@ -263,18 +263,21 @@ TEST_P(RatioProcesses, AdjustedWeightsAndMeans) {
   });
 }
 
-TEST_P(RatioProcesses, BalanceOfNumbers) {
-  const std::vector<float> weights = uneven_weights(rows, 7);
+TEST_P(RatioProcesses, BalanceOfTablesAndRatiosOfBins) {
   const Diagnostics whole =
-      diagnose(context(), source, target, weights, {{"smooth", "tied"}, {}, {}, target_weights});
-  on_processes(3, options(), [&](Context& process) {
-    const Cuts x{0, rows / 2, rows - 1, rows};
-    const Cuts z{0, 1, 5, target_rows};
+      diagnose(context(), source, target, base, {.target_weights = target_weights});
+  const RatioOptions chosen{.method = lsif, .centers = 4};
+  const RatioWeighting binned =
+      estimate_ratio(context(), table_coordinates(context(), source, target), chosen);
+  on_shares([&](Context& process, const Cuts& x, const Cuts& z) {
+    const Table own_x = cut_table(process, source, x);
+    const Table own_z = cut_table(process, target, z);
     const std::vector<float> own_q = share_of(process, target_weights, z);
     expect_same_balance(
-        diagnose(process, cut_table(process, source, x), cut_table(process, target, z),
-                 share_of(process, weights, x), {{"smooth", "tied"}, {}, {}, own_q}),
+        diagnose(process, own_x, own_z, share_of(process, base, x), {.target_weights = own_q}),
         whole);
+    expect_share(process, estimate_ratio(process, table_coordinates(process, own_x, own_z), chosen),
+                 binned, x, 2e-5);
   });
 }
 
