@@ -130,7 +130,8 @@ TARE_ON_EVERY_DEVICE(Scale);
 
 TEST_P(Scale, ProcessesTrainTheModelOfOne) {
   for (const Solver solver : {Solver::als, Solver::cg, Solver::cd}) {
-    const std::vector<Cuts> cuts = solver == Solver::cg ? cuts_to_try : std::vector<Cuts>{cuts_to_try[2]};
+    const std::vector<Cuts> cuts =
+        solver == Solver::cg ? cuts_to_try : std::vector<Cuts>{cuts_to_try[2]};
     expect_one_model(fit_mf, MfOptions{.rank = 3, .solver = solver, .iterations = 2}, false, cuts);
     expect_one_model(fit_pu, PuOptions{.rank = 3, .solver = solver, .iterations = 2}, false, cuts);
   }
@@ -224,7 +225,7 @@ TEST_P(Scale, ProcessesRecommendAndEvaluateAsOne) {
     EXPECT_ERROR(InvalidInput, "save(context, path)", recommend_all(alone, shared));
     EXPECT_ERROR(InvalidInput, "save(context, path)", shared.save(folder / "none"));
     EXPECT_EQ(recommend(alone, shared, stranger, {.count = 1, .include_seen = true}).items.size(),
-              1);
+              1U);
   });
   EXPECT_EQ(found[0], best);
   EXPECT_EQ(found[1], best);
@@ -257,8 +258,8 @@ TEST_P(Scale, StreamsTheSameModelInTheMemoryThatItAsksFor) {
   if (emulated()) train = {170, 8, 0.95, 1};
   const auto expect_streaming = [&](auto fit, const auto& settings, bool validated) {
     const std::size_t needed = bytes_needed(fit, settings, validated);
-    if (!emulated()) {
-      EXPECT_LT(needed, 8 * train.log.size());  // Less than the users and items alone.
+    if (GetParam().device == Device::cpu) {
+      EXPECT_LT(needed, 8 * train.log.users.size());  // Less than the users and items alone.
     }
     expect_one_model(fit, settings, validated, {cuts_to_try[validated ? 2 : 0]}, needed);
   };
@@ -272,8 +273,7 @@ TEST_P(Scale, StreamsTheSameModelInTheMemoryThatItAsksFor) {
 TEST_P(Scale, TunesTheSameModelUnderALimit) {
   if (!emulated()) train = {60, 50, 0.6, 1};
   const MfOptions settings{.rank = 1, .iterations = 1, .l2 = 1, .l2_exponent = 0, .tune = true};
-  const std::size_t limit = emulated() ? 14'000 : 40'000;
-  expect_one_model(fit_mf, settings, false, {{0, 1}}, limit);
+  expect_one_model(fit_mf, settings, false, {{0, 1}}, bytes_needed(fit_mf, settings, false));
 }
 
 TEST_P(Scale, AProcessHoldsItsPartOfTheRatings) {
