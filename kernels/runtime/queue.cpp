@@ -1,6 +1,7 @@
 #include "runtime/queue.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
@@ -17,10 +18,13 @@ namespace {
 
 constexpr std::size_t kBufferAlignment = 64;
 
+// Rounds up, so that a size that a message asks for is enough when it is given as the limit.
 std::string in_words(std::size_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  if (bytes >= 1U << 30) return fmt::format("{:.1f} GiB", size / (1U << 30));
-  if (bytes >= 1U << 20) return fmt::format("{:.1f} MiB", size / (1U << 20));
+  const auto in = [&](double unit) {
+    return std::ceil(static_cast<double>(bytes) / unit * 10) / 10;
+  };
+  if (bytes >= 1U << 30) return fmt::format("{:.1f} GiB", in(0x1p30));
+  if (bytes >= 1U << 20) return fmt::format("{:.1f} MiB", in(0x1p20));
   return fmt::format("{} bytes", bytes);
 }
 
