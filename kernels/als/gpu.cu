@@ -32,8 +32,8 @@ void RefineRows::on_gpu(Queue& queue) const {
 
   // Matrix-free steps gather a row's factors once for each step. Tensor cores gather them once, at
   // half the size, but pay O(rank^2) for each row. They take square roots of c - alpha.
-  const bool tensor_cores = allow_halves && fits_tensor_cores(queue, problems.stride()) &&
-                            least_weight >= problems.alpha;
+  const bool tensor_cores =
+      allow_halves && fits_tensor_cores(queue, problems.stride()) && least_weight >= problems.alpha;
   const Index long_rows =
       order->count_longer_than(longest_for_a_warp(tensor_cores, problems.stride()));
   if (tensor_cores) {

@@ -133,10 +133,10 @@ RoundedFactors round_factors(Queue& queue, MatrixSpan<const float> fixed) {
   RoundedFactors rounded{{queue, fixed.rows * fixed.stride / 4}, {queue, 1}};
   const Buffer<Extent> magnitude(queue, 1);
   GpuReduce<FindMagnitude>::launch_on(queue, rounded.quads.size(), {quads}, magnitude.data());
-  GpuForEach<RoundToHalves>::launch_on(queue, rounded.quads.size(),
-                                       {quads, magnitude.data(),
-                                        reinterpret_cast<uint2*>(rounded.quads.data()),
-                                        rounded.unit.data()});
+  GpuForEach<RoundToHalves>::launch_on(
+      queue, rounded.quads.size(),
+      {quads, magnitude.data(), reinterpret_cast<uint2*>(rounded.quads.data()),
+       rounded.unit.data()});
   return rounded;
 }
 

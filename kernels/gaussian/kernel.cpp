@@ -43,11 +43,13 @@ Buffer<float> stored(Queue& queue, const ScaledPoints& points) {
 }  // namespace
 
 GaussianKernel::GaussianKernel(Queue& queue, MatrixSpan<const float> left,
-                               MatrixSpan<const float> right, double sigma, Index first, Index count)
+                               MatrixSpan<const float> right, double sigma, Index first,
+                               Index count)
     : queue_(&queue),
       centre_(upload(queue, robust_centre(queue, left))),
       offsets_(queue, count + right.rows),
-      left_{left.row_range(first, count), centre_, std::sqrt(std::numbers::log2e) / sigma, offsets_.subspan(0, count)},
+      left_{left.row_range(first, count), centre_, std::sqrt(std::numbers::log2e) / sigma,
+            offsets_.subspan(0, count)},
       right_{right, centre_, left_.scale, offsets_.subspan(count, right.rows)},
       least_near_offset_(least_near_offset(left.columns)) {
   for_each(queue, count, FindPointOffsets{left_}, kRowsPerTask);

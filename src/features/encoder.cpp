@@ -72,7 +72,8 @@ std::vector<std::string> chosen_columns(const Tables& tables, const FeatureOptio
 
 // These two return whether the column varies.
 
-bool learn_levels(const Team& team, const std::vector<const Column*>& parts, EncodedColumn& encoded) {
+bool learn_levels(const Team& team, const std::vector<const Column*>& parts,
+                  EncodedColumn& encoded) {
   std::set<std::string> levels;
   for (const Column* part : parts) {
     const Column text = as_levels(*part);
@@ -153,7 +154,8 @@ std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, 
   return unmet;
 }
 
-FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const FeatureOptions& options) {
+FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
+                              const FeatureOptions& options) {
   require(!tables.empty(), "there is no table to learn an encoding from");
   std::set<std::string> categorical;
   for (const std::string& name : options.categorical) {
@@ -165,14 +167,16 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const Feat
     for (const Table& table : tables) parts.push_back(&checked_column(table, name));
     const bool text =
         std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
-    const bool numbers = team.any(std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); }));
+    const bool numbers =
+        team.any(std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); }));
     require(!text || !numbers || categorical.contains(name),
             "column '{}' has text in one table and numbers in another; fix it, or make it "
             "categorical",
             name);
     EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
-    const bool varies = encoded.categorical ? learn_levels(team, parts, encoded)
-                                            : learn_scale(team, parts, options.standardize, encoded);
+    const bool varies = encoded.categorical
+                            ? learn_levels(team, parts, encoded)
+                            : learn_scale(team, parts, options.standardize, encoded);
     require(encoded.levels.size() <= options.max_levels,
             "column '{}' has {} levels; leave it out if it is an id, or raise max_levels from {}",
             name, encoded.levels.size(), options.max_levels);
@@ -188,7 +192,8 @@ FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, cons
   for (const EncodedColumn& encoded : encoder.columns) {
     const Column& column = checked_column(table, encoded.name);
     const auto fill = encoded.categorical ? encode_levels : encode_numbers;
-    const std::int64_t unmet = team.sum(matrix.rows == 0 ? 0 : fill(encoded, column, matrix.values.data() + first, matrix.columns));
+    const std::int64_t unmet = team.sum(
+        matrix.rows == 0 ? 0 : fill(encoded, column, matrix.values.data() + first, matrix.columns));
     if (unmet > 0) {
       matrix.warnings.push_back(fmt::format(
           "column '{}' has {} {}", encoded.name, unmet,

@@ -15,7 +15,11 @@ using kernels::dot;
 using kernels::Rescale;
 
 DesignMatrix::DesignMatrix(Queue& queue, MatrixSpan<const float> features, const Team& team)
-    : queue_(&queue), team_(team), rows_(features.rows), columns_(features.columns), dense_(features) {}
+    : queue_(&queue),
+      team_(team),
+      rows_(features.rows),
+      columns_(features.columns),
+      dense_(features) {}
 
 DesignMatrix::DesignMatrix(Queue& queue, const kernels::SparseSpan& features, std::int32_t columns)
     : queue_(&queue), rows_(features.rows()), columns_(columns), sparse_(features) {}
@@ -95,9 +99,8 @@ class NewtonSolver {
     const double square = penalty(step_, step_);
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
-      const double trial =
-          sum_rows(kernels::LossAlong{rows_, scores_, per_row_, -length}) +
-          start - 2 * length * cross + length * length * square;
+      const double trial = sum_rows(kernels::LossAlong{rows_, scores_, per_row_, -length}) + start -
+                           2 * length * cross + length * length * square;
       if (trial <= objective - 1e-4 * length * promised) {
         for_each(queue_, step_.size(), AddScaled<double>{-length, step_, parameters_});
         for_each(queue_, design_.rows(), AddScaled<double>{-length, per_row_, scores_});

@@ -115,8 +115,8 @@ TestRows::TestRows(Queue& queue, const Team& team, const RatingsView& test, cons
 UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
                          const IdSpace& items, const RankingOptions& options) {
   const TestRows joined(queue, Team(), test, users, items, options);
-  return {queue, joined.rows.users, joined.rows.items, users.count, joined.weights,
-          joined.rows.values, joined.min_value};
+  return {queue,          joined.rows.users,  joined.rows.items, users.count,
+          joined.weights, joined.rows.values, joined.min_value};
 }
 
 UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
@@ -145,7 +145,8 @@ MetricSums sum_metrics(Queue& queue, const kernels::Search& search, const UserIt
                        std::int32_t count) {
   const UserMetrics metrics = user_metrics(queue, search, relevant, count);
   const Index users = relevant.users.size();
-  return {reduce(queue, users, kernels::SumUserMetrics{spans_of(metrics), relevant.weights}), users};
+  return {reduce(queue, users, kernels::SumUserMetrics{spans_of(metrics), relevant.weights}),
+          users};
 }
 
 RankingMetrics MetricSums::means() const {

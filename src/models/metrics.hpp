@@ -33,8 +33,8 @@ struct UserItems {
   Buffer<float> weights;       ///< For each of `users`, the mean weight of their rows.
 };
 
-/// A share of a test log, checked and joined to a model's users and items. Items that the model does
-/// not know are numbered past its own, so that each still counts as one miss.
+/// A share of a test log, checked and joined to a model's users and items. Items that the model
+/// does not know are numbered past its own, so that each still counts as one miss.
 struct TestRows {
   TestRows(Queue& queue, const Team& team, const RatingsView& test, const IdSpace& users,
            const IdSpace& items, const RankingOptions& options);

@@ -41,7 +41,8 @@ double Box::least_dot(Queue& queue, Span<const double> gradient) const {
   const auto negative = below(0);
   const double mass = std::clamp(cap * negative[0], least_sum, most_sum);
   if (mass == cap * negative[0]) return -cap * negative[1];
-  auto [low, high] = team.sum(reduce(queue, gradient.size(), kernels::FindExtent<double>{gradient}));
+  auto [low, high] =
+      team.sum(reduce(queue, gradient.size(), kernels::FindExtent<double>{gradient}));
   for (int halving = 0; mass > cap && halving < kHalvings; ++halving) {
     const double middle = (low + high) / 2;
     (cap * below(middle)[0] < mass ? low : high) = middle;

@@ -170,8 +170,7 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
                       options.size, 0.1F, options.seed);
   // Weights span as many orders of magnitude as the counts do, which is too many for halves.
   const Solver solver = pick_als_solver(size, Index{2} * words.size(), options.size);
-  const AlsSettings settings{.exact = solver == Solver::als,
-                             .full_precision = true};
+  const AlsSettings settings{.exact = solver == Solver::als, .full_precision = true};
   for (int sweep = 1; sweep <= options.iterations; ++sweep) {
     als_sweep(model, settings);
     queue.wait();

@@ -34,7 +34,8 @@ void FactorTrainer::copy_rows(View<float> from, MatrixSpan<float> to,
   const Index width = to.columns;
   in_slices(queue_, from.size() / width, 4 * width, [&](Index first, Index count) {
     const Resident<float> rows(queue_, part_of(from, first * width, count * width));
-    for_each(queue_, to.rows * width, kernels::CopyRows{as_matrix(rows, width), to, sources, first});
+    for_each(queue_, to.rows * width,
+             kernels::CopyRows{as_matrix(rows, width), to, sources, first});
   });
 }
 

@@ -92,7 +92,8 @@ Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors) {
   in_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
     const Buffer<float> unpadded(queue, count * factors.columns);
     for_each(queue, unpadded.size(),
-             kernels::CopyRows{factors.row_range(first, count), as_matrix(unpadded, factors.columns), {}});
+             kernels::CopyRows{
+                 factors.row_range(first, count), as_matrix(unpadded, factors.columns), {}});
     queue.download(&host[first * factors.columns], unpadded.data(), unpadded.bytes());
   });
   return Array(std::move(host));

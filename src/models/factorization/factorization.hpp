@@ -50,7 +50,8 @@ struct Factorization {
   double loss() const;
   double penalty(const Side& side) const;
 
-  /// Downloads the parameters, and the seen items of the users that this process owns. The caller fills in the kind and the range.
+  /// Downloads the parameters, and the seen items of the users that this process owns. The caller
+  /// fills in the kind and the range.
   FactorData snapshot(const IdSpace& user_space, const IdSpace& item_space, bool keep_seen) const;
 
   Queue& queue;

@@ -110,8 +110,9 @@ FactorFit fit_factors(Context& context, const FactorTask& task);
 /// Fills in `used`, which `knobs` point into, and trains. `finish` adds to the recipe what the
 /// options of other models lack.
 template <class Options>
-Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& placement, const RatingsView& log,
-                                         const Entries& entries, Options& used, const Knobs& knobs,
+Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& placement,
+                                         const RatingsView& log, const Entries& entries,
+                                         Options& used, const Knobs& knobs,
                                          const std::function<void(Recipe&)>& finish) {
   if (used.solver == Solver::automatic) {
     used.solver = pick_als_solver(placement.team().sum(entries.size()),
@@ -130,8 +131,8 @@ Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& plac
     finish(common);
     return common;
   };
-  FactorFit fit = fit_factors(context, {placement, users_of(log), items_of(log), entries, knobs, recipe,
-                                        used.tune, used.keep_seen, used.training});
+  FactorFit fit = fit_factors(context, {placement, users_of(log), items_of(log), entries, knobs,
+                                        recipe, used.tune, used.keep_seen, used.training});
   drop_arrays(used);
   return {FactorModel(std::move(fit.model)),
           {used, fit.trained.sweeps, fit.objective, std::move(fit.warnings),

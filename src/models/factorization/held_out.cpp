@@ -52,9 +52,9 @@ std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows&
   const Entries share{rows.users, rows.items, rows.values, test.weights, rows.user_count};
   std::vector<UserItems> blocks;
   placement.deal(share, user_blocks, [&](Index /*first*/, const Entries& block) {
-    UserItems& own = blocks.emplace_back(placement.home(), block.users, block.items,
-                                         block.user_count, block.weights, block.values,
-                                         test.min_value);
+    UserItems& own =
+        blocks.emplace_back(placement.home(), block.users, block.items, block.user_count,
+                            block.weights, block.values, test.min_value);
     own.offsets = placement.to_device(std::move(own.offsets));
     own.items = placement.to_device(std::move(own.items));
     own.users = placement.to_device(std::move(own.users));
@@ -88,8 +88,12 @@ HeldOut::HeldOut(const Placement& placement, const RatingsView& log, View<float>
 
 double HeldOut::error(const Factorization& model, const Recipe& recipe) const {
   if (!positive_only_) {
-    return rating_error(
-        {model.users.span(), model.items.span(), {}, model.objective.mean, recipe.low, recipe.high});
+    return rating_error({model.users.span(),
+                         model.items.span(),
+                         {},
+                         model.objective.mean,
+                         recipe.low,
+                         recipe.high});
   }
   MetricSums sums;
   auto relevant = relevant_.begin();

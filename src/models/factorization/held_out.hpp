@@ -34,9 +34,9 @@ std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows&
 /// All calls are collective.
 class HeldOut {
  public:
-  /// Joins a share of `log` to the training data's users and items. Throws `InvalidInput` if the log
-  /// is empty, lacks the ratings that it needs, or has no user in common with them. `user_blocks`
-  /// are those of the training matrix, and may be left out if that is whole.
+  /// Joins a share of `log` to the training data's users and items. Throws `InvalidInput` if the
+  /// log is empty, lacks the ratings that it needs, or has no user in common with them.
+  /// `user_blocks` are those of the training matrix, and may be left out if that is whole.
   HeldOut(const Placement& placement, const RatingsView& log, View<float> weights,
           const IdSpace& users, const IdSpace& items, bool positive_only,
           const RowCuts& user_blocks = {});

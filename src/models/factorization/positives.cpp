@@ -110,7 +110,8 @@ EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, 
       placement, {rows.users, rows.items, rows.values, row_weights, log.user_count, log.item_count},
       rule);
   require(team.any(!pairs.users.empty()), "no row of the training log has a positive count");
-  if (team.sum(reduce(queue, rows.values.size(), kernels::FindExtent<float>{rows.values})).low == 0) {
+  if (team.sum(reduce(queue, rows.values.size(), kernels::FindExtent<float>{rows.values})).low ==
+      0) {
     warnings.emplace_back("some rows have the value 0, and count as unobserved");
   }
   return pairs;

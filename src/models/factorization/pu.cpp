@@ -38,7 +38,7 @@ Knobs knobs_of(PuOptions& used, double total, double mean_confidence, double cel
 }
 
 Fitted<FactorModel, PuOptions> train_pu(Context& context, const RatingsView& log,
-                                      const PuOptions& options) {
+                                        const PuOptions& options) {
   check(options);
   const Placement placement = place_log(context, log, options, /*positive_only=*/true);
   const Team& team = placement.team();
@@ -48,22 +48,24 @@ Fitted<FactorModel, PuOptions> train_pu(Context& context, const RatingsView& log
                                      used.count_unit};
   std::vector<std::string> warnings;
   const GraphedLog graphed(placement.device(), log, options.graph, options.solver);
-  const EntryBuffers merged = positive_pairs(placement, graphed.log(), options.weights, rule, warnings);
+  const EntryBuffers merged =
+      positive_pairs(placement, graphed.log(), options.weights, rule, warnings);
   const Entries pairs = merged.entries();
   const double total = total_weight(placement.home(), pairs, team);
   const double mean_confidence = total / static_cast<double>(team.sum(pairs.size()));
   Knobs knobs = knobs_of(used, total, mean_confidence,
                          static_cast<double>(pairs.user_count) * pairs.item_count);
   graphed.add_knob(knobs, used.graph, mean_confidence);
-  auto fitted = fit_factors(context, placement, graphed.log(), pairs, used, knobs, [&](Recipe& recipe) {
-    recipe.kind = "pu";
-    recipe.objective.biased = false;
-    recipe.objective.alpha = used.alpha.value_or(0);
-    recipe.objective.confidence = rule;
-    recipe.rate = used.rate;
-    recipe.sampled_zeros = used.sampled_zeros;
-    recipe.graphs = graphed.recipe(used.graph);
-  });
+  auto fitted =
+      fit_factors(context, placement, graphed.log(), pairs, used, knobs, [&](Recipe& recipe) {
+        recipe.kind = "pu";
+        recipe.objective.biased = false;
+        recipe.objective.alpha = used.alpha.value_or(0);
+        recipe.objective.confidence = rule;
+        recipe.rate = used.rate;
+        recipe.sampled_zeros = used.sampled_zeros;
+        recipe.graphs = graphed.recipe(used.graph);
+      });
   graphed.finish(fitted.report);
   fitted.report.warnings.insert(fitted.report.warnings.begin(), warnings.begin(), warnings.end());
   return fitted;

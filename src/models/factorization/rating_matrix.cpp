@@ -72,7 +72,8 @@ class BlockSlots {
 
 void stream_blocks(Queue& queue, const StreamedRows& rows,
                    const std::function<void(const RowBlock&)>& use) {
-  const Index most = std::ranges::max_element(rows.blocks, {}, &StreamedRows::Block::entries)->entries;
+  const Index most =
+      std::ranges::max_element(rows.blocks, {}, &StreamedRows::Block::entries)->entries;
   const BlockSlots<std::int32_t> columns(queue, rows.columns, most);
   const BlockSlots<float> values(queue, rows.values, most);
   const BlockSlots<float> weights(queue, rows.weights, most);

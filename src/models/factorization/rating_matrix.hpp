@@ -45,8 +45,8 @@ EntryBuffers select_entries(Queue& queue, const Entries& entries,
 double total_weight(Queue& queue, const Entries& entries, const Team& team = Team());
 kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team& team = Team());
 
-/// Rows cut into blocks: block b is the rows from starts[b] to before starts[b + 1]. Each process in
-/// turn owns `rounds` blocks, of which some may have no rows.
+/// Rows cut into blocks: block b is the rows from starts[b] to before starts[b + 1]. Each process
+/// in turn owns `rounds` blocks, of which some may have no rows.
 struct RowCuts {
   std::vector<Index> starts;
   Index rounds = 1;

@@ -76,7 +76,7 @@ class RatingData {
 };
 
 Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log,
-                                      const MfOptions& options) {
+                                        const MfOptions& options) {
   check_factor_options(options);
   require_not_negative("bias_l2", options.bias_l2);
   require_positive("rate", options.rate);
@@ -86,12 +86,12 @@ Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log
   MfOptions used = options;
   Knobs knobs = data.knobs(used, 4.5);
   graphed.add_knob(knobs, used.graph, data.deviation());
-  auto fitted =
-      fit_factors(context, placement, graphed.log(), data.entries(), used, knobs, [&](Recipe& recipe) {
-        data.describe(recipe, "mf", used.bias_l2);
-        recipe.rate = used.rate;
-        recipe.graphs = graphed.recipe(used.graph);
-      });
+  auto fitted = fit_factors(context, placement, graphed.log(), data.entries(), used, knobs,
+                            [&](Recipe& recipe) {
+                              data.describe(recipe, "mf", used.bias_l2);
+                              recipe.rate = used.rate;
+                              recipe.graphs = graphed.recipe(used.graph);
+                            });
   graphed.finish(fitted.report);
   return fitted;
 }

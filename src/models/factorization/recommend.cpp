@@ -164,10 +164,11 @@ RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel&
   Warnings warnings;
   const UserSearch resident(queue, own, false, warnings);
   const kernels::Search search = resident.search();
-  const std::vector<UserItems> blocks = deal_relevant(
-      placement,
-      {placement.home(), team, test, space_of(model.user_ids()), space_of(model.item_ids()), options},
-      owners);
+  const std::vector<UserItems> blocks =
+      deal_relevant(placement,
+                    {placement.home(), team, test, space_of(model.user_ids()),
+                     space_of(model.item_ids()), options},
+                    owners);
   MetricSums sums;
   Index seen = 0;
   for (const UserItems& relevant : blocks) {
@@ -209,7 +210,8 @@ Rankings recommend_many(Context& context, const FactorModel& model, View<std::in
            download_one(queue, chosen, bad.index), known);
   }
   if (model.data().seen_users && !options.include_seen) {
-    for (const Index user : download(queue, chosen)) require_seen_items(model.data(), {user, user + 1});
+    for (const Index user : download(queue, chosen))
+      require_seen_items(model.data(), {user, user + 1});
   }
   return rank_items(queue, model.data(), chosen, options);
 }

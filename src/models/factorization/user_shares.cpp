@@ -43,9 +43,9 @@ RowCuts split_users(const Team& team, const FactorData& model, bool needed) {
 FactorData users_between(const FactorData& model, const UserRange& users) {
   const Index count = users.end - users.first;
   FactorData part = model;
-  part.users = {.factors = borrowed_part(model.users.factors, users.first * model.rank,
-                                         count * model.rank),
-                .biases = borrowed_part(model.users.biases, users.first, count)};
+  part.users = {
+      .factors = borrowed_part(model.users.factors, users.first * model.rank, count * model.rank),
+      .biases = borrowed_part(model.users.biases, users.first, count)};
   if (model.seen_offsets.empty() || count == model.users.ids->size()) return part;
   std::vector<Index> offsets = part_of(model.seen_offsets, users.first, count + 1).to_vector();
   const Index start = offsets.front();

@@ -9,7 +9,8 @@
 
 namespace tare::detail {
 
-/// Throws `InvalidInput` if the model has left the seen items of some of `users` on other processes.
+/// Throws `InvalidInput` if the model has left the seen items of some of `users` on other
+/// processes.
 void require_seen_items(const FactorData& model, const UserRange& users);
 
 /// Which process serves which users: those whose seen items it holds, if these are `needed`, and

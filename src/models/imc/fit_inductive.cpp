@@ -152,11 +152,11 @@ class InductiveFit {
     const FactorData& outline = task_.outline;
     const Buffer<Index> offsets = upload(queue_, seen_offsets(queue_, sorted, users_.ids().size()));
     return rows.error({users_.embed_all(trainer.users()).span(),
-                               items_.embed_all(trainer.items()).span(),
-                               {offsets, sorted.by_user.rows.columns},
-                               outline.objective.mean,
-                               outline.low,
-                               outline.high});
+                       items_.embed_all(trainer.items()).span(),
+                       {offsets, sorted.by_user.rows.columns},
+                       outline.objective.mean,
+                       outline.low,
+                       outline.high});
   }
 
   Tuning tune_on_split(const Knobs& all_knobs) {

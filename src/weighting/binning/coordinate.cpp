@@ -189,46 +189,48 @@ Coordinate make_coordinate(Context& context, const std::string& name, View<std::
                            const GivenBinsOptions& options) {
   using namespace detail;
   return team_of(context).together([&] {
-  const RowStream rows(context, bins.size());
-  require(rows.total() > 0, "'{}' has no rows", name);
-  require(options.labels.empty() || options.labels.size() == target_shares.size(),
-          "'{}' has {} labels for {} bins", name, options.labels.size(), target_shares.size());
-  BinRule rule =
-      categorical_rule(name, Ids::numbered(static_cast<std::int32_t>(target_shares.size())), false);
-  if (!options.labels.empty()) rule.labels = options.labels;
-  return given_coordinate({.name = name,
-                           .kind = RowKind::bins,
-                           .rules = {rule},
-                           .ordered = options.ordered,
-                           .rows = bins.size(),
-                           .source_bins = checked_bins(rows, rule, bins)},
-                          target_shares, options.target_size);
-});
+    const RowStream rows(context, bins.size());
+    require(rows.total() > 0, "'{}' has no rows", name);
+    require(options.labels.empty() || options.labels.size() == target_shares.size(),
+            "'{}' has {} labels for {} bins", name, options.labels.size(), target_shares.size());
+    BinRule rule = categorical_rule(
+        name, Ids::numbered(static_cast<std::int32_t>(target_shares.size())), false);
+    if (!options.labels.empty()) rule.labels = options.labels;
+    return given_coordinate({.name = name,
+                             .kind = RowKind::bins,
+                             .rules = {rule},
+                             .ordered = options.ordered,
+                             .rows = bins.size(),
+                             .source_bins = checked_bins(rows, rule, bins)},
+                            target_shares, options.target_size);
+  });
 }
 
 Coordinate cross(Context& context, const Coordinates& parts) {
   using namespace detail;
   return team_of(context).together([&] {
-  require(!parts.empty(), "there are no coordinates to cross");
-  if (parts.size() == 1) return parts.front();
-  const CoordinateState& first = parts.front().state();
-  CoordinateState state{
-      .kind = first.kind, .time_unit = first.time_unit, .rows = first.rows, .target = first.target};
-  for (const Coordinate& part : parts) {
-    const CoordinateState& next = part.state();
-    require(next.target.total > 0,
-            "'{}' has target shares but no target rows, so it cannot be crossed", next.name);
-    require(next.kind == first.kind && next.time_unit == first.time_unit &&
-                next.rows == first.rows && next.target.rows == first.target.rows &&
-                next.target_size == first.target_size,
-            "'{}' and '{}' were not binned from the same rows", first.name, next.name);
-    state.rules.insert(state.rules.end(), next.rules.begin(), next.rules.end());
-    state.warnings.insert(state.warnings.end(), next.warnings.begin(), next.warnings.end());
-  }
-  const RowStream target(context, state.target.rows);
-  state.source_bins = cross_parts({context, state.rows}, parts, &CoordinateState::source_bins);
-  state.target_bins = cross_parts(target, parts, &CoordinateState::target_bins);
-  return count_target(target, std::move(state));
+    require(!parts.empty(), "there are no coordinates to cross");
+    if (parts.size() == 1) return parts.front();
+    const CoordinateState& first = parts.front().state();
+    CoordinateState state{.kind = first.kind,
+                          .time_unit = first.time_unit,
+                          .rows = first.rows,
+                          .target = first.target};
+    for (const Coordinate& part : parts) {
+      const CoordinateState& next = part.state();
+      require(next.target.total > 0,
+              "'{}' has target shares but no target rows, so it cannot be crossed", next.name);
+      require(next.kind == first.kind && next.time_unit == first.time_unit &&
+                  next.rows == first.rows && next.target.rows == first.target.rows &&
+                  next.target_size == first.target_size,
+              "'{}' and '{}' were not binned from the same rows", first.name, next.name);
+      state.rules.insert(state.rules.end(), next.rules.begin(), next.rules.end());
+      state.warnings.insert(state.warnings.end(), next.warnings.begin(), next.warnings.end());
+    }
+    const RowStream target(context, state.target.rows);
+    state.source_bins = cross_parts({context, state.rows}, parts, &CoordinateState::source_bins);
+    state.target_bins = cross_parts(target, parts, &CoordinateState::target_bins);
+    return count_target(target, std::move(state));
   });
 }
 

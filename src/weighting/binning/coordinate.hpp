@@ -20,7 +20,7 @@ enum class RowKind : std::int32_t { table, log, bins };
 /// The target's rows, which coordinates that were made together share.
 struct TargetSample {
   Index rows = 0;
-  Index total = 0;  ///< Of all processes; 0 if the target was given as shares.
+  Index total = 0;       ///< Of all processes; 0 if the target was given as shares.
   Array<float> weights;  ///< Empty for ones.
 };
 
@@ -55,7 +55,7 @@ std::string crossed_label(const std::vector<BinRule>& rules, int bin);
 
 /// The rows' bins under several rules crossed, given each rule's own.
 Array<Bin> crossed_bins(const RowStream& rows, const std::vector<BinRule>& rules,
-                         const std::function<Array<Bin>(const BinRule&)>& bins_under);
+                        const std::function<Array<Bin>(const BinRule&)>& bins_under);
 
 /// Bins that the caller numbered. Throws `InvalidInput` for one that the rule does not have.
 Array<Bin> checked_bins(const RowStream& rows, const BinRule& rule, View<std::int32_t> bins);

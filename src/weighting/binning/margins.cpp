@@ -110,7 +110,7 @@ BinRule interval_rule(const Column& column, const std::set<std::string>& levels,
 BinRule margin_rule(const Team& team, const Column& column, std::set<std::string> levels) {
   const bool has_missing =
       team.any(levels.erase("") > 0 || std::ranges::count(column.codes, kUnknown) > 0 ||
-      std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); }));
+               std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); }));
   if (column.type == ColumnType::number) return interval_rule(column, levels, has_missing);
   for (int level = 0; level < column.levels.size(); ++level) {
     levels.emplace(column.levels.name(level));
@@ -166,7 +166,8 @@ Coordinate margin_coordinate(const RowStream& rows, const Table& source, const M
   for (std::size_t part = 0; part < group.columns.size(); ++part) {
     std::set<std::string> levels;
     for (const Margin* margin : group.margins) levels.insert(group.levels_of(*margin)[part]);
-    state.rules.push_back(margin_rule(rows.team, source.at(group.columns[part]), std::move(levels)));
+    state.rules.push_back(
+        margin_rule(rows.team, source.at(group.columns[part]), std::move(levels)));
   }
   state.name = crossed_name(state.rules);
   state.ordered = state.rules.size() == 1 && !state.rules.front().categorical;
@@ -208,17 +209,16 @@ Coordinates margin_coordinates(Context& context, const Table& source,
                                const std::vector<Margin>& margins, double target_size) {
   using namespace detail;
   return team_of(context).together([&] {
-  const RowStream rows = checked_rows(context, source, "source");
-  require(!margins.empty(), "there are no margins");
-  const std::vector<MarginGroup> groups = group_margins(source, margins);
-  Coordinates coordinates;
-  for (const MarginGroup& group : groups) {
-    report(context, {"binning", std::ssize(coordinates), std::ssize(groups)});
-    coordinates.push_back(
-        margin_coordinate(rows, source, group, groups.front(), target_size));
-  }
-  return coordinates;
-});
+    const RowStream rows = checked_rows(context, source, "source");
+    require(!margins.empty(), "there are no margins");
+    const std::vector<MarginGroup> groups = group_margins(source, margins);
+    Coordinates coordinates;
+    for (const MarginGroup& group : groups) {
+      report(context, {"binning", std::ssize(coordinates), std::ssize(groups)});
+      coordinates.push_back(margin_coordinate(rows, source, group, groups.front(), target_size));
+    }
+    return coordinates;
+  });
 }
 
 }  // namespace tare

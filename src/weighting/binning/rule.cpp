@@ -158,8 +158,9 @@ BinnedColumn bin_numeric(const std::string& name, const SampleValues<T>& source,
   if (given) {
     edges = options.edges.at(name);
   } else if (varies) {
-    edges = options.binning == Binning::uniform ? uniform_edges(from.extent, options.bins)
-                                                : quantile_edges(source.rows, source.values, from, options.bins);
+    edges = options.binning == Binning::uniform
+                ? uniform_edges(from.extent, options.bins)
+                : quantile_edges(source.rows, source.values, from, options.bins);
   }
   BinnedColumn binned{numeric_rule(name, std::move(edges), from.missing + to.missing > 0)};
   binned.source = bin_numbers(source.rows, binned.rule, source.values);

@@ -85,33 +85,33 @@ Coordinates table_coordinates(Context& context, const Table& source, const Table
                               const CoordinateOptions& options) {
   using namespace detail;
   return team_of(context).together([&] {
-  const TablePair rows{checked_rows(context, source, "source"), checked_rows(context, target, "target")};
-  std::vector<std::string> names = columns;
-  if (names.empty()) {
-    for (const Column& column : source.columns) {
-      if (namesake(target, column.name) != nullptr) names.push_back(column.name);
+    const TablePair rows{checked_rows(context, source, "source"),
+                         checked_rows(context, target, "target")};
+    std::vector<std::string> names = columns;
+    if (names.empty()) {
+      for (const Column& column : source.columns) {
+        if (namesake(target, column.name) != nullptr) names.push_back(column.name);
+      }
+      require(!names.empty(), "the source and the target have no column in common");
     }
-    require(!names.empty(), "the source and the target have no column in common");
-  }
-  std::set<std::string> categorical;
-  for (const std::string& name : options.categorical) categorical.insert(source.at(name).name);
-  CoordinateOptions resolved = options;
-  resolved.edges.clear();
-  for (const auto& [name, edges] : options.edges) resolved.edges[source.at(name).name] = edges;
+    std::set<std::string> categorical;
+    for (const std::string& name : options.categorical) categorical.insert(source.at(name).name);
+    CoordinateOptions resolved = options;
+    resolved.edges.clear();
+    for (const auto& [name, edges] : options.edges) resolved.edges[source.at(name).name] = edges;
 
-  const CoordinateState common{
-      .kind = RowKind::table,
-      .rows = source.rows(),
-      .target = target_sample(rows.target, options.target_weights)};
-  const auto parts_of = [&](const std::string& name) { return columns_named(source, name); };
-  return make_coordinates(context, names, resolved, parts_of, [&](const std::string& name) {
-    const Column* other = namesake(target, name);
-    require(other != nullptr, "the target has no column '{}'", name);
-    return counted_coordinate(
-        rows.target, common,
-        bin_pair(rows, source.at(name), *other, categorical.contains(name), resolved));
+    const CoordinateState common{.kind = RowKind::table,
+                                 .rows = source.rows(),
+                                 .target = target_sample(rows.target, options.target_weights)};
+    const auto parts_of = [&](const std::string& name) { return columns_named(source, name); };
+    return make_coordinates(context, names, resolved, parts_of, [&](const std::string& name) {
+      const Column* other = namesake(target, name);
+      require(other != nullptr, "the target has no column '{}'", name);
+      return counted_coordinate(
+          rows.target, common,
+          bin_pair(rows, source.at(name), *other, categorical.contains(name), resolved));
+    });
   });
-});
 }
 
 }  // namespace tare

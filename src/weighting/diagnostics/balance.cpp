@@ -84,7 +84,7 @@ std::vector<std::string> shared_columns(const Table& source, const Table& target
 }
 
 Diagnostics diagnose_tables(Context& context, const Table& source, const Table& target,
-                     View<float> weights, const DiagnosticOptions& options) {
+                            View<float> weights, const DiagnosticOptions& options) {
   Queue& queue = queue_of(context);
   const RowStream rows = checked_rows(context, source, "source");
   const RowStream target_rows = checked_rows(context, target, "target");
@@ -117,7 +117,7 @@ Diagnostics diagnose_tables(Context& context, const Table& source, const Table& 
 }
 
 Diagnostics diagnose_bins(Context& context, const Coordinates& coordinates, View<float> weights,
-                     View<float> base_weights) {
+                          View<float> base_weights) {
   Diagnostics diagnostics{summarize_weights(context, weights)};
   const SourceWeights resident({context, weights.size()}, weights, base_weights);
   for (const Coordinate& coordinate : coordinates) {

@@ -26,8 +26,8 @@ class MeansProblem final : public MatchingProblem {
         features_(rows, encode(context, encoder_, source), warnings_) {
     const WeightedRows others(checked_rows(context, wanted, "target"), target_weights,
                               "target weight");
-    target =
-        DeviceFeatures(others, encode(context, encoder_, wanted), warnings_).weighted_means(others.base);
+    target = DeviceFeatures(others, encode(context, encoder_, wanted), warnings_)
+                 .weighted_means(others.base);
     scale.assign(target.size(), 1);
     int first = 0;
     for (const EncodedColumn& column : encoder_.columns) {
@@ -140,15 +140,15 @@ Matching match_means(Context& context, const Table& source, const Table& target,
                      View<float> target_weights) {
   using namespace detail;
   return team_of(context).together([&] {
-  checked_rows(context, source, "source");
-  checked_rows(context, target, "target");
-  require(!options.drop_unreachable, "drop_unreachable applies to histograms, not to means");
-  MeansProblem problem(context, fit_encoder(context, {source, target}, features), source, target,
-                       target_weights, options);
-  const double exact = std::numeric_limits<double>::infinity();
-  return problem.result(
-      solve_penalized(problem, problem.per_block(options.lambda, exact, "lambda")));
-});
+    checked_rows(context, source, "source");
+    checked_rows(context, target, "target");
+    require(!options.drop_unreachable, "drop_unreachable applies to histograms, not to means");
+    MeansProblem problem(context, fit_encoder(context, {source, target}, features), source, target,
+                         target_weights, options);
+    const double exact = std::numeric_limits<double>::infinity();
+    return problem.result(
+        solve_penalized(problem, problem.per_block(options.lambda, exact, "lambda")));
+  });
 }
 
 }  // namespace tare

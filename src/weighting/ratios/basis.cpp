@@ -20,9 +20,12 @@ Buffer<double> widened(Queue& queue, MatrixSpan<const float> rows, Span<const do
 }
 
 Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows,
-                            Span<const double> matrix) {
+                                Span<const double> matrix) {
   Buffer<double> product(queue, rows.rows * rows.columns);
-  run(queue, kernels::MatrixProduct<double>{.left = rows, .right = as_matrix(matrix, rows.columns), .out = as_matrix(product, rows.columns), .transpose_right = true});
+  run(queue, kernels::MatrixProduct<double>{.left = rows,
+                                            .right = as_matrix(matrix, rows.columns),
+                                            .out = as_matrix(product, rows.columns),
+                                            .transpose_right = true});
   return product;
 }
 

@@ -26,7 +26,8 @@ Index rows_per_block(const Queue& queue, Index columns);
 Buffer<double> widened(Queue& queue, MatrixSpan<const float> rows, Span<const double> factors = {});
 
 /// rows matrix', for a square matrix on the device.
-Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows, Span<const double> matrix);
+Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows,
+                                Span<const double> matrix);
 
 /// sum_i weights_i row_i row_i'
 SmallMatrix second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights);

@@ -29,7 +29,9 @@ class Deal {
 
   Index all_rows() const { return all_rows_; }
   /// The held rows among a range of places.
-  RowRange held(RowRange places) const { return {held_before(places.begin), held_before(places.end)}; }
+  RowRange held(RowRange places) const {
+    return {held_before(places.begin), held_before(places.end)};
+  }
 
   // The methods below are collective. They take float or double, and rows have `width` values.
 

@@ -137,8 +137,8 @@ class DiscrepancySolver {
     }
     const bool sharpen = reached.value - smooth_bound <= gap() / 2;
     if (sharpen) smoothing_ /= 2;
-    carry_ = momentum_.next(
-        sharpen || sum_rows(kernels::Overshoot{ahead_, current_, previous_}) > 0);
+    carry_ =
+        momentum_.next(sharpen || sum_rows(kernels::Overshoot{ahead_, current_, previous_}) > 0);
   }
 
   const RatioProblem& problem_;

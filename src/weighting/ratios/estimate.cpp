@@ -85,7 +85,8 @@ void check_ranges(const RatioOptions& options) {
   within("max_passes", options.max_passes, false, kHuge);
 }
 
-void check_request(const Team& team, Index source_rows, Index target_rows, const RatioOptions& options) {
+void check_request(const Team& team, Index source_rows, Index target_rows,
+                   const RatioOptions& options) {
   check_relevance(options);
   check_ranges(options);
   require(team.sum(source_rows) > 0, "the source has no rows");
@@ -93,8 +94,8 @@ void check_request(const Team& team, Index source_rows, Index target_rows, const
 }
 
 // Returns the factor that takes the method's ratios to the multipliers.
-double finish_weights(Queue& queue, const Team& team, const Sample& source, Buffer<double> held_ratios, bool raw,
-                      RatioWeighting& result) {
+double finish_weights(Queue& queue, const Team& team, const Sample& source,
+                      Buffer<double> held_ratios, bool raw, RatioWeighting& result) {
   const double mean = team.sum(kernels::dot<double>(queue, source.shares, held_ratios));
   const Buffer<double> ratios = source.deal.take_back(queue, std::move(held_ratios));
   const double scale = raw || !std::isnormal(mean) ? 1 : 1 / mean;
@@ -105,8 +106,7 @@ double finish_weights(Queue& queue, const Team& team, const Sample& source, Buff
     return out;
   };
   set_weights(queue, team, in_callers_order(source.given_weights), raw, result);
-  result.multipliers =
-      source.weighted ? publish(queue, in_callers_order({})) : result.weights;
+  result.multipliers = source.weighted ? publish(queue, in_callers_order({})) : result.weights;
   return scale;
 }
 
@@ -134,7 +134,8 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
     fit.model->method = options.method;
     fit.ratios = fit.model->evaluate(queue, samples.source.points);
   }
-  const double scale = finish_weights(queue, team, samples.source, std::move(fit.ratios), options.raw, result);
+  const double scale =
+      finish_weights(queue, team, samples.source, std::move(fit.ratios), options.raw, result);
   if (fit.model) {
     fit.model->encoder = encoder;
     fit.model->scaling = samples.scaling;
@@ -145,7 +146,7 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
 }
 
 RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinates,
-                              const RatioOptions& options) {
+                                  const RatioOptions& options) {
   require(!coordinates.empty(), "there are no coordinates to weigh by");
   RatioOptions binned = options;
   binned.target_weights = coordinates.front().state().target.weights;
@@ -155,8 +156,8 @@ RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinat
   Table target;
   for (const Coordinate& coordinate : coordinates) {
     require(team_of(context).any(!coordinate.target_bins().empty()),
-                    "{} needs target rows, and '{}' has only shares", method_name(options.method),
-                    coordinate.name());
+            "{} needs target rows, and '{}' has only shares", method_name(options.method),
+            coordinate.name());
     const auto column_of = [&](View<std::uint16_t> bins) {
       const std::vector<std::uint16_t> ranks = bins.to_vector();
       return Column{.name = coordinate.name(), .numbers = {ranks.begin(), ranks.end()}};
@@ -207,7 +208,8 @@ RatioWeighting estimate_ratio(Context& context, const Table& source, const Table
   return team.together([&] {
     detail::check_request(team, source.rows(), target.rows(), options);
     const FeatureEncoder encoder = fit_encoder(context, {source, target}, options.features);
-    detail::require(encoder.width() > 0, "all rows are equal, so there is nothing to weigh them by");
+    detail::require(encoder.width() > 0,
+                    "all rows are equal, so there is nothing to weigh them by");
     return detail::estimate(context, encode(encoder, source), encode(encoder, target), options,
                             encoder);
   });

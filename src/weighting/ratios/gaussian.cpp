@@ -4,8 +4,8 @@
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
-#include "gaussian/gaussian.hpp"
 #include "features/points.hpp"
+#include "gaussian/gaussian.hpp"
 #include "weighting/ratios/bandwidth.hpp"
 
 namespace tare {

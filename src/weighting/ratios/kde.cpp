@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "weighting/ratios/methods.hpp"
 #include "weighting/ratios/bandwidth.hpp"
+#include "weighting/ratios/methods.hpp"
 
 namespace tare::detail {
 namespace {

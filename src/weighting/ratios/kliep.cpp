@@ -11,8 +11,8 @@
 #include "dense/dense.hpp"
 #include "gaussian/rows.hpp"
 #include "ratios/basis.hpp"
-#include "weighting/ratios/basis.hpp"
 #include "weighting/ratios/bandwidth.hpp"
+#include "weighting/ratios/basis.hpp"
 
 namespace tare::detail {
 namespace {
@@ -158,7 +158,8 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
     const RowRange left_out = fold_of(fold, folds, places);
     const RowRange mine = target.deal.held(left_out);
     const auto select = [&](bool inside) {
-      return problem.team.sum(reduce(queue, rows, kernels::SelectShares{target.shares, mine.begin, mine.end, inside, shares}));
+      return problem.team.sum(reduce(
+          queue, rows, kernels::SelectShares{target.shares, mine.begin, mine.end, inside, shares}));
     };
     const double kept = select(false);
     if (kept == 0) continue;

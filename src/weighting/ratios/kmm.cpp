@@ -3,8 +3,8 @@
 //   f(w) = w.Kw / 2 - kappa.w + N^2 mean k(z, z') / 2 + ridge |w - 1|^2 / 2
 //
 // over 0 <= w <= cap and |mean w - 1| <= epsilon. A pass is one product with K, which is not
-// stored. Several processes divide the rows of each product. All else is O(N), and each of them does
-// it whole, so a pass has one exchange and the sums round as in one process.
+// stored. Several processes divide the rows of each product. All else is O(N), and each of them
+// does it whole, so a pass has one exchange and the sums round as in one process.
 
 #include <algorithm>
 #include <cmath>
@@ -97,8 +97,7 @@ struct Iterate {
 class KmmSolver {
  public:
   KmmSolver(const RatioProblem& problem, double sigma)
-      : problem_(problem),
-        kernel_(problem, source_, source_, sigma) {
+      : problem_(problem), kernel_(problem, source_, source_, sigma) {
     const WholeSample target(problem, problem.samples.target);
     const Buffer<double> means(queue_, target.points.rows);
     DividedKernel(problem, target, target, sigma).multiply(target.shares, means);
@@ -122,7 +121,8 @@ class KmmSolver {
     bool progress = ridge_ > 0;
     while (progress && !done()) progress = active_set_step();
     if (!done()) accelerate();
-    RatioFit fit{.ratios = problem_.samples.source.deal.held_part(queue_, std::move(current_.weights))};
+    RatioFit fit{.ratios =
+                     problem_.samples.source.deal.held_part(queue_, std::move(current_.weights))};
     fit.report.status = residual() <= tolerance_ ? Status::converged : Status::max_passes;
     fit.report.passes = passes_;
     fit.report.residual = residual();

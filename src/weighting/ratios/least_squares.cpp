@@ -138,8 +138,8 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Center
           "cross-validation needs 2 rows in each sample; give both sigma and lambda");
   const Vector lambdas =
       options.lambda ? Vector{*options.lambda} : Vector{1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
-  const bool closed_form =
-      source_share(options) == 1 && !problem.samples.source.weighted && !problem.samples.target.weighted;
+  const bool closed_form = source_share(options) == 1 && !problem.samples.source.weighted &&
+                           !problem.samples.target.weighted;
   const Vector sigmas = problem.bandwidths();
   std::vector<RatioTrial> trials;
   for (Index s = 0; s < std::ssize(sigmas); ++s) {
@@ -197,11 +197,11 @@ Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
       Vector inverse = spectrum.values;
       for (double& e : inverse) e = 1 / (n * std::max(e, 0.0) + lambdas[l] * (n - 1));
-      for_each(queue, part.size(),
-               kernels::LeftOutCoefficients{rows_of(turned_p), rows_of(turned_q), turned_total,
-                                            upload(queue, inverse), (n - 1) / (s - 1),
-                                            rows_of(turned)},
-               kernels::kRowsPerTask);
+      for_each(
+          queue, part.size(),
+          kernels::LeftOutCoefficients{rows_of(turned_p), rows_of(turned_q), turned_total,
+                                       upload(queue, inverse), (n - 1) / (s - 1), rows_of(turned)},
+          kernels::kRowsPerTask);
       run(queue, kernels::MatrixProduct<float>{rows_of(turned), rows_of(out_of_basis),
                                                rows_of(coefficients)});
       const kernels::LeftOutLoss loss{p, q, rows_of(coefficients)};

@@ -31,7 +31,8 @@ RatioFit fit_logistic(const RatioProblem& problem) {
   fit.report.lambda = problem.options.lambda.value_or(1e-3);
   LinearOptions solver{.l2 = fit.report.lambda / 2, .max_iterations = problem.options.max_passes};
   solver.tolerance = problem.options.tolerance.value_or(solver.tolerance);
-  const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()), problem.team);
+  const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()),
+                            problem.team);
   const LinearFit linear =
       fit_linear(problem.context, design, {Loss::logistic, labels, weights}, solver);
   fit.report.status = linear.converged ? Status::converged : Status::max_passes;

@@ -41,7 +41,8 @@ Weighting weigh_rows(Context& context, const RatioModel& model, const MatrixView
   model.scaling.apply(queue, given, {}, as_matrix(features, given.columns));
   const Buffer<double> ratios = model.evaluate(queue, as_matrix(features, given.columns));
   Buffer<float> weights(queue, given.rows);
-  const Resident<float> base = checked_weights(queue, team, base_weights, given.rows, "base weight");
+  const Resident<float> base =
+      checked_weights(queue, team, base_weights, given.rows, "base weight");
   for_each(queue, given.rows, kernels::ScatterRatios{ratios, model.scale, {}, base, weights});
   Weighting result;
   set_weights(queue, team, std::move(weights), /*raw=*/true, result);
@@ -74,14 +75,16 @@ DensityRatio::DensityRatio(std::shared_ptr<const detail::RatioModel> model)
 Weighting DensityRatio::apply(Context& context, const MatrixView& rows,
                               View<float> base_weights) const {
   detail::require(encoder().columns.empty(), "the ratio was fitted on tables, so it takes a table");
-  return detail::team_of(context).together([&] { return detail::weigh_rows(context, *model_, rows, base_weights); });
+  return detail::team_of(context).together(
+      [&] { return detail::weigh_rows(context, *model_, rows, base_weights); });
 }
 
 Weighting DensityRatio::apply(Context& context, const Table& rows, View<float> base_weights) const {
   detail::require(!encoder().columns.empty(),
                   "the ratio was fitted on matrices, so it takes a matrix");
   const FeatureMatrix features = encode(context, encoder(), rows);
-  Weighting result = detail::team_of(context).together([&] { return detail::weigh_rows(context, *model_, features, base_weights); });
+  Weighting result = detail::team_of(context).together(
+      [&] { return detail::weigh_rows(context, *model_, features, base_weights); });
   result.warnings.insert(result.warnings.end(), features.warnings.begin(), features.warnings.end());
   return result;
 }
