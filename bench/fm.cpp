@@ -36,10 +36,9 @@ struct Data {
     }
     matrix.values.assign(matrix.columns.size(), 1);
     const DeviceSparse given(queue(), matrix);
-    std::vector<std::string> warnings;
     model = {.rank = rank,
              .space = std::make_shared<const FmSpace>(space_of_rows(queue(), given.span(), {}))};
-    rows = plain_rows(queue(), *model.space, given.span(), warnings);
+    rows = plain_rows(queue(), *model.space, given.span());
     labels = upload(queue(), signs);
   }
 

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
@@ -70,6 +72,7 @@ struct RatingErrors {
   double mae = 0;
   std::int64_t unknown_users = 0;  ///< As in `Predictions`; those rows are scored too.
   std::int64_t unknown_items = 0;
+  std::vector<std::string> warnings;  ///< As in `Predictions`, of this process's rows.
 };
 
 /// The model's errors on a log, as means under `weights` (one a row; all 1 if empty).

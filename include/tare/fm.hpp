@@ -63,8 +63,9 @@ struct FmOptions {
   std::optional<float> rate;
   /// The first sweeps of `mcmc`, which give no sample. The default is a sixth of them, up to 20.
   std::optional<int> burn_in;
-  /// The most samples to keep, evenly spaced. The model's size and time grow with them.
-  int max_samples = 200;
+  /// The most samples that `mcmc` keeps, evenly spaced. The default is 200. The model's size and
+  /// time grow with them.
+  std::optional<int> max_samples;
 
   /// For a log: what is known of its users and its items. The model stores a copy.
   const SideFeatures* user_features = nullptr;

@@ -21,6 +21,11 @@ void require_at_least(Queue& queue, Span<const float> values, float low, std::st
 
 }  // namespace
 
+kernels::FirstIndex find_not_finite(Queue& queue, Span<const float> values) {
+  return reduce(queue, values.size(),
+                kernels::FindOutside<float>{values, -kLargestFloat, kLargestFloat});
+}
+
 void require_finite(Queue& queue, Span<const float> values, std::string_view what) {
   require_at_least(queue, values, -kLargestFloat, what, "finite");
 }

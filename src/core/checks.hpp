@@ -10,6 +10,7 @@
 #include "tare/error.hpp"
 
 #include "core/device.hpp"
+#include "runtime/reductions.hpp"
 
 namespace tare::detail {
 
@@ -23,6 +24,9 @@ template <class... Arguments>
 void require(bool condition, fmt::format_string<Arguments...> message, Arguments&&... arguments) {
   if (!condition) refuse(message, std::forward<Arguments>(arguments)...);
 }
+
+/// The first value that is infinite or NaN.
+kernels::FirstIndex find_not_finite(Queue& queue, Span<const float> values);
 
 /// `what` names one element, such as "rating".
 void require_finite(Queue& queue, Span<const float> values, std::string_view what);

@@ -1,7 +1,6 @@
 #include "core/device_matrix.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "core/checks.hpp"
@@ -9,14 +8,6 @@
 #include "vector/vector.hpp"
 
 namespace tare::detail {
-namespace {
-
-kernels::FirstIndex find_not_finite(Queue& queue, Span<const float> values) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  return reduce(queue, values.size(), kernels::FindOutside<float>{values, -kLargest, kLargest});
-}
-
-}  // namespace
 
 DeviceSparse::DeviceSparse(Queue& queue, const SparseView& matrix)
     : offsets(matrix.offsets.empty() ? Resident(kernels::zeros<Index>(queue, 1))

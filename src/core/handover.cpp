@@ -1,8 +1,9 @@
 #include "core/handover.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
+
+#include "core/host_arrays.hpp"
 
 namespace tare::detail {
 
@@ -34,8 +35,7 @@ Handover Handover::by_ranges(const Team& team, std::span<const std::uint64_t> ke
 std::vector<Index> places_among_all(const Team& team, const std::vector<std::uint64_t>& keys) {
   const Handover handover = Handover::by_ranges(team, keys);
   const std::vector<std::uint64_t> arrived = handover.send(keys);
-  std::vector<Index> order(arrived.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = count_up<Index>(std::ssize(arrived));
   std::ranges::stable_sort(order, {}, [&](Index i) { return arrived[i]; });
   std::vector<Index> places(arrived.size());
   Index next = team.share(std::ssize(arrived)).first;

@@ -1,8 +1,7 @@
 #include "core/log_checks.hpp"
 
-#include <numeric>
-
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 
 namespace tare::detail {
 namespace {
@@ -37,9 +36,7 @@ std::optional<std::vector<std::int32_t>> joining_table(const IdSpace& from, cons
     return from.ids->indices_in(*to.ids);
   }
   if (from.count <= to.count) return std::nullopt;
-  std::vector<std::int32_t> table(to.count);
-  std::iota(table.begin(), table.end(), 0);
-  return table;
+  return count_up<std::int32_t>(to.count);
 }
 
 }  // namespace tare::detail

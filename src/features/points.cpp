@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
@@ -18,9 +17,7 @@ Points::Points(Queue& queue, const MatrixView& matrix, std::string_view what) {
           "{} has {} values for {} rows of {} columns", what, matrix.values.size(), matrix.rows,
           matrix.columns);
   values_ = Resident<float>(queue, matrix.values);
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  const auto bad =
-      reduce(queue, values_.size(), kernels::FindOutside<float>{values_, -kLargest, kLargest});
+  const auto bad = find_not_finite(queue, values_);
   if (bad.found()) {
     refuse("{} is not finite in row {}, column {}", what, bad.index / matrix.columns + 1,
            bad.index % matrix.columns + 1);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "io/corpus_data.hpp"
 
 namespace tare {
@@ -10,7 +11,7 @@ namespace tare {
 using namespace detail;
 
 CorpusData::CorpusData(const CorpusOptions& options) : store(options.resident_bytes) {
-  require(options.min_count >= 1, "min_count is {}; it must be at least 1", options.min_count);
+  require_count("min_count", options.min_count);
   require(options.threads >= 0, "threads must not be negative");
 }
 

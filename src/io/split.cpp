@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/device_ratings.hpp"
+#include "core/option_checks.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/random.hpp"
 
@@ -107,7 +108,7 @@ std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
 }  // namespace
 
 RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
-  require(count >= 1, "the number of latest rows is {}; it must be at least 1", count);
+  require_count("the number of latest rows", count);
   const Array<std::int64_t> times = checked_times(log);
   const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
   const Random random = Random(options.seed).stream(ties);

@@ -6,6 +6,7 @@
 #include "core/device_matrix.hpp"
 #include "core/model_sections.hpp"
 #include "dense/dense.hpp"
+#include "models/unknown_rows.hpp"
 #include "sparse/entries.hpp"
 
 namespace tare {
@@ -16,12 +17,8 @@ using namespace detail;
 constexpr std::string_view kKind = "pu-linear";
 
 Predictions linear_predictions(Array<float> scores, Index unknown, Index entries) {
-  Predictions predictions{.values = std::move(scores), .unknown_features = unknown};
-  if (unknown > 0) {
-    predictions.warnings = {
-        fmt::format("{} of the {} feature values are ignored: training never saw their index",
-                    unknown, entries)};
-  }
+  Predictions predictions{.values = std::move(scores)};
+  note_unknown_features(unknown, entries, std::nullopt, predictions);
   return predictions;
 }
 

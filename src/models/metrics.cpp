@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "ranking/ranking.hpp"
 #include "vector/vector.hpp"
@@ -121,7 +122,7 @@ UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& u
 
 UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
                          std::int32_t count) {
-  require(count > 0, "the number of items to rank must be at least 1, not {}", count);
+  require_count("the number of items to rank", count);
   const Index users = relevant.users.size();
   UserMetrics metrics{{queue, users}, {queue, users}, {queue, users}, {queue, users}};
 

@@ -13,6 +13,8 @@
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/host_arrays.hpp"
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "factors/factors.hpp"
 #include "models/linear.hpp"
@@ -31,12 +33,10 @@ using Rows = std::vector<std::int32_t>;
 void check(const PuLinearOptions& options) {
   const float alpha = options.alpha.value_or(1);
   require(alpha > 0 && alpha <= 1, "alpha is {}; it must be above 0 and at most 1", alpha);
-  const float l2 = options.l2.value_or(1);
-  require(l2 > 0 && std::isfinite(l2), "l2 is {}; it must be positive and finite", l2);
-  require(options.bags >= 1, "bags is {}; it must be at least 1", options.bags);
-  require(options.bag_size.value_or(1) >= 1, "bag_size is {}; it must be at least 1",
-          options.bag_size.value_or(1));
-  require(options.iterations >= 1, "iterations is {}; it must be at least 1", options.iterations);
+  require_positive("l2", options.l2);
+  require_count("bags", options.bags);
+  require_count("bag_size", options.bag_size);
+  require_count("iterations", options.iterations);
   require(options.tolerance >= 0 && options.tolerance < 1,
           "tolerance is {}; it must be from 0 to under 1", options.tolerance);
 }
@@ -107,13 +107,6 @@ struct Targets {
   Buffer<float> costs;
 };
 
-/// Moves a uniform sample of `count` rows to the front, by the first steps of a Fisher-Yates
-/// shuffle.
-void draw_to_front(Rows& rows, Index count, const kernels::Random& random) {
-  for (Index i = 0; i < count; ++i)
-    std::swap(rows[i], rows[i + random.below(i, std::ssize(rows) - i)]);
-}
-
 Index bag_size_for(const Classes& classes, const PuLinearOptions& options) {
   return std::min<Index>(options.bag_size.value_or(std::ssize(classes.positives)),
                          std::ssize(classes.unlabelled));
@@ -132,8 +125,7 @@ LinearFit fit_bag(Context& context, const Features& features, const Classes& cla
                   std::span<const std::int32_t> drawn, const PuLinearOptions& options) {
   Rows rows = classes.positives;
   rows.insert(rows.end(), drawn.begin(), drawn.end());
-  Classes own{Rows(classes.positives.size()), Rows(drawn.size())};
-  std::iota(own.positives.begin(), own.positives.end(), 0);
+  Classes own{count_up<std::int32_t>(std::ssize(classes.positives)), Rows(drawn.size())};
   std::iota(own.unlabelled.begin(), own.unlabelled.end(), own.positives.size());
   for (const std::int32_t row : rows) own.weights.push_back(classes.weights[row]);
 
@@ -280,8 +272,7 @@ Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const Matri
   detail::team_of(context).require_alone("training a PU classifier");
   check(options);
   const DeviceDense matrix(queue_of(context), rows);
-  LinearData data{rows.columns, Rows(rows.columns)};
-  std::iota(data.columns.begin(), data.columns.end(), 0);
+  LinearData data{rows.columns, count_up<std::int32_t>(rows.columns)};
   return fit(context, {queue_of(context), matrix.span}, labels, options, std::move(data));
 }
 

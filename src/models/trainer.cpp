@@ -1,5 +1,6 @@
 #include "models/trainer.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <utility>
@@ -112,12 +113,8 @@ class Checkpoint {
 
 // Waits for the device.
 bool all_finite(Queue& queue, const Parameters& parameters) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  for (const Span<const float> array : parameters) {
-    const kernels::FindOutside<float> not_finite{array, -kLargest, kLargest};
-    if (reduce(queue, array.size(), not_finite).found()) return false;
-  }
-  return true;
+  return std::ranges::none_of(
+      parameters, [&](Span<const float> array) { return find_not_finite(queue, array).found(); });
 }
 
 void keep_if_best(Queue& queue, State& state, double error) {

@@ -9,6 +9,7 @@
 #include "tare/error.hpp"
 
 #include "core/device.hpp"
+#include "core/rounding.hpp"
 
 namespace tare::detail {
 namespace {
@@ -23,12 +24,6 @@ struct Vertex {
   Point point;
   double error;
 };
-
-double three_digits(double value) {
-  if (value == 0) return 0;
-  const double unit = std::pow(10.0, std::floor(std::log10(std::abs(value))) - 2);
-  return std::round(value / unit) * unit;
-}
 
 float value_at(const Knob& knob, double steps) {
   const double value = knob.scale == Knob::Scale::ratio ? knob.start() * std::pow(knob.step, steps)

@@ -101,7 +101,8 @@ class FitFm final : public Command {
     flags.option("--rate", options_.rate, "AdaGrad's step under sgd; 0.1 by default");
     flags.option("--burn-in", options_.burn_in,
                  "The first sweeps of mcmc, which give no sample; a sixth of them, up to 20");
-    flags.option("--max-samples", options_.max_samples, "The most samples that mcmc keeps");
+    flags.option("--max-samples", options_.max_samples,
+                 "The most samples that mcmc keeps; 200 by default");
   }
 
   Report fit_rows(Job& job, const LibsvmRows& rows) {

@@ -7,14 +7,12 @@
 namespace tare::cli {
 namespace {
 
-void note_unknown(Job& job, std::int64_t rows, std::int64_t users, std::int64_t items) {
-  if (users == 0 && items == 0) return;
-  const std::string message = fmt::format(
-      "of {} rows, {} have a user and {} an item that the model has not seen; those count as "
-      "average",
-      rows, users, items);
-  if (users == rows || items == rows) return job.warn(message);
-  job.note(message);
+// A few new users or items are usual in a test log. Nothing but new ones is a sign of a mistake.
+template <class Scored>
+void note_unknown(Job& job, std::int64_t rows, const Scored& scored) {
+  if (scored.unknown_users == rows || scored.unknown_items == rows)
+    return job.warn(scored.warnings);
+  for (const std::string& message : scored.warnings) job.note(message);
 }
 
 Array<float> predict_factor(Job& job, const ScoringRequest& request) {
@@ -22,7 +20,7 @@ Array<float> predict_factor(Job& job, const ScoringRequest& request) {
       model_with_features(job, request.model_path, request.tables, request.inputs);
   const RatingLog rows = request.inputs.pairs(job, request.data_path);
   const Predictions predictions = model.predict(job.context(), rows);
-  note_unknown(job, rows.size(), predictions.unknown_users, predictions.unknown_items);
+  note_unknown(job, rows.size(), predictions);
   return predictions.values;
 }
 
@@ -37,7 +35,7 @@ Report evaluate_factor(Job& job, const ScoringRequest& request) {
   Report report{{"rows", test.size()}};
   if (model.predicts_ratings() && !test.values.empty()) {
     const RatingErrors errors = evaluate_ratings(job.context(), model, test, weights);
-    note_unknown(job, test.size(), errors.unknown_users, errors.unknown_items);
+    note_unknown(job, test.size(), errors);
     report.update({{"rmse", errors.rmse}, {"mae", errors.mae}});
   }
   if (!errors_only) report.update(ranking_report(job, request, model, test, weights));

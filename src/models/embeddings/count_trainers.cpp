@@ -6,6 +6,7 @@
 
 #include "cooccurrence/objectives.hpp"
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/count_matrix.hpp"
@@ -57,7 +58,7 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
                                                   const CountSgdOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
-  check_rate(options.rate);
+  require_positive("rate", options.rate);
   Queue& queue = queue_of(context);
   const CountMatrix matrix = checked_counts(queue, words, counts);
   const Margins margins(queue, matrix.span());
@@ -114,7 +115,7 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
   detail::team_of(context).require_alone("training embeddings");
   using kernels::AdamStep;
   check_shape(options.size, options.iterations);
-  check_rate(options.rate);
+  require_positive("rate", options.rate);
   require(words.size() <= kMostSoftmaxWords,
           "the full softmax takes at most {} words, and there are {}; raise --min-count, or use "
           "negative sampling",
@@ -145,8 +146,7 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
                                        const PmiOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
-  require(options.l2 > 0 && std::isfinite(options.l2), "l2 is {}; it must be positive and finite",
-          options.l2);
+  require_positive("l2", options.l2);
   require(options.alpha >= 0 && options.alpha <= 1, "alpha is {}; it must be from 0 to 1",
           options.alpha);
   Queue& queue = queue_of(context);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 
 namespace tare::detail {
 
@@ -77,7 +78,7 @@ NegativeSampling::NegativeSampling(Queue& queue, const Traffic& traffic,
               .random = kernels::Random(~options.seed),
               .concurrency = options.concurrency.value_or(stable_concurrency(traffic, options)),
               .totals = totals_} {
-  require(concurrency() >= 1, "concurrency is {}; it must be at least 1", concurrency());
+  require_count("concurrency", concurrency());
 }
 
 kernels::TrainWindows NegativeSampling::operation(double begin, double end) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/negative_sampling.hpp"
@@ -25,7 +26,7 @@ Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus&
                                                  const SkipGramOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
   check_shape(options.size, options.iterations);
-  check_rate(options.rate);
+  require_positive("rate", options.rate);
   Queue& queue = queue_of(context);
   const Buffer<float> weights =
       with_mean_one(queue, sentence_weights(queue, corpus, options.weights));

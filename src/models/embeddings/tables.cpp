@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "factors/factors.hpp"
 #include "vector/vector.hpp"
 
@@ -14,11 +14,7 @@ namespace tare::detail {
 void check_shape(int size, int iterations) {
   require(size >= 1 && size <= kernels::kHighestRank, "size is {}; it must be from 1 to {}", size,
           kernels::kHighestRank);
-  require(iterations >= 1, "iterations is {}; it must be at least 1", iterations);
-}
-
-void check_rate(float rate) {
-  require(rate > 0 && std::isfinite(rate), "rate is {}; it must be positive and finite", rate);
+  require_count("iterations", iterations);
 }
 
 float decayed_rate(float first_rate, double progress) {
@@ -50,9 +46,7 @@ Tables::Tables(Queue& queue, Index rows, int size, bool tied, std::uint64_t seed
 }
 
 void require_stable(Queue& queue, Span<const float> parameters, double loss) {
-  constexpr float kLargest = std::numeric_limits<float>::max();
-  const kernels::FindOutside<float> not_finite{parameters, -kLargest, kLargest};
-  if (!std::isfinite(loss) || reduce(queue, parameters.size(), not_finite).found()) {
+  if (!std::isfinite(loss) || find_not_finite(queue, parameters).found()) {
     throw Diverged("training diverged: the rate is too high; lower --rate");
   }
 }

@@ -14,7 +14,6 @@ namespace tare::detail {
 
 /// Throws `InvalidInput` unless the options that every trainer has are valid.
 void check_shape(int size, int iterations);
-void check_rate(float rate);
 
 /// The step size once `progress`, from 0 to 1, of the training is done.
 float decayed_rate(float first_rate, double progress);

@@ -4,6 +4,7 @@
 #include "core/checks.hpp"
 #include "models/factorization/dealing.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/unknown_rows.hpp"
 
 namespace tare {
 namespace {
@@ -26,9 +27,9 @@ Predictions predict_joined(Queue& queue, const FactorData& model, const DeviceRa
   Buffer<float> scores(queue, rows.size());
   run(queue, kernels::ScorePairs{rows.users, rows.items, users.span(), items.span(), scores,
                                  model.objective.mean, model.low, model.high});
-  return {publish(queue, std::move(scores)),
-          reduce(queue, rows.size(), kernels::CountUnknown{rows.users}),
-          reduce(queue, rows.size(), kernels::CountUnknown{rows.items})};
+  Predictions predictions{.values = publish(queue, std::move(scores))};
+  note_unknown_ids(queue, rows, predictions);
+  return predictions;
 }
 
 }  // namespace
@@ -86,7 +87,8 @@ RatingErrors evaluate_ratings(Context& context, const FactorModel& model, const 
     const auto sums =
         team.sum(reduce(queue, rows.size(), kernels::ErrorTerms{scores, rows.values, row_weights}));
     return RatingErrors{std::sqrt(sums[1] / sums[0]), sums[2] / sums[0],
-                        team.sum(predictions.unknown_users), team.sum(predictions.unknown_items)};
+                        team.sum(predictions.unknown_users), team.sum(predictions.unknown_items),
+                        predictions.warnings};
   });
 }
 

@@ -111,18 +111,6 @@ Checkpointing checkpointing(const FactorTask& task, const Recipe& recipe,
 
 }  // namespace
 
-void require_positive(std::string_view name, std::optional<float> value) {
-  if (!value) return;
-  require(*value > 0 && std::isfinite(*value), "{} is {}; it must be positive and finite", name,
-          *value);
-}
-
-void require_not_negative(std::string_view name, std::optional<float> value) {
-  if (!value) return;
-  require(*value >= 0 && std::isfinite(*value), "{} is {}; it must be finite and not negative",
-          name, *value);
-}
-
 void check_warm_start(const FactorModel& start, std::string_view kind, int rank) {
   require(start.kind() == kind, "the warm start is a model of kind '{}', not '{}'", start.kind(),
           kind);

@@ -8,14 +8,12 @@
 #include "tare/training.hpp"
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "models/factorization/factor_trainer.hpp"
 #include "models/factorization/placement.hpp"
 #include "models/tuning.hpp"
 
 namespace tare::detail {
-
-void require_positive(std::string_view name, std::optional<float> value);
-void require_not_negative(std::string_view name, std::optional<float> value);
 
 /// Checks the fields that every factor model's options have.
 template <class Options>
@@ -24,12 +22,10 @@ void check_factor_options(const Options& options) {
           "rank is {}; it must be from 1 to {}", options.rank, kernels::kHighestRank);
   require(options.solver >= Solver::automatic && options.solver <= Solver::sgd,
           "the solver of a factorization must be als, cg, cd or sgd");
-  for (const auto& [name, count] : {std::pair{"iterations", options.iterations.value_or(1)},
-                                    {"cg_steps", options.cg_steps},
-                                    {"patience", options.training.patience},
-                                    {"checkpoint_every", options.training.checkpoint_every}}) {
-    require(count >= 1, "{} is {}; it must be at least 1", name, count);
-  }
+  require_count("iterations", options.iterations);
+  require_count("cg_steps", options.cg_steps);
+  require_count("patience", options.training.patience);
+  require_count("checkpoint_every", options.training.checkpoint_every);
   require_positive("l2", options.l2);
   if constexpr (requires { options.l2_exponent; }) {
     const float exponent = options.l2_exponent.value_or(0);

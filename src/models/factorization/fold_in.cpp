@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <mutex>
 #include <utility>
 
@@ -149,10 +148,8 @@ FactorSide solve(Queue& queue, const FactorData& model, const FactorSide& fixed,
                 {.background = background_of(queue, fixed, whole.span(), model.objective.alpha)});
   }
 
-  constexpr float kLargest = std::numeric_limits<float>::max();
   for (const Span<const float> result : {Span<float>(side.storage), Span<float>(side.biases)}) {
-    if (reduce(queue, result.size(), kernels::FindOutside<float>{result, -kLargest, kLargest})
-            .found()) {
+    if (find_not_finite(queue, result).found()) {
       throw Diverged("folding in overflowed: the history's values or weights are too large");
     }
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/option_checks.hpp"
 #include "models/factorization/fit_factors.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/graph/graphed_log.hpp"

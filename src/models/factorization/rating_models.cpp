@@ -6,6 +6,7 @@
 #include "tare/mf.hpp"
 #include "tare/svdpp.hpp"
 
+#include "core/option_checks.hpp"
 #include "models/factorization/fit_factors.hpp"
 #include "models/factorization/rating_scale.hpp"
 #include "models/graph/graphed_log.hpp"

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/user_ndcg.hpp"
@@ -22,7 +23,7 @@ using Warnings = std::vector<std::string>;
 
 /// How many results a row has room for.
 std::int32_t checked_count(std::int32_t count, const Ids& ids) {
-  require(count >= 1, "the number of results is {}; it must be at least 1", count);
+  require_count("the number of results", count);
   return std::min(count, ids.size());
 }
 

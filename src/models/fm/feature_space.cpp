@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "factors/factors.hpp"
 #include "features/side_features.hpp"
+#include "models/unknown_rows.hpp"
 
 namespace tare::detail {
 namespace {
@@ -142,33 +142,25 @@ std::vector<fm::PairKey> pairs_of(Queue& queue, const SparseSpan& rows,
 }
 
 SparseBuffers plain_rows(Queue& queue, const FmSpace& space, const SparseSpan& rows,
-                         std::vector<std::string>& warnings) {
+                         Predictions* unknown) {
   require(space.sides.empty(), "the model was trained on a log, and needs rows of user and item");
   Buffer<std::int32_t> columns(queue, rows.columns.size());
   Buffer<float> values(queue, columns.size());
-  const auto unknown = reduce(
+  const auto lost = reduce(
       queue, columns.size(),
       fm::RenumberColumns{rows, upload(queue, space.columns), {rows.offsets, columns, values}});
-  if (unknown.count > 0) {
-    warnings.push_back(fmt::format(
-        "{} of {} entries have a feature that training never saw, such as {}; they are ignored",
-        unknown.count, columns.size(), download_one(queue, rows.columns, unknown.first.index)));
+  if (unknown != nullptr && lost.count > 0) {
+    note_unknown_features(lost.count, columns.size(),
+                          download_one(queue, rows.columns, lost.first.index), *unknown);
   }
   return {clone(queue, rows.offsets), std::move(columns), std::move(values)};
 }
 
 SparseBuffers plain_rows(Queue& queue, const FmSpace& space, const RatingsView& log,
-                         std::vector<std::string>& warnings) {
+                         Predictions* unknown) {
   require(!space.sides.empty(), "the model was trained on sparse rows (libsvm), and not on a log");
   const DeviceRatings rows(queue, log, space_of(space.sides[0].ids), space_of(space.sides[1].ids));
-  const Index users = reduce(queue, rows.size(), kernels::CountUnknown{rows.users});
-  const Index items = reduce(queue, rows.size(), kernels::CountUnknown{rows.items});
-  if (users + items > 0) {
-    warnings.push_back(
-        fmt::format("of {} rows, {} have a user and {} an item with neither training rows nor "
-                    "features; those count as average",
-                    rows.size(), users, items));
-  }
+  if (unknown != nullptr) note_unknown_ids(queue, rows, *unknown);
   const SparseBuffers user_side = side_rows(queue, space, 0);
   const SparseBuffers item_side = side_rows(queue, space, 1);
   return write_rows(queue, rows.size(),

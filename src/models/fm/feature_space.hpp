@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tare/fm.hpp"
+#include "tare/predictions.hpp"
 
 #include "core/device_matrix.hpp"
 #include "core/device_ratings.hpp"
@@ -64,11 +65,11 @@ FmSpace space_of_log(const RatingsView& log, const FmOptions& options,
 std::vector<fm::PairKey> pairs_of(Queue& queue, const SparseSpan& rows,
                                   std::int32_t plain_features);
 
-/// Rows of plain features. Each warns of what the space lacks.
+/// Rows of plain features. What the space lacks is noted in `unknown`, if that is given.
 SparseBuffers plain_rows(Queue& queue, const FmSpace& space, const SparseSpan& rows,
-                         std::vector<std::string>& warnings);
+                         Predictions* unknown = nullptr);
 SparseBuffers plain_rows(Queue& queue, const FmSpace& space, const RatingsView& log,
-                         std::vector<std::string>& warnings);
+                         Predictions* unknown = nullptr);
 /// Adds the space's pairs, if it has any, to rows of plain features.
 SparseBuffers with_pairs(Queue& queue, const FmSpace& space, SparseBuffers rows);
 

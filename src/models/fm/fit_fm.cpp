@@ -126,14 +126,14 @@ class FmFit {
     const FmTraining& given = used_.training;
     if (!given.validation && !given.validation_rows) return;
     const FmSpace& space = *model_.space;
-    std::vector<std::string> warnings;
+    Predictions unknown;
     try {
       validation_rows_ = with_pairs(
           queue_, space,
           given.validation
-              ? plain_rows(queue_, space, *given.validation, warnings)
+              ? plain_rows(queue_, space, *given.validation, &unknown)
               : plain_rows(queue_, space, ordered_rows(queue_, *given.validation_rows).span(),
-                           warnings));
+                           &unknown));
       const Index count = validation_rows_.span().rows();
       validation_labels_ =
           task_labels(queue_, used_.task,
@@ -142,7 +142,7 @@ class FmFit {
     } catch (const InvalidInput& error) {
       refuse("validation: {}", error.what());
     }
-    for (const std::string& warning : warnings)
+    for (const std::string& warning : unknown.warnings)
       report_.warnings.push_back("validation: " + warning);
   }
 
@@ -279,7 +279,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
   {
     const DeviceSparse given = ordered_rows(queue, rows);  // Its copy is gone before training.
     space = space_of_rows(queue, given.span(), options);
-    plain = plain_rows(queue, space, given.span(), report.warnings);
+    plain = plain_rows(queue, space, given.span());
   }
   return FmFit(context, std::move(report), std::move(space), std::move(plain), labels).run();
 }
@@ -295,7 +295,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
   const ResidentRatings resident(context, log);
   const RatingsView rows = resident;
   FmSpace space = space_of_log(rows, options, report.warnings);
-  SparseBuffers plain = plain_rows(queue, space, rows, report.warnings);
+  SparseBuffers plain = plain_rows(queue, space, rows);
   FmFit fit(context, std::move(report), std::move(space), std::move(plain), rows.values);
   if (options.keep_seen) {
     const UserItems seen(queue, Resident(queue, rows.users), Resident(queue, rows.items),

@@ -77,14 +77,15 @@ using namespace detail;
 
 template <class Rows>
 Predictions predict_rows(Queue& queue, const FmData& model, const Rows& given) {
-  std::vector<std::string> warnings;
+  Predictions predictions;
   const SparseBuffers rows =
-      with_pairs(queue, *model.space, plain_rows(queue, *model.space, given, warnings));
+      with_pairs(queue, *model.space, plain_rows(queue, *model.space, given, &predictions));
   const Buffer<double> sums = sum_over_samples(queue, model, Resident(queue, model.parameters),
                                                rows.span(), model.task == FmTask::classification);
-  Buffer<float> predictions = finish_predictions(queue, model, sums, model.samples());
-  require_finite(queue, predictions, "prediction");
-  return {.values = publish(queue, std::move(predictions)), .warnings = std::move(warnings)};
+  Buffer<float> values = finish_predictions(queue, model, sums, model.samples());
+  require_finite(queue, values, "prediction");
+  predictions.values = publish(queue, std::move(values));
+  return predictions;
 }
 
 FmMetrics measure(Queue& queue, const FmModel& model, const Predictions& predicted,

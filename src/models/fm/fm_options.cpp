@@ -7,7 +7,7 @@
 
 #include "als/als.hpp"
 #include "core/checks.hpp"
-#include "models/factorization/fit_factors.hpp"
+#include "core/option_checks.hpp"
 
 namespace tare::detail {
 namespace {
@@ -19,12 +19,10 @@ void check_ranges(const FmOptions& options) {
           "the task must be regression or classification");
   require(options.form >= FmForm::standard && options.form <= FmForm::polynomial,
           "the form must be standard, diagonal, fields or polynomial");
-  for (const auto& [name, count] : {std::pair{"iterations", options.iterations.value_or(1)},
-                                    {"max_samples", options.max_samples},
-                                    {"patience", options.training.patience.value_or(1)},
-                                    {"checkpoint_every", options.training.checkpoint_every}}) {
-    require(count >= 1, "{} is {}; it must be at least 1", name, count);
-  }
+  require_count("iterations", options.iterations);
+  require_count("max_samples", options.max_samples);
+  require_count("patience", options.training.patience);
+  require_count("checkpoint_every", options.training.checkpoint_every);
   require_positive("l2", options.l2);
   require_positive("linear_l2", options.linear_l2);
   require_positive("rate", options.rate);
@@ -56,7 +54,7 @@ void check_input_kind(const FmOptions& options, bool on_log) {
 Solver pick_solver(const FmOptions& options) {
   if (options.solver != Solver::automatic) return options.solver;
   if (options.rate) return Solver::sgd;
-  if (options.burn_in) return Solver::mcmc;
+  if (options.burn_in || options.max_samples) return Solver::mcmc;
   const bool penalised = options.l2 || options.linear_l2 || options.tune;
   return penalised || options.form == FmForm::diagonal ? Solver::als : Solver::mcmc;
 }
@@ -73,12 +71,14 @@ FmOptions settled_options(const FmOptions& given, bool on_log, std::vector<std::
           "the solver of a factorization machine must be als, sgd or mcmc");
   require(!given.rate || used.solver == Solver::sgd, "rate is for the solver sgd");
   require(!given.burn_in || sampling, "burn_in is for the solver mcmc");
+  require(!given.max_samples || sampling, "max_samples is for the solver mcmc");
   if (used.form == FmForm::polynomial) used.rank = 0;
   used.iterations = given.iterations.value_or(sampling ? 120 : 30);
   used.training.patience = given.training.patience.value_or(sampling ? 20 : 3);
   if (!sampling) return used;
 
   require(used.form != FmForm::diagonal, "mcmc cannot train the diagonal form; use als or sgd");
+  used.max_samples = given.max_samples.value_or(200);
   used.burn_in = given.burn_in.value_or(std::min(*used.iterations / 6, 20));
   require(*used.burn_in >= 0 && *used.burn_in < *used.iterations,
           "burn_in is {}; it must be from 0 to {}, to leave a sample", *used.burn_in,
@@ -101,7 +101,7 @@ std::string describe_sweeps(const FmOptions& options) {
   if (options.solver == Solver::als) return words + "als";
   if (options.solver == Solver::sgd) return words + fmt::format("sgd at rate {}", *options.rate);
   return words + fmt::format("mcmc for {} sweeps with burn_in {} and max_samples {}",
-                             *options.iterations, *options.burn_in, options.max_samples);
+                             *options.iterations, *options.burn_in, *options.max_samples);
 }
 
 }  // namespace tare::detail

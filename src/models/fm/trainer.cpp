@@ -7,7 +7,7 @@ namespace tare::detail {
 
 int sample_spacing(const FmOptions& options) {
   return static_cast<int>(
-      kernels::ceil_div(*options.iterations - *options.burn_in, options.max_samples));
+      kernels::ceil_div(*options.iterations - *options.burn_in, *options.max_samples));
 }
 
 FmTrainer::FmTrainer(const Problem& problem)

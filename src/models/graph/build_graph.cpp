@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "features/subsample.hpp"
 #include "graph/graph.hpp"
@@ -13,13 +14,6 @@ namespace tare {
 namespace {
 
 using namespace detail;
-
-template <class T>
-std::vector<T> count_up(Index count) {
-  std::vector<T> values(count);
-  std::iota(values.begin(), values.end(), 0);
-  return values;
-}
 
 // Finds rows' most similar others with the fused top-k kernel.
 class NeighbourSearch {
@@ -140,11 +134,9 @@ BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOp
   detail::team_of(context).require_alone("building a graph");
   const bool gaussian = options.similarity == Similarity::gaussian;
   const float threshold = options.threshold.value_or(1);
-  const double given_gamma = options.gamma.value_or(1);
-  require(options.neighbors >= 1, "neighbors is {}; it must be at least 1", options.neighbors);
+  require_count("neighbors", options.neighbors);
   require(threshold > 0 && threshold <= 1, "threshold is {}; it must be in (0, 1]", threshold);
-  require(given_gamma > 0 && std::isfinite(given_gamma),
-          "gamma is {}; it must be positive and finite", given_gamma);
+  require_positive("gamma", options.gamma);
   require(gaussian || !options.gamma, "gamma applies to Gaussian similarity only");
   require(points.rows >= 2 && points.rows <= INT32_MAX,
           "a graph needs from 2 to 2^31 - 1 rows, not {}", points.rows);
@@ -153,7 +145,7 @@ BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOp
 
   BuiltGraph built;
   if (gaussian)
-    built.gamma = options.gamma ? given_gamma : median_gamma(queue, resident, options.seed);
+    built.gamma = options.gamma ? *options.gamma : median_gamma(queue, resident, options.seed);
   NeighbourSearch search(context, resident, built.gamma);
   const std::vector<Edge> edges =
       options.threshold ? similar_edges(search, points.rows, threshold, options.max_edges)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "models/factorization/fit_factors.hpp"
+#include "core/option_checks.hpp"
 
 namespace tare::detail {
 
@@ -15,8 +15,7 @@ GraphedLog::GraphedLog(Queue& queue, const RatingsView& log, const GraphRegulari
   }
   require(solver != Solver::sgd, "a graph needs the solver als, cg or cd, not sgd");
   require_not_negative("the graph strength", options.strength);
-  require(options.cg_steps >= 1, "the graph's cg_steps is {}; it must be at least 1",
-          options.cg_steps);
+  require_count("the graph's cg_steps", options.cg_steps);
   if (options.users != nullptr) {
     join(queue, *options.users, options.penalty, "user", log_.user_ids, log_.user_count, users_);
   }

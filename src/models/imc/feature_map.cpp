@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/host_arrays.hpp"
 #include "core/team.hpp"
 #include "gaussian/gaussian.hpp"
 #include "imc/imc.hpp"
@@ -23,11 +23,8 @@ using kernels::Random;
 struct Sample {
   Sample(Queue& queue, const FeatureSpan& features, Index wanted, const Random& random)
       : rows(std::min(wanted, features.rows)), columns(features.columns) {
-    std::vector<std::int32_t> order(features.rows);
-    std::iota(order.begin(), order.end(), 0);
-    for (Index i = 0; i < rows; ++i) {
-      std::swap(order[i], order[i + random.below(i, features.rows - i)]);
-    }
+    auto order = count_up<std::int32_t>(features.rows);
+    draw_to_front(order, rows, random);
     order.resize(rows);
     const FeatureBlock chosen = select_features(queue, features, std::move(order));
     values = download(queue, chosen.span().dense_rows(queue, 0, rows));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "core/option_checks.hpp"
 #include "models/factorization/fit_factors.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/imc/feature_map.hpp"
@@ -246,7 +247,7 @@ void check_imc_options(const ImcOptions& options) {
               options.solver == Solver::sgd,
           "the solver of inductive completion must be cg or sgd");
   check_factor_options(options);
-  require(options.batches >= 1, "batches is {}; it must be at least 1", options.batches);
+  require_count("batches", options.batches);
   require(options.cg_tolerance >= 0 && options.cg_tolerance < 1,
           "cg_tolerance is {}; it must be at least 0 and below 1", options.cg_tolerance);
   require_not_negative("bias_l2", options.bias_l2);

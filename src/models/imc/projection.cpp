@@ -1,11 +1,11 @@
 #include "models/imc/projection.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "core/device_matrix.hpp"
+#include "core/host_arrays.hpp"
 #include "models/factorization/factorization.hpp"
 #include "models/imc/feature_map.hpp"
 
@@ -76,8 +76,7 @@ namespace {
 FeatureBlock conforming(Queue& queue, const FeatureProjection& projection,
                         const FeaturesView& features, std::string_view what,
                         std::vector<std::string>& warnings) {
-  std::vector<std::int32_t> all(checked_rows(features, what));
-  std::iota(all.begin(), all.end(), 0);
+  auto all = count_up<std::int32_t>(checked_rows(features, what));
   const bool sparse = !projection.columns.empty();
   require(features.sparse.has_value() == sparse,
           "the {} features are {}, but the model was trained on {} ones", what,

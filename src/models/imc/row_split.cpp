@@ -1,8 +1,8 @@
 #include "models/imc/row_split.hpp"
 
 #include <algorithm>
-#include <numeric>
 
+#include "core/host_arrays.hpp"
 #include "imc/imc.hpp"
 
 namespace tare::detail {
@@ -11,8 +11,7 @@ namespace {
 // Sets this share of `count` scales to zero, and at least one. Empty scales are all 1.
 void hold_out(std::vector<float>& scales, std::int32_t count, double share,
               const kernels::Random& random) {
-  std::vector<std::int32_t> rows(count);
-  std::iota(rows.begin(), rows.end(), 0);
+  auto rows = count_up<std::int32_t>(count);
   const auto end = rows.begin() + std::max<Index>(static_cast<Index>(share * count), 1);
   std::ranges::nth_element(rows, end - 1, {}, [&](std::int32_t row) { return random.bits(row); });
   scales.resize(count, 1);

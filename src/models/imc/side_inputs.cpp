@@ -1,10 +1,10 @@
 #include "models/imc/side_inputs.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "dense/dense.hpp"
 #include "features/side_features.hpp"
 #include "fingerprint/fingerprint.hpp"
@@ -57,9 +57,7 @@ std::vector<std::int32_t> SideInputs::join(const FeaturesView& features, const I
             "the {0} features have {1} rows and no ids, but the log has {2} {0}s", what_, rows,
             trained_);
     if (rows > trained_) *ids_ = Ids::numbered(rows);
-    std::vector<std::int32_t> sources(rows);
-    std::iota(sources.begin(), sources.end(), 0);
-    return sources;
+    return count_up<std::int32_t>(rows);
   }
   std::vector<std::int32_t> sources = feature_rows(*ids_, {*features.ids}, what_, warnings);
   for (std::int32_t row = 0; row < rows; ++row) {

@@ -11,6 +11,7 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "weighting/binning/shares.hpp"
 
 namespace tare {
@@ -120,8 +121,7 @@ Array<Bin> checked_bins(const RowStream& rows, const BinRule& rule, View<std::in
     refuse("row {} is in bin {} of '{}', which has {} bins", bad.row.index + 1, bad.value,
            rule.column, rule.count());
   }
-  std::vector<Bin> same(rule.count());
-  std::iota(same.begin(), same.end(), 0);
+  auto same = count_up<Bin>(rule.count());
   return bin_codes(rows, codes, same, kernels::kNoBin);
 }
 

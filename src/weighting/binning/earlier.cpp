@@ -12,6 +12,7 @@
 
 #include "binning/log.hpp"
 #include "core/handover.hpp"
+#include "core/host_arrays.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::detail {
@@ -30,8 +31,7 @@ struct RatingEvents {
 // Each item's place among the ids, shortest first, which puts numbers in order. Unlike its index,
 // that does not depend on the order of the rows.
 std::vector<std::int32_t> item_ranks(const IdSpace& items) {
-  std::vector<std::int32_t> order(items.count);
-  std::iota(order.begin(), order.end(), 0);
+  auto order = count_up<std::int32_t>(items.count);
   if (items.ids == nullptr) return order;
   std::ranges::sort(order, {}, [&](std::int32_t item) {
     const std::string_view id = items.ids->name(item);

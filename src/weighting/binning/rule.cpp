@@ -10,6 +10,7 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "weighting/binning/quantiles.hpp"
 
 namespace tare::detail {
@@ -74,7 +75,7 @@ BinRule categorical_rule(std::string column, Ids levels, bool has_missing) {
 void check_options(const CoordinateOptions& options, const std::vector<std::string>& columns) {
   require(options.bins >= 1 && options.bins <= kMostBins, "bins is {}; it must be from 1 to {}",
           options.bins, kMostBins);
-  require(options.time_unit >= 1, "time_unit is {}; it must be at least 1", options.time_unit);
+  require_count("time_unit", options.time_unit);
   for (const auto& [name, edges] : options.edges) {
     require(std::ranges::count(columns, name) > 0,
             "there are edges for '{}', which is not among the binned columns: {}", name,

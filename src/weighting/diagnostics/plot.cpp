@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "tare/diagnostics.hpp"
 
 #include "core/atomic_file.hpp"
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "weighting/diagnostics/numbers.hpp"
 #include "weighting/diagnostics/svg.hpp"
 
@@ -198,8 +198,7 @@ void draw_ordered(Svg& svg, Frame frame, const Histograms& all) {
 // The commonest levels, and the others as one.
 Histograms commonest(const Histograms& all) {
   constexpr std::size_t kMostRows = 8;
-  std::vector<std::size_t> order(all.labels.size());
-  std::iota(order.begin(), order.end(), 0);
+  auto order = count_up<std::size_t>(std::ssize(all.labels));
   std::ranges::stable_sort(order, std::greater{},
                            [&](std::size_t bin) { return largest_share(all, bin); });
   const std::size_t rows = std::min(order.size(), kMostRows);

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "core/option_checks.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare::detail {
@@ -17,7 +18,7 @@ MatchOptions checked(const MatchOptions& options) {
   require(options.min_weight >= 0 && options.min_weight <= std::min(options.max_weight, 1e30),
           "min_weight is {}; it must be finite, and from 0 to max_weight", options.min_weight);
   require(options.tolerance > 0, "tolerance is {}; it must be positive", options.tolerance);
-  require(options.max_passes >= 1, "max_passes is {}; it must be at least 1", options.max_passes);
+  require_count("max_passes", options.max_passes);
   return options;
 }
 

@@ -1,23 +1,16 @@
 #include "tare/candidates.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "tare/diagnostics.hpp"
 
 #include "core/checks.hpp"
+#include "core/rounding.hpp"
 
 namespace tare {
 namespace {
 
 using namespace detail;
-
-// To three digits, so that a label states its candidate exactly.
-double rounded(double value) {
-  const std::string text = fmt::format("{:.3g}", value);
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  return value;
-}
 
 Candidate soft_candidate(Context& context, const Coordinates& coordinates, MatchOptions options,
                          const std::vector<double>& lambda) {
@@ -35,7 +28,7 @@ std::vector<RatioOptions> ratio_variants(Context& context, const Table& source, 
   if (!given.sigma && given.method != RatioMethod::logistic &&
       given.method != RatioMethod::discrepancy) {
     const double automatic = estimate_ratio(context, source, target, given).sigma;
-    sigmas = {rounded(automatic / 2), rounded(automatic), rounded(2 * automatic)};
+    sigmas = {three_digits(automatic / 2), three_digits(automatic), three_digits(2 * automatic)};
   }
   std::vector<std::optional<double>> betas{given.beta};
   if (!given.beta && given.method == RatioMethod::rulsif) betas = {0.5, 0.9};
@@ -88,7 +81,8 @@ std::vector<Candidate> recency_candidates(Context& context, View<std::int64_t> t
     half_lives = {*options.half_life};
   } else if (const auto [first, last] = std::ranges::minmax(times.to_vector()); last > first) {
     const double days = (static_cast<double>(last) - static_cast<double>(first)) / 86400;
-    for (const double share : {1.0, 1.0 / 4, 1.0 / 16}) half_lives.push_back(rounded(share * days));
+    for (const double share : {1.0, 1.0 / 4, 1.0 / 16})
+      half_lives.push_back(three_digits(share * days));
   }
   std::vector<Candidate> candidates;
   for (const double half_life : half_lives) {

@@ -8,6 +8,7 @@
 #include "tare/matching.hpp"
 
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "runtime/random.hpp"
 
 namespace tare::detail {
@@ -34,9 +35,7 @@ std::vector<std::int32_t> clusters_of(const std::vector<std::int32_t>& given, In
             "the learner needs one cluster from 0 for each of the {} rows", rows);
     return given;
   }
-  std::vector<std::int32_t> own(rows);
-  std::iota(own.begin(), own.end(), 0);
-  return own;
+  return count_up<std::int32_t>(rows);
 }
 
 // Folds of nearly equal size, which keep each cluster whole.

@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/device_ratings.hpp"
+#include "core/option_checks.hpp"
 #include "models/factorization/user_ndcg.hpp"
 
 namespace tare {
@@ -129,7 +130,7 @@ Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsVie
 Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const PuOptions& options, std::int32_t count) {
   require_no_weights(options.weights);
-  require(count >= 1, "count is {}; it must be at least 1", count);
+  require_count("count", count);
   const auto ranking_losses = [&context, options, count](const TrialRows& rows,
                                                          std::uint64_t repeat) {
     PuOptions trial = for_trial(options, rows, repeat);

@@ -7,6 +7,7 @@
 #include "tare/learner.hpp"
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "models/linear.hpp"
 
 namespace tare {
@@ -138,8 +139,7 @@ class LinearTrials {
 
 Learner linear_learner(Context& context, const Table& source, const Table& target,
                        const TableLearnerOptions& options, Loss loss) {
-  require(options.l2 > 0 && std::isfinite(options.l2), "l2 is {}; it must be positive and finite",
-          options.l2);
+  require_positive("l2", options.l2);
   const Column& label = source.at(options.label);
   const auto read_labels = loss == Loss::squared ? number_labels : class_labels;
   Labels labels = read_labels(label, target.find(label.name));

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "weighting/verdict/experiment.hpp"
 #include "weights/weights.hpp"
@@ -157,7 +158,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   require(!shift.empty(), "validate needs at least one coordinate");
   require(!candidates.list.empty(), "validate needs at least one candidate");
   require(learner.losses != nullptr, "the learner has no losses function");
-  require(options.repeats >= 1, "repeats is {}; it must be at least 1", options.repeats);
+  require_count("repeats", options.repeats);
   require(options.folds >= 2, "folds is {}; it must be at least 2", options.folds);
 
   Verdict verdict;
