@@ -24,9 +24,9 @@ void GraphFlags::declare(Flags& flags, GraphRegularization& options) {
 }
 
 void GraphFlags::read(Job& job, const Inputs& inputs, GraphRegularization& options) {
-  for (const char* flag : {"--undirected", "--graph-penalty", "--graph-cg-steps"}) {
-    if (!job.given(flag) || !user_path_.empty() || !item_path_.empty()) continue;
-    throw InvalidInput(fmt::format("{} needs --user-graph or --item-graph", flag));
+  if (user_path_.empty() && item_path_.empty()) {
+    job.refuse({"--undirected", "--graph-penalty", "--graph-cg-steps"},
+               "needs --user-graph or --item-graph");
   }
   ReadOptions reading = inputs.options(job);
   reading.on_warning = [&job](const std::string& warning) { job.warn(warning); };

@@ -90,6 +90,12 @@ Context& Job::context() {
 
 std::string Job::device_name() const { return context_ ? context_->device_name() : "cpu"; }
 
+void Job::refuse(const std::vector<std::string>& flags, std::string_view reason) const {
+  for (const std::string& flag : flags) {
+    if (given(flag)) throw InvalidInput(fmt::format("{} {}", flag, reason));
+  }
+}
+
 void Job::note(std::string_view message) {
   if (quiet_) return;
   bar_.clear();

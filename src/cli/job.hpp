@@ -36,6 +36,9 @@ class Job {
   std::uint64_t seed() const { return seed_; }
   bool json() const { return json_; }
   bool given(const std::string& flag) const { return flags_->given(flag); }
+  /// Throws `InvalidInput` for the first of `flags` that was given, as in "--rate needs sgd". A
+  /// flag that would have no effect is refused, and never ignored.
+  void refuse(const std::vector<std::string>& flags, std::string_view reason) const;
 
   /// Says something on standard error, unless `--quiet`.
   void note(std::string_view message);

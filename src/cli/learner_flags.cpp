@@ -18,6 +18,13 @@ bool has_two_values(const Column& column) {
 }
 
 template <class Options>
+void declare_model(Flags& flags, Options& options) {
+  flags.flag("--tune", options.tune,
+             "Tune each model as 'fit' does, so that each weighting is at its best");
+  declare_options(flags, options);
+}
+
+template <class Options>
 Options seeded(Options options, const Job& job) {
   options.seed = job.seed();
   return options;
@@ -40,34 +47,38 @@ void LearnerFlags::declare(Flags& flags) {
   flags.option("--label", label, "The column of a table to predict");
   const std::string named = flags.peek("--learner");
   if (named == "svdpp") {
-    declare_options(flags, svdpp_);
+    declare_model(flags, svdpp_);
   } else if (named == "pu") {
     flags.option("-k,--count", count_, "The loss is 1 - NDCG at this many items");
-    declare_options(flags, pu_);
+    declare_model(flags, pu_);
+    graphs_.declare(flags, pu_.graph);
   } else if (named == "ridge" || named == "logistic" || !flags.peek("--label").empty()) {
     flags.option("--l2", table_.l2, "Penalty on the coefficients");
     flags.option("--features", table_.features.columns,
                  "The learner's columns; by default all that both tables have but row ids, weights "
                  "and the label");
   } else {
-    declare_options(flags, mf_);
+    declare_model(flags, mf_);
+    graphs_.declare(flags, mf_.graph);
   }
 }
 
-Learner LearnerFlags::learner(Job& job, Samples& samples) {
+Learner LearnerFlags::learner(Job& job, const Inputs& inputs, Samples& samples) {
   const bool on_tables = kind_ == Kind::ridge || kind_ == Kind::logistic ||
                          (kind_ == Kind::automatic && (!label.empty() || !samples.are_logs(job)));
   if (on_tables) return for_tables(job, samples);
   if (!label.empty())
     throw InvalidInput("--label is for tables, and --learner " + name() + " for logs");
-  return for_logs(job, samples.source().log(), samples.target().log());
+  return for_logs(job, inputs, samples.source().log(), samples.target().log());
 }
 
-Learner LearnerFlags::for_logs(Job& job, const RatingLog& log, const RatingLog& recent) {
+Learner LearnerFlags::for_logs(Job& job, const Inputs& inputs, const RatingLog& log,
+                               const RatingLog& recent) {
   if (kind_ == Kind::automatic && log.values.empty()) {
     throw InvalidInput("the log has no ratings; give --learner pu to train on it as it is");
   }
   if (kind_ == Kind::svdpp) return svdpp_learner(job.context(), log, recent, seeded(svdpp_, job));
+  graphs_.read(job, inputs, kind_ == Kind::pu ? pu_.graph : mf_.graph);
   if (kind_ == Kind::pu) return pu_learner(job.context(), log, recent, seeded(pu_, job), count_);
   kind_ = Kind::mf;
   return mf_learner(job.context(), log, recent, seeded(mf_, job));

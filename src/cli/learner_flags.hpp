@@ -4,6 +4,7 @@
 
 #include "tare/learner.hpp"
 
+#include "graph_flags.hpp"
 #include "weigh/samples.hpp"
 
 namespace tare::cli {
@@ -13,7 +14,7 @@ class LearnerFlags {
  public:
   void declare(Flags& flags);
   /// The learner for these samples, which must outlive it.
-  Learner learner(Job& job, Samples& samples);
+  Learner learner(Job& job, const Inputs& inputs, Samples& samples);
   /// The learner's name and its error's, valid after `learner`.
   std::string name() const;
   std::string error_name() const;
@@ -25,13 +26,14 @@ class LearnerFlags {
   enum class Kind { automatic, mf, svdpp, pu, ridge, logistic };
   static const Names<Kind>& names();
 
-  Learner for_logs(Job& job, const RatingLog& log, const RatingLog& recent);
+  Learner for_logs(Job& job, const Inputs& inputs, const RatingLog& log, const RatingLog& recent);
   Learner for_tables(Job& job, Samples& samples);
 
   Kind kind_ = Kind::automatic;
   MfOptions mf_;
   SvdppOptions svdpp_;
   PuOptions pu_;
+  GraphFlags graphs_;
   TableLearnerOptions table_;
   int count_ = 20;
 };

@@ -44,12 +44,6 @@ void MatchingFlags::declare(Flags& flags, const std::string& prefix) {
       "one out and inf is exact. By default 100");
   flags.option("--max-weight", options.max_weight, "A cap on the weights");
   flags.option("--min-weight", options.min_weight, "A floor under the weights");
-  flags.option(
-      "--limit", options.limit,
-      "The misfit that slack, ks and probabilistic allow; by default from the sample sizes");
-  flags.option(
-      "--significance", options.significance,
-      "The chance that sampling alone exceeds that default; 0.05 for ks and probabilistic");
   flags.flag("--keep-total", options.keep_total, "Keep the total weight while solving");
   flags.flag("--drop-unreachable", options.drop_unreachable,
              "Leave out target bins that hold no source row");
@@ -58,6 +52,19 @@ void MatchingFlags::declare(Flags& flags, const std::string& prefix) {
                "The solver for the weights");
   flags.option("--" + prefix + "tolerance", options.tolerance, "The relative error left in a bin");
   flags.option("--" + prefix + "max-passes", options.max_passes, "The most passes over the rows");
+}
+
+void MatchingFlags::declare_limits(Flags& flags) {
+  flags.option(
+      "--limit", options.limit,
+      "The misfit that slack, ks and probabilistic allow; by default from the sample sizes");
+  flags.option(
+      "--significance", options.significance,
+      "The chance that sampling alone exceeds that default; 0.05 for ks and probabilistic");
+}
+
+std::vector<std::string> MatchingFlags::bin_flags() {
+  return {"--coordinates", "--bins", "--binning", "--edges", "--time-unit"};
 }
 
 CoordinateOptions MatchingFlags::coordinate_options() const {

@@ -21,6 +21,9 @@ class MatchingFlags {
   /// A command that also trains passes the prefix "match-", which then starts the flags that its
   /// learner may have too: --match-solver, --match-tolerance and --match-max-passes.
   void declare(Flags& flags, const std::string& prefix = "");
+  /// Follows `declare`, in a command that has the slack, KS and probabilistic methods.
+  void declare_limits(Flags& flags);
+  static std::vector<std::string> bin_flags();
 
   /// The flags as options. Throws `InvalidInput` if --edges is malformed.
   CoordinateOptions coordinate_options() const;

@@ -44,8 +44,7 @@ void SideTable::declare_for_training(Flags& flags) {
 void SideTable::refuse_unused_flags(const Job& job) const {
   if (given()) return;
   for (const char* name : {"id-column", "columns", "categorical", "max-levels", "no-standardize"}) {
-    const std::string flag = fmt::format("--{}-{}", side_, name);
-    if (job.given(flag)) throw InvalidInput(fmt::format("{} needs --{}-features", flag, side_));
+    job.refuse({fmt::format("--{}-{}", side_, name)}, fmt::format("needs --{}-features", side_));
   }
 }
 

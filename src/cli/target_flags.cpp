@@ -14,13 +14,11 @@ void TargetFlags::declare(Flags& flags) {
 Array<float> TargetFlags::weights(Job& job, const Inputs& inputs, const RatingsView& log,
                                   std::vector<float> given, Report& report) {
   if (path_.empty()) {
-    for (const char* flag : {"--coordinates", "--bins", "--binning", "--edges", "--time-unit",
-                             "--lambda", "--max-weight", "--min-weight", "--limit",
-                             "--significance", "--keep-total", "--drop-unreachable", "--distance",
-                             "--match-solver", "--match-tolerance", "--match-max-passes"}) {
-      if (job.given(flag))
-        throw InvalidInput(fmt::format("{} shapes the matching, so it needs --target", flag));
-    }
+    constexpr std::string_view kReason = "shapes the matching, so it needs --target";
+    job.refuse(MatchingFlags::bin_flags(), kReason);
+    job.refuse({"--lambda", "--max-weight", "--min-weight", "--keep-total", "--drop-unreachable",
+                "--distance", "--match-solver", "--match-tolerance", "--match-max-passes"},
+               kReason);
     return Array(std::move(given));
   }
   if (log.user_count == 0) throw InvalidInput("--target needs a log; with libsvm, give --weights");

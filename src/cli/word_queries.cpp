@@ -6,12 +6,6 @@
 namespace tare::cli {
 namespace {
 
-void refuse_given(const Job& job, const std::vector<std::string>& flags, std::string_view subject) {
-  for (const std::string& flag : flags) {
-    if (job.given(flag)) throw InvalidInput(fmt::format("{} does not apply to {}", flag, subject));
-  }
-}
-
 // A pipe is not looked into, since it can be read only once.
 bool is_model(const std::filesystem::path& path) {
   if (path.extension() == ".tare") return true;
@@ -41,13 +35,12 @@ void NearestWords::declare(Flags& flags) {
 
 bool NearestWords::applies(const Job& job, const std::string& path) {
   if (is_model(path)) {
-    refuse_given(job, {"--plus", "--minus"}, "a model");
+    job.refuse({"--plus", "--minus"}, "does not apply to a model");
     return false;
   }
-  refuse_given(job,
-               {"--users", "--allow", "--allow-file", "--deny", "--deny-file", "--new-items",
-                "--new-item-weights", "--new-users", "--new-user-weights"},
-               path + ", which is not a model");
+  job.refuse({"--users", "--allow", "--allow-file", "--deny", "--deny-file", "--new-items",
+              "--new-item-weights", "--new-users", "--new-user-weights"},
+             path + ", which is not a model");
   return true;
 }
 
@@ -78,7 +71,8 @@ bool WordTests::applies(const Job& job) const {
   if (!pairs_path_.empty() && !analogies_path_.empty()) {
     throw InvalidInput("give one of --pairs and --analogies");
   }
-  refuse_given(job, {"TEST", "--weights", "--count", "--min-value"}, "--pairs or --analogies");
+  refuse_given(job, {"TEST", "--weights", "--count", "--min-value"},
+               "does not apply to --pairs or --analogies");
   return true;
 }
 

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <random>
 
 #include <fmt/core.h>
@@ -85,6 +86,23 @@ TEST_P(VerdictCommands, ValidateNamesFlagsThatReproduceItsWeights) {
     run_json("weigh source.csv target.csv -o again.csv " + result["best"].get<std::string>());
     const std::vector<float> again = read_weights(folder / "again.csv");
     EXPECT_TRUE(all_near(read_weights(folder / "best.csv"), {again.begin(), again.end()}, 1e-5));
+  }
+}
+
+TEST_P(VerdictCommands, ValidateTrainsWithGraphsAndTuningAsFitDoes) {
+  if (TARE_EMULATED) GTEST_SKIP() << "too slow under sanitizers";
+  split();
+  const Ids users = read_ratings(folder / "train.csv").user_ids;
+  folder.write("friends.csv", fmt::format("from,to\n{},{}\n", users.name(0), users.name(1)));
+  const auto rmse = [&](const std::string& flags) {
+    run_json("fit mf train.csv -o m.tare" + small_model + flags);
+    return run_json("evaluate m.tare recent.csv")["rmse"].get<double>();
+  };
+  for (const std::string flags : {"--user-graph friends.csv --graph-strength 50", "--tune"}) {
+    const auto result = run_json(fmt::format(
+        "validate train.csv recent.csv --lambda 100 --repeats 1{}{}", small_model, flags));
+    EXPECT_NEAR(result["unweighted_error"], rmse(flags), 1e-5) << flags;
+    EXPECT_GT(std::abs(rmse(flags) - rmse("")), 1e-4) << flags;
   }
 }
 

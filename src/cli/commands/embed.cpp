@@ -114,18 +114,11 @@ class Embed final : public Command {
 
  private:
   void refuse_unused_flags(const Job& job) const {
-    const auto refuse_if = [&](bool unused, const std::string& flag) {
-      if (!unused || !job.given(flag)) return;
-      throw InvalidInput(flag + " does not apply to --method " + name_of(method_names, method_));
-    };
-    refuse_if(method_ == Method::softmax, "--negative");
-    refuse_if(method_ == Method::softmax, "--noise");
-    refuse_if(method_ == Method::pmi, "--rate");
-    refuse_if(method_ == Method::pmi, "--tied");
-    refuse_if(method_ == Method::softmax || method_ == Method::pmi, "--concurrency");
-    refuse_if(method_ != Method::counts, "--draws");
-    refuse_if(method_ != Method::pmi, "--l2");
-    refuse_if(method_ != Method::pmi, "--alpha");
+    const std::string reason = "does not apply to --method " + name_of(method_names, method_);
+    if (method_ == Method::softmax) job.refuse({"--negative", "--noise", "--concurrency"}, reason);
+    if (method_ == Method::pmi) job.refuse({"--rate", "--tied", "--concurrency"}, reason);
+    if (method_ != Method::pmi) job.refuse({"--l2", "--alpha"}, reason);
+    if (method_ != Method::counts) job.refuse({"--draws"}, reason);
   }
 
   /// Fills in the options whose defaults differ by method, if they were given.

@@ -1,11 +1,8 @@
 #include "tare/fm.hpp"
 
 #include "command.hpp"
-#include "fit_report.hpp"
-#include "inputs.hpp"
+#include "fit_flags.hpp"
 #include "side_table.hpp"
-#include "target_flags.hpp"
-#include "training_files.hpp"
 
 namespace tare::cli {
 namespace {
@@ -41,12 +38,7 @@ Report options_report(const FmOptions& used) {
 class FitFm final : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.input("TRAIN", train_path_, "Labelled libsvm rows, or a log of user, item and label");
-    flags.output("-o,--output", output_, "Where to write the model");
-    flags.input("--weights", weights_path_, "One weight for each row of TRAIN", Need::optional);
-    flags.flag(
-        "--tune", options_.tune,
-        "Pick the penalties that are not given on a split of TRAIN, then train on all of it");
+    fit_.declare_files(flags, "Labelled libsvm rows, or a log of user, item and label");
     declare_model(flags);
     declare_solver(flags);
     flags.heading("For a log");
@@ -55,19 +47,14 @@ class FitFm final : public Command {
     flags.flag("--no-identity", options_.identity, "On a side with a table, leave the ids out",
                false);
     flags.flag("--no-keep-seen", options_.keep_seen, "Do not store each user's items", false);
-    training_.declare(flags, options_.training);
-    target_.declare(flags);
-    inputs_.declare(flags);
+    fit_.declare_training(flags);
   }
 
   Report run(Job& job) override {
     users_.refuse_unused_flags(job);
     items_.refuse_unused_flags(job);
-    FmTraining& training = options_.training;
-    if (!training_.warm_start.empty()) training.warm_start = FmModel::load(training_.warm_start);
-    training.checkpoint = training_.checkpoint;
-    options_.seed = job.seed();
-    const DataFile file = inputs_.open(job, train_path_);
+    fit_.start(job);
+    const DataFile file = fit_.inputs.open(job, fit_.train_path);
     return file.is_libsvm() ? fit_rows(job, file.libsvm()) : fit_log(job, file.ratings());
   }
 
@@ -106,68 +93,48 @@ class FitFm final : public Command {
   }
 
   Report fit_rows(Job& job, const LibsvmRows& rows) {
-    if (rows.labels.empty()) throw InvalidInput(train_path_ + " has no labels");
+    if (rows.labels.empty()) throw InvalidInput(fit_.train_path + " has no labels");
     if (users_.given() || items_.given()) {
-      throw InvalidInput(train_path_ +
+      throw InvalidInput(fit_.train_path +
                          " is libsvm; feature tables go with a log of users and items");
     }
     LibsvmRows validation;
-    if (!training_.validation.empty()) {
-      validation = inputs_.labelled(job, training_.validation);
+    if (!fit_.validation_path.empty()) {
+      validation = fit_.inputs.labelled(job, fit_.validation_path);
       options_.training.validation_rows = validation.features;
       options_.training.validation_labels = validation.labels;
     }
     Report report{{"rows", rows.features.rows()}};
-    read_weights(job, {}, rows.features.rows(), validation.features.rows(), report);
+    fit_.weigh(job, {}, rows.features.rows(), validation.features.rows(), report);
     return finish(job, report, fit_fm(job.context(), rows.features, rows.labels, options_));
   }
 
   Report fit_log(Job& job, const RatingLog& log) {
-    const std::optional<SideFeatures> users = users_.fit(job, inputs_);
-    const std::optional<SideFeatures> items = items_.fit(job, inputs_);
+    const std::optional<SideFeatures> users = users_.fit(job, fit_.inputs);
+    const std::optional<SideFeatures> items = items_.fit(job, fit_.inputs);
     if (users) options_.user_features = &*users;
     if (items) options_.item_features = &*items;
     RatingLog validation;
-    if (!training_.validation.empty()) {
-      validation = inputs_.rated(job, training_.validation);
+    if (!fit_.validation_path.empty()) {
+      validation = fit_.inputs.rated(job, fit_.validation_path);
       options_.training.validation = validation;
     }
     Report report{{"rows", log.size()}};
-    read_weights(job, log, log.size(), validation.size(), report);
+    fit_.weigh(job, log, log.size(), validation.size(), report);
     return finish(job, report, fit_fm(job.context(), log, options_));
   }
 
-  void read_weights(Job& job, const RatingsView& log, std::int64_t rows,
-                    std::int64_t validation_rows, Report& report) {
-    weights_ = target_.weights(job, inputs_, log,
-                               inputs_.weights(job, weights_path_, rows, train_path_), report);
-    validation_weights_ =
-        inputs_.weights(job, training_.validation_weights, validation_rows, "--validation");
-    options_.weights = weights_;
-    options_.training.validation_weights = validation_weights_;
-  }
-
   Report finish(Job& job, Report report, const Fitted<FmModel, FmOptions>& fitted) const {
-    job.warn(fitted.report.warnings);
-    fitted.model.save(output_);
     report["features"] = fitted.model.feature_count();
-    add_fit(report, fitted.report, options_report(fitted.report.options), job.json());
     if (fitted.report.options.burn_in) report["samples"] = fitted.model.samples();
-    report["output"] = output_;
+    fit_.finish(job, fitted, options_report(fitted.report.options), report);
     return report;
   }
 
-  std::string train_path_;
-  std::string weights_path_;
-  std::string output_;
   FmOptions options_;
-  Array<float> weights_;
-  std::vector<float> validation_weights_;
+  FitFlags<FmModel, FmOptions> fit_{options_};
   SideTable users_{"user"};
   SideTable items_{"item"};
-  TrainingFiles training_;
-  TargetFlags target_;
-  Inputs inputs_;
 };
 
 }  // namespace

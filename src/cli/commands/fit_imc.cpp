@@ -2,10 +2,8 @@
 
 #include "command.hpp"
 #include "factor_options.hpp"
-#include "fit_report.hpp"
+#include "fit_flags.hpp"
 #include "imc_features.hpp"
-#include "target_flags.hpp"
-#include "training_files.hpp"
 
 namespace tare::cli {
 namespace {
@@ -55,35 +53,21 @@ Report imc_options_report(const ImcOptions& used) {
 class FitImc final : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.input("TRAIN", train_path_,
-                "A log of user, item and perhaps a value, or multi-label libsvm");
-    flags.output("-o,--output", output_, "Where to write the model");
-    flags.input("--weights", weights_path_, "One weight for each row of TRAIN", Need::optional);
-    flags.flag("--tune", options_.tune,
-               "Pick the options that are not given on a split of TRAIN, then train on all of it");
+    fit_.declare_files(flags, "A log of user, item and perhaps a value, or multi-label libsvm");
     declare_model(flags);
     declare_side(flags, tables_.users, options_.users);
     declare_side(flags, tables_.items, options_.items);
-    files_.declare(flags, options_.training);
-    target_.declare(flags);
-    inputs_.declare(flags);
+    fit_.declare_training(flags);
   }
 
   Report run(Job& job) override {
     refuse_unused_flags(job);
-    if (!files_.warm_start.empty()) {
-      options_.training.warm_start = FactorModel::load(files_.warm_start);
-    }
-    options_.seed = job.seed();
-    options_.training.checkpoint = files_.checkpoint;
-    const DataFile train = inputs_.open(job, train_path_);
+    fit_.start(job);
+    const DataFile train = fit_.inputs.open(job, fit_.train_path);
     Report report;
-    const auto [model, fit] =
+    const Result fitted =
         train.is_libsvm() ? fit_examples(job, train, report) : fit_log(job, train, report);
-    job.warn(fit.warnings);
-    model.save(output_);
-    add_fit(report, fit, imc_options_report(fit.options), job.json());
-    report["output"] = output_;
+    fit_.finish(job, fitted, imc_options_report(fitted.report.options), report);
     return report;
   }
 
@@ -116,43 +100,33 @@ class FitImc final : public Command {
   }
 
   void refuse_unused_flags(const Job& job) const {
-    const auto needs = [&](const char* flag, bool used, const char* condition) {
-      if (!used && job.given(flag)) throw InvalidInput(fmt::format("{} {}", flag, condition));
-    };
-    const bool sgd = options_.solver == Solver::sgd;
-    for (const char* flag : {"--rate", "--batches"}) needs(flag, sgd, "needs --solver sgd");
-    for (const char* flag : {"--cg-steps", "--cg-tolerance"})
-      needs(flag, !sgd, "needs --solver cg");
-    needs("--user-map-size", options_.users.map.kind != MapKind::none, "needs --user-map");
-    needs("--item-map-size", options_.items.map.kind != MapKind::none, "needs --item-map");
-    needs("--bias-l2", options_.biases, "does not go with --no-biases");
+    if (options_.solver == Solver::sgd) {
+      job.refuse({"--cg-steps", "--cg-tolerance"}, "needs --solver cg");
+    } else {
+      job.refuse({"--rate", "--batches"}, "needs --solver sgd");
+    }
+    if (options_.users.map.kind == MapKind::none)
+      job.refuse({"--user-map-size"}, "needs --user-map");
+    if (options_.items.map.kind == MapKind::none)
+      job.refuse({"--item-map-size"}, "needs --item-map");
+    if (!options_.biases) job.refuse({"--bias-l2"}, "does not go with --no-biases");
     tables_.users.refuse_unused_flags(job);
     tables_.items.refuse_unused_flags(job);
   }
 
-  void read_weights(Job& job, const RatingsView& log, std::int64_t rows,
-                    std::int64_t validation_rows, Report& report) {
-    weights_ = target_.weights(job, inputs_, log,
-                               inputs_.weights(job, weights_path_, rows, train_path_), report);
-    validation_weights_ =
-        inputs_.weights(job, files_.validation_weights, validation_rows, "--validation");
-    options_.weights = weights_;
-    options_.training.validation_weights = validation_weights_;
-  }
-
   Result fit_log(Job& job, const DataFile& train, Report& report) {
     const RatingLog log = train.ratings();
-    const FeatureFile users = read_training_features(job, tables_.users, inputs_);
-    const FeatureFile items = read_training_features(job, tables_.items, inputs_);
+    const FeatureFile users = read_training_features(job, tables_.users, fit_.inputs);
+    const FeatureFile items = read_training_features(job, tables_.items, fit_.inputs);
     if (!tables_.given())
       job.warn("with no --user-features or --item-features, only known ids get scores");
     RatingLog validation;
-    if (!files_.validation.empty()) {
-      validation = inputs_.ratings(job, files_.validation);
+    if (!fit_.validation_path.empty()) {
+      validation = fit_.inputs.ratings(job, fit_.validation_path);
       options_.training.validation = validation;
     }
     report = {{"rows", log.size()}, {"users", log.user_ids.size()}, {"items", log.item_ids.size()}};
-    read_weights(job, log, log.size(), validation.size(), report);
+    fit_.weigh(job, log, log.size(), validation.size(), report);
     return fit_imc(job.context(), log, {users.view(), items.view()}, options_);
   }
 
@@ -161,10 +135,10 @@ class FitImc final : public Command {
       throw InvalidInput("multi-label rows hold their own features; drop the feature files");
     }
     const MultilabelRows examples = train.multilabel();
-    const bool validated = !files_.validation.empty();
+    const bool validated = !fit_.validation_path.empty();
     const MultilabelRows validation =
-        validated ? inputs_.open(job, files_.validation).multilabel() : MultilabelRows();
-    read_weights(job, {}, examples.features.rows(), validation.features.rows(), report);
+        validated ? fit_.inputs.open(job, fit_.validation_path).multilabel() : MultilabelRows();
+    fit_.weigh(job, {}, examples.features.rows(), validation.features.rows(), report);
     Result result =
         fit_multilabel(job.context(), examples, options_, validated ? &validation : nullptr);
     report = {{"rows", examples.features.rows()},
@@ -173,16 +147,9 @@ class FitImc final : public Command {
     return result;
   }
 
-  std::string train_path_;
-  std::string weights_path_;
-  std::string output_;
   SideTables tables_;
-  TrainingFiles files_;
   ImcOptions options_;
-  TargetFlags target_;
-  Inputs inputs_;
-  Array<float> weights_;
-  std::vector<float> validation_weights_;
+  FitFlags<FactorModel, ImcOptions> fit_{options_};
 };
 
 }  // namespace

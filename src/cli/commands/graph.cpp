@@ -59,8 +59,7 @@ class BuildGraph final : public Command {
   Report run(Job& job) override {
     if (job.given("--neighbors") && options_.threshold)
       throw InvalidInput("give --neighbors or --threshold, not both");
-    if (job.given("--max-edges") && !options_.threshold)
-      throw InvalidInput("--max-edges needs --threshold");
+    if (!options_.threshold) job.refuse({"--max-edges"}, "needs --threshold");
     if (job.given("--id") && numbered_) throw InvalidInput("give --id or --no-id, not both");
     options_.seed = job.seed();
     SideFeatures nodes = read_nodes(job);

@@ -45,6 +45,7 @@ class Validate final : public Command {
     learner_.declare(flags);
     samples_.declare(flags);
     matching_.declare(flags, kMatchPrefix);
+    matching_.declare_limits(flags);
     ratio_.declare(flags);
     inputs_.declare(flags);
   }
@@ -53,7 +54,7 @@ class Validate final : public Command {
     refuse_idle_flags(job);
     samples_.outcome_column = learner_.label;
     samples_.open(job, inputs_, train_path_, target_path_);
-    const Learner learner = learner_.learner(job, samples_);
+    const Learner learner = learner_.learner(job, inputs_, samples_);
     on_logs_ =
         samples_.are_logs(job) || (learner_.trains_on_logs() && samples_.named_columns().empty());
     const Coordinates shift = coordinates(job);
@@ -74,16 +75,13 @@ class Validate final : public Command {
 
  private:
   void refuse_idle_flags(const Job& job) const {
-    const auto refuse_unless = [&](bool applies, const std::string& flag) {
-      if (applies || !job.given(flag)) return;
-      throw InvalidInput(fmt::format("{} does not apply to --method {}", flag, method_));
-    };
+    const std::string reason = "does not apply to --method " + method_;
     const bool is_ratio = named(ratio_method_names(), method_).has_value();
-    refuse_unless(method_ == "soft", "--strengths");
-    refuse_unless(method_ == "soft" || is_ratio, "--lambda");
-    refuse_unless(method_ == "soft" || method_ == "recency", "--half-life");
-    refuse_unless(is_ratio, "--powers");
-    for (const std::string& flag : RatioFlags::names()) refuse_unless(is_ratio, flag);
+    if (method_ != "soft") job.refuse({"--strengths"}, reason);
+    if (method_ != "soft" && method_ != "recency") job.refuse({"--half-life"}, reason);
+    if (method_ != "soft" && !is_ratio) job.refuse({"--lambda"}, reason);
+    if (!is_ratio) job.refuse({"--powers"}, reason);
+    if (!is_ratio) job.refuse(RatioFlags::names(), reason);
     if (job.given("--strengths") && job.given("--lambda")) {
       throw InvalidInput("give --strengths to search, or --lambda to fix one matching; not both");
     }

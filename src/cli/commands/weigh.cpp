@@ -42,6 +42,7 @@ class Weigh final : public Command {
                 Need::optional);
     samples_.declare(flags);
     matching_.declare(flags);
+    matching_.declare_limits(flags);
     for (const auto& family : families_) family->declare(flags);
     review_.declare(flags, samples_);
     inputs_.declare(flags);
@@ -90,8 +91,7 @@ class Weigh final : public Command {
                                const std::string& user) const {
     for (const auto& family : families_) {
       for (const std::string& flag : family->flags()) {
-        if (!job.given(flag) || std::ranges::count(allowed, flag) > 0) continue;
-        throw InvalidInput(fmt::format("{} does not apply to {}", flag, user));
+        if (std::ranges::count(allowed, flag) == 0) job.refuse({flag}, "does not apply to " + user);
       }
     }
   }
@@ -109,9 +109,7 @@ class Weigh final : public Command {
 
   Weighed apply_saved(Job& job) {
     refuse_flags_other_than(job, {"--max-weight", "--min-weight"}, "--load");
-    for (const char* flag : {"TARGET", "--method", "--raw", "--save"}) {
-      if (job.given(flag)) throw InvalidInput(fmt::format("{} does not apply to --load", flag));
-    }
+    job.refuse({"TARGET", "--method", "--raw", "--save"}, "does not apply to --load");
     const std::unique_ptr<SavedWeighting> model = load_weighting(load_path_);
     samples_.open(job, inputs_, source_path_, history_path_, model->categorical_columns());
     return {model->apply(request(job))};

@@ -95,10 +95,9 @@ class MatchingMethods final : public MethodFamily {
     if (request.job.given("--target-size") && margins_path_.empty()) {
       throw InvalidInput("--target-size applies to --margins only");
     }
-    for (const char* flag : {"--coordinates", "--bins", "--binning", "--edges", "--time-unit"}) {
-      if (!request.job.given(flag) || (!means_ && margins_path_.empty())) continue;
-      throw InvalidInput(
-          fmt::format("{} does not apply to {}", flag, means_ ? "--means" : "--margins"));
+    if (means_ || !margins_path_.empty()) {
+      request.job.refuse(MatchingFlags::bin_flags(),
+                         means_ ? "does not apply to --means" : "does not apply to --margins");
     }
     const MatchMethod method = std::ranges::find(match_method_names(), request.method,
                                                  &Names<MatchMethod>::value_type::first)

@@ -6,9 +6,6 @@
 namespace tare::cli {
 namespace {
 
-constexpr const char* kLogFlags[] = {"--coordinates", "--bins", "--binning", "--edges",
-                                     "--time-unit"};
-
 class RatioMethods final : public MethodFamily {
  public:
   std::vector<std::string> methods() const override {
@@ -19,7 +16,7 @@ class RatioMethods final : public MethodFamily {
 
   std::vector<std::string> flags() const override {
     std::vector<std::string> names = RatioFlags::names();
-    names.insert(names.end(), std::begin(kLogFlags), std::end(kLogFlags));
+    for (const std::string& flag : MatchingFlags::bin_flags()) names.push_back(flag);
     names.insert(names.end(), {"--lambda", "--max-weight", "--min-weight", "--tolerance",
                                "--max-passes", "--columns", "--target-weights"});
     return names;
@@ -50,11 +47,8 @@ class RatioMethods final : public MethodFamily {
 
  private:
   static RatioWeighting weigh_tables(const WeighRequest& request, RatioOptions options) {
-    for (const char* flag : kLogFlags) {
-      if (!request.job.given(flag)) continue;
-      throw InvalidInput(
-          fmt::format("{} does not apply to --method {} on a table", flag, request.method));
-    }
+    request.job.refuse(MatchingFlags::bin_flags(),
+                       fmt::format("does not apply to --method {} on a table", request.method));
     Samples& samples = request.samples;
     options.features.columns = samples.columns(request.job);
     options.features.categorical = samples.categorical;
