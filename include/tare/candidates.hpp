@@ -14,6 +14,7 @@
 
 namespace TARE_API tare {
 
+/// What `matching_candidates` tries.
 struct MatchingSearch {
   /// The lambdas to try; infinity is hard matching.
   std::vector<double> strengths{1, 10, 100, 1000};
@@ -30,6 +31,7 @@ Candidates matching_candidates(Context& context, const Coordinates& coordinates,
 std::vector<Candidate> recency_candidates(Context& context, View<std::int64_t> times,
                                           const RecencyOptions& options = {});
 
+/// What `ratio_candidates` tries.
 struct RatioSearch {
   /// The powers that flatten each ratio, in (0, 1].
   std::vector<double> powers{0.25, 0.5, 1};

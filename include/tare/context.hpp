@@ -35,6 +35,7 @@ struct Progress {
 /// Called between steps, on the calling thread. Return false to make the call throw `Cancelled`.
 using Monitor = std::function<bool(const Progress&)>;
 
+/// Where a `Context` computes, and what it may use there.
 struct ContextOptions {
   Device device = Device::automatic;
   /// Which GPU, as CUDA numbers them.
@@ -94,6 +95,7 @@ class Context {
   std::unique_ptr<State> state_;
 };
 
+/// One entry of `list_devices`.
 struct DeviceInfo {
   std::string name;         ///< "cpu", "cuda:N", or "cuda" when there is no GPU to number.
   bool usable = false;      ///< Whether a context can be opened on it.

@@ -60,6 +60,7 @@ class Coordinate {
 /// Coordinates of the same source rows. Any subset can be matched, as in `{all[0], all[2]}`.
 using Coordinates = std::vector<Coordinate>;
 
+/// How a numeric column is cut into bins.
 enum class Binning {
   /// About equally many source rows in each bin. Equal values share a bin, and a column with no
   /// more distinct values than bins gets one for each.
@@ -68,6 +69,7 @@ enum class Binning {
   uniform,
 };
 
+/// How the rows of a table or a log are put in bins.
 struct CoordinateOptions {
   /// The most bins for a numeric column. The outer ones are open-ended.
   int bins = 20;
@@ -123,6 +125,7 @@ struct Margin {
 Coordinates margin_coordinates(Context& context, const Table& source,
                                const std::vector<Margin>& margins, double target_size = 0);
 
+/// What goes with bins that the caller has made.
 struct GivenBinsOptions {
   /// The rows that the shares were counted from; 0 if they are exact.
   double target_size = 0;

@@ -19,6 +19,7 @@ namespace detail {
 struct CorpusData;
 }  // namespace detail
 
+/// Which words of a text are kept, and how it is read.
 struct CorpusOptions {
   /// Words that occur less often are left out, and the gaps close.
   std::int64_t min_count = 5;

@@ -22,11 +22,13 @@
 
 namespace TARE_API tare {
 
+/// One point of the weights' distribution.
 struct WeightQuantile {
   double level = 0;   ///< From 0, the least weight, to 1, the greatest.
   double weight = 0;  ///< Interpolated between the two nearest.
 };
 
+/// How even a set of weights is.
 struct WeightSummary {
   std::int64_t rows = 0;
   std::int64_t zeros = 0;
@@ -72,6 +74,7 @@ struct ColumnBalance {
   Histograms histograms;
 };
 
+/// What `diagnose` returns: the weights' summary, and the balance that they reach.
 struct Diagnostics {
   WeightSummary weights;
   std::vector<ColumnBalance> balance;
@@ -79,6 +82,7 @@ struct Diagnostics {
   std::vector<std::string> warnings;
 };
 
+/// Which columns `diagnose` compares, and under which other weights.
 struct DiagnosticOptions {
   /// By name or number from 1; "a*b" crosses two. By default, all that both tables have.
   std::vector<std::string> columns;
@@ -127,6 +131,7 @@ struct AdjustOptions {
 /// Flattens and clips weights in a few passes. Throws `Infeasible` if the bounds rule out mean 1.
 Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options);
 
+/// What `weighted_mean` returns.
 struct WeightedMean {
   double mean = 0;
   /// sqrt(sum w^2 (y - mean)^2) / sum w, which takes the weights as fixed and the rows as

@@ -29,6 +29,7 @@ enum class Noise {
   smoothed,  ///< In proportion to its count to the power 3/4.
 };
 
+/// Options of skip-gram with negative sampling.
 struct SkipGramOptions {
   /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;
@@ -60,6 +61,7 @@ struct SkipGramOptions {
 Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus& corpus,
                                                  const SkipGramOptions& options = {});
 
+/// Which pairs of words count as occurring together.
 struct CooccurrenceOptions {
   /// How many words each way count as a word's context, within its sentence.
   int window = 5;
@@ -80,6 +82,7 @@ SparseMatrix count_cooccurrences(Context& context, const Corpus& corpus,
 // `words`, finite and not negative. Repeated entries add up. With A_i the sum of row i, K the
 // number of negatives and P the noise (from the column sums), B_ij = K A_i P_j.
 
+/// Options of negative sampling on counts.
 struct CountSgdOptions {
   /// These are as in `SkipGramOptions`.
   int size = 128;
@@ -104,6 +107,7 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
 /// The largest vocabulary that `fit_softmax` takes.
 inline constexpr std::int32_t kMostSoftmaxWords = 32'768;
 
+/// Options of the full softmax on counts.
 struct SoftmaxOptions {
   /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;
@@ -123,6 +127,7 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
                                                const SparseView& counts,
                                                const SoftmaxOptions& options = {});
 
+/// Options of the factorization of shifted PMI.
 struct PmiOptions {
   /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;

@@ -67,6 +67,7 @@ class FactorModel {
   std::shared_ptr<const detail::FactorData> data_;
 };
 
+/// What `evaluate_ratings` returns. The errors are means under the test weights.
 struct RatingErrors {
   double rmse = 0;
   double mae = 0;

@@ -13,12 +13,14 @@
 
 namespace TARE_API tare {
 
+/// How a feature map approximates the Gaussian kernel.
 enum class MapKind {
   none,
   fourier,   ///< Random Fourier features (Rahimi and Recht 2007).
   nystroem,  ///< Kernel values at sampled rows, whitened (Williams and Seeger 2001).
 };
 
+/// Which nonlinear map to fit, and its size.
 struct FeatureMapOptions {
   MapKind kind = MapKind::none;
   /// Directions for `fourier`, or the most landmarks for `nystroem`. From 1 to 8,192.

@@ -13,6 +13,7 @@
 
 namespace TARE_API tare {
 
+/// Which columns of a table become features, and how.
 struct FeatureOptions {
   /// The columns to use, by name or number from 1. By default, those that every table has.
   std::vector<std::string> columns;

@@ -10,6 +10,7 @@
 
 namespace TARE_API tare {
 
+/// How a model is trained. Each model's options say which of these it takes.
 enum class Solver {
   automatic,  ///< Picked from the problem's shape; the report's options name the pick.
   als,        ///< Alternating least squares with exact solves.
@@ -32,6 +33,7 @@ struct Tuning {
   std::vector<Trial> trials;  ///< In order; the first has the defaults.
 };
 
+/// What training did.
 template <class Options>
 struct FitReport {
   /// The options as they were used, with the solver and every automatic value filled in, and

@@ -32,6 +32,7 @@ struct FmTraining {
   int checkpoint_every = 5;
 };
 
+/// Options of `fit_fm`.
 struct FmOptions {
   /// Columns of each factor, up to 4,096. Rank 0 is the linear model; a polynomial ignores it.
   int rank = 8;

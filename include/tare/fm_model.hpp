@@ -23,6 +23,7 @@ namespace detail {
 struct FmData;
 }  // namespace detail
 
+/// Whether a machine predicts a number or a probability.
 enum class FmTask {
   automatic,       ///< Classification if the labels are 0 and 1, or -1 and 1.
   regression,      ///< The squared loss.

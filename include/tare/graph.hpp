@@ -24,6 +24,7 @@ struct Graph {
   Ids ids;
 };
 
+/// How `build_graph` compares two rows.
 enum class Similarity {
   gaussian,  ///< exp(-gamma |x - y|^2)
   cosine,    ///< Pairs at a right angle or more get no edge.
@@ -36,6 +37,7 @@ enum class Symmetry {
   directed,  ///< From each node to its nearest.
 };
 
+/// Options of `build_graph`.
 struct GraphOptions {
   /// How many of the most similar rows each row is joined to. Ties go to the lower index.
   std::int32_t neighbors = 10;
@@ -51,6 +53,7 @@ struct GraphOptions {
   std::uint64_t seed = 0;
 };
 
+/// What `build_graph` returns.
 struct BuiltGraph {
   Graph graph;       ///< Its nodes are the rows, and have no ids.
   double gamma = 0;  ///< As given or chosen; 0 for cosine similarity.
@@ -61,6 +64,7 @@ struct BuiltGraph {
 BuiltGraph build_graph(Context& context, const MatrixView& points,
                        const GraphOptions& options = {});
 
+/// Whether an edge in a file also stands for its reverse.
 enum class Direction {
   directed,    ///< Each row is one edge.
   undirected,  ///< Each row is an edge in both directions.

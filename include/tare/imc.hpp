@@ -40,6 +40,7 @@ struct FeaturesView {
   const FeatureEncoder* encoder = nullptr;  ///< Optional; a model stores it.
 };
 
+/// What is known of the users and of the items.
 struct ImcFeatures {
   FeaturesView users;
   FeaturesView items;
@@ -55,6 +56,7 @@ struct ImcSideOptions {
   FeatureMapOptions map;
 };
 
+/// Options of `fit_imc` and `fit_multilabel`.
 struct ImcOptions {
   /// Columns of each factor, from 1 to 4,096.
   int rank = 32;
@@ -128,6 +130,7 @@ RankingMetrics evaluate_multilabel(Context& context, const FactorModel& model,
                                    const MultilabelRows& examples,
                                    const RankingOptions& options = {});
 
+/// A model with factors for new rows of features.
 struct AppliedFeatures {
   FactorModel model;
   std::vector<std::string> warnings;  ///< Counts sparse values whose column training never saw.

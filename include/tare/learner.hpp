@@ -69,6 +69,7 @@ Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsVie
 Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const PuOptions& options = {}, std::int32_t count = 20);
 
+/// Options of `ridge_learner` and `logistic_learner`.
 struct TableLearnerOptions {
   /// The column to predict, by name or number from 1. The target may lack it, or leave it empty.
   /// Rows with no label are neither trained on nor scored.

@@ -44,6 +44,7 @@ enum class Distance {
   entropy,    ///< w ln w - w + 1, as in raking and entropy balancing.
 };
 
+/// How a matching's dual problem is solved. All give the same weights, to the tolerance.
 enum class MatchSolver {
   /// For histograms L-BFGS, then Newton if that is slow and the bins are few. For means, Newton.
   automatic,
@@ -56,6 +57,7 @@ enum class MatchSolver {
   fista,
 };
 
+/// Options of every matching method.
 struct MatchOptions {
   /// How strongly `soft_match` and `match_means` match: one value for all coordinates, or one each.
   /// 0 leaves a coordinate out, and infinity matches it exactly. Empty is 100 for `soft_match`, and
@@ -139,6 +141,7 @@ struct Mismatch {
   std::vector<double> weighted_shares;
 };
 
+/// A matching's weights, and how near they bring the source to the target.
 struct Matching : Weighting {
   /// What matching multiplied each base weight by: `weights` is this times the base weights, those
   /// at mean 1 unless `raw`. Without base weights it is `weights`.
@@ -183,6 +186,7 @@ Matching match_means(Context& context, const Table& source, const Table& target,
                      const MatchOptions& options = {}, const FeatureOptions& features = {},
                      View<float> target_weights = {});
 
+/// Options of the decay by age.
 struct RecencyOptions {
   /// The age, in days, at which a row counts half as much as the latest. Unset is a quarter of the
   /// time that the rows span.
@@ -193,6 +197,7 @@ struct RecencyOptions {
   bool raw = false;
 };
 
+/// Weights that decay with age.
 struct Recency : Weighting {
   double half_life = 0;  ///< In days, as given or chosen.
 };

@@ -19,6 +19,7 @@ namespace TARE_API tare {
 /// finite, or a class is empty.
 double auc(Context& context, View<float> scores, View<float> labels, View<float> weights = {});
 
+/// Options of the ranking metrics.
 struct RankingOptions {
   /// How many items each user is shown: the k of "precision at k".
   std::int32_t count = 20;

@@ -11,6 +11,7 @@
 
 namespace TARE_API tare {
 
+/// Options of `fit_mf`.
 struct MfOptions {
   /// Columns of each factor, from 1 to 4,096.
   int rank = 32;

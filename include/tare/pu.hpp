@@ -12,6 +12,7 @@
 
 namespace TARE_API tare {
 
+/// Options of `fit_pu`.
 struct PuOptions {
   /// Columns of each factor, from 1 to 4,096.
   int rank = 64;

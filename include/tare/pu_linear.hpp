@@ -60,12 +60,14 @@ enum class PuLoss {
   squared_hinge,  ///< max(0, 1 - z)^2
 };
 
+/// How a classifier treats the unlabelled rows.
 enum class PuMethod {
   biased,   ///< One fit to all rows, in which the unlabelled ones are cheaper to get wrong.
   bagging,  ///< The mean of several fits, each to the positives and a sample of the unlabelled
             ///< rows.
 };
 
+/// Options of `fit_pu_linear`.
 struct PuLinearOptions {
   PuMethod method = PuMethod::biased;
   PuLoss loss = PuLoss::logistic;

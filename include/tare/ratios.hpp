@@ -30,6 +30,7 @@ namespace detail {
 struct RatioModel;
 }  // namespace detail
 
+/// How a density ratio is estimated.
 enum class RatioMethod {
   /// The ratio of two kernel density estimates. O(N (N + S) d).
   kde,
@@ -129,6 +130,7 @@ struct RatioTrial {
   double score = 0;  ///< On held-out rows; less is better.
 };
 
+/// The weights of a density ratio, and the settings that gave them.
 struct RatioWeighting : Weighting {
   /// The ratio at each source row: `weights` without the base weights, under which its mean is 1.
   Array<float> multipliers;

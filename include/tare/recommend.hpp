@@ -25,6 +25,7 @@ struct Filter {
   std::vector<std::string> deny;
 };
 
+/// How many items to recommend, and from which.
 struct RecommendOptions {
   /// The most items for each user. At least 1.
   std::int32_t count = 10;
@@ -33,6 +34,7 @@ struct RecommendOptions {
   bool include_seen = false;
 };
 
+/// One list of items, best first.
 struct Ranking {
   /// Best first, and ties in the model's order. Shorter than asked for if too few are allowed.
   std::vector<Scored> items;
@@ -66,6 +68,7 @@ Rankings recommend_many(Context& context, const FactorModel& model, View<std::in
 Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options = {});
 
+/// How many similar items to find, and how.
 struct SimilarOptions {
   /// The most results. At least 1.
   std::int32_t count = 10;
@@ -81,11 +84,13 @@ Ranking similar_items(Context& context, const FactorModel& model, std::string_vi
 Ranking similar_users(Context& context, const FactorModel& model, std::string_view user,
                       const SimilarOptions& options = {});
 
+/// Options of folding in.
 struct FoldInOptions {
   /// One for each row of the history, as in training; all 1 if empty.
   View<float> weights;
 };
 
+/// A model of the users or items that were folded in.
 struct FoldedIn {
   FactorModel model;
   std::int64_t rows = 0;  ///< The rows of the history that were used.

@@ -18,6 +18,7 @@ struct SideFeatures {
   FeatureEncoder encoder;
 };
 
+/// How a table of users or of items becomes features.
 struct SideFeatureOptions {
   /// The column of ids, by name or number from 1. Read it as text (`ReadOptions::text_columns`), or
   /// else "007" has become "7".

@@ -15,6 +15,7 @@ namespace TARE_API tare {
 /// One entry a row: 1 if it is held out, and 0 if it is kept.
 using RowMask = std::vector<std::uint8_t>;
 
+/// Options of every split.
 struct SplitOptions {
   std::uint64_t seed = 0;
   /// 0 uses every core. The result does not depend on it.
@@ -35,6 +36,7 @@ RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptio
 /// up or down at random, so that short histories give their share. `fraction` is in (0, 1).
 RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options = {});
 
+/// The side of a split to select.
 enum class Part { kept, held_out };
 
 /// The rows of one part, in order. Users and items keep their indices, even those left with no row,

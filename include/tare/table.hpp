@@ -10,6 +10,7 @@
 
 namespace TARE_API tare {
 
+/// Whether a column holds numbers, or the levels of a text.
 enum class ColumnType { number, text };
 
 /// One column of a table, on the host.

@@ -36,6 +36,7 @@ struct Candidate {
   std::function<Weighting()> weigh;
 };
 
+/// The weightings that `validate` tries.
 struct Candidates {
   std::vector<Candidate> list;
   /// Optional. Given the best candidate of each coordinate that helped alone, makes one that
@@ -43,6 +44,7 @@ struct Candidates {
   std::function<Candidate(const std::vector<CandidateLabel>&)> combine;
 };
 
+/// Options of `validate`.
 struct ValidateOptions {
   /// How many seeds a seeded learner is run with.
   int repeats = 3;
@@ -58,6 +60,7 @@ struct ValidateOptions {
   std::uint64_t seed = 0;
 };
 
+/// The verdict in a word.
 enum class Finding { helps, hurts, cannot_tell };
 
 /// Gains are in basis points (1e-4) of the unweighted error, and positive when weighting helps.
@@ -69,6 +72,7 @@ struct CandidateResult {
   double effective_size = 0;  ///< Of its weights.
 };
 
+/// What `validate` returns.
 struct Verdict {
   /// `helps` if the gain is over two standard errors, `hurts` if every candidate loses by that
   /// much.

@@ -243,6 +243,7 @@ TEST_P(Fm, UnseenFeaturesAreIgnoredAndCountedAndHugeIndicesCostNothing) {
     EXPECT_EQ(model.feature_count(), form == FmForm::polynomial ? 5 : 3);
     const Predictions predictions = model.predict(context(), more);
     EXPECT_EQ(predictions.values.to_vector(), predict(model, known));
+    EXPECT_EQ(predictions.unknown_features, 3);
     EXPECT_TRUE(contains(predictions.warnings.at(0),
                          "3 of 5 entries have a feature that training never saw, such as 1"));
   }
@@ -351,6 +352,8 @@ TEST_P(Fm, BadInputIsNamed) {
   EXPECT_ERROR(InvalidInput, "diagonal",
                fit(data, {.form = FmForm::diagonal, .solver = Solver::mcmc}));
   EXPECT_ERROR(InvalidInput, "burn_in is 5", fit(data, {.iterations = 5, .burn_in = 5}));
+  EXPECT_ERROR(InvalidInput, "max_samples is for",
+               fit(data, {.solver = Solver::als, .max_samples = 3}));
   EXPECT_ERROR(InvalidInput, "two fields", fit(data, {.form = FmForm::fields}));
   EXPECT_ERROR(InvalidInput, "field_starts has 60", fit(data, {.field_starts = {60}}));
   EXPECT_ERROR(InvalidInput, "label of row 1", fit(data, {.task = FmTask::classification}));

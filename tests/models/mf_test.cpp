@@ -141,6 +141,7 @@ TEST_P(Mf, ColdRowsFallBackToTheBiases) {
     EXPECT_TRUE(all_near(predictions.values, {with_x, with_x, model.mean()}, 1e-6));
     EXPECT_EQ(predictions.unknown_users, 2);
     EXPECT_EQ(predictions.unknown_items, 1);
+    EXPECT_TRUE(contains(predictions.warnings.at(0), "of 3 rows, 2 have a user and 1 an item"));
   }
 }
 
