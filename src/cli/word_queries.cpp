@@ -40,7 +40,7 @@ bool NearestWords::applies(const Job& job, const std::string& path) {
   }
   job.refuse({"--users", "--allow", "--allow-file", "--deny", "--deny-file", "--new-items",
               "--new-item-weights", "--new-users", "--new-user-weights"},
-             path + ", which is not a model");
+             "does not apply to " + path + ", which is not a model");
   return true;
 }
 
@@ -71,8 +71,8 @@ bool WordTests::applies(const Job& job) const {
   if (!pairs_path_.empty() && !analogies_path_.empty()) {
     throw InvalidInput("give one of --pairs and --analogies");
   }
-  refuse_given(job, {"TEST", "--weights", "--count", "--min-value"},
-               "does not apply to --pairs or --analogies");
+  job.refuse({"TEST", "--weights", "--count", "--min-value"},
+             "does not apply to --pairs or --analogies");
   return true;
 }
 
