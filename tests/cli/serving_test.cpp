@@ -120,7 +120,8 @@ TARE_ON_EVERY_DEVICE(PuLinearCommand);
 TEST_P(PuLinearCommand, FitsPredictsEvaluatesAndExports) {
   EXPECT_EQ(run_json("fit pu-linear train.svm --l2 0.1 -o m.tare")["options"]["alpha"], 0.5);
   folder.write("new.svm", "4:1 9:3\n2:1\n");
-  EXPECT_TRUE(contains(run("predict m.tare new.svm -o p.csv").err, "2 of the 3 feature values"));
+  EXPECT_TRUE(
+      contains(run("predict m.tare new.svm -o p.csv").err, "2 of 3 entries have a feature"));
   EXPECT_TRUE(all_near(read_table(folder / "p.csv").at("prediction").numbers,
                        {1.294154 - 0.932127, -0.932127}, 1e-5));
   EXPECT_NEAR(run_json("evaluate m.tare train.svm")["auc"], 7.0 / 8, 1e-12);
