@@ -94,13 +94,14 @@ TEST_P(VerdictCommands, ValidateTrainsWithGraphsAndTuningAsFitDoes) {
   split();
   const Ids users = read_ratings(folder / "train.csv").user_ids;
   folder.write("friends.csv", fmt::format("from,to\n{},{}\n", users.name(0), users.name(1)));
+  const std::string model = small_model + "--l2 0.5 ";
   const auto rmse = [&](const std::string& flags) {
-    run_json("fit mf train.csv -o m.tare" + small_model + flags);
+    run_json("fit mf train.csv -o m.tare" + model + flags);
     return run_json("evaluate m.tare recent.csv")["rmse"].get<double>();
   };
   for (const std::string flags : {"--user-graph friends.csv --graph-strength 50", "--tune"}) {
-    const auto result = run_json(fmt::format(
-        "validate train.csv recent.csv --lambda 100 --repeats 1{}{}", small_model, flags));
+    const auto result = run_json(
+        fmt::format("validate train.csv recent.csv --lambda 100 --repeats 1{}{}", model, flags));
     EXPECT_NEAR(result["unweighted_error"], rmse(flags), 1e-5) << flags;
     EXPECT_GT(std::abs(rmse(flags) - rmse("")), 1e-4) << flags;
   }
