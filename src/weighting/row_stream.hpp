@@ -140,7 +140,7 @@ class RowStream {
   /// A copy of a caller's array that passes can read.
   template <class T>
   Array<T> keep(View<T> view) const {
-    const RowBuffer<T> kept(queue, view.size());
+    RowBuffer<T> kept(queue, view.size());
     transfer(view.data(), view.memory(), kept);
     return kept;
   }

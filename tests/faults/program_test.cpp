@@ -53,7 +53,8 @@ class Child {
  public:
   Child(const std::string& command, const Limits& limits) {
     std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0 || (id_ = fork()) < 0) throw std::runtime_error("cannot fork");
+    id_ = pipe(ends.data()) == 0 ? fork() : -1;
+    if (id_ < 0) throw std::runtime_error("cannot fork");
     if (id_ == 0) {
       dup2(ends[1], STDOUT_FILENO);
       dup2(ends[1], STDERR_FILENO);
