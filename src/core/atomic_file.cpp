@@ -38,6 +38,20 @@ bool is_standard_output(const struct stat& file) {
          output.st_ino == file.st_ino;
 }
 
+// C0 and DEL, and C1 as UTF-8 has it, become question marks. Line ends and tabs stay.
+std::string without_control_codes(std::string_view bytes) {
+  std::string safe;
+  for (const char byte : bytes) {
+    const auto code = static_cast<unsigned char>(byte);
+    if (code >= 0x80 && code < 0xa0 && safe.ends_with('\xc2')) {
+      safe.back() = '?';
+    } else {
+      safe += (code < ' ' && byte != '\n' && byte != '\t') || code == 0x7f ? '?' : byte;
+    }
+  }
+  return safe;
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(const std::filesystem::path& path) : name_(path.string()) {
@@ -69,6 +83,8 @@ AtomicFile::~AtomicFile() {
 }
 
 void AtomicFile::write(std::string_view bytes) {
+  std::string safe;
+  if (target_.empty() && isatty(descriptor_) != 0) bytes = safe = without_control_codes(bytes);
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
     if (written < 0 && errno != EINTR) fail();

@@ -8,7 +8,7 @@ namespace tare::detail {
 
 /// Writes a file that appears whole or not at all. Until `commit`, an existing file is untouched;
 /// a failure, or a kill where the file system has unnamed files, leaves nothing behind. A pipe or a
-/// device such as /dev/stdout is written directly.
+/// device such as /dev/stdout is written directly, and a terminal gets no control codes.
 class AtomicFile {
  public:
   /// Throws `InvalidInput` if `path` cannot be created.

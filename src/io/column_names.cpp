@@ -36,8 +36,14 @@ std::optional<int> find_role(std::span<const std::string> names, Role role) {
   std::vector<std::string> stems(names.size());
   std::ranges::transform(names, stems.begin(), stem_of);
   for (std::string_view usual = kUsualNames[role]; !usual.empty();) {
-    const auto found = std::ranges::find(stems, take_word(usual));
-    if (found != stems.end()) return static_cast<int>(found - stems.begin());
+    const std::string_view word = take_word(usual);
+    std::optional<int> found;
+    for (int column = 0; column < std::ssize(names); ++column) {
+      // Of "movie" and "movieId", the longer is the id.
+      if (stems[column] == word && (!found || names[column].size() > names[*found].size()))
+        found = column;
+    }
+    if (found) return found;
   }
   return std::nullopt;
 }

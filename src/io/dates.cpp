@@ -39,9 +39,13 @@ class DateParser {
                               (rest_.size() == 4 || rest_.size() == 6) &&
                               std::ranges::all_of(rest_, is_digit);
     if (!digits_alone && skip("T,: ") == 0) return kNoValue;
+    return day + parse_clock();
+  }
+
+  double parse_clock() {
     const double time = take_time();
     const double zone = take_zone();
-    return rest_.empty() ? day + time - zone : kNoValue;
+    return rest_.empty() ? time - zone : kNoValue;
   }
 
  private:
@@ -201,6 +205,8 @@ class DateParser {
 double parse_date(std::string_view cell, Spelling spelling) {
   return DateParser(cell).parse(spelling);
 }
+
+double parse_clock(std::string_view cell) { return DateParser(cell).parse_clock(); }
 
 }  // namespace detail
 

@@ -39,6 +39,17 @@ const char* wide_encoding(std::string_view text) {
   return nullptr;
 }
 
+// Files that were joined keep their byte-order marks, each at the start of a line.
+std::string without_marks(std::string_view text) {
+  std::string kept;
+  for (std::size_t at = 0; (at = text.find(kUtf8Mark)) != std::string_view::npos;) {
+    kept += text.substr(0, at);
+    if (!kept.ends_with('\n') && !kept.ends_with('\r')) kept += kUtf8Mark;
+    text.remove_prefix(at + kUtf8Mark.size());
+  }
+  return kept.append(text);
+}
+
 bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 // Whether every byte is from 1 to 127, in one pass at the speed of memory.
@@ -168,6 +179,7 @@ void FileText::decode() {
     return at;
   };
   std::atomic<bool> utf8 = true;
+  std::atomic<bool> marked = false;
   const Index start = std::ssize(view_) * team().index() / team().count();
   const Index size = std::ssize(view_) * (team().index() + 1) / team().count() - start;
   kernels::parallel_ranges(threads(), size, kPiece, [&](Index first, Index last) {
@@ -180,10 +192,13 @@ void FileText::decode() {
                 "archive other than gzip");
     }
     if (!is_utf8(piece)) utf8 = false;
+    if (piece.find(kUtf8Mark) != std::string_view::npos) marked = true;
   });
   if (team().any(!utf8)) {
     convert_from("Windows-1252");
     warn(name_ + " is not UTF-8, so it is read as Windows-1252");
+  } else if (team().any(marked)) {
+    replace(without_marks(view_));
   }
 
   const std::string_view top = view_.substr(0, kPiece / 16);

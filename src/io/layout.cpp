@@ -106,19 +106,27 @@ std::string detect_separator(const FileText& text, const char* top) {
   return std::string(one_column ? kNoSeparator : best);
 }
 
-// R's write.table starts each row with its name in quotes, and gives the header no cell for that.
-void make_room_for_row_names(std::vector<Row>& rows) {
+// R's write.table starts each row with its name, and gives the header no cell for that. Without
+// quotes, only rows numbered from 1 tell this from a header that lacks a name.
+bool make_room_for_row_names(std::vector<Row>& rows) {
   Row& header = rows[0];
   const Rows below = Rows(rows).subspan(1);
+  const bool quoted = *header.start == '"';
+  Index number = 0;
   const auto is_named = [&](const Row& row) {
-    return *row.start == '"' && row.filled == header.size() + 1 && row.size() == row.filled;
+    const bool named = quoted ? *row.start == '"' : parse_integer<Index>(row.cells[0]) == ++number;
+    return named && row.filled == header.size() + 1 && row.size() == row.filled;
   };
-  if (*header.start != '"' || below.empty() || !std::ranges::all_of(below, is_named) ||
-      std::ranges::any_of(header.cells, is_value) || !parse_integer<Index>(below[0].cells[0])) {
-    return;
+  if (below.size() < (quoted ? 1 : 2) || std::ranges::any_of(header.cells, is_value) ||
+      !std::ranges::all_of(below, is_named)) {
+    return false;
   }
+  const bool may_be_title =
+      header.size() == 1 && !(quoted && parse_integer<Index>(below[0].cells[0]));
+  if (may_be_title) return false;
   header.cells.emplace(header.cells.begin());
   ++header.filled;
+  return true;
 }
 
 // How a row compares with the rows below it.
@@ -172,7 +180,11 @@ class Detector {
     if (layout_.separator.empty()) layout_.separator = detect_separator(text_, top);
     std::vector<Row> sample = read_sample(text_, top, layout_.separator);
     require(!sample.empty(), "{} is empty", text_.name());
-    if (options_.header.value_or(true)) make_room_for_row_names(sample);
+    if (options_.header.value_or(true) && make_room_for_row_names(sample) &&
+        *sample[0].start != '"') {
+      warn(sample[0],
+           "the header is one name short, so the first column is taken to number the rows");
+    }
     Rows rows = sample;
     if (!options_.skip_lines) rows = skip_titles(rows);
 
@@ -299,13 +311,22 @@ class Detector {
   // NumPy, for one, writes its header as a comment.
   void take_names_from_comment(Index width) {
     if (comment_ == nullptr) return;
-    Row row = read_row(text_, comment_, layout_.separator);
-    if (row.filled != width || std::ranges::any_of(row.cells, is_value)) return;
-    // Between blanks, any comment of the right length would pass.
-    const bool prose = layout_.separator == kBlanks || width == 1;
-    if (prose && !Contrast(row, {}).names_log) return;
-    layout_.names = std::move(row.cells);
-    layout_.has_header = true;
+    for (const std::string_view separator : {std::string_view(layout_.separator), {","}, kBlanks}) {
+      Row row = read_row(text_, comment_, separator);
+      if (row.filled != width || std::ranges::any_of(row.cells, is_value)) continue;
+      // Between blanks, or under another separator, any comment of the right length would pass.
+      const bool prose = separator == kBlanks || separator != layout_.separator || width == 1;
+      const bool names_log = Contrast(row, {}).names_log;
+      if (prose && !names_log) continue;
+      // In "# of kids" and "% change", the sign starts a name and not a comment.
+      const char sign = comment_[-1];
+      if (!names_log && (sign == '%' || lowered(row.cells[0]).starts_with("of "))) {
+        row.cells[0] = fmt::format("{} {}", sign, row.cells[0]);
+      }
+      layout_.names = std::move(row.cells);
+      layout_.has_header = true;
+      return;
+    }
   }
 
   void finish_names() {

@@ -23,6 +23,10 @@ struct Layout {
   std::vector<std::string> warnings;
 
   int width() const { return static_cast<int>(names.size()); }
+  /// pandas and R put the rows' names in a first column that has no name.
+  bool has_row_names() const {
+    return has_header && width() > 1 && names[0] == "1" && names[1] != "2";
+  }
 };
 
 Layout detect_layout(const FileText& text, InDoubt in_doubt);

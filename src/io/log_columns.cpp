@@ -24,6 +24,37 @@ bool is_moment(std::string_view cell) {
          !std::isnan(parse_date(cell, Spelling::month_first));
 }
 
+bool is_clock(std::string_view cell) {
+  return cell.find(':') != std::string_view::npos && !std::isnan(parse_clock(cell));
+}
+
+bool is_bare_date(std::string_view cell) {
+  return std::ranges::any_of(
+      std::array{Spelling::day_first, Spelling::month_first, Spelling::compact_date},
+      [&](Spelling spelling) { return std::fmod(parse_date(cell, spelling), 86'400) == 0; });
+}
+
+// Sets the columns that the header names. Returns whether a second one could have had a role.
+bool find_by_name(const Layout& layout, LogColumns& columns) {
+  bool contested = false;
+  for (const Role role : kRoles) {
+    const std::optional<int> best = columns[role] = find_role(layout.names, role);
+    if (!best) continue;
+    std::vector<std::string> others = layout.names;
+    others[*best].clear();
+    const std::optional<int> rival = find_role(others, role);
+    if (!rival) continue;
+    // Beside a date, "time" may be the time of day, or a duration.
+    if (role == time_role && !mostly(layout, *best, is_moment) &&
+        mostly(layout, *rival, is_moment)) {
+      columns[role] = rival;
+      if (find_clock_column(layout, rival) == best) continue;
+    }
+    contested = true;
+  }
+  return contested;
+}
+
 LogColumns given_columns(const FileText& text, const Layout& layout) {
   const std::vector<std::string>& given = text.options().log_columns;
   require(
@@ -52,13 +83,12 @@ LogColumns find_log_columns(const Sheet& sheet) {
   if (!text.options().log_columns.empty()) return given_columns(text, layout);
 
   LogColumns columns;
-  for (const Role role : kRoles) columns[role] = find_role(layout.names, role);
+  const bool contested = find_by_name(layout, columns);
   const LogColumns named = columns;
   const auto is_free = [&](int column) {
     return column < layout.width() && std::ranges::count(columns, std::optional(column)) == 0;
   };
-  // pandas and R put row numbers in a first column with no name.
-  const int first = layout.has_header && layout.names[0] == "1" && layout.width() > 2 ? 1 : 0;
+  const int first = layout.has_row_names() && layout.width() > 2 ? 1 : 0;
   for (const Role role : {user_role, item_role}) {
     for (const int column : {first, first + 1}) {
       if (!columns[role] && is_free(column)) columns[role] = column;
@@ -86,7 +116,7 @@ LogColumns find_log_columns(const Sheet& sheet) {
 
   const bool as_usual =
       columns[time_role] == fourth || (!columns[time_role] && layout.width() <= 3);
-  if (layout.has_header ? columns != named : !as_usual) {
+  if (layout.has_header ? contested || columns != named : !as_usual) {
     std::vector<std::string> choices;
     for (const Role role : kRoles) {
       if (!columns[role]) continue;
@@ -97,6 +127,13 @@ LogColumns find_log_columns(const Sheet& sheet) {
                           fmt::join(choices, ", ")));
   }
   return columns;
+}
+
+std::optional<int> find_clock_column(const Layout& layout, std::optional<int> time_column) {
+  if (!time_column || *time_column + 1 == layout.width()) return std::nullopt;
+  const bool paired =
+      mostly(layout, *time_column + 1, is_clock) && mostly(layout, *time_column, is_bare_date);
+  return paired ? std::optional(*time_column + 1) : std::nullopt;
 }
 
 bool names_log_columns(const FileText& text) {

@@ -90,6 +90,19 @@ class OptionalColumn {
   const char* first_missing_ = nullptr;
 };
 
+// Adds each row's time of day, from a column of its own, to its date.
+void add_clock(const Sheet& sheet, const Block& block, int column,
+               std::vector<std::int64_t>& times) {
+  for (Index row = 0; row < block.rows(); ++row) {
+    const std::string_view cell = block.cell(row, column);
+    const double seconds = parse_clock(cell);
+    if (std::isnan(seconds)) {
+      refuse("{}: {} is not a time of day", sheet.place(block.starts[row], column), shown(cell));
+    }
+    times[block.first_slot + row] += unix_seconds(seconds);
+  }
+}
+
 // Cells that are valid as they are read, but were probably meant otherwise.
 void warn_of_odd_cells(const FileText& text, const RatingLog& log) {
   for (const Ids* ids : {&log.user_ids, &log.item_ids}) {
@@ -125,6 +138,7 @@ RatingLog parse_ratings(const FileText& text) {
   OptionalColumn<float> values(sheet, value_columns,
                                text.options().ignore_values ? std::nullopt : columns[value_role]);
   OptionalColumn<std::int64_t> times(sheet, value_columns, columns[time_role]);
+  const std::optional<int> clock = find_clock_column(sheet.layout(), columns[time_role]);
 
   text.require_memory(8.0 * sheet.slots() + 4.0 * values.slots() + 8.0 * times.slots());
   RatingLog log;
@@ -145,6 +159,7 @@ RatingLog parse_ratings(const FileText& text) {
       items->read(block, log.items);
       values.read(block, log.values);
       times.read(block, log.times);
+      if (clock) add_clock(sheet, block, *clock, log.times);
     });
   } while (value_columns.resolve_doubts());
 

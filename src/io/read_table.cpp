@@ -65,8 +65,7 @@ Table parse_table(const FileText& text) {
 std::vector<float> parse_weights(const FileText& text) {
   Sheet sheet(text, InDoubt::header);
   const std::vector<std::string>& names = sheet.layout().names;
-  // pandas and R put row numbers in a first column with no name.
-  const int first = names.size() == 2 && names[0] == "1" && names[1] != "2" ? 1 : 0;
+  const int first = sheet.layout().has_row_names() ? 1 : 0;
   const std::optional<int> found =
       std::ssize(names) == first + 1 ? first : find_column(names, "weight");
   require(found.has_value(), "{} has no column 'weight'; its columns are {}", text.name(),

@@ -1,6 +1,7 @@
 #include "io/sheet.hpp"
 
 #include <cstdint>
+#include <ranges>
 #include <span>
 #include <utility>
 
@@ -13,6 +14,18 @@ namespace {
 // A block stays in a core's own cache, and that of a wide file has enough rows to repay what each
 // column costs a block.
 Index block_bytes(int width) { return std::clamp<Index>(Index{width} << 12, 64 << 10, 256 << 10); }
+
+// Whether a row has several lines, each with the separators of a whole row: the sign of two stray
+// quotes.
+bool looks_like_several_rows(std::string_view row, const Layout& layout) {
+  if (row.ends_with('\n')) row.remove_suffix(1);
+  if (layout.width() == 1 || row.find('\n') == std::string_view::npos) return false;
+  for (const auto line : std::views::split(row, '\n')) {
+    if (std::ranges::distance(std::views::split(line, layout.separator)) != layout.width())
+      return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -122,6 +135,8 @@ void Sheet::cut_any_rows(Piece& piece, Block& block) const {
     require_row_fits(text_, line);
     const bool usual = std::ssize(cells) == block.width && !cells[0].empty() && line[0] != '#';
     if (!usual && !settle_odd_row(piece, line, cells)) continue;
+    if (piece.merged_line == nullptr && looks_like_several_rows(line, layout_))
+      piece.merged_line = line.data();
     block.starts.push_back(line.data());
     for (const std::string_view cell : std::span(cells).first(block.width)) {
       block.begins.push_back(copied);
@@ -178,10 +193,19 @@ void Sheet::warn_of_repeated_header() const {
              "joined, keep only the first header");
 }
 
+const char* Sheet::first_of(const char* Piece::* line) const {
+  const auto first = std::ranges::find_if(pieces_, line);
+  return text_.earliest(first == pieces_.end() ? nullptr : *first.*line);
+}
+
 void Sheet::report_warnings() const {
   for (const std::string& warning : layout_.warnings) text_.warn(warning);
-  const auto first = std::ranges::find_if(pieces_, &Piece::doubtful_line);
-  const char* line = text_.earliest(first == pieces_.end() ? nullptr : first->doubtful_line);
+  if (const char* merged = first_of(&Piece::merged_line)) {
+    text_.warn(text_.place(merged) +
+               ": quotes join lines that each look like a row, so they count as one; if they are "
+               "rows, remove the quote that opens here");
+  }
+  const char* line = first_of(&Piece::doubtful_line);
   if (line == nullptr) return;
   const std::string_view rest(line, text_.end());
   if (rest.find_first_not_of(" \t\r\n" + layout_.separator) == std::string_view::npos) return;

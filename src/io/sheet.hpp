@@ -47,7 +47,7 @@ class Sheet {
   Index rows_in(Index block) const { return pieces_[block].rows; }
   Index first_slot(Index block) const { return pieces_[block].first_slot; }
 
-  /// Warns of the layout's guesses, and of skipped lines that could have been rows.
+  /// Warns of the layout's guesses, and of skipped or quoted lines that could have been rows.
   void report_warnings() const;
   /// For a caller that has found the columns' names among their cells.
   void warn_of_repeated_header() const;
@@ -74,10 +74,12 @@ class Sheet {
     Index first_slot = 0;
     Index rows = 0;
     const char* doubtful_line = nullptr;  // The first skipped line that could have been a row.
+    const char* merged_line = nullptr;    // The first row whose lines could each have been one.
   };
 
   const char* join_pieces(const char* start);
   void measure(Piece& piece, Block& scratch) const;
+  const char* first_of(const char* Piece::* line) const;
   void cut_any_rows(Piece& piece, Block& block) const;
   bool settle_odd_row(Piece& piece, std::string_view line,
                       std::span<const std::string_view> cells) const;

@@ -1,6 +1,7 @@
 #include "io/value_columns.hpp"
 
 #include <array>
+#include <chrono>
 #include <mutex>
 #include <vector>
 
@@ -129,6 +130,25 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
   sheet.text().warn(fault + ", so the column is read as text");
 }
 
+// A year of two digits is taken to be from 1969 to 2068, which is wrong for many dates of birth.
+void warn_of_future_years(const Sheet& sheet, int column, Spelling spelling) {
+  using namespace std::chrono;
+  const auto year_of = [](auto time) {
+    return static_cast<int>(year_month_day(floor<days>(time)).year());
+  };
+  const int this_year = year_of(system_clock::now());
+  for (const std::vector<std::string>& row : sheet.layout().sample) {
+    const double time = parse_date(row[column], spelling);
+    if (std::isnan(time)) continue;
+    const int found = year_of(sys_seconds(seconds(static_cast<std::int64_t>(time))));
+    if (found <= this_year || row[column].find(std::to_string(found)) != std::string::npos)
+      continue;
+    return sheet.text().warn(
+        fmt::format("{}: {} is taken to be in {}; if it is not, write all four digits of the year",
+                    sheet.text().name(), shown(row[column]), found));
+  }
+}
+
 // Of those that are too unlikely to refuse a file for. `survey` is of the sample.
 void warn_of_other_readings(const Sheet& sheet, int column, const Survey& survey, Spelling best,
                             DecimalMark file_mark) {
@@ -145,13 +165,24 @@ void warn_of_other_readings(const Sheet& sheet, int column, const Survey& survey
         sheet.text().name(), shown(sample[0][column])));
   }
 
-  // Files with semicolons often come from where 1.234 is a whole number.
-  if (best == Spelling::plain && file_mark == DecimalMark::automatic &&
-      survey.two_numbers != kNowhere && survey.fits_all(Spelling::comma) &&
-      sheet.layout().separator == ";") {
+  if (is_date(best)) warn_of_future_years(sheet, column, best);
+
+  // Only 1.234 is left in doubt: a column of 1,234 that nothing settles is refused.
+  if (survey.two_numbers == kNowhere || !survey.fits_all(Spelling::plain) ||
+      !survey.fits_all(Spelling::comma) ||
+      sheet.text().options().decimal != DecimalMark::automatic) {
+    return;
+  }
+  const std::string cell = shown(sample[survey.two_numbers][column]);
+  if (file_mark == DecimalMark::automatic) {
     sheet.text().warn(fmt::format(
         "{}: {} is taken to have a decimal point; give --decimal comma if it groups thousands",
-        sheet.text().name(), shown(sample[survey.two_numbers][column])));
+        sheet.text().name(), cell));
+  } else if (file_mark == DecimalMark::comma && sheet.layout().separator != ";") {
+    sheet.text().warn(
+        fmt::format("{}: {} is taken to group thousands, as another column has decimal commas; "
+                    "give --decimal point if it does not",
+                    sheet.text().name(), cell));
   }
 }
 
@@ -202,6 +233,9 @@ ValueColumns::ValueColumns(Sheet& sheet)
     points |= survey.fits_all(Spelling::point) && !survey.fits_all(Spelling::comma);
     commas |= survey.fits_all(Spelling::comma) && !survey.fits_all(Spelling::point);
   }
+  // Where commas part the cells, "1,2" in quotes is as likely a list, and says nothing of the
+  // others.
+  commas = commas && sheet.layout().separator != ",";
   if (points != commas) file_mark_ = points ? DecimalMark::point : DecimalMark::comma;
 }
 

@@ -40,6 +40,8 @@ bool is_missing(std::string_view cell);
 double parse_number(std::string_view cell);
 double parse_grouped_number(std::string_view cell, char decimal_mark);
 double parse_date(std::string_view cell, Spelling spelling);
+/// A time of day, and perhaps its zone, as seconds after midnight in UTC.
+double parse_clock(std::string_view cell);
 
 inline double parse_value(std::string_view cell, Spelling spelling) {
   if (spelling == Spelling::plain) return parse_number(cell);
