@@ -63,7 +63,12 @@ std::shared_ptr<void> Queue::pinned(std::size_t bytes) {
 
 void* Queue::allocate(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  require_room(bytes);
+  if (!has_room(bytes)) {
+    throw OutOfMemory(
+        fmt::format("the job needs at least {} by this step, and perhaps more later, over the "
+                    "memory limit of {}",
+                    in_words(held_bytes_ + bytes), in_words(limit_bytes_)));
+  }
   void* memory = nullptr;
   try {
     memory = acquire(bytes);

@@ -48,7 +48,9 @@ class FitFlags {
     inputs.declare(flags);
   }
 
-  void start(const Job& job) {
+  void start(Job& job) {
+    if (validation_path.empty()) job.warn_if_given({"--patience"}, "without --validation");
+    if (checkpoint_.empty()) job.warn_if_given({"--checkpoint-every"}, "without --checkpoint");
     options_->seed = job.seed();
     options_->training.checkpoint = checkpoint_;
     if (!warm_start_.empty()) options_->training.warm_start = Model::load(warm_start_);

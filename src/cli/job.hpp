@@ -36,9 +36,10 @@ class Job {
   std::uint64_t seed() const { return seed_; }
   bool json() const { return json_; }
   bool given(const std::string& flag) const { return flags_->given(flag); }
-  /// Throws `InvalidInput` for the first of `flags` that was given, as in "--rate needs sgd". A
-  /// flag that would have no effect is refused, and never ignored.
+  /// Throws `InvalidInput` for the first of `flags` that was given, as in "--rate needs sgd".
   void refuse(const std::vector<std::string>& flags, std::string_view reason) const;
+  /// Likewise, but only warns: for a setting that changes nothing, yet does no harm.
+  void warn_if_given(const std::vector<std::string>& flags, std::string_view reason);
 
   /// Says something on standard error, unless `--quiet`.
   void note(std::string_view message);

@@ -91,6 +91,19 @@ MatchOptions MatchingFlags::match_options(const Job& job) const {
   return result;
 }
 
+MatchOptions MatchingFlags::means_options(const Job& job, MatchMethod method) const {
+  MatchOptions result = match_options(job);
+  if (method == MatchMethod::soft) {
+    if (result.lambda.empty()) result.lambda = {kDefaultLambda};
+  } else if (method != MatchMethod::hard && method != MatchMethod::rake) {
+    throw InvalidInput("--means takes --method soft, hard or rake");
+  } else if (!result.lambda.empty()) {
+    throw InvalidInput("--lambda applies to soft matching only");
+  }
+  if (method == MatchMethod::rake) result.distance = Distance::entropy;
+  return result;
+}
+
 Coordinates MatchingFlags::coordinates(Job& job, const RatingsView& log,
                                        const RatingsView& recent) const {
   return rating_coordinates(job.context(), log, recent, coordinate_names, coordinate_options());

@@ -28,6 +28,8 @@ class MatchingFlags {
   /// The flags as options. Throws `InvalidInput` if --edges is malformed.
   CoordinateOptions coordinate_options() const;
   MatchOptions match_options(const Job& job) const;
+  /// The options under which `match_means` is `method`.
+  MatchOptions means_options(const Job& job, MatchMethod method) const;
 
   /// The coordinates that the flags name.
   Coordinates coordinates(Job& job, const RatingsView& log, const RatingsView& recent) const;

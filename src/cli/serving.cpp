@@ -46,8 +46,9 @@ void Serving::declare(Flags& flags) {
 }
 
 FactorModel Serving::model(Job& job) const {
-  if (job.communicator() && tables_.given()) {
-    throw InvalidInput("--user-features and --item-features work in one process only");
+  if (job.communicator()) {
+    job.refuse({"--user-features", "--item-features", "--new-users", "--new-items"},
+               "works in one process only");
   }
   const auto factors = scorer_for(model_path_, tables_).factors;
   FactorModel model = factors != nullptr ? factors(job, model_path_, tables_, inputs_)

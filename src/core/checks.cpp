@@ -11,11 +11,11 @@ namespace {
 constexpr float kLargestFloat = std::numeric_limits<float>::max();
 
 void require_at_least(Queue& queue, Span<const float> values, float low, std::string_view what,
-                      std::string_view rule) {
+                      std::string_view rule, Index first_row = 0) {
   const auto bad =
       reduce(queue, values.size(), kernels::FindOutside<float>{values, low, kLargestFloat});
   if (!bad.found()) return;
-  refuse("the {} of row {} is {}; it must be {}", what, bad.index + 1,
+  refuse("the {} of row {} is {}; it must be {}", what, first_row + bad.index + 1,
          download_one(queue, values, bad.index), rule);
 }
 
@@ -35,7 +35,7 @@ Resident<float> checked_weights(Queue& queue, const Team& team, View<float> weig
   if (!team.any(!weights.empty())) return {};
   require(weights.size() == rows, "there are {} {}s for {} rows", weights.size(), what, rows);
   Resident<float> resident(queue, weights);
-  require_at_least(queue, resident, 0, what, "finite and not negative");
+  require_at_least(queue, resident, 0, what, "finite and not negative", team.share(rows).first);
   require(team.sum(reduce(queue, rows, kernels::FindExtent<float>{resident})).high > 0,
           "every {} is 0", what);
   return resident;

@@ -6,45 +6,30 @@
 #include "tare/features.hpp"
 
 #include "core/checks.hpp"
+#include "core/columns.hpp"
 #include "core/moments.hpp"
 #include "core/team.hpp"
 
 namespace tare {
 namespace {
 
+using detail::as_levels;
 using detail::require;
 using detail::Team;
 using Tables = std::vector<std::reference_wrapper<const Table>>;
-
-// Numbers become levels by their shortest decimal form.
-Column as_levels(const Column& column) {
-  if (column.type == ColumnType::text) return column;
-  Column text{.name = column.name, .type = ColumnType::text};
-  for (const double value : column.numbers) {
-    const double unsigned_zero = value + 0.0;
-    text.codes.push_back(std::isnan(value) ? kUnknown
-                                           : text.levels.add(fmt::format("{}", unsigned_zero)));
-  }
-  return text;
-}
 
 bool has_numbers(const Column& column) {
   return std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
 }
 
-// Unlike Table::find, never reads a name as a position.
-const Column* named(const Table& table, const std::string& name) {
-  const Column* column = table.find(name);
-  const bool by_position = name.find_first_not_of("0123456789") == std::string::npos;
-  return column != nullptr && by_position && column->name != name ? nullptr : column;
-}
-
-const Column& checked_column(const Table& table, const std::string& name) {
+const Column& checked_column(const Team& team, const Table& table, const std::string& name) {
+  const std::int64_t first_row = team.share(table.rows()).first;
   const Column& column = table.at(name);
   require(column.size() == table.rows(), "column '{}' has {} cells, and the first column has {}",
           column.name, column.size(), table.rows());
-  for (std::size_t row = 0; row < column.numbers.size(); ++row) {
-    require(!std::isinf(column.numbers[row]), "column '{}' is infinite in row {}", name, row + 1);
+  for (std::int64_t row = 0; row < std::ssize(column.numbers); ++row) {
+    require(!std::isinf(column.numbers[row]), "column '{}' is infinite in row {}", name,
+            first_row + row + 1);
   }
   for (const std::int32_t code : column.codes) {
     require(code >= kUnknown && code < column.levels.size(), "column '{}' has no level {}", name,
@@ -63,7 +48,9 @@ std::vector<std::string> chosen_columns(const Tables& tables, const FeatureOptio
   }
   if (!names.empty()) return names;
   for (const Column& column : first.columns) {
-    const auto has_it = [&](const Table& table) { return named(table, column.name) != nullptr; };
+    const auto has_it = [&](const Table& table) {
+      return detail::namesake(table, column.name) != nullptr;
+    };
     if (std::ranges::all_of(tables, has_it)) names.push_back(column.name);
   }
   require(!names.empty(), "the tables have no column in common");
@@ -137,7 +124,7 @@ std::int64_t encode_levels(const EncodedColumn& encoded, const Column& column, f
 }
 
 std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, float* out,
-                            std::int64_t stride) {
+                            std::int64_t stride, std::int64_t first_row) {
   require(column.type == ColumnType::number, "column '{}' has text where numbers are expected",
           column.name);
   std::int64_t unmet = 0;
@@ -146,7 +133,7 @@ std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, 
     const double value =
         ((missing ? encoded.fill : column.numbers[row]) - encoded.mean) / encoded.deviation;
     require(std::abs(value) <= std::numeric_limits<float>::max(),
-            "column '{}' is too large for a float in row {}", column.name, row + 1);
+            "column '{}' is too large for a float in row {}", column.name, first_row + row + 1);
     out[row * stride] = static_cast<float>(value);
     if (missing && encoded.marks_missing) out[row * stride + 1] = 1;
     if (missing && !encoded.marks_missing) ++unmet;
@@ -164,7 +151,7 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
   FeatureEncoder encoder;
   for (const std::string& name : chosen_columns(tables, options)) {
     std::vector<const Column*> parts;
-    for (const Table& table : tables) parts.push_back(&checked_column(table, name));
+    for (const Table& table : tables) parts.push_back(&checked_column(team, table, name));
     const bool text =
         std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
     const bool numbers =
@@ -188,12 +175,17 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
 FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, const Table& table) {
   FeatureMatrix matrix{.rows = table.rows(), .columns = encoder.width()};
   matrix.values.resize(matrix.rows * matrix.columns);
+  const std::int64_t first_row = team.share(matrix.rows).first;
   std::int32_t first = 0;
   for (const EncodedColumn& encoded : encoder.columns) {
-    const Column& column = checked_column(table, encoded.name);
-    const auto fill = encoded.categorical ? encode_levels : encode_numbers;
-    const std::int64_t unmet = team.sum(
-        matrix.rows == 0 ? 0 : fill(encoded, column, matrix.values.data() + first, matrix.columns));
+    const Column& column = checked_column(team, table, encoded.name);
+    std::int64_t unmet = 0;
+    if (matrix.rows > 0) {
+      float* out = matrix.values.data() + first;
+      unmet = encoded.categorical ? encode_levels(encoded, column, out, matrix.columns)
+                                  : encode_numbers(encoded, column, out, matrix.columns, first_row);
+    }
+    unmet = team.sum(unmet);
     if (unmet > 0) {
       matrix.warnings.push_back(fmt::format(
           "column '{}' has {} {}", encoded.name, unmet,

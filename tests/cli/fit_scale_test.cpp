@@ -74,6 +74,9 @@ TEST_P(FitAtScale, AnEmptyShareChangesNothingAndABadLineStopsAll) {
   folder.write("bad.csv", rows + "u1,i1,four,1600000000\n");
   EXPECT_TRUE(refuses("fit mf bad.csv -o m.tare",
                       fmt::format("bad.csv, line {}", std::ranges::count(rows, '\n') + 1)));
+  folder.write("negative.csv", rows + "u1,i1,-3,1600000000\n");
+  EXPECT_TRUE(refuses("fit pu negative.csv -o m.tare",
+                      fmt::format("row {} is -3", std::ranges::count(rows, '\n'))));
 }
 
 TEST_P(FitAtScale, AKilledJobResumesOnOtherProcesses) {

@@ -45,6 +45,16 @@ TEST_P(FitCommand, PredictsToARedirectedStandardOutput) {
   EXPECT_TRUE(contains(run("predict m.tare pairs.csv -o /dev/stdout").out, "prediction\n3\nrows"));
 }
 
+TEST_P(FitCommand, WarnsOfSettingsThatChangeNothing) {
+  const std::string fit = "fit mf train.csv --rank 1 --iterations 1 --rate 0.01 -o m.tare ";
+  const std::string said =
+      run(fit + "--solver als --cg-steps 9 --patience 1 --checkpoint-every 2").err;
+  for (const std::string flag : {"--rate", "--cg-steps", "--patience", "--checkpoint-every"}) {
+    EXPECT_TRUE(contains(said, flag + " has no effect"));
+  }
+  EXPECT_FALSE(contains(run(fit + "--solver sgd").err, "no effect"));
+}
+
 TEST_P(FitCommand, TakesWeights) {
   folder.write("w.csv", "weight\n1\n0\n1\n0\n0\n");
   run_json("fit mf train.csv --rank 1 --iterations 1 --weights w.csv -o m.tare");

@@ -78,11 +78,12 @@ TEST_P(VerdictCommands, DemoRunsOnAGeneratedLog) {
 }
 
 TEST_P(VerdictCommands, ValidateNamesFlagsThatReproduceItsWeights) {
-  for (const std::string method : {"--strengths 10,100", "--method logistic --powers 0.5,1"}) {
+  for (const std::string method : {"--strengths 10,100", "--method logistic --powers 0.5,1",
+                                   "--method rake --means", "--means --lambda 30"}) {
     const auto result = run_json(
         "validate source.csv target.csv --label y --features x --columns x -o best.csv " + method);
     EXPECT_EQ(result["verdict"], "helps");
-    EXPECT_EQ(result["candidates"].size(), 2);
+    EXPECT_EQ(result["candidates"].size(), method.find("--means") == std::string::npos ? 2 : 1);
     run_json("weigh source.csv target.csv -o again.csv " + result["best"].get<std::string>());
     const std::vector<float> again = read_weights(folder / "again.csv");
     EXPECT_TRUE(all_near(read_weights(folder / "best.csv"), {again.begin(), again.end()}, 1e-5));

@@ -126,6 +126,15 @@ TEST_P(WeighTest, RefusesFlagsThatWouldBeIgnored) {
   EXPECT_TRUE(refuses(both + "--edges a", "--edges"));
 }
 
+TEST_P(WeighTest, PairsWhatPandasWroteWithAPlainFile) {
+  folder.write("pandas.csv", ",group,note\n0,1.0,a\n4,2.0,a\n7,2.0,b\n");
+  folder.write("plain.csv", ",group\n0,1\n1,2\n");
+  const auto done = run("weigh pandas.csv plain.csv --categorical group --method hard -o w.csv");
+  EXPECT_TRUE(contains(done.err, "weighing by group; leaving out the row ids in 1"));
+  EXPECT_TRUE(contains(done.err, "plain.csv has no column note"));
+  EXPECT_TRUE(all_near(read_weights(folder / "w.csv"), {1.5, 0.75, 0.75}, 1e-5));
+}
+
 TEST_P(WeighTest, SeveralProcessesWriteWhatOneDoes) {
   TARE_SKIP_WITHOUT_MPI();
   write_people("from.csv", 400, 0);

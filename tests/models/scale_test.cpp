@@ -4,10 +4,13 @@
 #include <mutex>
 #include <string>
 
+#include <fmt/core.h>
+
 #include "tare/metrics.hpp"
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
 #include "tare/recommend.hpp"
+#include "tare/shares.hpp"
 #include "tare/svdpp.hpp"
 
 #include "models/factorization/dealing.hpp"
@@ -245,7 +248,10 @@ TEST_P(Scale, AllProcessesRefuseWhatOneCannotDo) {
       if (last) change(changed);
       fit_pu(process, changed, {.rank = 1, .iterations = 1});
     };
-    EXPECT_ERROR(InvalidInput, "row 2 is -1", fit_changed([](auto& log) { log.values[1] = -1; }));
+    const SharePlace place = locate_share(process, own.size());
+    const std::int64_t before_last = last ? place.first : own.size();
+    EXPECT_ERROR(InvalidInput, fmt::format("row {} is -1", before_last + 2),
+                 fit_changed([](auto& log) { log.values[1] = -1; }));
     EXPECT_ERROR(InvalidInput, "index -3", fit_changed([](auto& log) { log.items[0] = -3; }));
     EXPECT_ERROR(InvalidInput, "have values", fit_changed([](auto& log) { log.values.clear(); }));
     EXPECT_ERROR(InvalidInput, "same users",

@@ -43,6 +43,14 @@ class FitFactors final : public Command {
     fit_.weigh(job, rows, log.size(), validation.size(), report);
 
     const auto fitted = Fit(context, rows, options_);
+    const Solver solver = fitted.report.options.solver;
+    const std::string reason = "under the solver " + name_of(solver_names(), solver);
+    if (solver != Solver::sgd) job.warn_if_given({"--rate"}, reason);
+    // SVD++ always takes such steps, for its implicit factors.
+    if (!std::is_same_v<Options, SvdppOptions> &&
+        (solver == Solver::als || solver == Solver::sgd)) {
+      job.warn_if_given({"--cg-steps"}, reason);
+    }
     Report used = options_report(fitted.report.options);
     if constexpr (kTakesGraphs) GraphFlags::describe(fitted.report.options.graph, used);
     fit_.finish(job, fitted, used, report);

@@ -33,6 +33,7 @@ class Validate final : public Command {
     flags.output("-o,--output", output_,
                  "Write the weights to use: the best, or ones if none gains", Need::optional);
     flags.choice("--method", method_, methods, "The weighting to try");
+    flags.flag("--means", means_, "Match the columns' means in place of their histograms");
     flags.option("--strengths", matching_search_.strengths,
                  "The lambdas that soft matching tries; inf is hard");
     flags.option("--powers,--flatten", ratio_search_.powers,
@@ -80,6 +81,8 @@ class Validate final : public Command {
     if (method_ != "soft") job.refuse({"--strengths"}, reason);
     if (method_ != "soft" && method_ != "recency") job.refuse({"--half-life"}, reason);
     if (method_ != "soft" && !is_ratio) job.refuse({"--lambda"}, reason);
+    if (!named(match_method_names(), method_)) job.refuse({"--means"}, reason);
+    if (means_) job.refuse({"--strengths", "--half-life"}, "does not apply to --means");
     if (!is_ratio) job.refuse({"--powers"}, reason);
     if (!is_ratio) job.refuse(RatioFlags::names(), reason);
     if (job.given("--strengths") && job.given("--lambda")) {
@@ -111,6 +114,7 @@ class Validate final : public Command {
     Context& context = job.context();
     if (const auto method = named(ratio_method_names(), method_)) return ratios(job, *method);
     if (method_ == "recency") return {decays(job)};
+    if (means_) return {{means(job, *named(match_method_names(), method_))}};
     matching_search_.match = matching_.match_options(job);
     if (const MatchMethod method = *named(match_method_names(), method_);
         method != MatchMethod::soft) {
@@ -129,6 +133,20 @@ class Validate final : public Command {
       for (const Candidate& decay : decays(job)) all.list.push_back(decay);
     }
     return all;
+  }
+
+  Candidate means(Job& job, MatchMethod method) {
+    if (on_logs_) throw InvalidInput("--means on a rating log needs --columns");
+    const MatchOptions options = matching_.means_options(job, method);
+    const FeatureOptions features{.columns = samples_.columns(job),
+                                  .categorical = samples_.categorical};
+    Candidate only{
+        {.method = method_, .coordinates = features.columns}, [this, &job, options, features] {
+          return match_means(job.context(), samples_.source().table(), samples_.target().table(),
+                             options, features, samples_.target_weights);
+        }};
+    if (!options.lambda.empty()) only.label.settings = {{"lambda", options.lambda}};
+    return only;
   }
 
   // Under the cap and the floor, as `weigh` would give them.
@@ -173,7 +191,8 @@ class Validate final : public Command {
     Report rows = Report::array();
     for (const CandidateResult& result : verdict.candidates) {
       rows.push_back(
-          {{"weighting", as_flags(result.label, on_logs_ ? "--coordinates" : "--columns")},
+          {{"weighting", as_flags(result.label, on_logs_ ? "--coordinates" : "--columns") +
+                             (means_ ? " --means" : "")},
            {"error", result.error},
            {"gain", result.gain},
            {"standard_error", result.standard_error},
@@ -194,6 +213,7 @@ class Validate final : public Command {
   std::string target_path_;
   std::string output_;
   std::string method_ = "soft";
+  bool means_ = false;
   bool on_logs_ = false;
   ValidateOptions options_;
   MatchingSearch matching_search_;

@@ -139,16 +139,7 @@ class MatchingMethods final : public MethodFamily {
   }
 
   Matching match_means(const WeighRequest& request, MatchMethod method) const {
-    MatchOptions options = request.matching.match_options(request.job);
-    if (method == MatchMethod::soft) {
-      if (options.lambda.empty()) options.lambda = {kDefaultLambda};
-    } else if (method != MatchMethod::hard && method != MatchMethod::rake) {
-      throw InvalidInput("--means takes --method soft, hard or rake");
-    } else if (!options.lambda.empty()) {
-      throw InvalidInput("--lambda applies to soft matching only");
-    }
-    if (method == MatchMethod::rake) options.distance = Distance::entropy;
-
+    const MatchOptions options = request.matching.means_options(request.job, method);
     Samples& samples = request.samples;
     const Table& source = samples.source().table();
     FeatureOptions features{.categorical = samples.categorical};

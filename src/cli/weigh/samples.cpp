@@ -24,8 +24,11 @@ bool is_named_like_an_id(const std::string& name) {
          name.ends_with("Id") || name.ends_with("ID");
 }
 
-bool is_row_id(const Sample& source, const Column& column, const Sample& target,
-               const Column& other) {
+// pandas and R put the rows' names in a first column that has no name, and so is called "1".
+bool is_row_id(Sample& source, const Column& column, const Sample& target, const Column& other) {
+  const std::vector<Column>& all = source.table().columns;
+  if (&column == all.data() && column.name == "1" && all.size() > 1 && all[1].name != "2")
+    return true;
   if (is_named_like_an_id(column.name)) return source.all_distinct(column);
   if (source.place().total < kFewestRowsOfAnUnnamedId) return false;
   return column.type == ColumnType::text ? source.all_distinct(column)
@@ -162,12 +165,16 @@ Samples::Shared Samples::shared_columns() {
   const Table& to = target().table();
   std::vector<std::string> chosen;
   std::vector<std::string> ids;
+  std::vector<std::string> unpaired;
   for (const Column& column : from.columns) {
-    const Column* other = to.find(column.name);
-    // In a file with no header, names are positions, and say nothing of a file that has one.
-    if (other == nullptr || other->name.size() != column.name.size()) continue;
     const auto is = [&](const std::string& name) { return from.find(name) == &column; };
     if (is(id_column) || is(outcome_column) || is(base_column_)) continue;
+    const Column* other = to.find(column.name);
+    // In a file with no header, names are positions, and say nothing of a file that has one.
+    if (other == nullptr || other->name.size() != column.name.size()) {
+      unpaired.push_back(column.name);
+      continue;
+    }
     if (to.find(target_column_) == other) continue;
     (is_row_id(source(), column, target(), *other) ? ids : chosen).push_back(column.name);
   }
@@ -176,14 +183,18 @@ Samples::Shared Samples::shared_columns() {
                                    source().path(), target().path(),
                                    ids.empty() ? "" : " but row ids"));
   }
-  return {chosen, ids};
+  return {chosen, ids, unpaired};
 }
 
 std::vector<std::string> Samples::default_columns(Job& job) {
-  const auto [chosen, ids] = shared_columns();
+  const auto [chosen, ids, unpaired] = shared_columns();
   job.note(fmt::format("weighing by {}{}{}", fmt::join(chosen, ", "),
                        ids.empty() ? "" : "; leaving out the row ids in ", fmt::join(ids, ", ")));
-  if (source().table().columns.front().name == "1" && (chosen.size() == 3 || chosen.size() == 4)) {
+  if (!unpaired.empty()) {
+    job.note(fmt::format("{} has no column {}", target().path(), fmt::join(unpaired, ", ")));
+  }
+  const bool numbered = chosen.front() == "1";
+  if (numbered && (chosen.size() == 3 || chosen.size() == 4)) {
     job.note(
         "the files have no header and are read as tables; for rating logs, give --coordinates");
   }

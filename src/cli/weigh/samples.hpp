@@ -70,6 +70,7 @@ class Samples {
   struct Shared {
     std::vector<std::string> usable;
     std::vector<std::string> row_ids;
+    std::vector<std::string> unpaired;  ///< The source's columns that the target lacks.
   };
   /// The columns that both tables have, less weights and the outcome.
   Shared shared_columns();

@@ -81,12 +81,13 @@ EntryBuffers merge_in_blocks(const Placement& placement, const Entries& share,
 EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
                              const kernels::ConfidenceRule& rule) {
   Queue& queue = placement.home();
+  const Index first_row = placement.team().share(rows.size()).first;
   const auto negative =
       reduce(queue, rows.values.size(),
              kernels::FindOutside<float>{rows.values, 0, std::numeric_limits<float>::max()});
   if (negative.found()) {
     refuse("the value of row {} is {}; positive-only data has counts, which are not negative",
-           negative.index + 1, download_one(queue, rows.values, negative.index));
+           first_row + negative.index + 1, download_one(queue, rows.values, negative.index));
   }
   EntryBuffers pairs =
       placement.whole() ? merge_cells(queue, rows, rule) : merge_in_blocks(placement, rows, rule);

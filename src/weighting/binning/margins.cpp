@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/columns.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/shares.hpp"
 
@@ -112,15 +113,17 @@ BinRule margin_rule(const Team& team, const Column& column, std::set<std::string
       team.any(levels.erase("") > 0 || std::ranges::count(column.codes, kUnknown) > 0 ||
                std::ranges::any_of(column.numbers, [](double x) { return std::isnan(x); }));
   if (column.type == ColumnType::number) return interval_rule(column, levels, has_missing);
+  std::set<std::string> plain;
+  for (const std::string& level : levels) plain.emplace(plain_level(level));
   for (int level = 0; level < column.levels.size(); ++level) {
-    levels.emplace(column.levels.name(level));
+    plain.emplace(plain_level(column.levels.name(level)));
   }
-  return categorical_rule(column.name, sorted_levels(team, levels), has_missing);
+  return categorical_rule(column.name, sorted_levels(team, plain), has_missing);
 }
 
 Index bin_of_level(const BinRule& rule, const std::string& level) {
   if (level.empty()) return rule.missing_bin();
-  return rule.categorical ? rule.levels.find(level)
+  return rule.categorical ? rule.levels.find(plain_level(level))
                           : bin_of(rule.edges, parse_interval(rule.column, level).low);
 }
 

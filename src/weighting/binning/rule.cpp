@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <unordered_map>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
+#include "core/columns.hpp"
 #include "core/option_checks.hpp"
 #include "weighting/binning/quantiles.hpp"
 
@@ -110,33 +110,16 @@ Array<Bin> bin_codes(const RowStream& rows, const Array<std::int32_t>& codes,
   });
 }
 
-Column as_text(const Column& column) {
-  if (column.type == ColumnType::text) return column;
-  Column text{.name = column.name, .type = ColumnType::text};
-  std::unordered_map<double, std::int32_t> codes;
-  text.codes.reserve(column.numbers.size());
-  for (Index row = 0; row < column.size(); ++row) {
-    const double number = column.numbers[row];
-    if (std::isnan(number)) {
-      text.codes.push_back(kUnknown);
-      continue;
-    }
-    const auto [place, added] = codes.try_emplace(number);
-    if (added) place->second = text.levels.add(number == 0 ? "0" : column.text(row));  // Not -0.
-    text.codes.push_back(place->second);
-  }
-  return text;
-}
-
 Array<Bin> bin_column(const RowStream& rows, const BinRule& rule, const Column& column) {
   if (column.type == ColumnType::number) {
-    if (rule.categorical) return bin_column(rows, rule, as_text(column));
+    if (rule.categorical) return bin_column(rows, rule, as_levels(column));
     return bin_numbers(rows, rule, rows.place<double>(column.numbers));
   }
   require(rule.categorical, "the column '{}' holds text, but it was binned as numbers",
           column.name);
   std::vector<Bin> table;
-  for (const std::int32_t level : column.levels.indices_in(rule.levels)) {
+  for (std::int32_t code = 0; code < column.levels.size(); ++code) {
+    const std::int32_t level = rule.levels.find(plain_level(column.levels.name(code)));
     table.push_back(level == kUnknown ? kernels::kNoBin : static_cast<Bin>(level));
   }
   const Array<std::int32_t> codes = rows.place<std::int32_t>(column.codes);

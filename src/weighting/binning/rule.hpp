@@ -51,9 +51,6 @@ Array<Bin> bin_codes(const RowStream& rows, const Array<std::int32_t>& codes,
 /// `InvalidInput` for text under a numeric rule. Collective.
 Array<Bin> bin_column(const RowStream& rows, const BinRule& rule, const Column& column);
 
-/// A column's cells as text: a number column's distinct values become levels.
-Column as_text(const Column& column);
-
 /// One column of the source and of the target, binned by one rule.
 struct BinnedColumn {
   BinRule rule;

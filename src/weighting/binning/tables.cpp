@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/columns.hpp"
 #include "runtime/sort.hpp"
 #include "weighting/binning/coordinate.hpp"
 
@@ -44,17 +45,10 @@ BinnedColumn bin_pair(const TablePair& rows, const Column& source, const Column&
   if (categorical || text) {
     require(!options.edges.contains(source.name), "'{}' is categorical, so it takes no edges",
             source.name);
-    return bin_levels(rows, as_text(source), as_text(target));
+    return bin_levels(rows, as_levels(source), as_levels(target));
   }
   return bin_numeric<double>(source.name, {rows.source, rows.source.place<double>(source.numbers)},
                              {rows.target, rows.target.place<double>(target.numbers)}, options);
-}
-
-// `Table::find` would also read a name such as "2" as a position.
-const Column* namesake(const Table& table, const std::string& name) {
-  const Column* column = table.find(name);
-  const bool numbered = name.find_first_not_of("0123456789") == std::string::npos;
-  return column != nullptr && (!numbered || column->name == name) ? column : nullptr;
 }
 
 }  // namespace

@@ -111,7 +111,8 @@ struct Flanks {
 
 // The first value at which the two samples' shares, with those `outside`, pass `tail`; if any.
 template <class Iterator>
-kernels::Extent past_tail(Iterator atom, const Iterator& end, const Three<double>& outside, double tail) {
+kernels::Extent past_tail(Iterator atom, const Iterator& end, const Three<double>& outside,
+                          double tail) {
   for (double mass = outside.source + outside.target; atom != end; ++atom) {
     mass += atom->shares.source + atom->shares.target;
     if (mass > tail) return {atom->value, atom->value};

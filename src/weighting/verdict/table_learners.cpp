@@ -22,7 +22,7 @@ struct Labels {
   std::vector<float> target;  // Empty if the target has no such column.
 };
 
-std::vector<std::string> as_text(const Column* column) {
+std::vector<std::string> cells_of(const Column* column) {
   std::vector<std::string> cells;
   for (std::int64_t row = 0; column != nullptr && row < column->size(); ++row) {
     cells.push_back(column->text(row));
@@ -32,7 +32,7 @@ std::vector<std::string> as_text(const Column* column) {
 
 // -1 and 1. The loss does not depend on which value is which.
 Labels class_labels(const Column& source, const Column* target) {
-  const std::vector<std::string> source_cells = as_text(&source);
+  const std::vector<std::string> source_cells = cells_of(&source);
   std::set<std::string> classes(source_cells.begin(), source_cells.end());
   classes.erase("");
   require(classes.size() == 2, "logistic regression needs a label with two values, and '{}' has {}",
@@ -47,7 +47,7 @@ Labels class_labels(const Column& source, const Column* target) {
     }
     return labels;
   };
-  return {signs(source_cells), signs(as_text(target))};
+  return {signs(source_cells), signs(cells_of(target))};
 }
 
 // Centred before they are rounded to float; the intercept absorbs the shift.
