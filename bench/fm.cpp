@@ -86,7 +86,8 @@ void sweep(benchmark::State& state, Solver solver) {
                           .l2 = 10,
                           .linear_l2 = 10,
                           .rate = 0.1F,
-                          .burn_in = kEndless - 1};
+                          .burn_in = kEndless - 1,
+                          .max_samples = 1};
   const FmTrainer::Problem problem{
       queue(), data.model, data.rows.span(), {kernels::Loss::squared, data.labels}, options};
   const auto trainer =

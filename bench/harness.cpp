@@ -18,6 +18,7 @@ ContextOptions context_options;
 std::optional<Context> opened;
 double size_scale = 1;
 bool tenfold = false;
+bool ceilings = true;
 bool any_failed = false;
 
 // Of the case that is running.
@@ -59,9 +60,10 @@ void add_benchmark(Registered& entry, bool tenth) {
 void print_help() {
   std::puts(
       "tare-bench [--device=auto|cpu|cuda] [--threads=N] [--scale=X] [--tenfold]\n"
-      "           [options below]\n"
+      "           [--no-ceilings] [options below]\n"
       "--scale multiplies the sizes. --tenfold first runs each case at a tenth of its size,\n"
-      "and reports the ratio of the two times as tenfold_cost.");
+      "and reports the ratio of the two times as tenfold_cost. --no-ceilings leaves out\n"
+      "the shares of the copy and exp2 rates, and the memory that measuring those takes.");
   benchmark::PrintDefaultHelp();
 }
 
@@ -77,6 +79,8 @@ void read_flag(const std::string& flag) {
     size_scale = std::stod(value);
   } else if (flag == "--tenfold") {
     tenfold = true;
+  } else if (flag == "--no-ceilings") {
+    ceilings = false;
   } else if (flag != "--device=auto") {
     throw std::invalid_argument("cannot read " + flag + "; see --help");
   }
@@ -125,11 +129,13 @@ void measure(benchmark::State& state, const std::function<void()>& work, const D
   case_seconds = total / static_cast<double>(state.iterations());
   if (demand.bytes > 0) {
     report_rate(state, "bytes", demand.bytes);
-    state.counters["percent_of_copy"] = 100 * demand.bytes / case_seconds / copy_bandwidth();
+    if (ceilings)
+      state.counters["percent_of_copy"] = 100 * demand.bytes / case_seconds / copy_bandwidth();
   }
   if (demand.exp2 > 0) {
     report_rate(state, "exp2", demand.exp2);
-    state.counters["percent_of_exp2"] = 100 * demand.exp2 / case_seconds / exp2_rate();
+    if (ceilings)
+      state.counters["percent_of_exp2"] = 100 * demand.exp2 / case_seconds / exp2_rate();
   }
 }
 

@@ -82,7 +82,7 @@ class Track:
     def bench(self, case: str) -> Finished:
         """The time is that of the case's work, for which the program has no command."""
         flags = (f"--benchmark_filter=^{case}/real_time", "--benchmark_format=json")
-        run = self._launch("tare-bench", *flags)
+        run = self._launch("tare-bench", *flags, "--no-ceilings")
         report = run.report["benchmarks"][0]
         return Finished(report, report["real_time"] / 1000, run.peak_bytes)
 
