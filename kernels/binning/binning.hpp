@@ -20,10 +20,11 @@ struct BinByEdges {
   Span<Bin> bins;
   TARE_HOST_DEVICE void operator()(Index i) const {
     const auto value = static_cast<double>(values[i]);
-    // A binary search whose steps depend on the edges' count alone: no branch to mispredict.
+    // Values come in no order, so unlike `count_at_most` this search has no branch to mispredict.
+    // The product keeps it so: g++ turns a conditional into a branch.
     Index below = 0;
     for (Index left = edges.size(); left > 0; left /= 2) {
-      below += edges[below + (left - 1) / 2] <= value ? (left + 1) / 2 : 0;
+      below += (left + 1) / 2 * static_cast<Index>(edges[below + (left - 1) / 2] <= value);
     }
     bins[i] = std::isnan(value) ? missing : static_cast<Bin>(below);
   }

@@ -65,7 +65,12 @@ class Parcels {
     kernels::parallel_tasks(host_.threads(), parcels, [&](Index n, int /*worker*/) {
       const Span<const kernels::Position> order = parcel(n);
       const T* from = column.data() + n % slices * kSlice;
-      for (Index i = 0; i < order.size(); ++i) packed[places[n] + i] = from[order[i]];
+      T* to = packed.data() + places[n];
+      for (Index i = 0; i < order.size(); ++i) {
+        // A parcel's entries lie too far apart for the processor's own prefetcher.
+        __builtin_prefetch(from + order[std::min(i + kPrefetchAhead, order.size() - 1)]);
+        to[i] = from[order[i]];
+      }
     });
     std::vector<std::span<const T>> pieces(team_.count());
     for (int p = 0; p < team_.count(); ++p) {
@@ -76,6 +81,7 @@ class Parcels {
 
  private:
   static constexpr Index kSlice = 1 << 19;
+  static constexpr Index kPrefetchAhead = 64;
 
   Queue& host_;
   Team team_;
@@ -102,12 +108,18 @@ WholeLog::WholeLog(const Team& team, const RatingsView& share)
 
 std::vector<Index> user_offsets(Queue& host, const Team& team, const Entries& share) {
   std::vector<Index> offsets(Index{share.user_count} + 1);
-  kernels::parallel_ranges(
-      host.threads(), share.size(), kernels::kElementsPerTask, [&](Index begin, Index end) {
-        for (Index i = begin; i < end; ++i) {
-          std::atomic_ref(offsets[share.users[i] + 1]).fetch_add(1, std::memory_order_relaxed);
-        }
-      });
+  const bool contended = host.threads() > 1;
+  kernels::parallel_ranges(host.threads(), share.size(), kernels::kElementsPerTask,
+                           [&](Index begin, Index end) {
+                             for (Index i = begin; i < end; ++i) {
+                               Index& count = offsets[share.users[i] + 1];
+                               if (contended) {
+                                 std::atomic_ref(count).fetch_add(1, std::memory_order_relaxed);
+                               } else {
+                                 ++count;
+                               }
+                             }
+                           });
   team.sum_each(offsets);
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   return offsets;
