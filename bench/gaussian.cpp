@@ -48,8 +48,10 @@ void density_ratio(benchmark::State& state, RatioMethod method) {
   const std::vector<float> points = normal_values(rows * kColumns, 1, 0);
   const auto source = upload(queue(), points);
   const auto target = upload(queue(), normal_values(rows * kColumns, 2, kShift));
+  queue().wait();
+  Context own({.device = context().device(), .threads = context().threads()});  // For its peak.
   const auto solve = [&] {
-    return estimate_ratio(context(), {detail::view_of(queue(), source), rows, kColumns},
+    return estimate_ratio(own, {detail::view_of(queue(), source), rows, kColumns},
                           {detail::view_of(queue(), target), rows, kColumns}, {.method = method});
   };
 
@@ -65,7 +67,7 @@ void density_ratio(benchmark::State& state, RatioMethod method) {
           method == RatioMethod::kmm ? Demand{.exp2 = reads * static_cast<double>(rows)}
                                      : Demand{.bytes = 2 * reads * kColumns * sizeof(float)});
   state.counters["passes"] = result.passes;
-  state.counters["context_peak_bytes"] = static_cast<double>(context().peak_memory());
+  state.counters["peak_bytes"] = static_cast<double>(own.peak_memory());
 }
 
 const Case gaussian_16("gaussian/d16", [](auto& state) { gaussian_times_vector(state, 16); });
