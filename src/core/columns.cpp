@@ -1,5 +1,6 @@
 #include "core/columns.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 #include <vector>
@@ -54,6 +55,14 @@ Column as_levels(const Column& column) {
     text.codes.push_back(place->second);
   }
   return text;
+}
+
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names) {
+  std::vector<std::string> names = team.merge({own_names.begin(), own_names.end()});
+  std::ranges::sort(names);
+  Ids levels;
+  for (const std::string& name : names) levels.add(name);
+  return levels;
 }
 
 }  // namespace tare::detail

@@ -2,10 +2,13 @@
 
 // How the columns of two tables, and their levels, are paired.
 
+#include <set>
 #include <string>
 #include <string_view>
 
 #include "tare/table.hpp"
+
+#include "core/team.hpp"
 
 namespace tare::detail {
 
@@ -18,5 +21,9 @@ std::string_view plain_level(std::string_view level);
 
 /// A column as text with plain levels. A number column's distinct values become its levels.
 Column as_levels(const Column& column);
+
+/// The names that any process has, sorted, so that their numbers do not depend on the order of the
+/// rows. Collective.
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names);
 
 }  // namespace tare::detail

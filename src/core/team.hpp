@@ -89,6 +89,14 @@ class Team {
     return received;
   }
 
+  /// As `gather`, but only process 0 gets the arrays.
+  template <class T>
+  std::vector<T> gather_on_leader(std::span<const T> mine) const {
+    std::vector<std::span<const T>> pieces(count());
+    pieces.front() = mine;
+    return exchange(pieces);
+  }
+
   /// Process `owner`'s array. The others' arguments are not read.
   template <class T>
   std::vector<T> broadcast(std::span<const T> values, int owner = 0) const {

@@ -22,8 +22,7 @@ bool has_numbers(const Column& column) {
   return std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
 }
 
-const Column& checked_column(const Team& team, const Table& table, const std::string& name) {
-  const std::int64_t first_row = team.share(table.rows()).first;
+const Column& checked_column(const Table& table, const std::string& name, std::int64_t first_row) {
   const Column& column = table.at(name);
   require(column.size() == table.rows(), "column '{}' has {} cells, and the first column has {}",
           column.name, column.size(), table.rows());
@@ -75,9 +74,7 @@ bool learn_levels(const Team& team, const std::vector<const Column*>& parts,
     }
   }
   encoded.marks_missing = team.any(encoded.marks_missing);
-  std::vector<std::string> all = team.merge({levels.begin(), levels.end()});
-  std::ranges::sort(all);
-  for (const std::string& level : all) encoded.levels.add(level);
+  encoded.levels = detail::sorted_levels(team, levels);
   return encoded.width() > 1;
 }
 
@@ -148,10 +145,16 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
   for (const std::string& name : options.categorical) {
     categorical.insert(tables.front().get().at(name).name);
   }
+  std::vector<std::int64_t> first_rows;
+  first_rows.reserve(tables.size());
+  for (const Table& table : tables) first_rows.push_back(team.share(table.rows()).first);
   FeatureEncoder encoder;
   for (const std::string& name : chosen_columns(tables, options)) {
     std::vector<const Column*> parts;
-    for (const Table& table : tables) parts.push_back(&checked_column(team, table, name));
+    parts.reserve(tables.size());
+    for (std::size_t at = 0; at < tables.size(); ++at) {
+      parts.push_back(&checked_column(tables[at], name, first_rows[at]));
+    }
     const bool text =
         std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
     const bool numbers =
@@ -178,7 +181,7 @@ FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, cons
   const std::int64_t first_row = team.share(matrix.rows).first;
   std::int32_t first = 0;
   for (const EncodedColumn& encoded : encoder.columns) {
-    const Column& column = checked_column(team, table, encoded.name);
+    const Column& column = checked_column(table, encoded.name, first_row);
     std::int64_t unmet = 0;
     if (matrix.rows > 0) {
       float* out = matrix.values.data() + first;

@@ -40,9 +40,7 @@ void write_csv(const Team& team, int threads, const std::filesystem::path& path,
           threads, owner == team.index() ? std::min(batch, rows - first) : 0, width,
           [&](Index row, CsvText& csv) { add_cells(first + row, csv); },
           [&](std::string_view piece) { text += piece; });
-      std::vector<std::span<const char>> to(team.count());
-      to[0] = text;
-      const std::vector<char> received = team.exchange(to);
+      const std::vector<char> received = team.gather_on_leader<char>(text);
       if (team.leads()) write({received.data(), received.size()});
     }
   }

@@ -150,11 +150,6 @@ Ranking nearest(Queue& queue, const FactorSide& side, int rank, std::string_view
   return result;
 }
 
-/// The users that this process serves, as a model of their own.
-FactorData own_users(const Team& team, const FactorData& model, const RowCuts& owners) {
-  return users_between(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
-}
-
 // A test row goes to the process that serves its user.
 RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel& model,
                               const RatingsView& test, const RankingOptions& options) {

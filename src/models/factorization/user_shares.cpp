@@ -15,6 +15,10 @@ Array<T> borrowed_part(const Array<T>& array, Index first, Index count) {
   return {part_of(array, first, count), nullptr};
 }
 
+UserRange own_range(const Team& team, const RowCuts& owners) {
+  return {owners.first_row(team.index()), owners.first_row(team.index() + 1)};
+}
+
 }  // namespace
 
 void require_seen_items(const FactorData& model, const UserRange& users) {
@@ -34,13 +38,12 @@ RowCuts split_users(const Team& team, const FactorData& model, bool needed) {
   owners.starts.front() = 0;
   owners.starts.push_back(users);
   require(std::ranges::is_sorted(owners.starts), "the processes hold different models");
-  if (needed) {
-    require_seen_items(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
-  }
+  if (needed) require_seen_items(model, own_range(team, owners));
   return owners;
 }
 
-FactorData users_between(const FactorData& model, const UserRange& users) {
+FactorData own_users(const Team& team, const FactorData& model, const RowCuts& owners) {
+  const UserRange users = own_range(team, owners);
   const Index count = users.end - users.first;
   FactorData part = model;
   part.users = {
@@ -57,19 +60,13 @@ FactorData users_between(const FactorData& model, const UserRange& users) {
 
 void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file) {
   const RowCuts owners = split_users(team, model, /*needed=*/true);
-  const FactorData own =
-      users_between(model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
+  const FactorData own = own_users(team, model, owners);
   const Share share = team.share(own.seen_items.size());
-  const auto send = [&]<class T>(const std::vector<T>& piece) {
-    std::vector<std::span<const T>> pieces(team.count());
-    pieces.front() = piece;
-    return team.exchange(pieces);
-  };
 
   std::vector<Index> offsets = own.seen_offsets.to_vector();
   for (Index& offset : offsets) offset += share.first;
   if (!team.leads()) offsets.erase(offsets.begin());
-  offsets = send(offsets);
+  offsets = team.gather_on_leader<Index>(offsets);
   if (file != nullptr) {
     file->put("seen.offsets", offsets);
     file->open_section<std::int32_t>("seen.items", share.total);
@@ -78,7 +75,8 @@ void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* fil
   for (Index first = 0; first < share.total; first += kPiece) {
     const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
     const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
-    const auto piece = send(part_of(own.seen_items, begin, end - begin).to_vector());
+    const auto piece = team.gather_on_leader<std::int32_t>(
+        part_of(own.seen_items, begin, end - begin).to_vector());
     if (file != nullptr) file->append(piece);
   }
 }

@@ -86,14 +86,6 @@ void check_options(const CoordinateOptions& options, const std::vector<std::stri
   }
 }
 
-Ids sorted_levels(const Team& team, const std::set<std::string>& own_names) {
-  std::vector<std::string> names = team.merge({own_names.begin(), own_names.end()});
-  std::ranges::sort(names);
-  Ids levels;
-  for (const std::string& name : names) levels.add(name);
-  return levels;
-}
-
 template <class T>
 Array<Bin> bin_numbers(const RowStream& rows, const BinRule& rule, const Array<T>& values) {
   const Buffer<double> edges = upload(rows.queue, rule.edges);

@@ -4,7 +4,6 @@
 // and any later rows in the same way.
 
 #include <cstdint>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -34,10 +33,6 @@ BinRule categorical_rule(std::string column, Ids levels, bool has_missing);
 
 /// Throws `InvalidInput` for options that are out of range, or edges for none of `columns`.
 void check_options(const CoordinateOptions& options, const std::vector<std::string>& columns);
-
-/// The names that any process has, sorted, so that bins do not depend on the order of the rows.
-/// Collective.
-Ids sorted_levels(const Team& team, const std::set<std::string>& own_names);
 
 /// Bins numbers by a numeric rule.
 template <class T>
