@@ -152,6 +152,8 @@ TEST_P(VerdictCommands, ValidateRefusesWhatItCannotDo) {
   EXPECT_TRUE(refuses(start + "--label big --learner ridge", "'big' is text"));
   EXPECT_TRUE(refuses(start + "--label y --learner logistic", "two values"));
   EXPECT_TRUE(refuses(start + "--label y --sigma 1", "--sigma does not apply"));
+  EXPECT_TRUE(
+      refuses(start + "--label y --time-unit 60", "--time-unit applies to the coordinates"));
 }
 
 }  // namespace

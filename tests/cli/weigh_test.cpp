@@ -122,6 +122,7 @@ TEST_P(WeighTest, RefusesFlagsThatWouldBeIgnored) {
   EXPECT_TRUE(refuses("weigh cells.csv -o w.csv", "either a TARGET file or --margins"));
   EXPECT_TRUE(refuses(both + "--half-life 3", "--half-life does not apply to --method soft"));
   EXPECT_TRUE(refuses(both + "--means --bins 5", "--bins does not apply to --means"));
+  EXPECT_TRUE(refuses(both + "--time-unit 60", "--time-unit applies to the coordinates"));
   EXPECT_TRUE(refuses(both + "--base-weights n", "cells.csv: there is no column 'n'"));
   EXPECT_TRUE(refuses(both + "--edges a", "--edges"));
 }

@@ -149,6 +149,7 @@ bool Samples::are_logs(const Job& job) const {
 }
 
 const std::vector<std::string>& Samples::columns(Job& job) {
+  job.refuse({"--time-unit"}, "applies to the coordinates of rating logs only");
   if (columns_.empty()) columns_ = named_columns_.empty() ? default_columns(job) : named_columns_;
   return columns_;
 }
