@@ -1,9 +1,11 @@
 #include <cstdlib>
 #include <cstring>
+#include <limits>
 
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "runtime/machine_memory.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/queue.hpp"
 #include "runtime/simd.hpp"
@@ -39,6 +41,11 @@ class CpuQueue final : public Queue {
   }
 
  private:
+  // An application's allocator may have memory of another kind, such as a mapped file.
+  std::size_t capacity_bytes() const override {
+    return allocator() != nullptr ? std::numeric_limits<std::size_t>::max() : machine_bytes_;
+  }
+
   void* acquire(std::size_t bytes) override {
     if (allocator() != nullptr) return allocator()->allocate(bytes, nullptr);
     // Huge pages spare the gathers of factor rows most of their TLB misses.
@@ -53,6 +60,8 @@ class CpuQueue final : public Queue {
     if (allocator() != nullptr) return allocator()->deallocate(memory, bytes, nullptr);
     std::free(memory);
   }
+
+  std::size_t machine_bytes_ = static_cast<std::size_t>(machine_memory());
 };
 
 }  // namespace

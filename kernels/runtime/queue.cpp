@@ -49,6 +49,12 @@ void Queue::require_room(std::size_t bytes) const {
                                 in_words(held_bytes_ + bytes), in_words(limit_bytes_)));
 }
 
+void Queue::require_capacity(std::size_t bytes) const {
+  if (bytes <= capacity_bytes() - held_bytes_) return;
+  throw OutOfMemory(fmt::format("the job needs at least {}, and this machine has {}",
+                                in_words(held_bytes_ + bytes), in_words(capacity_bytes())));
+}
+
 std::size_t Queue::workspace_bytes(std::size_t wanted) const {
   return std::min(wanted, free_bytes() / 2);
 }
@@ -69,6 +75,7 @@ void* Queue::allocate(std::size_t bytes) {
                     "memory limit of {}",
                     in_words(held_bytes_ + bytes), in_words(limit_bytes_)));
   }
+  require_capacity(bytes);
   void* memory = nullptr;
   try {
     memory = acquire(bytes);

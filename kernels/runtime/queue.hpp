@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <string>
 #include <vector>
@@ -39,6 +40,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   bool has_room(std::size_t bytes) const { return bytes <= free_bytes(); }
   /// Throws `OutOfMemory`, with the size that the job needs, unless `has_room(bytes)`.
   void require_room(std::size_t bytes) const;
+  /// Likewise if the device itself is too small for `bytes` more, whatever the limit.
+  void require_capacity(std::size_t bytes) const;
 
   /// The bytes that a tiled operation should keep its workspace under: `wanted`, or less when the
   /// memory limit is near.
@@ -73,6 +76,8 @@ class Queue : public std::enable_shared_from_this<Queue> {
   Allocator* allocator() const { return allocator_.get(); }
 
  private:
+  /// All the memory that there is, on a device where `acquire` would succeed beyond it.
+  virtual std::size_t capacity_bytes() const { return std::numeric_limits<std::size_t>::max(); }
   /// Null when the device is full.
   virtual void* acquire(std::size_t bytes) = 0;
   virtual void give_back(void* memory, std::size_t bytes) noexcept = 0;

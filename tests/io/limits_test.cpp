@@ -8,8 +8,8 @@
 
 #include "tare/word_vectors.hpp"
 
-#include "core/host_memory.hpp"
 #include "io/reading.hpp"
+#include "runtime/machine_memory.hpp"
 
 namespace tare::test {
 namespace {
@@ -83,14 +83,14 @@ TEST_F(Limits, TheTightestControlGroupCounts) {
   for (const char* name : {"proc/self", "sys/fs/cgroup/job/step", "sys/fs/cgroup/memory"}) {
     std::filesystem::create_directories(folder / name);
   }
-  EXPECT_EQ(detail::control_group_limit(folder.path()), INFINITY);
+  EXPECT_EQ(kernels::control_group_limit(folder.path()), INFINITY);
   folder.write("proc/self/cgroup", "0::/job/step\n");
   folder.write("sys/fs/cgroup/job/memory.max", "5000\n");
   folder.write("sys/fs/cgroup/job/step/memory.max", "max\n");
-  EXPECT_EQ(detail::control_group_limit(folder.path()), 5000);
+  EXPECT_EQ(kernels::control_group_limit(folder.path()), 5000);
   folder.write("proc/self/cgroup", "5:cpu:/other\n4:memory:/docker/absent\n");
   folder.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n");
-  EXPECT_EQ(detail::control_group_limit(folder.path()), 7000);
+  EXPECT_EQ(kernels::control_group_limit(folder.path()), 7000);
 }
 
 TEST_F(Limits, ALineMayHave64MiB) {

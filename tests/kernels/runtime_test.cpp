@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/machine_memory.hpp"
 #include "runtime/products.hpp"
 #include "runtime/random.hpp"
 #include "sparse/sparse.hpp"
@@ -33,6 +34,20 @@ TEST_P(Runtime, CopiesArraysLongerThanTheStagingBuffers) {
   std::vector<std::int32_t> values(emulated() ? 1000 : 9'000'001);
   std::iota(values.begin(), values.end(), 0);
   EXPECT_TRUE(download(queue(), clone(queue(), upload(queue(), values))) == values);
+}
+
+// Linux would grant every quarter, since none is touched.
+TEST(CpuQueue, RefusesMoreMemoryThanTheMachineHas) {
+  if (TARE_EMULATED) GTEST_SKIP() << "a sanitizer keeps records of all that is granted";
+  const auto queue = open_cpu_queue({});
+  const auto quarter = static_cast<Index>(machine_memory() / 4);
+  std::vector<Buffer<char>> held;
+  const auto take_five = [&] {
+    while (held.size() < 5) held.emplace_back(*queue, quarter);
+  };
+  EXPECT_ERROR(OutOfMemory, "the job needs at least", take_five());
+  held.clear();
+  EXPECT_EQ(download(*queue, zeros<int>(*queue, 2)), (std::vector{0, 0}));
 }
 
 TEST_P(Runtime, GroupsStably) {

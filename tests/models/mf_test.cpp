@@ -192,6 +192,19 @@ TEST_P(Mf, SurvivesSaveAndLoadWithoutAGpu) {
             model.predict(cpu, log).values.to_vector());
 }
 
+TEST(MfOnTheCpu, NamesTheSizeOfAModelThatNoMachineHolds) {
+  Context cpu({.device = Device::cpu});
+  const RatingLog log = log_of({{"a", "x", 5}, {"b", "x", 1}});
+  const RatingsView wide{.users = log.users,
+                         .items = log.items,
+                         .values = log.values,
+                         .user_count = 1 << 30,
+                         .item_count = 1 << 30};
+  // 2^31 rows of 4,096 floats, and 28 bytes of bookkeeping for each.
+  EXPECT_ERROR(OutOfMemory, "needs at least 32824.1 GiB", fit_mf(cpu, wide, {.rank = 4096}));
+  EXPECT_LT(cpu.peak_memory(), 1U << 20);
+}
+
 TEST_P(Mf, RefusesBadInput) {
   RatingLog log = log_of({{"a", "x", 5}, {"b", "x", 1}});
   const auto fit = [&](const MfOptions& settings) { fit_mf(context(), log, settings); };

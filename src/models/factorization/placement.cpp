@@ -222,6 +222,8 @@ RowCuts Placement::blocks_for(const Entries& share) const {
 }
 
 RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) const {
+  constexpr Index kLeastBytesPerEntry = 4 + 4;  // Its column in each orientation.
+  device().require_capacity(model_bytes(device(), model, 0) + kLeastBytesPerEntry * share.size());
   if (whole()) return {device(), share};
   const Outline users(*this, share);
   const Outline items(*this, share.transposed());
