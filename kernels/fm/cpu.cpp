@@ -3,6 +3,7 @@
 
 #include "fm/coordinate.hpp"
 #include "fm/row.hpp"
+#include "runtime/dots.hpp"
 #include "runtime/simd.hpp"
 
 namespace tare::kernels::fm {
@@ -31,6 +32,37 @@ void with_row_type(const Queue& queue, const MachineShape& shape, const Body& bo
     if (shape.stride() % kWide == 0) return pick.template operator()<kWide>();
     pick.template operator()<MachineShape::kPadding>();
   });
+}
+
+// A row's addresses come in a chain: its offset, its entries, their parameters. Each link is asked
+// for this many rows before the next is.
+constexpr Index kRowsAhead = 4;
+
+// Left as functions, GCC finds that these have no effect and drops the calls.
+[[gnu::always_inline]] inline void prefetch_parameters(const MachineShape& shape,
+                                                       const float* parameters,
+                                                       std::int32_t feature) {
+  prefetch_floats(parameters + shape.factor(feature), shape.stride());
+  prefetch_floats(parameters + shape.linear(feature), 1);
+}
+
+[[gnu::always_inline]] inline void prefetch_steps_after(const AdaGradSteps& job, Index step) {
+  const SparseSpan& rows = job.rows;
+  const Index far = job.order[step + 3 * kRowsAhead];
+  __builtin_prefetch(&rows.offsets[far]);
+  __builtin_prefetch(&job.labels.labels[far]);
+  if (!job.labels.weights.empty()) __builtin_prefetch(&job.labels.weights[far]);
+
+  const Index first_entry = rows.offsets[job.order[step + 2 * kRowsAhead]];
+  __builtin_prefetch(rows.columns.data() + first_entry);
+  __builtin_prefetch(rows.values.data() + first_entry);
+
+  const Index near = job.order[step + kRowsAhead];
+  for (Index e = rows.offsets[near]; e < rows.offsets[near + 1]; ++e) {
+    prefetch_parameters(job.shape, job.parameters.data(), rows.columns[e]);
+    prefetch_parameters(job.shape, job.squares.data(), rows.columns[e]);
+    __builtin_prefetch(&job.decays[rows.columns[e]]);
+  }
 }
 
 template <Role Kind>
@@ -93,6 +125,10 @@ void ScoreRows::on_cpu(Queue& queue) const {
   parallel_ranges(queue.threads(), scores.size(), grain, [&](Index begin, Index end) {
     with_row_type(queue, shape, [&]<class Row>(Row* /*type*/) {
       for (Index r = begin; r < end; ++r) {
+        const Index ahead = std::min(r + kRowsAhead, end - 1);
+        for (Index e = rows.offsets[ahead]; e < rows.offsets[ahead + 1]; ++e) {
+          prefetch_parameters(shape, parameters.data(), rows.columns[e]);
+        }
         const Row row{rows, shape, parameters.data(), rows.offsets[r], rows.offsets[r + 1]};
         scores[r] = parameters[shape.bias()] + row.partial_score();
       }
@@ -106,6 +142,7 @@ void AdaGradSteps::on_cpu(Queue& queue) const {
   parallel_ranges(threads, last - first, grain, [&](Index begin, Index end) {
     with_row_type(queue, shape, [&]<class Row>(Row* /*type*/) {
       for (Index step = first + begin; step < first + end; ++step) {
+        prefetch_steps_after(*this, step);
         const Index r = order[step];
         const Row row{rows, shape, parameters.data(), rows.offsets[r], rows.offsets[r + 1]};
         const float score = parameters[shape.bias()] + row.partial_score();
