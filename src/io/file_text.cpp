@@ -54,10 +54,18 @@ bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 // Whether every byte is from 1 to 127, in one pass at the speed of memory.
 bool is_plain_ascii(std::string_view text) {
-  unsigned char largest = 0;
-#pragma omp simd reduction(max : largest)
-  for (const char byte : text) largest = std::max<unsigned char>(largest, byte - 1);
-  return largest < 127;
+  constexpr std::size_t kLine = 64;
+  std::array<unsigned char, kLine> largest{};
+  const auto take = [&](const char* bytes, std::size_t count) {
+    prefetch_next_page(bytes);
+#pragma omp simd
+    for (std::size_t lane = 0; lane < count; ++lane) {
+      largest[lane] = std::max<unsigned char>(largest[lane], bytes[lane] - 1);
+    }
+  };
+  for (; text.size() >= kLine; text.remove_prefix(kLine)) take(text.data(), kLine);
+  take(text.data(), text.size());
+  return std::ranges::max(largest) < 127;
 }
 
 }  // namespace

@@ -21,6 +21,13 @@ using kernels::Index;
 /// whole words and vectors.
 inline constexpr int kReadableSlack = 64;
 
+/// For each cache line of a scan. A mapped file has small pages, and the processor's own prefetcher
+/// stops at the end of each. A prefetch past the text does no harm.
+[[gnu::always_inline]] inline void prefetch_next_page(const char* at) {
+  constexpr int kPageBytes = 4096;
+  __builtin_prefetch(at + kPageBytes, 0, 2);
+}
+
 /// An offset that is later than any in a file.
 inline constexpr Index kNowhere = std::numeric_limits<Index>::max();
 

@@ -44,6 +44,7 @@ bool find_stops(std::string_view lines, std::string_view separator, Index expect
   Index found = 0;
   for (std::uint32_t offset = 0; offset < lines.size() && found <= expected; offset += kStride) {
     const char* at = lines.data() + offset;
+    prefetch_next_page(at);
     std::uint64_t stops = positions_of(mark, '\n', at);
     if (separator.size() == 2) {
       stops &= positions_of(mark, mark, at + 1) | positions_of('\n', '\n', at);
@@ -53,7 +54,7 @@ bool find_stops(std::string_view lines, std::string_view separator, Index expect
     found += std::popcount(stops);
     do {
       for (int stop = 0; stop < kStopsAtOnce; ++stop, stops &= stops - 1) {
-        *out++ = offset + std::countr_zero(stops);
+        *out++ = offset + std::countr_zero(stops | 1ULL << 63);  // The bit spares a test for 0.
       }
     } while (stops != 0);
   }
@@ -94,6 +95,7 @@ TARE_FOR_EACH_VECTOR_WIDTH Census take_census(std::string_view text, std::string
     Counts quotes{};
     Counts blanks{};
     const auto count_lanes = [&](const char* bytes, int lanes) {
+      prefetch_next_page(bytes);
 #pragma omp simd
       for (int lane = 0; lane < lanes; ++lane) {
         const char byte = bytes[lane];
