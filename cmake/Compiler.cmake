@@ -1,3 +1,10 @@
+# ccache spares a second checkout, or a return to an earlier commit, the compiles that it has seen.
+find_program(TARE_CCACHE ccache)
+if(TARE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TARE_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TARE_CCACHE})
+endif()
+
 # Applies the project's language level, warnings and sanitizers to one target.
 function(tare_configure_target target)
   target_compile_features(${target} PUBLIC cxx_std_20)
