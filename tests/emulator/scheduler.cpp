@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <numeric>
 #include <random>
@@ -23,12 +24,21 @@ constexpr unsigned kMostThreads = 1024;
 
 enum class State { ready, at_warp, at_block, finished, faulted };
 
+struct AsyncCopy {
+  void* to;
+  const void* from;
+  std::size_t bytes;
+  int group;
+};
+
 struct Thread {
   std::unique_ptr<Fiber> fiber;  // Reused by later blocks and launches.
   State state = State::ready;
   unsigned mask = 0;
   int line = 0;
   Offer offer{};
+  std::vector<AsyncCopy> copies;
+  int committed_groups = 0;
 };
 
 std::array<Thread, kMostThreads> threads;
@@ -105,6 +115,8 @@ void run_block() {
   const std::span block(threads.data(), place.block_size.x);
   for (Thread& thread : block) {
     if (!thread.fiber) thread.fiber = std::make_unique<Fiber>(thread_main);
+    thread.copies.clear();
+    thread.committed_groups = 0;
   }
   do {
     for (Thread& thread : block) thread.state = State::ready;
@@ -156,6 +168,28 @@ const Offer* warp_exchange(unsigned mask, const Offer& offer) {
   threads[index].offer = offer;
   park(State::at_warp);
   return &delivered[index - index % kLanes];
+}
+
+void start_copy(void* to, const void* from, std::size_t bytes) {
+  if ((reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from)) % bytes !=
+      0) {
+    fault("misaligned asynchronous copy");
+  }
+  std::memset(to, 0xff, bytes);
+  Thread& thread = threads[place.thread.x];
+  thread.copies.push_back({to, from, bytes, thread.committed_groups});
+}
+
+void commit_copies() { ++threads[place.thread.x].committed_groups; }
+
+void await_copies(int pending_groups) {
+  Thread& thread = threads[place.thread.x];
+  auto copy = thread.copies.begin();
+  for (; copy != thread.copies.end() && copy->group < thread.committed_groups - pending_groups;
+       ++copy) {
+    std::memcpy(copy->to, copy->from, copy->bytes);
+  }
+  thread.copies.erase(thread.copies.begin(), copy);
 }
 
 void fault(const char* reason) {

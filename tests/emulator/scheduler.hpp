@@ -46,6 +46,11 @@ using Offer = std::array<std::uint32_t, 6>;
 /// lane's next collective.
 const Offer* warp_exchange(unsigned mask, const Offer& offer);
 
+/// A thread's asynchronous copies. Each spoils its target at once, and fills it only when awaited.
+void start_copy(void* to, const void* from, std::size_t bytes);
+void commit_copies();
+void await_copies(int pending_groups);
+
 /// Stops the kernel, and makes its launch throw `DeviceError`.
 [[noreturn]] void fault(const char* reason);
 

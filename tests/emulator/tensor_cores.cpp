@@ -24,6 +24,13 @@ HalfPair half_bits(float value) {
   return std::bit_cast<std::uint16_t>(static_cast<_Float16>(value));
 }
 
+const emulator::Offer* exchange_tile_rows(const void* row) {
+  if (reinterpret_cast<std::uintptr_t>(row) % 16 != 0) emulator::fault("misaligned tile row");
+  emulator::Offer halves{};
+  std::memcpy(halves.data(), row, 16);
+  return emulator::warp_exchange(kWholeWarp, halves);
+}
+
 }  // namespace
 
 HalfPair pack_halves(float first, float second) {
@@ -32,6 +39,12 @@ HalfPair pack_halves(float first, float second) {
 
 float2 unpack_halves(HalfPair pair) {
   return {half_values[pair & 0xffff], half_values[pair >> 16]};
+}
+
+HalfPair multiply_halves(HalfPair a, HalfPair b) {
+  const float2 left = unpack_halves(a);
+  const float2 right = unpack_halves(b);
+  return pack_halves(left.x * right.x, left.y * right.y);
 }
 
 void mma_16x8x16(float (&c)[4], const HalfPair (&a)[4], const HalfPair (&b)[2]) {
@@ -51,11 +64,14 @@ void mma_16x8x16(float (&c)[4], const HalfPair (&a)[4], const HalfPair (&b)[2]) 
   }
 }
 
+void load_tiles(HalfPair (&tiles)[4], const void* row) {
+  const emulator::Offer* rows = exchange_tile_rows(row);
+  const unsigned lane = emulator::lane();
+  for (unsigned tile = 0; tile < 4; ++tile) tiles[tile] = rows[8 * tile + lane / 4][lane % 4];
+}
+
 void load_tiles_transposed(HalfPair (&tiles)[4], const void* row) {
-  if (reinterpret_cast<std::uintptr_t>(row) % 16 != 0) emulator::fault("misaligned tile row");
-  emulator::Offer halves{};
-  std::memcpy(halves.data(), row, 16);
-  const emulator::Offer* rows = emulator::warp_exchange(kWholeWarp, halves);
+  const emulator::Offer* rows = exchange_tile_rows(row);
   const unsigned g = emulator::lane() / 4;
   const unsigned t = 2 * (emulator::lane() % 4);
   const auto element = [&](unsigned source) {

@@ -53,6 +53,58 @@ __device__ inline float fast_exp2(float x) {
   return result;
 }
 
+/// The square root on the special function unit, to 2 ulp.
+__device__ inline float fast_sqrt(float x) {
+  float result = 0;
+  asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// The greatest `value` of the warp, in every lane.
+__device__ inline unsigned warp_max(unsigned value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(~0U, value);
+#else
+  for (int distance = 16; distance > 0; distance /= 2) {
+    value = max(value, __shfl_xor_sync(~0U, value, distance));
+  }
+  return value;
+#endif
+}
+
+/// Starts a copy of 4, 8 or 16 aligned bytes from global to shared memory. The target is undefined
+/// until this thread has committed and awaited the copy; other threads also need a barrier.
+template <int Bytes>
+__device__ void copy_async(void* shared, const void* global) {
+#if __CUDA_ARCH__ >= 800
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(shared));
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(global), "n"(Bytes)
+                 : "memory");
+  }
+#else
+  memcpy(__builtin_assume_aligned(shared, Bytes), __builtin_assume_aligned(global, Bytes), Bytes);
+#endif
+}
+
+/// Makes one group, which may be empty, of the copies that this thread started since the last.
+__device__ inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits for all but the `Pending` latest of this thread's groups.
+template <int Pending>
+__device__ void await_copies() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+#endif
+}
+
 /// Adds to four floats of global memory, each atomically.
 __device__ inline void atomic_add(float4* total, float4 term) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
@@ -77,6 +129,12 @@ __device__ inline float2 unpack_halves(HalfPair pair) {
   return __half22float2(reinterpret_cast<const __half2&>(pair));
 }
 
+__device__ inline HalfPair multiply_halves(HalfPair a, HalfPair b) {
+  const __half2 product =
+      __hmul2(reinterpret_cast<const __half2&>(a), reinterpret_cast<const __half2&>(b));
+  return reinterpret_cast<const HalfPair&>(product);
+}
+
 /// c += a b on tensor cores, for a 16 x 16 `a` and a 16 x 8 `b`. Needs `GpuTraits::tensor_cores`.
 /// With g = lane / 4 and t = 2 (lane % 4), a lane holds:
 ///   a: the pairs along k that start at (g, t), (g + 8, t), (g, t + 8), (g + 8, t + 8)
@@ -95,9 +153,18 @@ __device__ inline void mma_16x8x16([[maybe_unused]] float (&c)[4],
 #endif
 }
 
-/// Loads four 8 x 8 tiles of halves from shared memory, transposed. Lane l passes the address of
-/// row l % 8 of tile l / 8, aligned to 16 bytes. With g and t as above, it gets the stored elements
-/// (t, g) and (t + 1, g) of each tile.
+/// Loads four 8 x 8 tiles of halves from shared memory. Lane l passes the address of row l % 8 of
+/// tile l / 8, aligned to 16 bytes. With g and t as above, it gets the elements (g, t) and
+/// (g, t + 1) of each tile.
+__device__ inline void load_tiles(HalfPair (&tiles)[4], const void* row) {
+  const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
+               : "=r"(tiles[0]), "=r"(tiles[1]), "=r"(tiles[2]), "=r"(tiles[3])
+               : "r"(address)
+               : "memory");
+}
+
+/// Likewise, but a lane gets the stored elements (t, g) and (t + 1, g).
 __device__ inline void load_tiles_transposed(HalfPair (&tiles)[4], const void* row) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0,%1,%2,%3}, [%4];"
