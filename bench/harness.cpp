@@ -19,6 +19,7 @@ std::optional<Context> opened;
 double size_scale = 1;
 bool tenfold = false;
 bool ceilings = true;
+double least_seconds = 0.5;  // Google Benchmark's default for --benchmark_min_time.
 bool any_failed = false;
 
 // Of the case that is running.
@@ -86,7 +87,14 @@ void read_flag(const std::string& flag) {
   }
 }
 
+// Google Benchmark keeps its flags to itself. A value such as 10x is a count of runs.
+void read_least_seconds(const std::string& flag) {
+  if (!flag.starts_with("--benchmark_min_time=")) return;
+  least_seconds = flag.ends_with('x') ? 0 : std::stod(flag.substr(flag.find('=') + 1));
+}
+
 int run_cases(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) read_least_seconds(argv[i]);
   benchmark::Initialize(&argc, argv, print_help);
   for (int i = 1; i < argc; ++i) read_flag(argv[i]);
   opened.emplace(context_options);
@@ -124,8 +132,13 @@ double seconds_of(const std::function<void()>& work) {
 
 void measure(benchmark::State& state, const std::function<void()>& work, const Demand& demand) {
   queue().wait();
+  // Left to find the number of runs by trial, Google Benchmark would build and check the input
+  // again for each trial. So its clock is started, and it is told the number afterwards.
   double total = 0;
-  while (state.KeepRunning()) total += seconds_of(work);
+  benchmark::IterationCount runs = 0;
+  state.end();
+  for (; runs < state.max_iterations || total < least_seconds; ++runs) total += seconds_of(work);
+  while (state.KeepRunningBatch(runs)) continue;
   case_seconds = total / static_cast<double>(state.iterations());
   if (demand.bytes > 0) {
     report_rate(state, "bytes", demand.bytes);
