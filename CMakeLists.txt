@@ -3,6 +3,7 @@ project(tare VERSION 0.1.0 DESCRIPTION "Learning from biased data" LANGUAGES CXX
 
 set(TARE_GPU auto CACHE STRING "GPU back end: auto (CUDA if nvcc is found), cuda, none or emulator")
 set_property(CACHE TARE_GPU PROPERTY STRINGS auto cuda none emulator)
+option(TARE_FOR_EVERY_GPU "Build machine code for each generation of GPUs, as a package needs" OFF)
 set(TARE_MPI auto CACHE STRING "MPI in the program: auto (if it is found), on or off")
 set_property(CACHE TARE_MPI PROPERTY STRINGS auto on off)
 set(TARE_SANITIZERS "" CACHE STRING "Value for -fsanitize=, such as address,undefined")

@@ -7,8 +7,8 @@ WORKDIR /tare
 COPY scripts/install-packages scripts/
 RUN scripts/install-packages --dist
 COPY . .
-# Machine code for each generation, and PTX from the last two for the GPUs that follow them.
-ARG CUDAARCHS="75-real;80-real;86-real;89-real;90-real;100;120"
+# Without a value, every supported GPU that this version of CUDA knows.
+ARG CUDAARCHS
 RUN make dist CMAKE_FLAGS=-DBUILD_SHARED_LIBS=ON
 
 # This image has cuBLAS and cuSPARSE, which Tare loads on first use. The .deb asks for the rest.

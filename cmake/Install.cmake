@@ -18,7 +18,7 @@ if(TARE_BUILD_PROGRAM)
   install(TARGETS tare_program)
 endif()
 if(TARE_BUILD_BENCHMARKS)
-  install(TARGETS tare-bench)
+  install(TARGETS tare-bench OPTIONAL)  # A plain `make` does not build it.
 endif()
 
 # The CMake package.

@@ -1,0 +1,30 @@
+# cmake -P architectures.cmake, in an empty folder: the choice of architectures, given stand-ins for
+# nvcc and nvidia-smi.
+cmake_minimum_required(VERSION 3.25)
+include(${CMAKE_CURRENT_LIST_DIR}/../../cmake/Architectures.cmake)
+set(ENV{PATH} "${CMAKE_CURRENT_BINARY_DIR}:$ENV{PATH}")
+
+function(stand_in name lines)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/${name} "#!/bin/sh\nprintf '%s\\n' ${lines}\n")
+  file(CHMOD ${CMAKE_CURRENT_BINARY_DIR}/${name} PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
+
+function(expect known gpus for_every_gpu wanted)
+  string(REGEX REPLACE "[0-9]+" "compute_\\0" known "${known}")
+  stand_in(nvcc "${known}")
+  stand_in(nvidia-smi "${gpus}")
+  tare_choose_architectures(chosen nvcc ${for_every_gpu})
+  if(NOT chosen STREQUAL wanted)
+    message(SEND_ERROR "for the GPUs '${gpus}': expected ${wanted}, and got ${chosen}")
+  endif()
+endfunction()
+
+set(cuda_12_0 "50 52 53 60 61 62 70 72 75 80 86 87 89 90")
+set(cuda_13_0 "75 80 86 87 88 89 90 100 110 103 120 121")
+expect("${cuda_13_0}" 8.6 ON "75-real;80-real;86-real;89-real;90;100-real;120")
+expect("${cuda_12_0}" "" ON "75-real;80-real;86-real;89-real;90")
+expect("${cuda_13_0}" "" OFF "75-real;80-real;90")
+expect("${cuda_12_0}" "'Failed to initialize NVML 580.1'; exit 18" OFF "75-real;80-real;90")
+expect("${cuda_13_0}" 6.1 OFF "75-real;80-real;90")
+expect("${cuda_13_0}" "8.0 8.0 7.0 12.0" OFF "80;120")
+expect("${cuda_12_0}" 12.0 OFF 90-virtual)
