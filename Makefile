@@ -14,7 +14,8 @@ configure = test -f build/$(1)/build.ninja || \
   cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR) $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
-.PHONY: all demo test bench race registers gpu-check fuzz dist dist-check lint packages clean
+.PHONY: all demo test bench race registers gpu-check dependencies fuzz dist dist-check lint \
+        packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -39,11 +40,16 @@ race: packages
 	build/race/venv/bin/python bench/peers/race.py $(CONTESTS)
 
 registers: all
-	scripts/kernel_resources.py build/release/tare
+	scripts/install-packages --sass
+	scripts/kernel_resources/registers.py build/release/tare
 
-gpu-check: packages
-	$(call build,release)
-	scripts/gpu-check
+# REPORT is a folder, BUDGET is in seconds, and STEPS names a few; see scripts/gpu_check/check.py.
+gpu-check: $(if $(wildcard dependencies/*),,packages)
+	scripts/gpu_check/check.py $(STEPS) $(if $(REPORT),--output "$(REPORT)") $(BUDGET:%=--seconds %)
+
+# For `make gpu-check` on a machine without a network.
+dependencies:
+	scripts/gather-dependencies
 
 fuzz:
 	scripts/install-packages --fuzz
@@ -51,8 +57,8 @@ fuzz:
 
 dist:
 	@scripts/install-packages --dist
-	$(call build,release,--target tare_program tare-bench)
-	cpack --config build/release/CPackConfig.cmake -B build/dist
+	$(call build,package)
+	cpack --config build/package/CPackConfig.cmake -B build/dist
 
 dist-check:
 	@scripts/install-packages --dist

@@ -1,6 +1,7 @@
 """Kernels on a GPU against PyTorch, KeOps and implicit, with the input already on the device."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -45,10 +46,12 @@ def relative_error(found: Any, expected: Array) -> str:
 def torch_pass(track: Track, power: int) -> Result:
     torch = import_module("torch")
     rows = track.sized(100_000_000, 10_000_000)
-    bins = [
-        (count * drawn(rows, Random(seed).uniform) ** power).astype(np.int32)
-        for seed, count in enumerate(BIN_COUNTS)
-    ]
+
+    def draw_bins(seed: int, count: int) -> Array:
+        return drawn(rows, lambda i: count * Random(seed).uniform(i) ** power, np.int32)
+
+    with ThreadPoolExecutor(track.threads) as pool:
+        bins = list(pool.map(draw_bins, range(len(BIN_COUNTS)), BIN_COUNTS))
     duals = np.split(0.2 * normals(sum(BIN_COUNTS), 7), np.cumsum(BIN_COUNTS)[:-1])
     columns = [
         (on_device(track, column), on_device(track, table.astype(np.float32)))

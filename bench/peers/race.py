@@ -76,15 +76,18 @@ def attempt(entry: Entry, run: Run, track: Track) -> None:
 def hold(contest: Contest, track: Track, rounds: int) -> Standing:
     machine = describe(track)
     track = replace(track, threads=contest.threads or track.threads)
-    if contest.prepare:
-        in_fresh_process(contest.prepare, track)
     field = [(Entry("Tare"), contest.tare)]
     for peer in contest.peers:
         try:
             entry = Entry(f"{peer.name} {importlib.metadata.version(peer.package)}", peer.aim)
         except importlib.metadata.PackageNotFoundError:
             entry = Entry(peer.name, peer.aim, note="not installed")
+            print(f"  {entry.name}: {entry.note}", flush=True)
         field.append((entry, peer.run))
+    if all(entry.note for entry, _ in field[1:]):
+        raise Unavailable("no peer is installed")
+    if contest.prepare:
+        in_fresh_process(contest.prepare, track)
     # The entrants take turns, so that a slow spell of the machine falls on all of them.
     for entry, run in field * rounds:
         if not entry.note:
@@ -103,6 +106,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", type=Path, default="build/race", help="the folder for inputs and results")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
     add("--rounds", type=int, default=3, help="runs of each entrant; the fastest counts")
+    add("--only-gpu", action="store_true", help="leave out the CPU's contests")
     add("--without-gpu", action="store_true", help="try the GPU's contests out on the CPU")
     arguments = parser.parse_args()
     for name in set(arguments.contests) - set(CONTESTS):
@@ -127,6 +131,8 @@ def main() -> int:
     tare_failed = False
     for name in arguments.contests or CONTESTS:
         contest = CONTESTS[name]
+        if arguments.only_gpu and not contest.gpu:
+            continue
         print(contest.title, flush=True)
         device = "cuda" if contest.gpu and not arguments.without_gpu else "cpu"
         try:
@@ -136,8 +142,11 @@ def main() -> int:
             standing = Standing(contest.title, "", note=f"Not run: {reason}.")
             print(f"  {standing.note}")
         standing.save(paths[name])
+        # After each contest, so that a race that is cut short leaves its results.
+        write_all(
+            {key: Standing.load(path) for key, path in paths.items() if path.exists()}, output
+        )
 
-    write_all({name: Standing.load(path) for name, path in paths.items() if path.exists()}, output)
     print(f"Wrote race.md, race.json and race.svg in {arguments.output}")
     return int(tare_failed)
 
