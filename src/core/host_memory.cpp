@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "runtime/machine_memory.hpp"
+#include "runtime/parallel.hpp"
 
 namespace tare::detail {
 
@@ -23,10 +24,17 @@ double usable_memory() {
   return bytes;
 }
 
-void prefer_huge_pages(void* start, std::size_t bytes) {
-  constexpr std::size_t kHugePage = 2 << 20;
+// Huge pages, where the system has them, make first touches several times cheaper. The ends that
+// do not fill one are left to whoever writes them.
+void map_pages(int threads, void* start, std::size_t bytes) {
+  constexpr kernels::Index kPage = 4 << 10;
+  constexpr kernels::Index kHugePage = 2 << 20;
   if (std::align(kHugePage, kHugePage, start, bytes) == nullptr) return;
-  madvise(start, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+  const kernels::Index whole = static_cast<kernels::Index>(bytes) / kHugePage * kHugePage;
+  madvise(start, whole, MADV_HUGEPAGE);
+  kernels::parallel_ranges(threads, whole, kHugePage, [&](auto begin, auto end) {
+    for (auto at = begin; at < end; at += kPage) static_cast<volatile char*>(start)[at] = 0;
+  });
 }
 
 }  // namespace tare::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <charconv>
 #include <functional>
 #include <limits>
 #include <utility>
@@ -30,7 +31,16 @@ std::uint64_t key_of(std::string_view name) {
 Ids Ids::numbered(std::int32_t count) {
   Ids ids;
   ids.reserve(count);
-  for (std::int32_t index = 0; index < count; ++index) ids.add(std::to_string(index));
+  constexpr std::int32_t kBatch = 1024;
+  std::array<std::array<char, 10>, kBatch> digits;
+  std::vector<std::string_view> names;
+  for (; ids.size() < count; names.clear()) {
+    for (std::int32_t at = 0; at < std::min(kBatch, count - ids.size()); ++at) {
+      char* first = digits[at].data();
+      names.emplace_back(first, std::to_chars(first, first + 10, ids.size() + at).ptr);
+    }
+    ids.add_all(names);
+  }
   return ids;
 }
 
@@ -52,7 +62,8 @@ void Ids::reserve(std::int32_t count) {
   const std::size_t capacity = std::bit_ceil(2 * static_cast<std::size_t>(std::max(count, 8)));
   if (capacity <= slots_.size()) return;
   std::vector<Slot> larger;
-  detail::allocate(larger, capacity);
+  detail::make_room(1, larger, capacity);
+  larger.resize(capacity);
   for (const Slot& slot : std::exchange(slots_, std::move(larger))) {
     if (slot.index == kUnknown) continue;
     std::size_t at = first_slot(slot.key);

@@ -20,8 +20,7 @@ namespace tare::detail {
 /// The cells of consecutive rows, few enough to stay in cache while each column is converted. Each
 /// worker refills its own, and the alignment keeps them off each other's cache lines.
 struct alignas(64) Block {
-  Index number = 0;      ///< Its place among the sheet's blocks.
-  Index first_slot = 0;  ///< Where its rows go in an array of `Sheet::slots()` elements.
+  Index number = 0;  ///< Its place among the sheet's blocks.
   int worker = 0;
   int width = 0;
   std::vector<const char*> starts;  ///< Of each row in the file, for messages.

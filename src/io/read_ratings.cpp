@@ -1,12 +1,10 @@
 #include <mutex>
 #include <span>
 
-#include "core/host_memory.hpp"
 #include "io/log_columns.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"
-#include "runtime/parallel.hpp"
 
 namespace tare::detail {
 namespace {
@@ -35,15 +33,16 @@ template <class T>
 class OptionalColumn {
  public:
   OptionalColumn(const Sheet& sheet, ValueColumns& columns, std::optional<int> column)
-      : sheet_(sheet), column_(column ? &columns.add(*column, kUse) : nullptr) {}
+      : sheet_(sheet), column_(column ? &columns.add(*column, kUse) : nullptr) {
+    if (column) values_.emplace(sheet);
+  }
 
-  Index slots() const { return column_ == nullptr ? 0 : sheet_.slots(); }
-
-  void read(const Block& block, std::vector<T>& values) {
-    if (column_ == nullptr) return;
-    T* out = values.data() + block.first_slot;
+  // Returns the block's values.
+  std::span<T> read(const Block& block) {
+    if (!values_) return {};
+    const std::span<T> out = values_->of(block.number);
     const std::vector<double> cells = column_->read(block);
-    const bool cast = cast_all(cells, out);
+    const bool cast = cast_all(cells, out.data());
     bool present = cast && !cells.empty();
     const char* missing = nullptr;
     for (Index row = 0; !cast && row < std::ssize(cells); ++row) {
@@ -66,18 +65,18 @@ class OptionalColumn {
     if (missing != nullptr && (first_missing_ == nullptr || missing < first_missing_)) {
       first_missing_ = missing;
     }
+    return out;
   }
 
-  void finish(std::vector<T>& values) const {
-    if (!sheet_.text().team().any(any_present_)) {
-      values = std::vector<T>();
-    } else if (const char* missing = sheet_.text().earliest(first_missing_)) {
+  std::vector<T> finish() && {
+    if (!sheet_.text().team().any(any_present_) || !values_) return {};
+    if (const char* missing = sheet_.text().earliest(first_missing_)) {
       refuse(
           "{}: the {} is missing; mend or remove the row, or leave the column out with "
           "--log-columns",
           sheet_.place(missing, column_->column), kUse == Use::time ? "time" : "value");
     }
-    sheet_.close_gaps(values);
+    return std::move(*values_).rows();
   }
 
  private:
@@ -85,21 +84,21 @@ class OptionalColumn {
 
   const Sheet& sheet_;
   ValueColumn* column_;
+  std::optional<Slots<T>> values_;
   std::mutex lock_;
   bool any_present_ = false;
   const char* first_missing_ = nullptr;
 };
 
 // Adds each row's time of day, from a column of its own, to its date.
-void add_clock(const Sheet& sheet, const Block& block, int column,
-               std::vector<std::int64_t>& times) {
+void add_clock(const Sheet& sheet, const Block& block, int column, std::span<std::int64_t> times) {
   for (Index row = 0; row < block.rows(); ++row) {
     const std::string_view cell = block.cell(row, column);
     const double seconds = parse_clock(cell);
     if (std::isnan(seconds)) {
       refuse("{}: {} is not a time of day", sheet.place(block.starts[row], column), shown(cell));
     }
-    times[block.first_slot + row] += unix_seconds(seconds);
+    times[row] += unix_seconds(seconds);
   }
 }
 
@@ -134,20 +133,13 @@ void warn_of_odd_cells(const FileText& text, const RatingLog& log) {
 RatingLog parse_ratings(const FileText& text) {
   Sheet sheet(text, InDoubt::data);
   const LogColumns columns = find_log_columns(sheet);
+  const auto value_column = text.options().ignore_values ? std::nullopt : columns[value_role];
+  const double row_bytes = 8 + (value_column ? 4 : 0) + (columns[time_role] ? 8 : 0);
+  text.require_memory(row_bytes * static_cast<double>(sheet.slots()));
   ValueColumns value_columns(sheet);
-  OptionalColumn<float> values(sheet, value_columns,
-                               text.options().ignore_values ? std::nullopt : columns[value_role]);
+  OptionalColumn<float> values(sheet, value_columns, value_column);
   OptionalColumn<std::int64_t> times(sheet, value_columns, columns[time_role]);
   const std::optional<int> clock = find_clock_column(sheet.layout(), columns[time_role]);
-
-  text.require_memory(8.0 * sheet.slots() + 4.0 * values.slots() + 8.0 * times.slots());
-  RatingLog log;
-  kernels::parallel_tasks(text.threads(), kRoles.size(), [&](Index task, int /*worker*/) {
-    if (task == 0) allocate(log.times, times.slots());
-    if (task == 1) allocate(log.users, sheet.slots());
-    if (task == 2) allocate(log.items, sheet.slots());
-    if (task == 3) allocate(log.values, values.slots());
-  });
 
   std::optional<TextColumn> users;
   std::optional<TextColumn> items;
@@ -155,16 +147,17 @@ RatingLog parse_ratings(const FileText& text) {
     users.emplace(sheet, *columns[user_role], TextColumn::Missing::is_refused);
     items.emplace(sheet, *columns[item_role], TextColumn::Missing::is_refused);
     sheet.scan([&](const Block& block) {
-      users->read(block, log.users);
-      items->read(block, log.items);
-      values.read(block, log.values);
-      times.read(block, log.times);
-      if (clock) add_clock(sheet, block, *clock, log.times);
+      users->read(block);
+      items->read(block);
+      values.read(block);
+      const std::span<std::int64_t> dates = times.read(block);
+      if (clock) add_clock(sheet, block, *clock, dates);
     });
   } while (value_columns.resolve_doubts());
 
-  values.finish(log.values);
-  times.finish(log.times);
+  RatingLog log;
+  log.values = std::move(values).finish();
+  log.times = std::move(times).finish();
   log.user_ids = std::move(*users).finish(log.users);
   log.item_ids = std::move(*items).finish(log.items);
   sheet.report_warnings();

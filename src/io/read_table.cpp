@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "core/host_memory.hpp"
 #include "io/column_names.hpp"
 #include "io/readers.hpp"
 #include "io/text_column.hpp"
 #include "io/value_columns.hpp"
-#include "runtime/parallel.hpp"
 
 namespace tare::detail {
 
@@ -28,31 +26,36 @@ Table parse_table(const FileText& text) {
 
   Table table{std::vector<Column>(width)};
   std::vector<std::unique_ptr<TextColumn>> texts(width);
+  std::vector<std::unique_ptr<Slots<double>>> numbers(width);
   do {
-    kernels::parallel_tasks(text.threads(), width, [&](Index at, int /*worker*/) {
-      Column& column = table.columns[at] = {.name = sheet.layout().names[at]};
-      if (values[at] != nullptr && values[at]->spelling)
-        return allocate(column.numbers, sheet.slots());
-      column.type = ColumnType::text;
-      allocate(column.codes, sheet.slots());
-      texts[at] = std::make_unique<TextColumn>(sheet, at, TextColumn::Missing::is_unknown);
-    });
+    for (int at = 0; at < width; ++at) {
+      texts[at].reset();
+      numbers[at].reset();
+      if (values[at] != nullptr && values[at]->spelling) {
+        numbers[at] = std::make_unique<Slots<double>>(sheet);
+      } else {
+        texts[at] = std::make_unique<TextColumn>(sheet, at, TextColumn::Missing::is_unknown);
+      }
+    }
     sheet.scan([&](const Block& block) {
       for (int at = 0; at < width; ++at) {
-        Column& column = table.columns[at];
         if (texts[at]) {
-          texts[at]->read(block, column.codes);
+          texts[at]->read(block);
         } else {
-          values[at]->read(block, column.numbers.data() + block.first_slot);
+          values[at]->read(block, numbers[at]->of(block.number).data());
         }
       }
     });
   } while (value_columns.resolve_doubts());
 
   for (int at = 0; at < width; ++at) {
-    Column& column = table.columns[at];
-    if (texts[at]) column.levels = std::move(*texts[at]).finish(column.codes);
-    sheet.close_gaps(column.numbers);
+    Column& column = table.columns[at] = {.name = sheet.layout().names[at]};
+    if (texts[at]) {
+      column.type = ColumnType::text;
+      column.levels = std::move(*texts[at]).finish(column.codes);
+    } else {
+      column.numbers = std::move(*numbers[at]).rows();
+    }
   }
   sheet.report_warnings();
   const auto holds_its_name = [](const Column& column) {
@@ -72,13 +75,13 @@ std::vector<float> parse_weights(const FileText& text) {
           fmt::join(names, ", "));
 
   text.require_memory(static_cast<double>(sheet.slots()) * sizeof(float));
-  std::vector<float> weights;
-  allocate(weights, sheet.slots());
+  Slots<float> weights(sheet);
   ValueColumns value_columns(sheet);
   ValueColumn& column = value_columns.add(*found, Use::number);
   do {
     sheet.scan([&](const Block& block) {
       const std::vector<double> values = column.read(block);
+      const std::span<float> out = weights.of(block.number);
       for (Index row = 0; row < std::ssize(values); ++row) {
         const double weight = values[row];
         if (!(weight >= 0 && fits_float(weight))) {
@@ -87,13 +90,12 @@ std::vector<float> parse_weights(const FileText& text) {
                  : weight < 0       ? "negative"
                                     : "too large");
         }
-        weights[block.first_slot + row] = static_cast<float>(weight);
+        out[row] = static_cast<float>(weight);
       }
     });
   } while (value_columns.resolve_doubts());
-  sheet.close_gaps(weights);
   sheet.report_warnings();
-  return weights;
+  return std::move(weights).rows();
 }
 
 }  // namespace tare::detail

@@ -1,5 +1,6 @@
 #include "io/sheet.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <ranges>
 #include <span>
@@ -151,7 +152,6 @@ void Sheet::scan(Index first, Index last, const std::function<void(const Block&)
     Piece& piece = pieces_[first + task];
     Block& block = blocks_[worker];
     block.number = first + task;
-    block.first_slot = piece.first_slot;
     block.worker = worker;
     if (!piece.has_row_a_line ||
         !cut_plain_rows({piece.begin, piece.end}, piece.census, layout_.separator, block)) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
@@ -17,7 +16,7 @@ namespace tare::detail {
 /// A file of separated cells, cut into blocks of whole rows that threads read independently.
 ///
 /// A block's lines are counted first, and each gets a slot in the output, so that threads write in
-/// place. Empty lines leave slots unused, which `close_gaps` removes.
+/// place. Empty lines leave slots unused, which `Slots` removes.
 ///
 /// Under several processes a sheet is one share of the rows, with the layout of the whole file. The
 /// constructor, the scan of every block and `report_warnings` are then collective.
@@ -51,17 +50,6 @@ class Sheet {
   void report_warnings() const;
   /// For a caller that has found the columns' names among their cells.
   void warn_of_repeated_header() const;
-
-  template <class T>
-  void close_gaps(std::vector<T>& column) const {
-    if (column.empty()) return;
-    auto to = column.begin();
-    for (const Piece& piece : pieces_) {
-      const auto from = column.begin() + piece.first_slot;
-      to = from == to ? to + piece.rows : std::copy(from, from + piece.rows, to);
-    }
-    column.erase(to, column.end());
-  }
 
  private:
   struct Piece {

@@ -37,6 +37,7 @@ TextColumn::TextColumn(const Sheet& sheet, int column, Missing missing)
     : sheet_(sheet),
       column_(column),
       missing_(missing),
+      keys_(sheet),
       workers_(sheet.blocks() > 1 ? sheet.text().threads() : 1),
       visits_(sheet.blocks()),
       word_codes_(workers_.size()) {}
@@ -57,10 +58,10 @@ void TextColumn::read_words(const Block& block, std::span<std::int32_t> keys) {
   for (std::size_t at = 0; at < rows.size(); ++at) keys[rows[at]] = flipped(indices[at]);
 }
 
-void TextColumn::read(const Block& block, std::vector<std::int32_t>& codes) {
+void TextColumn::read(const Block& block) {
   Worker& worker = workers_[block.worker];
   Visit& visit = visits_[block.number];
-  const std::span keys = std::span(codes).subspan(block.first_slot, block.rows());
+  const std::span keys = keys_.of(block.number);
   std::int32_t next_word = flipped(worker.words.size());
   visit.has_words =
       !read_small_integers(block, column_, kNumbersPerRow * sheet_.slots(), keys.data());
@@ -119,8 +120,8 @@ void TextColumn::merge_finished_visits() {
   }
 }
 
-void TextColumn::turn_keys_into_codes(Index block, std::vector<std::int32_t>& codes) const {
-  const std::span keys = std::span(codes).subspan(sheet_.first_slot(block), sheet_.rows_in(block));
+void TextColumn::turn_keys_into_codes(Index block) {
+  const std::span keys = keys_.of(block);
   const std::int32_t* numbers = number_codes_.data();
   if (!visits_[block].has_words) {
     for (std::int32_t& key : keys) key = numbers[key];
@@ -135,8 +136,8 @@ void TextColumn::turn_keys_into_codes(Index block, std::vector<std::int32_t>& co
 Ids TextColumn::finish(std::vector<std::int32_t>& codes) && {
   merge_finished_visits();
   kernels::parallel_tasks(sheet_.text().threads(), sheet_.blocks(),
-                          [&](Index block, int /*worker*/) { turn_keys_into_codes(block, codes); });
-  sheet_.close_gaps(codes);
+                          [&](Index block, int /*worker*/) { turn_keys_into_codes(block); });
+  codes = std::move(keys_).rows();
   unify(sheet_.text().team(), sheet_.text().threads(), ids_, codes);
   return std::move(ids_);
 }

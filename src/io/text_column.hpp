@@ -9,7 +9,7 @@
 
 #include "tare/ids.hpp"
 
-#include "io/sheet.hpp"
+#include "io/slots.hpp"
 
 namespace tare::detail {
 
@@ -25,10 +25,10 @@ class TextColumn {
 
   TextColumn(const Sheet& sheet, int column, Missing missing);
 
-  /// Fills the block's slots of `codes` with keys.
-  void read(const Block& block, std::vector<std::int32_t>& codes);
-  /// After a scan: turns the keys into codes, closes the gaps, and returns the distinct cells of
-  /// the whole file. Collective.
+  /// Gives the block's cells their keys.
+  void read(const Block& block);
+  /// After a scan: sets `codes` to the rows' numbers, and returns the distinct cells of the whole
+  /// file. Collective.
   Ids finish(std::vector<std::int32_t>& codes) &&;
 
  private:
@@ -49,11 +49,12 @@ class TextColumn {
   void read_words(const Block& block, std::span<std::int32_t> keys);
   void merge(Visit& visit);
   void merge_finished_visits();
-  void turn_keys_into_codes(Index block, std::vector<std::int32_t>& codes) const;
+  void turn_keys_into_codes(Index block);
 
   const Sheet& sheet_;
   int column_;
   Missing missing_;
+  Slots<std::int32_t> keys_;
   std::vector<Worker> workers_;
   std::vector<Visit> visits_;
 

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/host_memory.hpp"
 #include "dense/dense.hpp"
 #include "models/factorization/slices.hpp"
 #include "pooling/pooling.hpp"
@@ -43,17 +44,18 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
 void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) {
   const Orientation& rows = matrix.by_user;
   std::vector<Index> offsets(rows.first + 1);
-  std::vector<std::int32_t> items(rows.columns.size() + rows.streamed.columns.size());
-  rows.for_each_block(queue, [&](const RowBlock& block) {
-    const Index start = offsets.back();
-    queue.download(items.data() + start, block.rows.columns.data(), block.rows.columns.bytes());
-    const Span<const Index> ends = block.rows.offsets.subspan(1, block.rows.rows());
-    for (const Index end : download(queue, ends)) offsets.push_back(start + end);
+  const Index entries = rows.columns.size() + std::ssize(rows.streamed.columns);
+  model.seen_items = filled_array<std::int32_t>(queue.threads(), entries, [&](std::int32_t* items) {
+    rows.for_each_block(queue, [&](const RowBlock& block) {
+      const Index start = offsets.back();
+      queue.download(items + start, block.rows.columns.data(), block.rows.columns.bytes());
+      const Span<const Index> ends = block.rows.offsets.subspan(1, block.rows.rows());
+      for (const Index end : download(queue, ends)) offsets.push_back(start + end);
+    });
   });
   if (!matrix.team.alone()) model.seen_users = {rows.first, std::ssize(offsets) - 1};
-  offsets.resize(rows.totals.size() + 1, std::ssize(items));
+  offsets.resize(rows.totals.size() + 1, entries);
   model.seen_offsets = Array(std::move(offsets));
-  model.seen_items = Array(std::move(items));
 }
 
 }  // namespace
@@ -88,15 +90,15 @@ Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float s
 }
 
 Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors) {
-  std::vector<float> host(factors.rows * factors.columns);
-  in_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
-    const Buffer<float> unpadded(queue, count * factors.columns);
-    for_each(queue, unpadded.size(),
-             kernels::CopyRows{
-                 factors.row_range(first, count), as_matrix(unpadded, factors.columns), {}});
-    queue.download(&host[first * factors.columns], unpadded.data(), unpadded.bytes());
+  return filled_array<float>(queue.threads(), factors.rows * factors.columns, [&](float* host) {
+    in_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
+      const Buffer<float> unpadded(queue, count * factors.columns);
+      for_each(queue, unpadded.size(),
+               kernels::CopyRows{
+                   factors.row_range(first, count), as_matrix(unpadded, factors.columns), {}});
+      queue.download(host + first * factors.columns, unpadded.data(), unpadded.bytes());
+    });
   });
-  return Array(std::move(host));
 }
 
 Factorization::Factorization(Queue& device, const RatingMatrix& data, const Objective& terms,
