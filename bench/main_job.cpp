@@ -1,11 +1,6 @@
 // The main job, from ratings in host memory or in a file to a model in host memory: three
 // coordinates, soft matching, and 15 sweeps at rank 64.
 
-#include <filesystem>
-
-#include <unistd.h>
-
-#include "tare/io.hpp"
 #include "tare/matching.hpp"
 #include "tare/mf.hpp"
 
@@ -34,22 +29,6 @@ void from_memory(benchmark::State& state) {
   measure(state, [&] { weigh_and_train(log, recent); });
   report_rate(state, "ratings", static_cast<double>(log.users.size()));
 }
-
-struct TemporaryCsv {
-  TemporaryCsv(const std::string& name, SyntheticLog log)
-      : path(std::filesystem::temp_directory_path() / ("tare-" + std::to_string(getpid()) + name)) {
-    write_ratings(
-        path, {std::move(log.users), std::move(log.items), std::move(log.values),
-               std::move(log.times), Ids::numbered(log.user_count), Ids::numbered(log.item_count)});
-  }
-  TemporaryCsv(const TemporaryCsv&) = delete;
-  TemporaryCsv& operator=(const TemporaryCsv&) = delete;
-  ~TemporaryCsv() { unlink(path.c_str()); }
-
-  RatingLog read() const { return read_ratings(path, {.threads = context().threads()}); }
-
-  std::filesystem::path path;
-};
 
 void from_file(benchmark::State& state) {
   const TemporaryCsv log("-log.csv", synthetic_log(netflix_shape()));

@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include <unistd.h>
+
+#include "tare/io.hpp"
+
 #include "harness.hpp"
 #include "runtime/random.hpp"
 
@@ -95,6 +99,19 @@ SyntheticLog synthetic_log(const LogShape& shape, bool recent) {
     }
   });
   return log;
+}
+
+TemporaryCsv::TemporaryCsv(const std::string& name, SyntheticLog log)
+    : path(std::filesystem::temp_directory_path() / ("tare-" + std::to_string(getpid()) + name)) {
+  write_ratings(
+      path, {std::move(log.users), std::move(log.items), std::move(log.values),
+             std::move(log.times), Ids::numbered(log.user_count), Ids::numbered(log.item_count)});
+}
+
+TemporaryCsv::~TemporaryCsv() { unlink(path.c_str()); }
+
+RatingLog TemporaryCsv::read() const {
+  return read_ratings(path, {.threads = context().threads()});
 }
 
 }  // namespace tare::bench

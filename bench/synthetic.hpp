@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <string>
 #include <vector>
 
 #include "tare/ratings.hpp"
@@ -45,5 +47,17 @@ struct SyntheticLog {
 /// With `recent`, a sample a hundredth of the size, in which users are more alike in activity and
 /// times lean late.
 SyntheticLog synthetic_log(const LogShape& shape, bool recent = false);
+
+/// A log as a file, for as long as this lives.
+struct TemporaryCsv {
+  TemporaryCsv(const std::string& name, SyntheticLog log);
+  TemporaryCsv(const TemporaryCsv&) = delete;
+  TemporaryCsv& operator=(const TemporaryCsv&) = delete;
+  ~TemporaryCsv();
+
+  RatingLog read() const;
+
+  std::filesystem::path path;
+};
 
 }  // namespace tare::bench
