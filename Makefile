@@ -15,7 +15,7 @@ configure = test -f build/$(1)/build.ninja || \
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
 .PHONY: all demo test bench race registers gpu-check dependencies fuzz dist dist-check lint \
-        packages clean
+        configure packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -65,11 +65,13 @@ dist-check:
 	$(call build,release,--target tare_program tare-bench)
 	tests/package/run build/release
 
-lint:
+lint: configure
 	scripts/install-packages --lint
+	scripts/lint
+
+configure: packages
 	$(call configure,release)
 	$(call configure,emulator)
-	scripts/lint
 
 packages:
 	@scripts/install-packages

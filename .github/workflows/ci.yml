@@ -23,7 +23,16 @@ jobs:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/cache@v4
+        with:
+          path: /tmp/ccache
+          key: ccache-${{ github.sha }}
+          restore-keys: ccache-
+      - run: echo "::notice::The tests on public data sets are skipped, as the data is not here."
       - run: .ci/run
+        env:
+          CCACHE_DIR: /tmp/ccache
+          CCACHE_MAXSIZE: 1G
 
   # Compiles every kernel for every architecture, which is slow, so it runs only on request.
   image:
