@@ -47,3 +47,7 @@ if(NOT TARE_SANITIZERS)
     add_test(NAME Scripts.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${name}_test.py)
   endforeach()
 endif()
+if(TARE_BUILD_BENCHMARKS)
+  add_test(NAME Scripts.aims
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/aims_test.py $<TARGET_FILE:tare-bench>)
+endif()

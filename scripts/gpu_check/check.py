@@ -18,7 +18,7 @@ import suites
 import timings
 from check_run import CORES, ROOT, CheckRun, Lacking
 from commands import Commands
-from report import Report, Step, Verdict
+from report import Report, Step, Verdict, answer_of
 
 DEPENDENCIES = ROOT / "dependencies"
 
@@ -49,8 +49,7 @@ def build(run: CheckRun, step: Step) -> None:
         options = re.findall(r"^(TARE_GPU|CMAKE_CUDA_ARCHITECTURES):\w+=(.*)", cache, re.MULTILINE)
         run.report.facts["Options"] = ", ".join(f"{name}={value}" for name, value in options)
         for compiler in re.findall(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.MULTILINE):
-            version = run.commands.run([compiler, "--version"]).output
-            run.report.facts["Compiler"] = version.partition("\n")[0]
+            run.report.facts["Compiler"] = answer_of(f"{compiler} --version", r"^.+")
     if ran.status == 0:
         step.conclude(Verdict.PASSED, "")
     elif ran.status is not None:
