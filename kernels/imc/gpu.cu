@@ -14,6 +14,7 @@ template struct GpuForEach<StepByAdaGrad>;
 template struct GpuForEach<DrawBatches>;
 template struct GpuForEach<TakeCosines>;
 template struct GpuForEach<SpreadSparseRows>;
-template struct GpuForEach<EraseColumn>;
+template struct GpuForEach<MarkKnownEntries>;
+template struct GpuForEach<KeepMarkedEntries>;
 
 }  // namespace tare::kernels

@@ -146,15 +146,29 @@ struct SpreadSparseRows {
   }
 };
 
-/// Turns the entries in column `unknown` into zeros of column 0.
-struct EraseColumn {
+/// places[e] = 1 unless entry e is in column `unknown`. The last, past every entry, gets 0.
+struct MarkKnownEntries {
+  Span<const std::int32_t> columns;
   std::int32_t unknown;
+  Span<Index> places;
+  TARE_HOST_DEVICE void operator()(Index e) const {
+    places[e] = e < columns.size() && columns[e] != unknown ? 1 : 0;
+  }
+};
+
+/// Over the entries or the offsets, whichever are more: copies `from` without the entries that were
+/// not marked. The marks have been scanned.
+struct KeepMarkedEntries {
+  SparseSpan from;
+  Span<const Index> places;
+  Span<Index> offsets;
   Span<std::int32_t> columns;
   Span<float> values;
-  TARE_HOST_DEVICE void operator()(Index e) const {
-    if (columns[e] != unknown) return;
-    columns[e] = 0;
-    values[e] = 0;
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    if (i < offsets.size()) offsets[i] = places[from.offsets[i]];
+    if (i >= from.columns.size() || places[i + 1] == places[i]) return;
+    columns[places[i]] = from.columns[i];
+    values[places[i]] = from.values[i];
   }
 };
 

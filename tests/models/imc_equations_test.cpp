@@ -141,6 +141,18 @@ HalfProblem worked_example() {
           .columns = {1}};
 }
 
+TEST_P(ImcEquations, KeepOnlyTheEntriesOfKnownColumns) {
+  FeatureBlock block{4,
+                     10,
+                     {upload(queue(), std::vector<Index>{0, 4, 4, 6, 7}),
+                      upload(queue(), std::vector<std::int32_t>{1, 2, 3, 7, 8, 9, 7}),
+                      upload(queue(), std::vector<float>{1, 2, 3, 4, 5, 6, 7})}};
+  EXPECT_EQ(keep_columns(queue(), block, upload(queue(), std::vector<std::int32_t>{2, 7})), 4);
+  EXPECT_EQ(download(queue(), block.arrays.offsets), (std::vector<Index>{0, 2, 2, 2, 3}));
+  EXPECT_EQ(download(queue(), block.arrays.columns), (std::vector<std::int32_t>{0, 1, 1}));
+  EXPECT_EQ(download(queue(), block.arrays.values), (std::vector<float>{2, 4, 7}));
+}
+
 TEST_P(ImcEquations, SolveTheWorkedExampleOfRatings) {
   expect_solution(worked_example(), {0.983801, 0.995654});
 }

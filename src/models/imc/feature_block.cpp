@@ -5,6 +5,7 @@
 
 #include "factors/factors.hpp"
 #include "imc/imc.hpp"
+#include "runtime/sort.hpp"
 
 namespace tare::detail {
 
@@ -56,9 +57,17 @@ Index keep_columns(Queue& queue, FeatureBlock& features, Span<const std::int32_t
   features.columns = known.size();
   const Index others =
       reduce(queue, columns.size(), kernels::LocateColumns{columns, known, columns});
-  for_each(queue, others > 0 ? columns.size() : 0,
-           kernels::EraseColumn{static_cast<std::int32_t>(known.size()), columns,
-                                features.arrays.values});
+  if (others == 0) return 0;
+  const Buffer<Index> places(queue, columns.size() + 1);
+  for_each(queue, places.size(),
+           kernels::MarkKnownEntries{columns, static_cast<std::int32_t>(known.size()), places});
+  run(queue, kernels::ExclusiveScan{places});
+  const Index count = columns.size() - others;
+  kernels::SparseBuffers kept{{queue, features.rows + 1}, {queue, count}, {queue, count}};
+  for_each(queue, std::max(columns.size(), kept.offsets.size()),
+           kernels::KeepMarkedEntries{features.arrays.span(), places, kept.offsets, kept.columns,
+                                      kept.values});
+  features.arrays = std::move(kept);
   return others;
 }
 

@@ -24,7 +24,7 @@ struct FeatureSpan {
   kernels::SparseSpan sparse() const { return {offsets, indices, values}; }
 
   FeatureSpan first_rows(Queue& queue, Index count) const;
-  /// out = X right, by cuBLAS or cuSPARSE on a GPU.
+  /// out = X right.
   void multiply(Queue& queue, MatrixSpan<const float> right, MatrixSpan<float> out) const;
   /// Some consecutive rows as a dense matrix.
   Resident<float> dense_rows(Queue& queue, Index first, Index count) const;

@@ -86,7 +86,7 @@ FeatureBlock conforming(Queue& queue, const FeatureProjection& projection,
   if (unknown > 0) {
     warnings.push_back(
         fmt::format("{} of the {} {} feature values are ignored: training never saw their index",
-                    unknown, block.arrays.values.size(), what));
+                    unknown, unknown + block.arrays.values.size(), what));
   }
   require(block.columns == projection.input_width,
           "the {} features have width {}, but the model was trained on width {}", what,
