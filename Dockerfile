@@ -11,7 +11,7 @@ COPY . .
 ARG CUDAARCHS
 RUN make dist CMAKE_FLAGS=-DBUILD_SHARED_LIBS=ON
 
-# This image has cuBLAS and cuSPARSE, which Tare loads on first use. The .deb asks for the rest.
+# This image has cuBLAS, which Tare loads on first use. The .deb asks for the rest.
 FROM nvidia/cuda:${CUDA_VERSION}-runtime-ubuntu24.04
 # Ubuntu withdraws a version when it updates a package, so a pin would soon break the build.
 # hadolint ignore=DL3008

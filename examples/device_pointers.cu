@@ -63,8 +63,8 @@ double balanced_mean(cudaStream_t stream) {
   const auto groups = device_array<std::int32_t>(kRows);
   assign_groups<<<kRows / kBlock, kBlock, 0, stream>>>(groups.get());
   check(cudaGetLastError());
-  check(cudaStreamSynchronize(stream));  // An array must be complete when Tare gets it.
 
+  // Tare reads the array in the order of the stream, so there is nothing to wait for.
   const tare::View<std::int32_t> bins(groups.get(), kRows, tare::Memory::device);
   const tare::Coordinate group = tare::make_coordinate(context, "group", bins, {1, 1, 1, 1});
   const tare::Array<float> weights = tare::rake(context, {group}).weights;

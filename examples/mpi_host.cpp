@@ -3,6 +3,7 @@
 //
 //   mpirun -n 4 example-mpi_host TRAIN RECENT
 
+#include <algorithm>
 #include <iostream>
 #include <memory>
 
@@ -19,7 +20,7 @@ int gpu_for_this_process(MPI_Comm processes) {
   int local_index = 0;
   MPI_Comm_rank(machine, &local_index);
   MPI_Comm_free(&machine);
-  return local_index % static_cast<int>(tare::list_devices().size() - 1);  // The first is the CPU.
+  return local_index % std::max(tare::gpu_count(), 1);
 }
 
 void main_job(tare::Context& context, const char* train_path, const char* recent_path) {

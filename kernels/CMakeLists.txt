@@ -8,16 +8,17 @@ target_link_libraries(tare_kernels PRIVATE OpenMP::OpenMP_CXX Eigen3::Eigen Thre
 target_compile_definitions(tare_kernels PUBLIC EIGEN_DONT_PARALLELIZE
                                                TARE_HAS_GPU=$<NOT:$<STREQUAL:${TARE_BACKEND},none>>)
 
+if(TARE_BACKEND STREQUAL "none")
+  return()
+endif()
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/cuda/*.cpp)
+file(GLOB runtime_gpu_sources CONFIGURE_DEPENDS runtime/cuda/*.cu)
+target_sources(tare_kernels PRIVATE ${gpu_sources} ${runtime_sources} ${runtime_gpu_sources})
+
 # The back end's folder holds platform.cuh. It is private, so src/ cannot include device code.
 if(TARE_BACKEND STREQUAL "cuda")
-  set(backend_folder ${CMAKE_CURRENT_SOURCE_DIR}/runtime/cuda)
+  target_include_directories(tare_kernels PRIVATE runtime/cuda)
   target_link_libraries(tare_kernels PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
-elseif(TARE_BACKEND STREQUAL "emulator")
-  set(backend_folder ${PROJECT_SOURCE_DIR}/tests/emulator)
-  tare_emulate_sources(${gpu_sources})
-endif()
-if(backend_folder)
-  file(GLOB backend_sources CONFIGURE_DEPENDS ${backend_folder}/*.cpp ${backend_folder}/*.cu)
-  target_sources(tare_kernels PRIVATE ${gpu_sources} ${backend_sources})
-  target_include_directories(tare_kernels PRIVATE ${backend_folder})
+else()
+  include(${PROJECT_SOURCE_DIR}/tests/emulator/emulator.cmake)
 endif()

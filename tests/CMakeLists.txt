@@ -35,9 +35,14 @@ add_dependencies(test-cli tare_program)
 include(faults/faults.cmake)
 
 if(TARE_BACKEND STREQUAL "emulator")
-  tare_emulate_sources(emulator/self/emulator_test.cu)
+  file(GLOB emulated_tests CONFIGURE_DEPENDS emulator/self/*_test.cu)
+  tare_emulate_sources(${emulated_tests})
   tare_add_tests(emulator emulator/self)
   target_include_directories(test-emulator PRIVATE emulator)
+  target_include_directories(test-emulator SYSTEM PRIVATE emulator/cuda/include)
+  target_compile_definitions(test-emulator PRIVATE
+                             TARE_RUNTIME_FOLDER="${PROJECT_SOURCE_DIR}/kernels/runtime/cuda")
+  add_dependencies(test-emulator tare_program)
 endif()
 
 if(NOT TARE_SANITIZERS)

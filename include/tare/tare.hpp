@@ -9,6 +9,7 @@
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/corpus.hpp"
+#include "tare/devices.hpp"
 #include "tare/diagnostics.hpp"
 #include "tare/embeddings.hpp"
 #include "tare/error.hpp"

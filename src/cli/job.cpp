@@ -5,6 +5,8 @@
 #include <cmath>
 #include <thread>
 
+#include "tare/devices.hpp"
+
 #include "report.hpp"
 
 namespace tare::cli {
@@ -44,7 +46,7 @@ std::size_t parse_size(const std::string& text) {
 // The processes on one machine take a GPU each, in turn, and divide the cores between them.
 void share_machine(const Launch& launch, bool gpu_named, ContextOptions& options) {
   if (options.device != Device::cpu && !gpu_named) {
-    options.gpu_index = launch.local_index() % static_cast<int>(list_devices().size() - 1);
+    options.gpu_index = launch.local_index() % std::max(gpu_count(), 1);
   }
   if (options.threads > 0) return;
   const int allowed = Context({.device = Device::cpu}).threads();
@@ -79,6 +81,12 @@ void Job::start(const Flags& flags) {
 Context& Job::context() {
   if (context_) return *context_;
   context_.emplace(options_);
+  for (const std::string& warning : device_warnings(*context_)) {
+    warn(warning);
+    // Only this process knows of its own GPU.
+    if (!leads())
+      fmt::print(stderr, "warning: process {}: {}\n", context_->process_index(), warning);
+  }
   if (!quiet_) {
     context_->set_monitor([this](const Progress& progress) {
       bar_.show(progress);

@@ -3,9 +3,12 @@
 #include <cstring>
 #include <utility>
 
+#include "tare/devices.hpp"
+
 #include "core/checks.hpp"
 #include "core/device.hpp"
 #include "core/team.hpp"
+#include "runtime/gpus.hpp"
 
 namespace tare {
 namespace {
@@ -15,7 +18,7 @@ constexpr int kMostThreads = 4096;
 
 std::shared_ptr<kernels::Queue> open_gpu(const ContextOptions& options) {
   if constexpr (kernels::kHasGpu) return kernels::open_gpu_queue(options);
-  throw DeviceError(kBuiltWithoutCuda);
+  throw kernels::NoGpu(kBuiltWithoutCuda);
 }
 
 std::vector<DeviceInfo> gpus() {
@@ -30,6 +33,7 @@ struct Context::State {
   std::shared_ptr<Communicator> communicator;
   int gpu_index = 0;
   std::string why_not_cuda;
+  std::vector<std::string> warnings;
   Monitor monitor;
 };
 
@@ -49,6 +53,10 @@ Context::Context(const ContextOptions& options) : state_(std::make_unique<State>
   } catch (const DeviceError& error) {
     state_->why_not_cuda = fmt::format("CUDA is unusable: {}", error.what());
     if (options.device == Device::cuda) throw DeviceError(state_->why_not_cuda);
+    if (dynamic_cast<const kernels::NoGpu*>(&error) == nullptr) {
+      state_->warnings.push_back(
+          fmt::format("computing on the CPU, since the GPU is unusable: {}", error.what()));
+    }
   }
   if (!state_->queue) state_->queue = kernels::open_cpu_queue(options);
 }
@@ -87,9 +95,19 @@ std::vector<DeviceInfo> list_devices() {
   return devices;
 }
 
+int gpu_count() {
+  try {
+    if constexpr (kernels::kHasGpu) return kernels::count_gpus();
+    return 0;
+  } catch (const DeviceError&) {
+    return 0;  // Opening a context says why.
+  }
+}
+
 namespace detail {
 
 struct ContextAccess {
+  static const auto& warnings(const Context& context) { return context.state_->warnings; }
   static Queue& queue(Context& context) { return *context.state_->queue; }
   static const Monitor& monitor(Context& context) { return context.state_->monitor; }
 };
@@ -116,4 +134,9 @@ void copy_to_host(void* to, const void* from, std::size_t bytes, Memory memory) 
 }
 
 }  // namespace detail
+
+std::vector<std::string> device_warnings(const Context& context) {
+  return detail::ContextAccess::warnings(context);
+}
+
 }  // namespace tare

@@ -2,8 +2,9 @@
 
 #include <new>
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
+
+#include "sanitizer.hpp"
 
 #ifndef __x86_64__
 #error "The emulator switches stacks with x86-64 instructions"
@@ -50,7 +51,7 @@ Fiber::Fiber(void (*entry)()) : entry_(entry), stack_bytes_(kStackBytes) {
 
 Fiber::~Fiber() {
   if (entry_ == nullptr) return;
-  ASAN_UNPOISON_MEMORY_REGION(stack_, kStackBytes);
+  set_addressable(stack_, kStackBytes, true);
   munmap(const_cast<char*>(static_cast<const char*>(stack_)) - kGuardBytes,
          kGuardBytes + kStackBytes);
 }
@@ -58,17 +59,15 @@ Fiber::~Fiber() {
 void Fiber::switch_to(Fiber& next) {
   leaving = this;
   entering = &next;
-#ifdef __SANITIZE_ADDRESS__
-  __sanitizer_start_switch_fiber(&sanitizer_frames_, next.stack_, next.stack_bytes_);
-#endif
+  if (under_asan())
+    __sanitizer_start_switch_fiber(&sanitizer_frames_, next.stack_, next.stack_bytes_);
   tare_switch_stack(&stack_pointer_, next.stack_pointer_);
   arrive();
 }
 
 void Fiber::arrive() {
-#ifdef __SANITIZE_ADDRESS__
+  if (!under_asan()) return;
   __sanitizer_finish_switch_fiber(sanitizer_frames_, &leaving->stack_, &leaving->stack_bytes_);
-#endif
 }
 
 void Fiber::start() {

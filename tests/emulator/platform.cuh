@@ -7,23 +7,18 @@
 #include <cstdint>
 
 #include "builtins.hpp"
+#include "cuda/kernels.hpp"
+#include "runtime/cuda/launch.hpp"
 #include "runtime/queue.hpp"
 #include "runtime/span.hpp"
 
 namespace tare::kernels {
 
-struct LaunchShape {
-  dim3 blocks;
-  unsigned threads = 0;
-  std::size_t shared_bytes = 0;
-};
-
 template <class... Parameters, class... Arguments>
-void launch(Queue& /*queue*/, void (*kernel)(Parameters...), const LaunchShape& shape,
+void launch(Queue& queue, void (*kernel)(Parameters...), const LaunchShape& shape,
             const Arguments&... arguments) {
-  static_assert((0 + ... + sizeof(Parameters)) <= 4096, "too many bytes of kernel parameters");
-  emulator::run_grid(shape.blocks, shape.threads, shape.shared_bytes,
-                     [&] { kernel(arguments...); });
+  emulator::declare_kernel(kernel, std::index_sequence_for<Parameters...>{});
+  launch_with(queue, kernel, shape, arguments...);
 }
 
 template <class T>

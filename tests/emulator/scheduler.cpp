@@ -12,15 +12,12 @@
 
 #include "tare/error.hpp"
 
-#include "device_memory.hpp"
 #include "fiber.hpp"
-#include "rehearsal.hpp"
 
 namespace tare::emulator {
 namespace {
 
 constexpr unsigned kLanes = 32;
-constexpr unsigned kMostThreads = 1024;
 
 enum class State { ready, at_warp, at_block, finished, faulted };
 
@@ -34,6 +31,7 @@ struct AsyncCopy {
 struct Thread {
   std::unique_ptr<Fiber> fiber;  // Reused by later blocks and launches.
   State state = State::ready;
+  bool started = false;
   unsigned mask = 0;
   int line = 0;
   Offer offer{};
@@ -48,21 +46,45 @@ const std::function<void()>* running_kernel = nullptr;
 const char* fault_reason = nullptr;
 std::minstd_rand shuffler;
 
+// One turn for each ready lane of a warp. The lanes hand over to each other, and the last to the
+// host.
+struct Round {
+  std::array<unsigned, kLanes> order{};
+  unsigned size = 0;
+  unsigned next = 0;
+} turns;
+
+void resume_next(Fiber& running) {
+  if (turns.next == turns.size) return running.switch_to(host);
+  place.thread.x = turns.order[turns.next++];
+  running.switch_to(*threads[place.thread.x].fiber);
+}
+
 void park(State state) {
   Thread& thread = threads[place.thread.x];
   thread.state = state;
-  thread.fiber->switch_to(host);
+  if (state == State::faulted) turns.next = turns.size;
+  resume_next(*thread.fiber);
 }
 
 void thread_main() {
   for (;;) {
+    Thread& thread = threads[place.thread.x];
+    thread.started = true;
     (*running_kernel)();
-    park(State::finished);
+    if (turns.next == turns.size || threads[turns.order[turns.next]].started) {
+      park(State::finished);
+      continue;
+    }
+    // A thread that has not started can have this stack, so most small kernels never switch.
+    thread.state = State::finished;
+    place.thread.x = turns.order[turns.next++];
+    std::swap(thread.fiber, threads[place.thread.x].fiber);
   }
 }
 
 [[noreturn]] void abandon_grid(const char* reason) {
-  for (Thread& thread : threads) thread.fiber.reset();
+  for (Thread& thread : threads) thread = {};
   throw DeviceError(std::string("emulator: ") + reason);
 }
 
@@ -101,13 +123,15 @@ void run_warp(unsigned first) {
     // An odd step visits every lane, at far less cost than a full shuffle.
     const auto start = static_cast<unsigned>(shuffler());
     const unsigned step = start / kLanes | 1;
+    turns.size = 0;
     for (unsigned turn = 0; turn < kLanes; ++turn) {
       const unsigned lane = (start + turn * step) % kLanes;
       if (lane >= lanes || threads[first + lane].state != State::ready) continue;
-      place.thread.x = first + lane;
-      host.switch_to(*threads[first + lane].fiber);
-      if (threads[first + lane].state == State::faulted) abandon_grid(fault_reason);
+      turns.order[turns.size++] = first + lane;
     }
+    turns.next = 0;
+    resume_next(host);
+    if (threads[place.thread.x].state == State::faulted) abandon_grid(fault_reason);
   } while (complete_collectives(first, lanes));
 }
 
@@ -115,6 +139,7 @@ void run_block() {
   const std::span block(threads.data(), place.block_size.x);
   for (Thread& thread : block) {
     if (!thread.fiber) thread.fiber = std::make_unique<Fiber>(thread_main);
+    thread.started = false;
     thread.copies.clear();
     thread.committed_groups = 0;
   }
@@ -137,15 +162,6 @@ void run_block() {
 
 void run_grid(dim3 blocks, unsigned block_threads, std::size_t shared_bytes,
               const std::function<void()>& kernel) {
-  constexpr unsigned kMostBlocksX = 0x7fffffff;
-  constexpr unsigned kMostBlocksY = 0xffff;
-  if (blocks.x == 0 || blocks.x > kMostBlocksX || blocks.y == 0 || blocks.y > kMostBlocksY ||
-      blocks.z != 1 || block_threads == 0 || block_threads > kMostThreads ||
-      shared_bytes > kMostSharedBytes) {
-    throw DeviceError("emulator: invalid launch configuration");
-  }
-  if (Rehearsal::skips_kernels()) return;
-  const DeviceAccess access;
   running_kernel = &kernel;
   place = {.thread = {0, 0, 0}, .block_size = block_threads, .grid_size = blocks};
   for (const unsigned block : shuffled(blocks.x * blocks.y)) {

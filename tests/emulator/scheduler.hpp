@@ -2,24 +2,18 @@
 
 // Runs a CUDA grid on the host: one fiber per thread, one block at a time. Each warp runs as far as
 // it can, in shuffled order, so that warps drift apart as much as CUDA allows and a missing barrier
-// gives a wrong result. It cannot see races between blocks, streams or speed.
+// gives a wrong result. It cannot see races between blocks, or speed.
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 
-struct dim3 {
-  unsigned x;
-  unsigned y;
-  unsigned z;
-  constexpr dim3(unsigned size_x = 1, unsigned size_y = 1, unsigned size_z = 1)
-      : x(size_x), y(size_y), z(size_z) {}
-};
+#include <vector_types.h>
 
 namespace tare::emulator {
 
-inline constexpr std::size_t kMostSharedBytes = 99 << 10;  // As on sm_86, sm_89 and sm_120.
+inline constexpr unsigned kMostThreads = 1024;
 
 /// The running thread's place in the grid.
 struct Place {
@@ -32,7 +26,7 @@ struct Place {
 
 inline Place place;
 
-/// Throws `DeviceError` for a launch that a GPU would refuse, or a barrier that would hang there.
+/// Throws `DeviceError` for a fault, or a barrier that would hang on a GPU.
 void run_grid(dim3 blocks, unsigned block_threads, std::size_t shared_bytes,
               const std::function<void()>& kernel);
 
@@ -51,7 +45,7 @@ void start_copy(void* to, const void* from, std::size_t bytes);
 void commit_copies();
 void await_copies(int pending_groups);
 
-/// Stops the kernel, and makes its launch throw `DeviceError`.
+/// Stops the kernel, and makes the next wait for it fail.
 [[noreturn]] void fault(const char* reason);
 
 }  // namespace tare::emulator

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "mma.hpp"
 #include "platform.cuh"
 
 namespace tare::kernels {
@@ -48,20 +49,10 @@ HalfPair multiply_halves(HalfPair a, HalfPair b) {
 }
 
 void mma_16x8x16(float (&c)[4], const HalfPair (&a)[4], const HalfPair (&b)[2]) {
+  if (emulator::hardware.code < 80) emulator::fault("mma in code for a GPU before sm_80");
   const emulator::Offer* lanes =
       emulator::warp_exchange(kWholeWarp, {a[0], a[1], a[2], a[3], b[0], b[1]});
-  const unsigned lane = emulator::lane();
-  for (unsigned i = 0; i < 4; ++i) {
-    const unsigned row = lane / 4 + 8 * (i / 2);
-    const unsigned column = 2 * (lane % 4) + i % 2;
-    double sum = c[i];
-    for (unsigned k = 0; k < 16; k += 2) {
-      const float2 left = unpack_halves(lanes[4 * (row % 8) + k % 8 / 2][row / 8 + 2 * (k / 8)]);
-      const float2 right = unpack_halves(lanes[4 * column + k % 8 / 2][4 + k / 8]);
-      sum += double{left.x} * right.x + double{left.y} * right.y;
-    }
-    c[i] = static_cast<float>(sum);
-  }
+  emulator::multiply_tiles(c, lanes, emulator::lane(), emulator::hardware.architecture);
 }
 
 void load_tiles(HalfPair (&tiles)[4], const void* row) {

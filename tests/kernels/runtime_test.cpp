@@ -4,6 +4,7 @@
 #include "runtime/machine_memory.hpp"
 #include "runtime/products.hpp"
 #include "runtime/random.hpp"
+#include "sparse/entries.hpp"
 #include "sparse/sparse.hpp"
 #include "support/testing.hpp"
 #include "vector/vector.hpp"
@@ -31,7 +32,7 @@ TEST_P(Runtime, ReducesAtEverySize) {
 }
 
 TEST_P(Runtime, CopiesArraysLongerThanTheStagingBuffers) {
-  std::vector<std::int32_t> values(emulated() ? 1000 : 9'000'001);
+  std::vector<std::int32_t> values(emulated() ? 1'200'001 : 9'000'001);
   std::iota(values.begin(), values.end(), 0);
   EXPECT_TRUE(download(queue(), clone(queue(), upload(queue(), values))) == values);
 }
@@ -120,6 +121,49 @@ TEST_P(Runtime, MultipliesSparseByDense) {
   const Buffer<float> out(queue(), 6);
   run(queue(), SparseProduct{{offsets, columns, values}, as_matrix(right, 2), as_matrix(out, 2)});
   EXPECT_EQ(download(queue(), out), (std::vector<float>{201, 2010, 0, 0, -300, -3000}));
+}
+
+// Rows on both sides of every length at which a GPU cuts them, and columns that come twice. `shift`
+// takes the dense matrices off their alignment.
+void expect_sparse_product(Queue& queue, Index width, Index stride, Index shift) {
+  constexpr Index kDepth = 9;
+  std::vector<Index> offsets{0};
+  for (const Index length : {0, 128, 0, 0, 129, 127, 256, 1, 700, 3, 255, 0}) {
+    offsets.push_back(offsets.back() + length);
+  }
+  const Index rows = std::ssize(offsets) - 1;
+  std::vector<std::int32_t> columns(offsets.back());
+  for (Index e = 0; e < offsets.back(); ++e) columns[e] = Random(6).below(e, kDepth);
+  const auto values = normal_values<float>(offsets.back(), 7);
+  const auto dense = normal_values<float>(shift + kDepth * stride, 8);
+  const auto before = normal_values<float>(shift + rows * stride, 9);
+  std::vector<double> expected(before.begin(), before.end());
+  for (Index i = 0; i < rows * width; ++i) {
+    double& sum = expected[shift + i / width * stride + i % width] = 0;
+    for (Index e = offsets[i / width]; e < offsets[i / width + 1]; ++e) {
+      sum += double{values[e]} * dense[shift + columns[e] * stride + i % width];
+    }
+  }
+  const SparseBuffers left{upload(queue, offsets), upload(queue, columns), upload(queue, values)};
+  const auto right = upload(queue, dense);
+  const auto product = [&] {
+    const auto out = upload(queue, before);
+    run(queue, SparseProduct{left.span(),
+                             {right.data() + shift, kDepth, width, stride},
+                             {out.data() + shift, rows, width, stride}});
+    return download(queue, out);
+  };
+  const std::vector<float> first = product();
+  EXPECT_TRUE(test::all_near(first, expected, 2e-4)) << "width " << width << ", shift " << shift;
+  EXPECT_TRUE(product() == first);
+}
+
+TEST_P(Runtime, MultipliesSparseRowsOfAnyLengthAtAnyAlignmentToTheSameBits) {
+  expect_sparse_product(queue(), 1, 1, 0);
+  expect_sparse_product(queue(), 12, 16, 0);
+  expect_sparse_product(queue(), 12, 16, 1);
+  expect_sparse_product(queue(), 8, 11, 0);
+  expect_sparse_product(queue(), 259, 259, 0);
 }
 
 TEST(RandomNumbers, HaveTheRightMomentsAndIndependentStreams) {

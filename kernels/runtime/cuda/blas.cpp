@@ -4,6 +4,8 @@
 #include <cublas_v2.h>
 #include <fmt/core.h>
 
+#include "tare/error.hpp"
+
 #include "cuda_queue.hpp"
 #include "runtime/products.hpp"
 #include "shared_library.hpp"
@@ -37,8 +39,9 @@ cublasHandle_t handle_of(CudaQueue& queue) {
   if (!queue.blas_handle()) {
     cublasHandle_t handle = nullptr;
     check_blas(blas().create(&handle));
-    queue.blas_handle() = Owned<cublasHandle_t>(handle, blas().destroy);
+    const Owned<cublasHandle_t> owned = own(queue.device(), handle, blas().destroy);
     check_blas(blas().set_stream(handle, queue.stream()));
+    queue.blas_handle() = owned;  // Only now, or a failure would leave it on the default stream.
   }
   return static_cast<cublasHandle_t>(queue.blas_handle().get());
 }

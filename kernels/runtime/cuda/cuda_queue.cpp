@@ -3,34 +3,64 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <list>
+#include <mutex>
+#include <shared_mutex>
 #include <utility>
-
-#include <cuda.h>
-#include <dlfcn.h>
-#include <fmt/core.h>
-
-#include "tare/error.hpp"
-
-#include "runtime/parallel.hpp"
 
 namespace tare::kernels {
 namespace {
 
-// Pageable memory crosses the bus several times slower than pinned, so large copies alternate
-// between two pinned stages: the host threads fill one while the GPU drains the other.
-constexpr std::size_t kStageBytes = 16 << 20;
-constexpr std::size_t kSmallestStagedCopy = 1 << 20;
+constexpr std::size_t kSmallStageBytes = 1 << 20;
 
-Owned<cudaEvent_t> open_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
-  return {event, cudaEventDestroy};
+// Each host thread copies a small stage's worth.
+std::size_t large_stage_bytes(int threads) {
+  constexpr int kMostCopyingThreads = 16;
+  return std::min(threads, kMostCopyingThreads) * kSmallStageBytes;
 }
 
-Owned<cudaStream_t> open_stream() {
+// The applications' streams that contexts work on. An application may write an array on one and
+// pass it at once, even to a call that has no context.
+class BorrowedStreams {
+ public:
+  /// Never destroyed, as a static `Context` may be dropped later than any static here.
+  static BorrowedStreams& all() {
+    static auto* const streams = new BorrowedStreams;
+    return *streams;
+  }
+
+  /// Lists the stream for as long as the result lives.
+  Owned<cudaStream_t> borrow(int device, cudaStream_t stream) {
+    std::unique_lock lock(lock_);
+    const auto entry = streams_.emplace(streams_.end(), device, stream);
+    lock.unlock();
+    return {stream, [this, entry](cudaStream_t /*borrowed*/) {
+              const std::scoped_lock erasing(lock_);
+              streams_.erase(entry);
+            }};
+  }
+
+  void wait_for_those_of(int device) {
+    const std::shared_lock lock(lock_);
+    for (const auto& [owner, stream] : streams_) {
+      if (owner != device) continue;
+      // Work that is captured into a graph does not run, and a wait would spoil the capture.
+      auto capture = cudaStreamCaptureStatusNone;
+      check(cudaStreamIsCapturing(stream, &capture), "inspecting a stream");
+      if (capture != cudaStreamCaptureStatusNone) continue;
+      check(cudaStreamSynchronize(stream), "running the application's queued work");
+    }
+  }
+
+ private:
+  std::shared_mutex lock_;
+  std::list<std::pair<int, cudaStream_t>> streams_;
+};
+
+Owned<cudaStream_t> open_stream(int device) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  return {stream, cudaStreamDestroy};
+  return own(device, stream, cudaStreamDestroy);
 }
 
 Owned<cudaMemPool_t> open_pool(int device) {
@@ -43,7 +73,7 @@ Owned<cudaMemPool_t> open_pool(int device) {
   properties.location = {cudaMemLocationTypeDevice, device};
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &properties), "creating a memory pool");
-  Owned<cudaMemPool_t> owned(pool, cudaMemPoolDestroy);
+  Owned<cudaMemPool_t> owned = own(device, pool, cudaMemPoolDestroy);
   // By default a pool returns its memory to the driver at every wait.
   std::uint64_t keep_all = std::numeric_limits<std::uint64_t>::max();
   check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all),
@@ -51,57 +81,38 @@ Owned<cudaMemPool_t> open_pool(int device) {
   return owned;
 }
 
-// Whether this process has used the GPU. The runtime cannot say, so this asks the driver that the
-// runtime has loaded.
-bool has_context(int device) noexcept {
-  static const auto get_state = [] {
-    void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    void* function = driver == nullptr ? nullptr : dlsym(driver, "cuDevicePrimaryCtxGetState");
-    return reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(function);
-  }();
-  unsigned flags = 0;
-  int active = 0;
-  return get_state == nullptr || get_state(device, &flags, &active) != CUDA_SUCCESS || active != 0;
-}
-
-bool is_pinned(const void* host_memory) {
+// Whether CUDA can copy it with no stage. A small copy is staged sooner than that is known.
+bool is_large_and_pinned(const void* host_memory, std::size_t bytes) {
+  if (bytes < kSmallStageBytes) return false;
   cudaPointerAttributes attributes{};
   check(cudaPointerGetAttributes(&attributes, host_memory), "inspecting a host pointer");
   return attributes.type != cudaMemoryTypeUnregistered;
 }
 
+// Whether there was room. Throws for any other failure.
+bool had_room(cudaError_t status, const char* action) {
+  if (status != cudaErrorMemoryAllocation) check(status, action);
+  return succeeded(status);
+}
+
 }  // namespace
-
-void check(cudaError_t status, const char* action) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // Clears it, so that it is not blamed on the next launch.
-  throw DeviceError(fmt::format("CUDA failed while {}: {}", action, cudaGetErrorString(status)));
-}
-
-DeviceScope::DeviceScope(int device) noexcept : device_(device), previous_(device) {
-  cudaGetDevice(&previous_);
-  if (previous_ != device_) cudaSetDevice(device_);
-}
-
-DeviceScope::~DeviceScope() {
-  // Selecting a GPU opens a context on it, so every process of a job would hold memory on GPU 0.
-  if (previous_ != device_ && has_context(previous_)) cudaSetDevice(previous_);
-}
 
 CudaQueue::CudaQueue(const ContextOptions& options, const GpuTraits& traits,
                      std::string description)
-    : Queue(options, traits), device_(options.gpu_index), description_(std::move(description)) {
+    : Queue(options, traits),
+      device_(options.gpu_index),
+      description_(std::move(description)),
+      small_copies_(*this, kSmallStageBytes),
+      large_copies_(*this, large_stage_bytes(threads())) {
   const DeviceScope scope(device_);
-  stream_ = options.stream ? Owned<cudaStream_t>(*options.stream, [](cudaStream_t /*borrowed*/) {})
-                           : open_stream();
+  stream_ = options.stream ? BorrowedStreams::all().borrow(device_, *options.stream)
+                           : open_stream(device_);
   if (allocator() == nullptr) pool_ = open_pool(device_);
 }
 
 CudaQueue::~CudaQueue() {
-  const DeviceScope scope(device_);
-  cudaStreamSynchronize(stream());
-  blas_handle_.reset();
-  sparse_handle_.reset();
+  const DeviceScope scope(device_, std::nothrow);
+  succeeded(cudaStreamSynchronize(stream()));  // Copies may still read the stages.
 }
 
 void* CudaQueue::acquire(std::size_t bytes) {
@@ -110,22 +121,18 @@ void* CudaQueue::acquire(std::size_t bytes) {
   void* memory = nullptr;
   const cudaError_t status = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream())
                                    : cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    return nullptr;
-  }
-  check(status, "allocating memory");
-  return memory;
+  return had_room(status, "allocating memory") ? memory : nullptr;
 }
 
 void CudaQueue::give_back(void* memory, std::size_t bytes) noexcept {
-  const DeviceScope scope(device_);
+  const DeviceScope scope(device_, std::nothrow);
   if (allocator() != nullptr) {
     allocator()->deallocate(memory, bytes, stream());
   } else if (pool_) {
-    cudaFreeAsync(memory, stream());
+    succeeded(cudaFreeAsync(memory, stream()));
   } else {
-    cudaFree(memory);
+    succeeded(cudaStreamSynchronize(stream()));  // cudaFree may wait, but does not promise to.
+    succeeded(cudaFree(memory));
   }
 }
 
@@ -133,89 +140,56 @@ std::shared_ptr<void> CudaQueue::pinned(std::size_t bytes) {
   if (bytes == 0) return nullptr;
   const DeviceScope scope(device_);
   void* memory = nullptr;
-  const cudaError_t status = cudaMallocHost(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) {
-    cudaGetLastError();
-    return Queue::pinned(bytes);  // Pageable memory is slower, and as correct.
+  if (had_room(cudaMallocHost(&memory, bytes), "allocating pinned memory")) {
+    return own(device_, memory, cudaFreeHost);
   }
-  check(status, "allocating pinned memory");
-  return {memory, [device = device_](void* block) {
-            const DeviceScope owner(device);
-            cudaFreeHost(block);
-          }};
+  return Queue::pinned(bytes);  // Pageable memory is slower, and as correct.
 }
 
 // A stream waits for the event as it was last recorded, so one event serves every handover.
-void CudaQueue::order(cudaStream_t first, cudaStream_t then) {
-  check(cudaEventRecord(handover_.get(), first), "recording an event");
-  check(cudaStreamWaitEvent(then, handover_.get()), "ordering two streams");
+cudaEvent_t CudaQueue::mark_end_of(cudaStream_t marked) {
+  check(cudaEventRecord(handover_.get(), marked), "recording an event");
+  return handover_.get();
 }
 
 void CudaQueue::prefetch(void* to, const void* from, std::size_t bytes) {
   const DeviceScope scope(device_);
   if (!prefetch_stream_) {
-    handover_ = open_event();
-    prefetch_stream_ = open_stream();
+    handover_ = open_event(device_);
+    prefetch_stream_ = open_stream(device_);
   }
-  order(stream(), prefetch_stream_.get());
+  check(cudaStreamWaitEvent(prefetch_stream_.get(), mark_end_of(stream())), "ordering two streams");
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, prefetch_stream_.get()), "copying");
 }
 
 void CudaQueue::await_prefetches() {
   if (!prefetch_stream_) return;
   const DeviceScope scope(device_);
-  order(prefetch_stream_.get(), stream());
+  check(cudaStreamWaitEvent(stream(), mark_end_of(prefetch_stream_.get())), "ordering two streams");
 }
 
-CudaQueue::Stage& CudaQueue::idle_stage(std::size_t chunk) {
-  Stage& stage = stages_[chunk % stages_.size()];
-  if (!stage.idle) {
-    stage.memory = pinned(kStageBytes);
-    stage.idle = open_event();
-  }
-  check(cudaEventSynchronize(stage.idle.get()), "waiting for a copy");
-  return stage;
-}
-
-void CudaQueue::copy_through(Stage& stage, void* to, const void* from, std::size_t bytes) {
-  copy(to, from, bytes);
-  check(cudaEventRecord(stage.idle.get(), stream()), "recording an event");
+Staging& CudaQueue::staging_for(std::size_t bytes) {
+  return bytes <= 2 * kSmallStageBytes ? small_copies_ : large_copies_;
 }
 
 void CudaQueue::upload(void* to, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
   const DeviceScope scope(device_);
-  if (is_pinned(from)) {
-    copy(to, from, bytes);
-    return wait();
+  if (!is_large_and_pinned(from, bytes)) {
+    return staging_for(bytes).upload(static_cast<char*>(to), static_cast<const char*>(from), bytes);
   }
-  // The driver has taken its own copy of pageable memory by the time the call returns.
-  if (bytes < kSmallestStagedCopy) return copy(to, from, bytes);
-  for (std::size_t done = 0; done < bytes; done += kStageBytes) {
-    const std::size_t size = std::min(kStageBytes, bytes - done);
-    Stage& stage = idle_stage(done / kStageBytes);
-    parallel_copy(threads(), stage.memory.get(), static_cast<const char*>(from) + done, size);
-    copy_through(stage, static_cast<char*>(to) + done, stage.memory.get(), size);
-  }
+  copy(to, from, bytes);
+  check(cudaStreamSynchronize(stream()), "running queued work");
 }
 
 void CudaQueue::download(void* to, const void* from, std::size_t bytes) {
   const DeviceScope scope(device_);
-  if (bytes < kSmallestStagedCopy || is_pinned(to)) {
-    copy(to, from, bytes);
-    return wait();
+  if (bytes != 0 && !is_large_and_pinned(to, bytes)) {
+    return staging_for(bytes).download(static_cast<char*>(to), static_cast<const char*>(from),
+                                       bytes);
   }
-  const auto request = [&](std::size_t first) {
-    Stage& stage = idle_stage(first / kStageBytes);
-    copy_through(stage, stage.memory.get(), static_cast<const char*>(from) + first,
-                 std::min(kStageBytes, bytes - first));
-  };
-  request(0);
-  for (std::size_t done = 0; done < bytes; done += kStageBytes) {
-    if (done + kStageBytes < bytes) request(done + kStageBytes);
-    parallel_copy(threads(), static_cast<char*>(to) + done,
-                  idle_stage(done / kStageBytes).memory.get(), std::min(kStageBytes, bytes - done));
-  }
+  copy(to, from, bytes);
+  check(cudaStreamSynchronize(stream()), "running queued work");
 }
 
 void CudaQueue::copy(void* to, const void* from, std::size_t bytes) {
@@ -236,6 +210,9 @@ void CudaQueue::wait() {
 }
 
 void read_gpu_memory(void* to, const void* from, std::size_t bytes) {
+  const int device = device_of(from);
+  const DeviceScope scope(device);
+  BorrowedStreams::all().wait_for_those_of(device);
   check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault), "copying to the host");
 }
 

@@ -5,6 +5,7 @@
 #include "tare/error.hpp"
 
 #include "cuda_queue.hpp"
+#include "runtime/gpus.hpp"
 
 namespace tare::kernels {
 namespace {
@@ -12,15 +13,21 @@ namespace {
 // Never launched: its attributes tell which of the built architectures the driver would run.
 __global__ void architecture_probe() {}
 
-int count_gpus() {
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaSuccess && count > 0) return count;
-  cudaGetLastError();
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  if (driver == 0) throw DeviceError("no NVIDIA driver is installed");
-  throw DeviceError(status == cudaSuccess ? "no GPU was found" : cudaGetErrorString(status));
+std::string cuda_version(int number) {
+  return std::to_string(number / 1000) + "." + std::to_string(number % 1000 / 10);
+}
+
+// 0 if there is no driver.
+int driver_version() {
+  int version = 0;
+  check(cudaDriverGetVersion(&version), "reading the driver's version");
+  return version;
+}
+
+[[noreturn]] void refuse_old_driver() {
+  throw DeviceError("the NVIDIA driver supports CUDA " + cuda_version(driver_version()) +
+                    ", and this build is for CUDA " + cuda_version(CUDART_VERSION) +
+                    "; update the driver, or rebuild with an older toolkit");
 }
 
 cudaDeviceProp properties_of(int device) {
@@ -41,9 +48,10 @@ std::string describe(const cudaDeviceProp& properties) {
 GpuTraits traits_of(int device, const cudaDeviceProp& properties) {
   const DeviceScope scope(device);
   cudaFuncAttributes built{};
-  const cudaError_t status = cudaFuncGetAttributes(&built, architecture_probe);
+  const cudaError_t status =
+      cudaFuncGetAttributes(&built, reinterpret_cast<const void*>(architecture_probe));
+  if (!succeeded(status) && status == cudaErrorUnsupportedPtxVersion) refuse_old_driver();
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction) {
-    cudaGetLastError();
     throw DeviceError("this build has no kernels for " + describe(properties) +
                       "; rebuild with -DCMAKE_CUDA_ARCHITECTURES=" + architecture_of(properties));
   }
@@ -55,6 +63,18 @@ GpuTraits traits_of(int device, const cudaDeviceProp& properties) {
 }
 
 }  // namespace
+
+int count_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (succeeded(status) && count > 0) return count;
+  if (status == cudaErrorStubLibrary || driver_version() == 0) {
+    throw NoGpu("no NVIDIA driver is installed");
+  }
+  if (status == cudaSuccess || status == cudaErrorNoDevice) throw NoGpu("no GPU was found");
+  if (status == cudaErrorInsufficientDriver) refuse_old_driver();
+  throw DeviceError(std::string("the NVIDIA driver did not start: ") + cudaGetErrorString(status));
+}
 
 std::shared_ptr<Queue> open_gpu_queue(const ContextOptions& options) {
   const int count = count_gpus();

@@ -7,36 +7,16 @@
 
 #include <cuda_fp16.h>
 
-#include "cuda_queue.hpp"
+#include "launch.hpp"
+#include "runtime/queue.hpp"
 #include "runtime/span.hpp"
 
 namespace tare::kernels {
 
-struct LaunchShape {
-  dim3 blocks;
-  unsigned threads = 0;
-  std::size_t shared_bytes = 0;  ///< The size of `dynamic_shared()`.
-};
-
 template <class... Parameters, class... Arguments>
 void launch(Queue& queue, void (*kernel)(Parameters...), const LaunchShape& shape,
             const Arguments&... arguments) {
-  const CudaQueue& cuda = CudaQueue::of(queue);
-  const DeviceScope scope(cuda.device());
-  // Static and dynamic memory together need an opt-in past 48 KiB. It is shared by all contexts,
-  // so every launch asks for the same amount: all that there is.
-  constexpr std::size_t kSurelyAllowed = 16 << 10;
-  if (shape.shared_bytes > kSurelyAllowed) {
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, kernel), "inspecting a kernel");
-    const int most = static_cast<int>(queue.gpu().shared_bytes - attributes.sharedSizeBytes);
-    if (attributes.maxDynamicSharedSizeBytes != most) {
-      check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most),
-            "reserving shared memory");
-    }
-  }
-  kernel<<<shape.blocks, shape.threads, shape.shared_bytes, cuda.stream()>>>(arguments...);
-  check(cudaGetLastError(), "launching a kernel");
+  launch_with(queue, kernel, shape, arguments...);
 }
 
 /// The block's dynamic shared memory, aligned to 16 bytes.

@@ -8,8 +8,8 @@
 
 namespace tare::kernels {
 
-/// A CUDA library, loaded on first use and kept. Linking cuBLAS and cuSPARSE instead would slow
-/// every start, and stop the program from starting where they are absent.
+/// A CUDA library, loaded on first use and kept. Linking it instead would slow every start, and
+/// stop the program from starting where it is absent.
 class SharedLibrary {
  public:
   SharedLibrary(const std::string& stem, int major_version)
