@@ -6,9 +6,8 @@
 #include <fstream>
 #include <system_error>
 
-#include <zlib.h>
-
 #include "core/checks.hpp"
+#include "core/checksum.hpp"
 #include "core/model_kinds.hpp"
 
 namespace tare {
@@ -25,11 +24,6 @@ constexpr std::size_t kLongestHeader = 256;
 template <class T>
 std::string_view bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
-}
-
-std::uint32_t extend_checksum(std::uint32_t checksum, std::string_view bytes) {
-  if (bytes.empty()) return checksum;  // zlib takes a null pointer as a request to start again.
-  return crc32_z(checksum, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
 // Takes fields off the front of a file's bytes.

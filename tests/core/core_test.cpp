@@ -2,10 +2,12 @@
 #include <filesystem>
 
 #include <sys/resource.h>
+#include <zlib.h>
 
 #include "tare/model_file.hpp"
 #include "tare/table.hpp"
 
+#include "core/checksum.hpp"
 #include "core/device.hpp"
 #include "core/model_file.hpp"
 #include "support/files.hpp"
@@ -68,6 +70,9 @@ TEST(TextIds, KeepEveryDistinctSpelling) {
   for (int i = 0; i < std::ssize(names); ++i) ASSERT_EQ(ids.name(i), names[i]);
   EXPECT_EQ(ids.find("07"), kUnknown);
   EXPECT_EQ(Ids::numbered(8).indices_in(ids), (std::vector{-1, -1, -1, -1, -1, -1, -1, 0}));
+  const Ids numbers = Ids::numbered(2500);
+  ASSERT_EQ(numbers.size(), 2500);
+  for (int i = 0; i < numbers.size(); ++i) ASSERT_EQ(numbers.find(std::to_string(i)), i);
 }
 
 TEST(Tables, FindColumnsByNameThenByNumber) {
@@ -85,6 +90,18 @@ void write_example(const std::filesystem::path& path) {
   file.put("nothing", std::vector<double>{});
   file.put_ids("ids", Ids::numbered(3));
   file.commit();
+}
+
+TEST(Checksums, AreThoseOfZlibAtEveryLengthAndAlignment) {
+  EXPECT_EQ(extend_checksum(0, "123456789"), 0xcbf43926);
+  std::string bytes(700, 0);
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i * i * 37 >> 3);
+  for (unsigned size = 0; size < 600; ++size) {
+    const std::string_view part = std::string_view(bytes).substr(size % 17, size);
+    const std::uint32_t start = size * 0x9e3779b9;
+    ASSERT_EQ(extend_checksum(start, part),
+              crc32(start, reinterpret_cast<const Bytef*>(part.data()), size));
+  }
 }
 
 TEST(ModelFiles, ReadBackWhatWasWritten) {
