@@ -19,6 +19,8 @@ class Command {
   virtual Report run(Job& job) = 0;
   /// Whether several processes can run it together. Only process 0 prints its report.
   virtual bool distributed() const { return false; }
+  /// Whether it uses the device.
+  virtual bool computes() const { return true; }
 };
 
 struct CommandEntry {

@@ -78,9 +78,14 @@ void Job::start(const Flags& flags) {
   if (leads()) flags.check_paths();
 }
 
+void Job::open_context() {
+  if (options_.device == Device::cpu) return;
+  opening_ = std::async([options = options_] { return Context(options); });
+}
+
 Context& Job::context() {
   if (context_) return *context_;
-  context_.emplace(options_);
+  context_.emplace(opening_.valid() ? opening_.get() : Context(options_));
   for (const std::string& warning : device_warnings(*context_)) {
     warn(warning);
     // Only this process knows of its own GPU.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,9 @@ class Job {
   void declare(Flags& flags);
   void start(const Flags& flags);
 
-  /// Opened on first use, with progress going to the bar.
+  /// Starts to open the context. CUDA is slow to start, and files can be read meanwhile.
+  void open_context();
+  /// Waits until it is open, with progress going to the bar.
   Context& context();
   /// The context's device, or "cpu" for a command that opened none.
   std::string device_name() const;
@@ -62,6 +65,7 @@ class Job {
   bool quiet_ = false;
   bool json_ = false;
   ContextOptions options_;
+  std::future<Context> opening_;
   std::optional<Context> context_;
   ProgressBar bar_;
   std::vector<std::string> warnings_;

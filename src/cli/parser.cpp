@@ -54,6 +54,7 @@ int run_command(const Declared& chosen, Job& job) {
   Report report;
   together(processes, [&] {
     job.start(chosen.flags);
+    if (chosen.command->computes()) job.open_context();
     report = chosen.command->run(job);
   });
   job.clear_progress();

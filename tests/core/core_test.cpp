@@ -1,5 +1,6 @@
 #include <csignal>
 #include <filesystem>
+#include <future>
 
 #include <sys/resource.h>
 #include <zlib.h>
@@ -45,6 +46,13 @@ TEST_P(Contexts, ReturnArraysThatOutliveThemAndCrossDevices) {
   EXPECT_EQ(Resident<float>(queue(), array).data(), array.data());
   Context cpu({.device = Device::cpu});
   EXPECT_EQ(Resident<float>(queue_of(cpu), array)[1], 2);
+}
+
+TEST_P(Contexts, OutliveTheThreadThatOpenedThem) {
+  const ContextOptions options{.device = context().device()};
+  Context opened = std::async(std::launch::async, [&] { return Context(options); }).get();
+  const std::vector values{1.0F, 2.0F};
+  EXPECT_EQ(download(queue_of(opened), upload(queue_of(opened), values)), values);
 }
 
 TEST(AutomaticContext, TakesAUsableGpuOrSaysWhyNot) {

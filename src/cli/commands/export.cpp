@@ -117,6 +117,8 @@ class Export final : public Command {
     flags.output("-o,--output", path_, "The folder to write to, which is made if it is missing");
   }
 
+  bool computes() const override { return false; }
+
   Report run(Job& /*job*/) override {
     const std::string kind = model_kind(model_path_);
     StagedFolder folder(path_);

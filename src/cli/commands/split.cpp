@@ -23,6 +23,8 @@ class Split final : public Command {
     inputs_.declare(flags);
   }
 
+  bool computes() const override { return false; }
+
   Report run(Job& job) override {
     const std::array rules = {latest_.has_value(), after_.has_value(), fraction_.has_value()};
     if (std::ranges::count(rules, true) != 1) {
