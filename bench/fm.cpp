@@ -1,8 +1,10 @@
-// Factorization machines on rows of one-hot fields: scoring, and one sweep of each solver.
+// Factorization machines on rows of one-hot fields: scoring, and one sweep of each solver. Rows of
+// many small fields, as in a census or a bag of words, leave little that can run at once.
 
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <numeric>
 
 #include "harness.hpp"
 #include "models/fm/trainer.hpp"
@@ -12,28 +14,38 @@ namespace {
 
 using namespace detail;
 
-constexpr std::int32_t kFieldSizes[] = {480'000, 18'000, 2'000, 20};
-constexpr Index kFields = std::size(kFieldSizes);
+struct Fields {
+  Index rows;
+  std::vector<std::int32_t> sizes;
+};
+
+Fields few_fields() { return {sized(50'000'000, 500'000), {480'000, 18'000, 2'000, 20}}; }
+Fields many_fields() {
+  return {std::max<Index>(sized(20'000, 20'000), 10'000), std::vector(64, 12)};
+}
 
 // Each field has a long tail. A label is the product of a sign for each of two small fields, which
 // no linear model predicts.
 struct Data {
-  explicit Data(int rank) {
-    const Index count = sized(50'000'000, 500'000);
+  Data(const Fields& fields, int rank) {
     const kernels::Random random(1);
-    SparseMatrix matrix;
-    std::vector<float> signs;
-    for (Index row = 0; row < count; ++row) {
-      matrix.column_count = 0;
-      for (const std::int32_t size : kFieldSizes) {
-        const double draw = random.uniform(matrix.columns.size());
-        matrix.columns.push_back(matrix.column_count +
-                                 static_cast<std::int32_t>(draw * draw * size));
-        matrix.column_count += size;
+    const Index width = std::ssize(fields.sizes);
+    SparseMatrix matrix{.offsets = std::vector<Index>(fields.rows + 1),
+                        .columns = std::vector<std::int32_t>(fields.rows * width),
+                        .column_count = std::reduce(fields.sizes.begin(), fields.sizes.end())};
+    std::vector<float> signs(fields.rows);
+    kernels::parallel_ranges(queue().threads(), fields.rows, 4096, [&](Index begin, Index end) {
+      for (Index row = begin; row < end; ++row) {
+        Index e = row * width;
+        for (std::int32_t first = 0; const std::int32_t size : fields.sizes) {
+          const double draw = random.uniform(e);
+          matrix.columns[e++] = first + static_cast<std::int32_t>(draw * draw * size);
+          first += size;
+        }
+        matrix.offsets[row + 1] = e;
+        signs[row] = (matrix.columns[e - 1] + matrix.columns[e - 2]) % 2 == 0 ? 1 : -1;
       }
-      matrix.offsets.push_back(std::ssize(matrix.columns));
-      signs.push_back((matrix.columns.end()[-1] + matrix.columns.end()[-2]) % 2 == 0 ? 1 : -1);
-    }
+    });
     matrix.values.assign(matrix.columns.size(), 1);
     const DeviceSparse given(queue(), matrix);
     model = {.rank = rank,
@@ -51,7 +63,9 @@ struct Data {
 };
 
 void score(benchmark::State& state, int rank) {
-  const Data data(rank);
+  const Fields fields = few_fields();
+  const Index width = std::ssize(fields.sizes);
+  const Data data(fields, rank);
   const fm::MachineShape shape = data.model.shape();
   std::vector<float> host(shape.size());
   for (Index i = 0; i < shape.size(); ++i) host[i] = static_cast<float>(i % 7 - 3) / 4;
@@ -61,7 +75,7 @@ void score(benchmark::State& state, int rank) {
   run(queue(), job);
 
   const Index last = scores.size() - 1;
-  const auto features = download(queue(), data.rows.columns.subspan(last * kFields, kFields));
+  const auto features = download(queue(), data.rows.columns.subspan(last * width, width));
   double expected = host[shape.bias()];
   for (const std::int32_t a : features) {
     expected += host[shape.linear(a)];
@@ -75,10 +89,10 @@ void score(benchmark::State& state, int rank) {
   measure(state, [&] { run(queue(), job); }, {.bytes = data.bytes(rank)});
 }
 
-void sweep(benchmark::State& state, Solver solver) {
+void sweep(benchmark::State& state, Solver solver, const Fields& fields) {
   constexpr int kRank = 8;
   constexpr int kWarmSweeps = 8;
-  const Data data(kRank);
+  const Data data(fields, kRank);
   // The burn-in never ends, so no sample is stored.
   constexpr int kEndless = std::numeric_limits<int>::max();
   const FmOptions options{.solver = solver,
@@ -99,12 +113,15 @@ void sweep(benchmark::State& state, Solver solver) {
   report_rate(state, "entries", static_cast<double>(data.rows.columns.size()));
 }
 
-const Case cases[] = {
+const Case fm_cases[] = {
     {"fm/score/8", [](benchmark::State& state) { score(state, 8); }},
     {"fm/score/64", [](benchmark::State& state) { score(state, 64); }},
-    {"fm/als", [](benchmark::State& state) { sweep(state, Solver::als); }},
-    {"fm/mcmc", [](benchmark::State& state) { sweep(state, Solver::mcmc); }},
-    {"fm/sgd", [](benchmark::State& state) { sweep(state, Solver::sgd); }},
+    {"fm/als", [](benchmark::State& state) { sweep(state, Solver::als, few_fields()); }},
+    {"fm/mcmc", [](benchmark::State& state) { sweep(state, Solver::mcmc, few_fields()); }},
+    {"fm/sgd", [](benchmark::State& state) { sweep(state, Solver::sgd, few_fields()); }},
+    {"fm/many/als", [](benchmark::State& state) { sweep(state, Solver::als, many_fields()); }},
+    {"fm/many/mcmc", [](benchmark::State& state) { sweep(state, Solver::mcmc, many_fields()); }},
+    {"fm/many/sgd", [](benchmark::State& state) { sweep(state, Solver::sgd, many_fields()); }},
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "fm/coordinate.hpp"
 
@@ -124,6 +125,43 @@ ColumnGroups::ColumnGroups(Queue& queue, const SparseSpan& columns, Index rows,
                        piece_bounds_.subspan(placed.first_bound, of_size(2).size() + 1),
                        pieces_.subspan(placed.first_piece, placed.pieces)});
   }
+  if (!queue.on_gpu()) return;
+  stages_[0] = plan_stages(queue, 0);
+  stages_[1] = plan_stages(queue, rows);
+}
+
+// Each field starts with a pass over `field_rows` rows.
+ColumnGroups::StoredStages ColumnGroups::plan_stages(Queue& queue, Index field_rows) const {
+  using enum Stage::Work;
+  std::vector<Stage> list;
+  std::vector<Index> bounds{0};
+  Stages view;
+  Index field = -1;
+  for (const ColumnGroup& group : groups_) {
+    const auto add = [&](Stage::Work work, Index tasks, Index after) {
+      if (tasks == 0) return;
+      list.push_back({work, after, group});
+      bounds.push_back(bounds.back() + tasks);
+      view.most_at_once = std::max(view.most_at_once, bounds.back() - after);
+    };
+    const auto blocks_for = [](Index threads) { return ceil_div(threads, Stage::kThreads); };
+    if (std::exchange(field, group.field) != group.field) {
+      add(start_field, ceil_div(field_rows, Stage::kFieldRows), bounds.back());
+    }
+    // The longest tasks go first.
+    const Index before = bounds.back();
+    add(sum_pieces, group.pieces.size(), before);
+    add(medium_columns, blocks_for(group.medium_columns.size() * Stage::kMediumLanes), before);
+    add(short_columns, blocks_for(group.short_columns.size() * Stage::kShortLanes), before);
+    if (group.pieces.size() == group.long_columns.size()) continue;
+    add(solve, group.long_columns.size(), bounds.back());
+    add(apply_pieces, group.pieces.size(), bounds.back());
+    view.most_pieces = std::max(view.most_pieces, group.pieces.size());
+  }
+  StoredStages stored{upload(queue, list), upload(queue, bounds), view};
+  stored.view.list = stored.list;
+  stored.view.task_bounds = stored.task_bounds;
+  return stored;
 }
 
 }  // namespace tare::kernels::fm

@@ -60,6 +60,14 @@ TARE_HOST_DEVICE inline double quartic_minimum(double a, double b, double c, dou
 template <Role Kind>
 using Moments = Sums<Kind == Role::diagonal ? 4 : 2>;
 
+/// What a step needs to know besides the rows.
+struct Parameter {
+  float value = 0;
+  float normal = 0;  ///< Its draw, under Gibbs sampling.
+  Prior prior;
+  double noise_precision = 0;
+};
+
 /// One parameter of every feature: w, or a column of V.
 struct Coordinate {
   SparseSpan columns;  ///< The data's transpose: a row for each feature.
@@ -79,58 +87,49 @@ struct Coordinate {
     return Kind == Role::diagonal ? 2 * x * row.sum : x;
   }
 
-  /// Sums the entries begin, begin + step, ... before `end`, of a feature whose parameter is
-  /// `value`.
+  TARE_HOST_DEVICE Parameter parameter(std::int32_t feature) const {
+    return {values(feature, 0), noise.rows > 0 ? noise(feature, 0) : 0,
+            priors[count_at_most(block_bounds, feature) - 1], *noise_precision};
+  }
+
+  /// Adds an entry `x` of a feature whose parameter is `value`.
   template <Role Kind>
-  TARE_HOST_DEVICE Moments<Kind> sum(Index begin, Index end, int step, float value) const {
-    Moments<Kind> sums;
-    for (Index e = begin; e < end; e += step) {
-      const RowState row = states[columns.columns[e]];
-      const float x = columns.values[e];
-      const double h = slope<Kind>(row, x, value);
-      const double weighted = row.weight * h;
-      sums.terms[0] += weighted * h;
-      sums.terms[1] += weighted * row.error;
-      if constexpr (Kind == Role::diagonal) {
-        const double r = double{x} * x;
-        sums.terms[0] += 2 * r * row.weight * row.error;
-        sums.terms[2] += r * r * row.weight;
-        sums.terms[3] += r * weighted;
-      }
+  TARE_HOST_DEVICE static void add(const RowState& row, float x, float value, Moments<Kind>& sums) {
+    const double h = slope<Kind>(row, x, value);
+    const double weighted = row.weight * h;
+    sums.terms[0] += weighted * h;
+    sums.terms[1] += weighted * row.error;
+    if constexpr (Kind == Role::diagonal) {
+      const double r = double{x} * x;
+      sums.terms[0] += 2 * r * row.weight * row.error;
+      sums.terms[2] += r * r * row.weight;
+      sums.terms[3] += r * weighted;
     }
-    return sums;
   }
 
   /// The step to the best value, or to a draw from the posterior.
   template <Role Kind>
-  TARE_HOST_DEVICE Change solve(std::int32_t feature, float value,
-                                const Moments<Kind>& sums) const {
-    const Prior prior = priors[count_at_most(block_bounds, feature) - 1];
-    const double curvature = *noise_precision * sums[0] + prior.precision;
+  TARE_HOST_DEVICE Change solve(const Parameter& old, const Moments<Kind>& sums) const {
+    const double curvature = old.noise_precision * sums[0] + old.prior.precision;
     const double gradient =
-        *noise_precision * sums[1] + prior.precision * (double{value} - prior.mean);
+        old.noise_precision * sums[1] + old.prior.precision * (double{old.value} - old.prior.mean);
     double step = -gradient / curvature;
     if constexpr (Kind == Role::diagonal) {
       if (sums[2] > 0) step = quartic_minimum(sums[2], sums[3], curvature, gradient);
     } else if (noise.rows > 0) {
-      step += noise(feature, 0) / std::sqrt(curvature);
+      step += old.normal / std::sqrt(curvature);
     }
-    return {value, static_cast<float>(step)};
+    return {old.value, static_cast<float>(step)};
   }
 
-  /// Brings the rows of those same entries up to date.
+  /// The state of the row of an entry `x`, brought up to date.
   template <Role Kind>
-  TARE_HOST_DEVICE void apply(Index begin, Index end, int step, Change change) const {
-    for (Index e = begin; e < end; e += step) {
-      RowState& stored = states[columns.columns[e]];
-      RowState row = stored;
-      const float x = columns.values[e];
-      const float moved = change.step * x;
-      row.error += change.step * slope<Kind>(row, x, change.from);
-      if constexpr (Kind == Role::diagonal) row.error += moved * moved;
-      if constexpr (Kind != Role::linear) row.sum += moved;
-      stored = row;
-    }
+  TARE_HOST_DEVICE static RowState changed(RowState row, float x, Change change) {
+    const float moved = change.step * x;
+    row.error += change.step * slope<Kind>(row, x, change.from);
+    if constexpr (Kind == Role::diagonal) row.error += moved * moved;
+    if constexpr (Kind != Role::linear) row.sum += moved;
+    return row;
   }
 };
 
@@ -157,6 +156,29 @@ struct ColumnGroup {
   Span<const Piece> pieces;
 };
 
+/// Tasks of one kind, each the work of a block of a GPU. Tasks are numbered through all stages.
+struct Stage {
+  static constexpr int kThreads = 256;
+  static constexpr int kShortLanes = 4;
+  static constexpr int kMediumLanes = 32;
+  static constexpr int kFieldRows = 4 * kThreads;  ///< In one task of `start_field`.
+
+  /// A long column of one piece is finished where it is summed, and skips the last two.
+  enum class Work { start_field, short_columns, medium_columns, sum_pieces, solve, apply_pieces };
+
+  Work work;
+  Index after;  ///< Its tasks may touch the rows' states once this many are done.
+  ColumnGroup group;
+};
+
+/// The stages of one coordinate.
+struct Stages {
+  Span<const Stage> list;
+  Span<const Index> task_bounds;  ///< Stage s has the tasks [task_bounds[s], task_bounds[s + 1]).
+  Index most_at_once = 0;         ///< The most tasks that need not wait for each other.
+  Index most_pieces = 0;          ///< Of a group.
+};
+
 /// Splits the features into groups, field by field. Each takes the first group that has none of its
 /// rows, so a one-hot field becomes one group. Runs on the host, in O(entries) for each 64 groups.
 class ColumnGroups {
@@ -165,19 +187,44 @@ class ColumnGroups {
                const std::vector<std::int32_t>& field_bounds);
 
   const std::vector<ColumnGroup>& groups() const { return groups_; }
+  const Stages& stages(Role role) const { return stages_[role == Role::fields ? 1 : 0].view; }
 
  private:
+  struct StoredStages {
+    Buffer<Stage> list;
+    Buffer<Index> task_bounds;
+    Stages view;
+  };
+
+  StoredStages plan_stages(Queue& queue, Index field_rows) const;
+
   Buffer<std::int32_t> features_;
   Buffer<Index> piece_bounds_;
   Buffer<Piece> pieces_;
   std::vector<ColumnGroup> groups_;
+  StoredStages stages_[2];
 };
 
-/// Updates the parameter of each feature in a group, and the states of their rows.
-struct UpdateGroup {
+/// Updates the parameter of every feature, a group at a time, and the states of their rows. For a
+/// column of V, `StartColumn` comes first.
+struct UpdateCoordinate {
   Coordinate coordinate;
   Role role = Role::linear;
-  ColumnGroup group;
+  const ColumnGroups* groups = nullptr;
+  SparseSpan rows;                        ///< Read under `Role::fields` only.
+  Span<const std::int32_t> field_bounds;  ///< Likewise.
+
+  /// others = sum, less the part from one field. It holds while that field changes.
+  TARE_HOST_DEVICE void start_field(Index field, Index row) const {
+    const Index begin = rows.offsets[row];
+    const auto features = rows.columns.subspan(begin, rows.offsets[row + 1] - begin);
+    float others = coordinate.states[row].sum;
+    for (Index i = count_at_most(features, field_bounds[field] - 1);
+         i < features.size() && features[i] < field_bounds[field + 1]; ++i) {
+      others -= rows.values[begin + i] * coordinate.values(features[i], 0);
+    }
+    coordinate.states[row].others = others;
+  }
 
   void on_cpu(Queue& queue) const;
   void on_gpu(Queue& queue) const;
@@ -203,25 +250,6 @@ struct StartColumn {
       sum += rows.values[e] * values(rows.columns[e], 0);
     }
     states[row].sum = sum;
-  }
-};
-
-/// Over rows: others = sum, less the part from one field. It holds while that field changes.
-struct StartField {
-  SparseSpan rows;
-  MatrixSpan<const float> values;
-  Span<const std::int32_t> field_bounds;
-  Index field;
-  Span<RowState> states;
-  TARE_HOST_DEVICE void operator()(Index row) const {
-    const Index begin = rows.offsets[row];
-    const auto features = rows.columns.subspan(begin, rows.offsets[row + 1] - begin);
-    float others = states[row].sum;
-    for (Index i = count_at_most(features, field_bounds[field] - 1);
-         i < features.size() && features[i] < field_bounds[field + 1]; ++i) {
-      others -= rows.values[begin + i] * values(features[i], 0);
-    }
-    states[row].others = others;
   }
 };
 

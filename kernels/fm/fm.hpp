@@ -69,6 +69,7 @@ struct RowOrder {
 
 /// Takes the steps [first, last) of an epoch of AdaGrad (Duchi et al. 2011) on V and w, without
 /// locks. With g a row's gradient: squares += g^2, and parameters -= rate g / sqrt(squares).
+/// A row's columns ascend.
 struct AdaGradSteps {
   SparseSpan rows;
   LabelledRows labels;

@@ -9,7 +9,6 @@ template struct GpuForEach<fm::FinishPredictions>;
 template struct GpuReduce<fm::TotalLoss>;
 
 template struct GpuForEach<fm::StartColumn>;
-template struct GpuForEach<fm::StartField>;
 
 template struct GpuForEach<fm::StartRows>;
 template struct GpuReduce<fm::ErrorMoments>;
@@ -17,7 +16,7 @@ template struct GpuForEach<fm::DrawNoisePrecision>;
 template struct GpuForEach<fm::UpdateBias>;
 template struct GpuForEach<fm::ShiftErrors>;
 template struct GpuForEach<fm::DrawNormals>;
-template struct GpuReduce<fm::ValueMoments>;
+template struct GpuForEach<fm::SumParameters>;
 template struct GpuForEach<fm::DrawPriors>;
 
 template struct GpuReduce<fm::FindUnorderedRow>;

@@ -118,29 +118,44 @@ struct DrawNormals {
   TARE_HOST_DEVICE void operator()(Index i) const { out[i] = static_cast<float>(random.normal(i)); }
 };
 
-/// Over the rows of a one-column matrix: the sums of 1, theta and theta^2.
-struct ValueMoments {
-  MatrixSpan<const float> values;
-  TARE_HOST_DEVICE Sums<3> operator()(Index i) const {
-    const double value = values(i, 0);
-    return {{1, value, value * value}};
+/// Over runs of features x coordinates, where w is coordinate 0: the sums of 1, theta and theta^2.
+struct SumParameters {
+  MachineShape shape;
+  Span<const float> parameters;
+  Span<const std::int32_t> run_bounds;
+  MatrixSpan<Sums<3>> moments;  ///< Runs x coordinates.
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    const Index run = i / moments.columns;
+    const Index coordinate = i % moments.columns;
+    Sums<3> sums;
+    for (Index a = run_bounds[run]; a < run_bounds[run + 1]; ++a) {
+      const double value =
+          parameters[coordinate == 0 ? shape.linear(a) : shape.factor(a) + coordinate - 1];
+      sums = sums + Sums<3>{{1, value, value * value}};
+    }
+    moments(run, coordinate) = sums;
   }
 };
 
-/// Over priors, each with the moments of its d members:
+/// Over priors, which are coordinates x blocks, each with d members:
 ///   L  ~ Gamma((d + 2) / 2, rate (1 + sum (theta - mu)^2 + mu^2) / 2)
 ///   mu ~ N(sum theta / (d + 1), 1 / ((d + 1) L))
 struct DrawPriors {
-  Span<const Sums<3>> moments;
+  MatrixSpan<const Sums<3>> moments;  ///< From `SumParameters`.
+  Span<const Index> block_runs;       ///< Block b is the runs [block_runs[b], block_runs[b + 1]).
   Random random;
   Span<Prior> priors;
   TARE_HOST_DEVICE void operator()(Index i) const {
-    const double members = moments[i][0] + 1;
+    const Index blocks = block_runs.size() - 1;
+    Sums<3> sums;
+    for (Index run = block_runs[i % blocks]; run < block_runs[i % blocks + 1]; ++run) {
+      sums = sums + moments(run, i / blocks);
+    }
+    const double members = sums[0] + 1;
     const double mean = priors[i].mean;
-    const double spread = moments[i][2] - 2 * mean * moments[i][1] + members * mean * mean;
+    const double spread = sums[2] - 2 * mean * sums[1] + members * mean * mean;
     const double precision = 2 * draw_gamma(random.stream(i), (members + 1) / 2) / (1 + spread);
-    const double centre =
-        moments[i][1] / members + random.normal(i) / std::sqrt(members * precision);
+    const double centre = sums[1] / members + random.normal(i) / std::sqrt(members * precision);
     priors[i] = {static_cast<float>(precision), static_cast<float>(centre)};
   }
 };

@@ -38,12 +38,32 @@ struct MachineRow {
   int lane = 0;
   int lanes = 1;
 
+  /// Some columns of q, and their part of the pair term.
+  struct Terms {
+    Pack<Width> sum;
+    float pairs = 0;
+  };
+
   /// This lane's part of the score, without w0.
   TARE_HOST_DEVICE float partial_score() const {
     float score = 0;
     for (Index column = lane * Width; column < shape.stride(); column += lanes * Width) {
-      score += pair_term(column);
+      score += terms(column).pairs;
     }
+    return plus_linear(score);
+  }
+
+  /// This lane's part of a step, where `slope` is the derivative of the row's loss in its score.
+  TARE_HOST_DEVICE void step(const AdaGradSteps& job, float slope) const {
+    for (Index column = lane * Width; column < shape.stride(); column += lanes * Width) {
+      Pack<Width> sum;
+      add_entries(1, begin, end, column, sum);
+      step_factors(job, slope, column, sum);
+    }
+    step_linear(job, slope);
+  }
+
+  TARE_HOST_DEVICE float plus_linear(float score) const {
     for (Index e = begin + lane; e < end; e += lanes) {
       const float* weight = parameters + shape.linear(rows.columns[e]);
       score += rows.values[e] * Access::template load<1>(weight).at[0];
@@ -51,11 +71,7 @@ struct MachineRow {
     return score;
   }
 
-  /// This lane's part of a step, where `slope` is the derivative of the row's loss in its score.
-  TARE_HOST_DEVICE void step(const AdaGradSteps& job, float slope) const {
-    for (Index column = lane * Width; column < shape.stride(); column += lanes * Width) {
-      step_factors(job, slope, column);
-    }
+  TARE_HOST_DEVICE void step_linear(const AdaGradSteps& job, float slope) const {
     if (!job.linear) return;
     for (Index e = begin + lane; e < end; e += lanes) {
       const std::int32_t feature = rows.columns[e];
@@ -70,7 +86,7 @@ struct MachineRow {
 
   // Each entry meets the sum of the fields before its own. Unlike (|q|^2 - the squares) / 2, this
   // cancels nothing.
-  TARE_HOST_DEVICE float pair_term(Index column) const {
+  TARE_HOST_DEVICE Terms terms(Index column) const {
     Pack<Width> sum;
     Pack<Width> earlier;
     Pack<Width> pairs;
@@ -94,7 +110,7 @@ struct MachineRow {
     }
     float total = 0;
     for (int t = 0; t < Width; ++t) total += pairs.at[t];
-    return total;
+    return {sum, total};
   }
 
   // sum += scale * the part of q that comes from the entries [from, to).
@@ -108,10 +124,10 @@ struct MachineRow {
   }
 
   // The score's derivative in v_a is x_a times q less the part from a's field, or 2 x_a q.
-  TARE_HOST_DEVICE void step_factors(const AdaGradSteps& job, float slope, Index column) const {
+  TARE_HOST_DEVICE void step_factors(const AdaGradSteps& job, float slope, Index column,
+                                     Pack<Width> sum) const {
     const bool diagonal = shape.form == PairForm::diagonal;
-    Pack<Width> sum;
-    add_entries(diagonal ? 2.0F : 1.0F, begin, end, column, sum);
+    for (int t = 0; t < Width; ++t) sum.at[t] *= diagonal ? 2.0F : 1.0F;
     for (Index e = begin; e < end;) {
       Index stop = e + 1;
       if constexpr (Masked) {

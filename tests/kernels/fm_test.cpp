@@ -90,10 +90,8 @@ std::vector<fm::RowState> update_first_column(Queue& queue, const DeviceMachine&
                         : machine.shape.form == fm::PairForm::diagonal ? fm::Role::diagonal
                                                                        : fm::Role::standard;
   const fm::ColumnGroups groups(queue, columns.span(), count, machine.bounds);
+  run(queue, fm::UpdateCoordinate{coordinate, role, &groups, rows.span(), machine.field_bounds});
   for (const fm::ColumnGroup& group : groups.groups()) {
-    for_each(queue, count,
-             fm::StartField{rows.span(), values, machine.field_bounds, group.field, states});
-    run(queue, fm::UpdateGroup{coordinate, role, group});
     for (const auto part : {group.short_columns, group.medium_columns, group.long_columns}) {
       for (const std::int32_t feature : download(queue, part)) order.push_back(feature);
     }
@@ -151,10 +149,12 @@ TEST_P(FmKernels, ScoresMatchTheSumOverPairs) {
 // Squares so large that they do not change make the step rate / sqrt(squares) times the gradient.
 TEST_P(FmKernels, AnAdaGradStepFollowsTheGradient) {
   for (const FmForm form : kForms) {
-    for (const auto& [rank, logistic] : {std::pair{3, true}, {8, false}, {130, false}}) {
-      Machine machine = reference::random_machine(form, 5, rank, 3);
+    // A GPU gives the row one group of lanes, or cuts it into parts within a warp or a block.
+    for (const auto& [rank, features] : {std::pair{3, 5}, {8, 1}, {9, 19}, {40, 5}, {130, 5}}) {
+      const bool logistic = rank == 3;
+      Machine machine = reference::random_machine(form, features, rank, 3);
       const reference::MachineProblem problem{
-          reference::random_rows(1, 5, 1, 4), {-1}, {0.7F}, logistic, 0.25, 0.5};
+          reference::random_rows(1, features, 1, 4), {-1}, {0.7F}, logistic, 0.25, 0.5};
       const DeviceMachine trained(queue(), machine);
       const fm::MachineShape& shape = trained.shape;
       const SparseBuffers rows = on_device(queue(), problem.rows);
@@ -166,7 +166,7 @@ TEST_P(FmKernels, AnAdaGradStepFollowsTheGradient) {
                            .shape = shape,
                            .parameters = trained.parameters,
                            .squares = upload(queue(), std::vector(shape.size(), 1e16F)),
-                           .decays = upload(queue(), std::vector(5, fm::Decay{1, 0.5})),
+                           .decays = upload(queue(), std::vector(features, fm::Decay{1, 0.5})),
                            .rate = 1e8F,
                            .order = {1, 0, 1},
                            .last = 1});
@@ -177,7 +177,7 @@ TEST_P(FmKernels, AnAdaGradStepFollowsTheGradient) {
         steps.push_back(parameter - after[place]);
         gradient.push_back(problem.derivative(machine, parameter));
       };
-      for (Index a = 0; a < 5; ++a) {
+      for (Index a = 0; a < features; ++a) {
         compare(machine.linear[a], shape.linear(a));
         for (int t = 0; t < rank; ++t) compare(machine.factors[a * rank + t], shape.factor(a) + t);
       }

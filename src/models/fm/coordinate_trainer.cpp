@@ -2,6 +2,7 @@
 // conditional posterior, and Gibbs sampling draws from it.
 
 #include <algorithm>
+#include <cmath>
 
 #include "models/fm/trainer.hpp"
 #include "sparse/entries.hpp"
@@ -26,13 +27,14 @@ class CoordinateTrainer final : public FmTrainer {
         noise_(queue_, sampling() ? shape_.size() : 0),
         kept_(kernels::zeros<float>(queue_, noise_.size() * samples_after(*options_.iterations))) {
     draw_factors(download(queue_, columns_.offsets));
+    if (sampling()) cut_runs();
   }
 
   void advance(int number) override {
     const kernels::Random random = random_.stream(number);
     start_sweep(random.stream(0));
     for_each(queue_, noise_.size(), fm::DrawNormals{random.stream(1), noise_}, kDrawsPerTask);
-    if (options_.linear) update_weights();
+    if (options_.linear) update(0, Role::linear);
     for (Index coordinate = 1; coordinate <= shape_.rank; ++coordinate) update_factors(coordinate);
     if (!sampling()) return;
     draw_priors(random.stream(2));
@@ -56,6 +58,7 @@ class CoordinateTrainer final : public FmTrainer {
 
  private:
   static constexpr Index kDrawsPerTask = 2048;
+  static constexpr Index kRunsPerTask = 512;
 
   bool masked() const { return shape_.form == fm::PairForm::fields; }
   Index block_count() const { return std::ssize(blocks_) - 1; }
@@ -91,44 +94,49 @@ class CoordinateTrainer final : public FmTrainer {
             noise_precision_.data()};
   }
 
-  void update_weights() {
-    for (const fm::ColumnGroup& group : groups_.groups()) {
-      run(queue_, fm::UpdateGroup{job(0), Role::linear, group});
-    }
+  void update(Index coordinate, Role role) {
+    run(queue_, fm::UpdateCoordinate{job(coordinate), role, &groups_, rows_, field_bounds_});
   }
 
   void update_factors(Index coordinate) {
     const Role role = masked()                                ? Role::fields
                       : shape_.form == fm::PairForm::diagonal ? Role::diagonal
                                                               : Role::standard;
-    const fm::Coordinate column = job(coordinate);
-    for_each(queue_, rows_.rows(), fm::StartColumn{rows_, column.values, states_});
-    Index field = -1;
-    for (const fm::ColumnGroup& group : groups_.groups()) {
-      if (masked() && group.field != field) {
-        field = group.field;
-        for_each(queue_, rows_.rows(),
-                 fm::StartField{rows_, column.values, field_bounds_, field, states_});
+    for_each(queue_, rows_.rows(), fm::StartColumn{rows_, part(parameters_, coordinate), states_});
+    update(coordinate, role);
+  }
+
+  // A thread sums a run, and then one sums a block's runs, so both have about sqrt(features) terms.
+  void cut_runs() {
+    const auto length = static_cast<Index>(std::sqrt(shape_.features)) + 1;
+    std::vector<std::int32_t> bounds;
+    std::vector<Index> block_runs{0};
+    for (Index block = 0; block < block_count(); ++block) {
+      for (Index first = blocks_[block]; first < blocks_[block + 1]; first += length) {
+        bounds.push_back(static_cast<std::int32_t>(first));
       }
-      run(queue_, fm::UpdateGroup{column, role, group});
+      block_runs.push_back(std::ssize(bounds));
     }
+    bounds.push_back(blocks_.back());
+    run_bounds_ = upload(queue_, bounds);
+    block_runs_ = upload(queue_, block_runs);
   }
 
   void draw_priors(kernels::Random random) {
-    const Buffer<kernels::Sums<3>> moments(queue_, priors_.size());
-    for (Index prior = 0; prior < priors_.size(); ++prior) {
-      const Index block = prior % block_count();
-      const auto members = part(parameters_, prior / block_count())
-                               .row_range(blocks_[block], blocks_[block + 1] - blocks_[block]);
-      reduce_into(queue_, members.rows, fm::ValueMoments{members}, moments.subspan(prior, 1));
-    }
-    for_each(queue_, priors_.size(), fm::DrawPriors{moments, random, priors_});
+    const Index coordinates = shape_.rank + 1;
+    const Buffer<kernels::Sums<3>> sums(queue_, (run_bounds_.size() - 1) * coordinates);
+    const MatrixSpan<kernels::Sums<3>> moments = as_matrix(sums, coordinates);
+    for_each(queue_, sums.size(), fm::SumParameters{shape_, parameters_, run_bounds_, moments},
+             kRunsPerTask);
+    for_each(queue_, priors_.size(), fm::DrawPriors{moments, block_runs_, random, priors_});
   }
 
   SparseBuffers columns_;
   fm::ColumnGroups groups_;
   std::vector<std::int32_t> blocks_;
   Buffer<std::int32_t> block_bounds_;
+  Buffer<std::int32_t> run_bounds_;
+  Buffer<Index> block_runs_;
   Buffer<fm::Prior> priors_;
   Buffer<float> noise_;
   Buffer<float> kept_;
