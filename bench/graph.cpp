@@ -13,10 +13,12 @@ namespace {
 
 using namespace detail;
 
-void nearest_neighbours(benchmark::State& state) {
+// Inner products cannot tell the first `clustered` rows apart, so those are compared with all
+// again.
+void nearest_neighbours(benchmark::State& state, Index rows, Index clustered) {
   constexpr int kColumns = 32;
-  const Index rows = sized(1'000'000, 30'000);
-  const std::vector<float> points = normal_values(rows * kColumns, 1);
+  std::vector<float> points = normal_values(rows * kColumns, 1);
+  for (Index i = 0; i < std::min(clustered, rows) * kColumns; ++i) points[i] = 3 + points[i] / 100;
   const Buffer<float> resident = upload(queue(), points);
   const MatrixView view{view_of(queue(), resident), rows, kColumns};
 
@@ -62,7 +64,12 @@ void coupled_product(benchmark::State& state) {
           {.bytes = gathers * (kRank + 2) * sizeof(float)});
 }
 
-const Case neighbours_case("graph/neighbors", nearest_neighbours);
+const Case neighbours_case("graph/neighbors", [](benchmark::State& state) {
+  nearest_neighbours(state, sized(1'000'000, 30'000), 0);
+});
+const Case cluster_case("graph/tight_cluster", [](benchmark::State& state) {
+  nearest_neighbours(state, sized(200'000, 10'000), 100);
+});
 const Case product_case("graph/product", coupled_product);
 
 }  // namespace

@@ -5,6 +5,8 @@ namespace tare::kernels {
 
 template struct GpuForEach<DistanceBiases>;
 template struct GpuForEach<SettleNeighbours>;
+template struct GpuForEach<ScanSlices>;
+template struct GpuForEach<MergeSlices>;
 template struct GpuForEach<PairSimilarities>;
 template struct GpuForEach<AddPenaltyProducts>;
 template struct GpuForEach<AddPenaltyDiagonal>;

@@ -20,49 +20,21 @@ struct DistanceBiases {
   }
 };
 
-/// Over `rows`: puts the `count` neighbours that inner products gave in order of their distance,
-/// taken from differences. Inner products blur distances that are tiny beside the row's own length,
-/// as in a tight cluster far from the centre, so such a row is compared with all others again.
-struct SettleNeighbours {
-  MatrixSpan<const float> points;
-  Span<const float> biases;  ///< From `DistanceBiases`, in the units of gamma.
-  Span<const std::int32_t> rows;
-  double gamma;
-  MatrixSpan<std::int32_t> neighbours;  ///< rows x count
-  MatrixSpan<float> distances;          ///< Workspace of that shape.
+/// Lists of neighbours, in order of distance and then of index. One that is not full ends at a -1.
+struct NearestLists {
+  MatrixSpan<std::int32_t> neighbours;
+  MatrixSpan<float> distances;  ///< Of the same shape.
 
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    constexpr float kBlur = 0x1p-14F;  // Above this share of a bias, rounding is about 1%.
-    const Index count = neighbours.columns;
-    Index size = 0;
-    for (Index k = 0; k < count && neighbours(i, k) >= 0; ++k) offer(i, neighbours(i, k), size);
-    if (size == count) {
-      const float reach = distances(i, count - 1);
-      if (reach == 0 || reach > -kBlur * biases[rows[i]]) return;
-    }
-    for (std::int32_t other = 0; other < points.rows; ++other) {
-      if (other != rows[i]) offer(i, other, size);
-    }
-  }
-
- private:
-  // Inserts `other` among row i's `size` nearest so far, unless it is there or is too far.
-  TARE_HOST_DEVICE void offer(Index i, std::int32_t other, Index& size) const {
-    const float* x = points.row(rows[i]);
-    const float* y = points.row(other);
-    double apart = 0;
-    for (Index d = 0; d < points.columns; ++d) {
-      apart += (double{x[d]} - y[d]) * (double{x[d]} - y[d]);
-    }
-    const auto distance = static_cast<float>(gamma * apart);
-    float* nearest = distances.row(i);
-    std::int32_t* found = neighbours.row(i);
+  /// Inserts `other` into a list that has `size` entries so far. Returns whether it is near enough.
+  TARE_HOST_DEVICE bool offer(Index list, std::int32_t other, float distance, Index& size) const {
+    float* nearest = distances.row(list);
+    std::int32_t* found = neighbours.row(list);
     Index place = size;
-    for (; place > 0 && distance <= nearest[place - 1]; --place) {
-      if (other == found[place - 1]) return;
-      if (distance == nearest[place - 1] && other > found[place - 1]) break;
+    while (place > 0 && (distance < nearest[place - 1] ||
+                         (distance == nearest[place - 1] && other < found[place - 1]))) {
+      --place;
     }
-    if (place == neighbours.columns) return;
+    if (place == neighbours.columns) return false;
     if (size < neighbours.columns) ++size;
     for (Index k = size - 1; k > place; --k) {
       nearest[k] = nearest[k - 1];
@@ -70,6 +42,86 @@ struct SettleNeighbours {
     }
     nearest[place] = distance;
     found[place] = other;
+    return true;
+  }
+};
+
+/// gamma |x - y|^2 between rows, from differences.
+struct ScaledDistances {
+  MatrixSpan<const float> points;
+  double gamma;
+  TARE_HOST_DEVICE float operator()(Index row, Index other) const {
+    const float* x = points.row(row);
+    const float* y = points.row(other);
+    double apart = 0;
+    for (Index d = 0; d < points.columns; ++d) {
+      apart += (double{x[d]} - y[d]) * (double{x[d]} - y[d]);
+    }
+    return static_cast<float>(gamma * apart);
+  }
+};
+
+/// Over `rows`: puts the neighbours that inner products gave in order of their distance. Inner
+/// products blur distances that are tiny beside the row's own length, as in a tight cluster far
+/// from the centre. Such a row is marked, and has to be compared with all others again.
+struct SettleNeighbours {
+  ScaledDistances distance;
+  Span<const float> biases;  ///< From `DistanceBiases`, in the units of gamma.
+  Span<const std::int32_t> rows;
+  NearestLists lists;
+  Span<std::uint8_t> blurred;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    constexpr float kBlur = 0x1p-14F;  // Above this share of a bias, rounding is about 1%.
+    const Index count = lists.neighbours.columns;
+    Index size = 0;
+    while (size < count && lists.neighbours(i, size) >= 0) {
+      const std::int32_t other = lists.neighbours(i, size);
+      lists.offer(i, other, distance(rows[i], other), size);
+    }
+    const auto is_sharp = [&](float reach) {
+      return reach == 0 || reach > -kBlur * biases[rows[i]];
+    };
+    blurred[i] = size == count && is_sharp(lists.distances(i, count - 1)) ? 0 : 1;
+  }
+};
+
+/// Over slices of the points x `places`: the nearest to rows[place] within the slice. So a few rows
+/// still occupy a whole device, and the lanes of a warp read the same point.
+struct ScanSlices {
+  ScaledDistances distance;
+  Span<const std::int32_t> rows;
+  Span<const std::int32_t> places;
+  Index slices;
+  NearestLists lists;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    const std::int32_t row = rows[places[i % places.size()]];
+    const Index slice = i / places.size();
+    const Index end = distance.points.rows * (slice + 1) / slices;
+    Index size = 0;
+    for (Index other = distance.points.rows * slice / slices; other < end; ++other) {
+      if (other != row)
+        lists.offer(i, static_cast<std::int32_t>(other), distance(row, other), size);
+    }
+    if (size < lists.neighbours.columns) lists.neighbours(i, size) = -1;
+  }
+};
+
+/// Over `places`: replaces each one's list by the nearest in its slices.
+struct MergeSlices {
+  NearestLists of_slices;
+  Span<const std::int32_t> places;
+  NearestLists lists;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    Index size = 0;
+    for (Index from = i; from < of_slices.neighbours.rows; from += places.size()) {
+      for (Index k = 0; k < of_slices.neighbours.columns; ++k) {
+        const std::int32_t other = of_slices.neighbours(from, k);
+        if (other < 0 || !lists.offer(places[i], other, of_slices.distances(from, k), size)) break;
+      }
+    }
   }
 };
 

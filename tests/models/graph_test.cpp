@@ -67,6 +67,33 @@ TEST_P(Graphs, FindTheNearestInTightClustersFarApart) {
   expect_edges(build_graph(context(), {points, 2 * kPerCluster, 1}, options).graph, expected);
 }
 
+// Only some rows are blurred, their neighbours lie in several slices, and many distances tie.
+TEST_P(Graphs, CompareTheRowsOfATightClusterWithAllOthers) {
+  constexpr int kRows = 90;
+  constexpr int kNeighbours = 7;
+  constexpr double kGamma = 1e-9;
+  std::vector<float> points(kRows);
+  for (int row = 0; row < kRows; ++row) {
+    points[row] = static_cast<float>(row % 3 == 0 ? 40'000 + row * 7 % 31 : 701 * row - 45'000);
+  }
+  const GraphOptions options{
+      .neighbors = kNeighbours, .gamma = kGamma, .symmetry = Symmetry::directed};
+  const SparseMatrix edges = build_graph(context(), {points, kRows, 1}, options).graph.edges;
+  for (int row = 0; row < kRows; row += 3) {
+    std::vector<std::pair<float, int>> others;
+    for (int other = 0; other < kRows; ++other) {
+      if (other != row) others.emplace_back(std::abs(points[row] - points[other]), other);
+    }
+    std::ranges::sort(others);
+    std::vector<int> expected(kNeighbours);
+    for (int k = 0; k < kNeighbours; ++k) expected[k] = others[k].second;
+    std::ranges::sort(expected);
+    EXPECT_EQ(std::vector(edges.columns.begin() + edges.offsets[row],
+                          edges.columns.begin() + edges.offsets[row + 1]),
+              expected);
+  }
+}
+
 TEST_P(Graphs, ThresholdsMatchAllPairs) {
   constexpr int kRows = 70;
   std::vector<float> points(3 * kRows);

@@ -58,13 +58,7 @@ class NeighbourSearch {
       const Buffer<float> similarities(queue_, found.size());
       search_.chosen = chosen;
       run(queue_, kernels::TopK{search_, count, found, {}});
-      if (gamma_ > 0) {
-        constexpr Index kRowsPerTask = 64;
-        for_each(queue_, chosen.size(),
-                 kernels::SettleNeighbours{points_, terms_, chosen, gamma_, as_matrix(found, count),
-                                           as_matrix(similarities, count)},
-                 kRowsPerTask);
-      }
+      if (gamma_ > 0) settle(chosen, {as_matrix(found, count), as_matrix(similarities, count)});
       for_each(queue_, found.size(),
                kernels::PairSimilarities{points_, chosen, found, count, gamma_, similarities});
       const std::vector<std::int32_t> neighbours = download(queue_, found);
@@ -79,6 +73,47 @@ class NeighbourSearch {
   }
 
  private:
+  static constexpr Index kListsPerTask = 16;
+
+  void settle(Span<const std::int32_t> rows, const kernels::NearestLists& lists) const {
+    std::vector<std::int32_t> places;
+    {
+      const Buffer<std::uint8_t> blurred(queue_, rows.size());
+      for_each(queue_, rows.size(),
+               kernels::SettleNeighbours{{points_, gamma_}, terms_, rows, lists, blurred},
+               kListsPerTask);
+      const std::vector<std::uint8_t> marks = download(queue_, blurred);
+      for (std::int32_t place = 0; place < rows.size(); ++place) {
+        if (marks[place] != 0) places.push_back(place);
+      }
+    }
+    constexpr std::size_t kListBytes = 64 << 20;
+    const Index count = lists.neighbours.columns;
+    const Index room = std::max<Index>(
+        static_cast<Index>(queue_.workspace_bytes(kListBytes)) / (8 * count + 4), 1);
+    for (Index first = 0; first < std::ssize(places); first += room) {
+      const Index size = std::min(room, std::ssize(places) - first);
+      compare_with_all(rows, upload(queue_, std::span(places).subspan(first, size)), room / size,
+                       lists);
+    }
+  }
+
+  // A thread scans a slice, and then one merges a row's slices: sqrt(points) of each is the least.
+  void compare_with_all(Span<const std::int32_t> rows, Span<const std::int32_t> places,
+                        Index most_slices, const kernels::NearestLists& lists) const {
+    const Index count = lists.neighbours.columns;
+    const Index slices =
+        std::min({most_slices, static_cast<Index>(std::sqrt(points_.rows)), points_.rows / count});
+    const Buffer<std::int32_t> neighbours(queue_, slices * places.size() * count);
+    const Buffer<float> distances(queue_, neighbours.size());
+    const kernels::NearestLists of_slices{as_matrix(neighbours, count),
+                                          as_matrix(distances, count)};
+    for_each(queue_, slices * places.size(),
+             kernels::ScanSlices{{points_, gamma_}, rows, places, slices, of_slices},
+             kListsPerTask);
+    for_each(queue_, places.size(), kernels::MergeSlices{of_slices, places, lists}, kListsPerTask);
+  }
+
   Context& context_;
   Queue& queue_;
   MatrixSpan<const float> points_;
