@@ -55,8 +55,10 @@ void SortedValues<Real>::choose_landmarks(const std::vector<Key>& own_samples) {
 
   std::vector<Key> just_below = landmarks_;
   for (Key& key : just_below) --key;
-  begins_ = total_counts(just_below);
-  ends_ = total_counts(landmarks_);
+  run_begins_ = counts_in_runs(just_below);
+  run_ends_ = counts_in_runs(landmarks_);
+  begins_ = totals_of(run_begins_, landmarks_.size());
+  ends_ = totals_of(run_ends_, landmarks_.size());
 }
 
 template <class Real>
@@ -76,10 +78,18 @@ std::vector<Index> SortedValues<Real>::counts_in(View<Key> run,
 }
 
 template <class Real>
-std::vector<Index> SortedValues<Real>::total_counts(const std::vector<Key>& limits) const {
-  std::vector<Index> totals(limits.size());
-  for (const View<Key> run : runs_) {
-    std::ranges::transform(totals, counts_in(run, limits), totals.begin(), std::plus());
+auto SortedValues<Real>::counts_in_runs(const std::vector<Key>& limits) const -> RunCounts {
+  RunCounts counts;
+  for (const View<Key> run : runs_) counts.push_back(counts_in(run, limits));
+  return counts;
+}
+
+template <class Real>
+std::vector<Index> SortedValues<Real>::totals_of(const RunCounts& counts,
+                                                 std::size_t limits) const {
+  std::vector<Index> totals(limits);
+  for (const std::vector<Index>& of_run : counts) {
+    std::ranges::transform(totals, of_run, totals.begin(), std::plus());
   }
   rows_.team.sum_each(totals);
   return totals;
@@ -90,20 +100,25 @@ std::vector<Index> SortedValues<Real>::counts_at_most(const std::vector<Real>& l
   std::vector<Key> keys;
   keys.reserve(limits.size());
   for (const Real limit : limits) keys.push_back(kernels::sort_key(limit));
-  return total_counts(keys);
+  return totals_of(counts_in_runs(keys), keys.size());
 }
 
 template <class Real>
 void SortedValues<Real>::load_gap(std::size_t next_landmark) {
   std::vector<Key> own;
-  for (const View<Key> run : runs_) {
-    const std::vector<Index> ends =
-        counts_in(run, {landmarks_[next_landmark - 1], landmarks_[next_landmark] - 1});
-    const View<Key> between(run.data() + ends[0], ends[1] - ends[0], run.memory());
-    std::ranges::copy(between.to_vector(), std::back_inserter(own));
+  for (std::size_t r = 0; r < runs_.size(); ++r) {
+    const Index first = run_ends_[r][next_landmark - 1];
+    const Index count = run_begins_[r][next_landmark] - first;
+    own.resize(own.size() + count);
+    Key* to = own.data() + own.size() - count;
+    if (runs_[r].memory() == Memory::host) {
+      std::copy_n(runs_[r].data() + first, count, to);
+    } else {
+      rows_.queue.download(to, runs_[r].data() + first, count * sizeof(Key));
+    }
   }
   gap_ = rows_.team.gather(own);
-  std::ranges::sort(gap_);
+  if (!std::ranges::is_sorted(gap_)) std::ranges::sort(gap_);
   gap_end_ = next_landmark;
 }
 

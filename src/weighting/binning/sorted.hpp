@@ -40,7 +40,9 @@ class SortedValues {
 
   void choose_landmarks(const std::vector<Key>& own_samples);
   std::vector<Index> counts_in(View<Key> run, const std::vector<Key>& limits) const;
-  std::vector<Index> total_counts(const std::vector<Key>& limits) const;
+  using RunCounts = std::vector<std::vector<Index>>;  // For each run, a count for each limit.
+  RunCounts counts_in_runs(const std::vector<Key>& limits) const;
+  std::vector<Index> totals_of(const RunCounts& counts, std::size_t limits) const;
   void load_gap(std::size_t next_landmark);
 
   RowStream rows_;
@@ -49,6 +51,8 @@ class SortedValues {
   std::vector<Key> landmarks_;   // From the least possible key to the greatest.
   std::vector<Index> begins_;    // Of each landmark's tie.
   std::vector<Index> ends_;
+  RunCounts run_begins_;  // The same within each run, so that a gap needs no search.
+  RunCounts run_ends_;
   std::size_t gap_end_ = 0;  // The landmark that follows `gap_`.
   std::vector<Key> gap_;
 };
