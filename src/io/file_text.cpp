@@ -50,6 +50,15 @@ std::string without_marks(std::string_view text) {
   return kept.append(text);
 }
 
+// `munmap` alone would let go of the pages on one thread, at about 30 ms a gigabyte.
+void unmap(int threads, char* start, std::size_t length) {
+  constexpr std::size_t kPart = 32 * kPiece;
+  kernels::parallel_tasks(threads, static_cast<Index>(length / kPart), [start](Index part, int) {
+    madvise(start + part * kPart, kPart, MADV_DONTNEED);
+  });
+  munmap(start, length);
+}
+
 bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
 
 // Whether every byte is from 1 to 127, in one pass at the speed of memory.
@@ -109,7 +118,9 @@ void FileText::load(int descriptor) {
     const std::size_t length = size + kReadableSlack;
     void* mapped = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped != MAP_FAILED) {
-      owner_ = std::shared_ptr<void>(mapped, [length](void* start) { munmap(start, length); });
+      owner_ = std::shared_ptr<void>(mapped, [length, threads = threads()](void* start) {
+        unmap(threads, static_cast<char*>(start), length);
+      });
       mapped = mmap(mapped, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0);
     }
     if (mapped != MAP_FAILED) {
