@@ -11,7 +11,7 @@
 #include "tare/mf.hpp"
 
 #include "harness.hpp"
-#include "models/factorization/factorization.hpp"
+#include "models/factorization/held_out.hpp"
 #include "synthetic.hpp"
 
 namespace tare::bench {
@@ -69,6 +69,18 @@ void save_model(benchmark::State& state) {
   measure_serial_part(state, [&] { model.save("/dev/null"); });
 }
 
+void split_for_tuning(benchmark::State& state, bool positive_only) {
+  const SyntheticLog log = synthetic_log(netflix_shape());
+  const DeviceRatings rows(queue(), log);
+  const Entries entries{rows.users, rows.items, rows.values, {}, log.user_count, log.item_count};
+  const auto split = [&] {
+    const TuningSplit parts(queue(), entries, positive_only, 0);
+    return parts.kept.users.size() + parts.held_out.users.size();
+  };
+  verify(split() == rows.size(), "the parts do not make the whole");
+  measure_serial_part(state, split);
+}
+
 // Adds the time since the last lap to a counter.
 class Laps {
  public:
@@ -116,10 +128,13 @@ void whole_job(benchmark::State& state) {
   }
 }
 
-const Case host_cases[] = {{"host/laps", whole_job},
-                           {"host/read", read_file},
-                           {"host/download", download_model},
-                           {"host/save", save_model}};
+const Case host_cases[] = {
+    {"host/laps", whole_job},
+    {"host/read", read_file},
+    {"host/download", download_model},
+    {"host/save", save_model},
+    {"host/split_ratings", [](benchmark::State& state) { split_for_tuning(state, false); }},
+    {"host/split_positives", [](benchmark::State& state) { split_for_tuning(state, true); }}};
 
 }  // namespace
 }  // namespace tare::bench

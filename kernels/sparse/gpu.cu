@@ -1,5 +1,6 @@
 #include "runtime/elementwise.cuh"
 #include "sparse/entries.hpp"
+#include "sparse/held_rows.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::kernels {
@@ -13,5 +14,12 @@ template struct GpuForEach<MeasureRows>;
 template struct GpuForEach<CopyEntries>;
 template struct GpuReduce<FindNegativeLength>;
 template struct GpuReduce<LocateColumns>;
+
+template struct GpuForEach<ListPassing<HasMark>>;
+template struct GpuForEach<ListPassing<MayBeTaken>>;
+template struct GpuForEach<ListPassing<IsOfDrawnUser>>;
+template struct GpuForEach<MarkRows>;
+template struct GpuForEach<DrawRowKeys>;
+template struct GpuForEach<MarkQuotas>;
 
 }  // namespace tare::kernels

@@ -10,7 +10,7 @@
 #include "core/device_ratings.hpp"
 #include "core/option_checks.hpp"
 #include "runtime/parallel.hpp"
-#include "runtime/random.hpp"
+#include "sparse/held_rows.hpp"
 
 namespace tare {
 namespace {
@@ -18,9 +18,7 @@ namespace {
 using detail::require;
 using kernels::Index;
 using kernels::Random;
-
-// Apart from each other, and from what a model draws from the same seed.
-enum Stream : std::uint64_t { ties = 0x5b117, row_order, rounding };
+using kernels::SplitDraws;
 
 // A view's elements on the host, copied only if they are not there.
 template <class T>
@@ -111,7 +109,7 @@ RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOpti
   require_count("the number of latest rows", count);
   const Array<std::int64_t> times = checked_times(log);
   const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
-  const Random random = Random(options.seed).stream(ties);
+  const Random random = SplitDraws(options.seed).ties;
   const std::vector<std::uint64_t> user_hashes = hashes_of(detail::users_of(log), random);
   const std::vector<std::uint64_t> item_hashes = hashes_of(detail::items_of(log), random);
   return hold_out_largest(
@@ -129,14 +127,13 @@ RowMask split_after(const RatingsView& log, std::int64_t time) {
   return held_out;
 }
 
-// Selection sampling (Knuth's Algorithm S): a row is taken with probability wanted / remaining.
 RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptions& options) {
   check_fraction(fraction);
-  const Random random = Random(options.seed).stream(row_order);
+  const SplitDraws draws(options.seed);
   Index wanted = std::llround(fraction * static_cast<double>(log.size()));
   RowMask held_out(log.size());
   for (Index row = 0; row < log.size(); ++row) {
-    held_out[row] = random.below(row, log.size() - row) < wanted ? 1 : 0;
+    held_out[row] = draws.takes(row, log.size(), wanted) ? 1 : 0;
     wanted -= held_out[row];
   }
   return held_out;
@@ -144,15 +141,11 @@ RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptio
 
 RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options) {
   check_fraction(fraction);
-  const Random order = Random(options.seed).stream(row_order);
-  const Random round_up = Random(options.seed).stream(rounding);
+  const SplitDraws draws(options.seed);
   return hold_out_largest(
       log, options.threads,
-      [&](Index user, Index rows) {
-        const double share = fraction * static_cast<double>(rows) + round_up.uniform(user);
-        return std::min(static_cast<Index>(share), rows - 1);
-      },
-      [&](Index /*user*/, Index row) { return order.bits(row); });
+      [&](Index user, Index rows) { return draws.quota(user, rows, fraction); },
+      [&](Index /*user*/, Index row) { return draws.order.bits(row); });
 }
 
 RatingLog select_rows(const RatingsView& log, View<std::uint8_t> held_out, Part part) {

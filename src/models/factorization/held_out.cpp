@@ -7,7 +7,7 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/slices.hpp"
-#include "sparse/sparse.hpp"
+#include "sparse/held_rows.hpp"
 
 namespace tare::detail {
 namespace {
@@ -15,25 +15,15 @@ namespace {
 constexpr std::int32_t kRankedItems = 20;
 
 // More rows or users than these would cost time and change no choice.
-RowMask choose_rows(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed) {
+Buffer<std::uint8_t> choose_rows(Queue& queue, const Entries& entries, bool positive_only,
+                                 std::uint64_t seed) {
   constexpr double kMostRatings = 1e6;
   constexpr Index kMostUsers = 20'000;
-  queue.wait();  // A split copies the log to the host outside the queue's order.
-  const RatingsView log = log_of(queue, entries);
-  const SplitOptions options{.seed = seed, .threads = queue.threads()};
-  if (!positive_only) {
-    const double fraction = std::min(0.1, kMostRatings / static_cast<double>(entries.size()));
-    return split_fraction(log, fraction, options);
+  if (positive_only) {
+    return kernels::mark_per_user(queue, entries.users, entries.user_count, kMostUsers, 0.2, seed);
   }
-  RowMask mask = split_per_user(log, 0.2, options);
-  if (entries.user_count > kMostUsers) {
-    const kernels::Random random(seed);
-    const std::vector<std::int32_t> users = download(queue, entries.users);
-    for (std::size_t row = 0; row < mask.size(); ++row) {
-      if (random.below(users[row], entries.user_count) >= kMostUsers) mask[row] = 0;
-    }
-  }
-  return mask;
+  const double wanted = std::min(0.1 * static_cast<double>(entries.size()), kMostRatings);
+  return kernels::mark_sample(queue, entries.size(), std::llround(wanted), seed);
 }
 
 }  // namespace
@@ -148,13 +138,9 @@ TuningSplit::TuningSplit(Queue& queue, const Entries& entries, bool positive_onl
                          std::uint64_t seed)
     : TuningSplit(queue, entries, choose_rows(queue, entries, positive_only, seed)) {}
 
-TuningSplit::TuningSplit(Queue& queue, const Entries& entries, const RowMask& mask) {
-  const Index held = std::ranges::count(mask, 1);
-  const Index size = entries.size();
-  const kernels::Groups parts =
-      group_by(queue, upload(queue, std::vector<std::int32_t>(mask.begin(), mask.end())), 2);
-  kept = select_entries(queue, entries, parts.order.subspan(0, size - held));
-  held_out = select_entries(queue, entries, parts.order.subspan(size - held, held));
+TuningSplit::TuningSplit(Queue& queue, const Entries& entries, Span<const std::uint8_t> marks) {
+  kept = select_entries(queue, entries, kernels::rows_marked(queue, marks, 0));
+  held_out = select_entries(queue, entries, kernels::rows_marked(queue, marks, 1));
   require(total_weight(queue, kept.entries()) > 0 && total_weight(queue, held_out.entries()) > 0,
           "the log is too small to tune on: a part of it must be held out");
 }

@@ -67,8 +67,8 @@ struct TuningSplit {
   TuningSplit() = default;
   /// Throws `InvalidInput` if the entries are too few to cut.
   TuningSplit(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed);
-  /// Holds out the entries where `mask` is 1.
-  TuningSplit(Queue& queue, const Entries& entries, const RowMask& mask);
+  /// Holds out the entries whose mark is 1, and keeps those with 0.
+  TuningSplit(Queue& queue, const Entries& entries, Span<const std::uint8_t> marks);
 
   EntryBuffers kept;
   EntryBuffers held_out;

@@ -43,7 +43,8 @@ RowSplit::RowSplit(Queue& queue, const Entries& entries, std::vector<float> scal
   if (sides.items) hold_out(other_scales, entries.item_count, share, random.stream(1));
   parts =
       sides.users || sides.items
-          ? TuningSplit(queue, entries, entries_of_zero_rows(queue, entries, scales, other_scales))
+          ? TuningSplit(queue, entries,
+                        upload(queue, entries_of_zero_rows(queue, entries, scales, other_scales)))
           : TuningSplit(queue, entries, positive_only, seed);
   user_scales = upload(queue, scales);
   item_scales = upload(queue, other_scales);
