@@ -16,9 +16,11 @@ __device__ inline bool add_overflows(unsigned* word, unsigned amount) {
   return atomicAdd(word, amount) > ~amount;
 }
 
+__device__ inline void add_carry(Counter* counter) { atomicAdd(counter, Counter{1} << 32); }
+
 /// Adds to the counter whose low word is in shared memory.
 __device__ inline void add_with_carry(unsigned* word, Counter* counter, unsigned amount) {
-  if (add_overflows(word, amount)) atomicAdd(counter, Counter{1} << 32);
+  if (add_overflows(word, amount)) add_carry(counter);
 }
 
 /// Zeroes words of shared memory. The whole block calls it, and needs a barrier afterwards.

@@ -1,20 +1,14 @@
 // The matching pass as one kernel. A thread takes 8 rows at a time, with one 16-byte load for each
 // coordinate. It looks their terms up in shared memory, clips, and adds the weights to the block's
 // fixed-point histogram (counters.cuh). No weight ever reaches global memory.
-//
-// Shared memory's banks set the speed, so the layout follows the number of bins:
-//   few        up to 32 interleaved copies of the terms and sums, so that lanes never collide;
-//   more       one copy;
-//   too many   each row of the grid sums one window of the bins. The terms stay in shared memory
-//              while they leave room for a window, and are otherwise read through the cache.
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
-#include <numeric>
 
-#include "histogram/counters.cuh"
+#include "histogram/block_histogram.cuh"
 #include "histogram/histogram.hpp"
 
 namespace tare::kernels {
@@ -24,203 +18,95 @@ namespace {
 // are read twice, the second time from the cache.
 constexpr int kHeldColumns = 6;
 
-template <class Real>
-struct Precision;
-
-template <>
-struct Precision<float> {
-  using Amount = unsigned;
-  static constexpr int kWords = 1;
-  static constexpr int kThreads = 1024;
-  __device__ static Amount to_amount(float scaled) { return __float2uint_rn(scaled); }
+// What a kernel leaves out, to keep its loop short.
+enum class Form {
+  plain,    // As `whole`, with no base weights and no coordinates but those held.
+  whole,    // All terms and sums are in shared memory.
+  windows,  // Anything.
 };
 
-// A second word holds 32 more bits of the fraction.
-template <>
-struct Precision<double> {
-  using Amount = Counter;
-  static constexpr int kWords = 2;
-  static constexpr int kThreads = 512;
-  __device__ static Amount to_amount(double scaled) { return static_cast<Amount>(scaled * 0x1p32); }
-};
-
-struct Layout {
-  int bins;
-  int window;  // The bins that one block sums.
-  int copies;
-  bool terms_in_shared;
-};
+// As many as the registers hold without spills.
+template <class Real, Form kForm>
+constexpr int kPassThreads = sizeof(Real) == sizeof(double) ? 512
+                             : kForm == Form::windows       ? 768
+                                                            : 1024;
 
 template <class Real>
 struct PassArguments {
   BinColumn held[kHeldColumns];
-  Span<const BinColumn> others;
+  Span<const BinColumn> columns;  // All of them, the held ones first.
   int held_count;
   Index rows;
-  Layout layout;
+  BinLayout layout;
   const Real* terms;
   Real start;
   const float* base;  // Null for ones.
   Real base_scale;
   Real floor;
   Real cap;
-  Real scale;           // Fixed-point units in a weight of 1.
-  Counter* sums;        // A counter for each bin, then those of the fractions.
-  double* block_duals;  // One for each block of the first window.
+  Real scale;            // Fixed-point units in a weight of 1.
+  Counter* sums;         // A counter for each bin, then those of the fractions.
+  Counter* block_duals;  // The bits of a double for each block of the first window.
 };
 
-// The bins of 8 consecutive rows.
-struct BinPack {
-  uint4 words;
-
-  __device__ static BinPack load(const BinColumn& column, Index pack) {
-    return {__ldcs(reinterpret_cast<const uint4*>(column.bins) + pack)};
+// The base weights of the `count` rows from `first` on, and zeros for the rest of their pack.
+__device__ void load_base(const float* base, Index first, int count,
+                          float (&weights)[kRowsPerLoad]) {
+  if (base != nullptr && count == kRowsPerLoad &&
+      reinterpret_cast<std::uintptr_t>(base) % sizeof(float4) == 0) {
+    const auto* quads = reinterpret_cast<const float4*>(base + first);
+    const float4 both[] = {__ldg(quads), __ldg(quads + 1)};
+    memcpy(weights, both, sizeof both);
+    return;
   }
-
-  __device__ int operator[](int j) const {
-    const unsigned word = j < 2 ? words.x : j < 4 ? words.y : j < 6 ? words.z : words.w;
-    return static_cast<int>(j % 2 == 0 ? word & 0xffff : word >> 16);
-  }
-
-  __device__ bool all_equal() const {
-    const unsigned pair = (words.x & 0xffff) * 0x10001;
-    return ((words.x ^ pair) | (words.y ^ pair) | (words.z ^ pair) | (words.w ^ pair)) == 0;
-  }
-};
-
-// One block's terms and sums. `kWhole` says that all of both are in shared memory.
-template <class Real, bool kWhole>
-class BlockHistogram {
- public:
-  using Amount = typename Precision<Real>::Amount;
-
-  // The whole block calls it.
-  __device__ explicit BlockHistogram(const PassArguments<Real>& pass)
-      : bins_(pass.layout.bins),
-        copies_(kWhole ? pass.layout.copies : 1),
-        copy_(lane_index() & (copies_ - 1)),
-        first_(kWhole ? 0 : static_cast<int>(blockIdx.y) * pass.layout.window),
-        count_(bins_ - first_ < pass.layout.window ? bins_ - first_ : pass.layout.window),
-        sums_(pass.sums + first_) {
-    Real* shared = dynamic_shared<Real>();
-    const bool terms_in_shared = kWhole || pass.layout.terms_in_shared;
-    const int term_slots = terms_in_shared ? bins_ * copies_ : 0;
-    for (int slot = threadIdx.x; slot < term_slots; slot += blockDim.x) {
-      shared[slot] = pass.terms[slot / copies_];
-    }
-    terms_ = terms_in_shared ? shared : pass.terms;
-    words_ = reinterpret_cast<unsigned*>(shared + term_slots);
-    clear_words(words_, Precision<Real>::kWords * count_ * copies_);
-    __syncthreads();
-  }
-
-  template <Link kLink>
-  __device__ void look_up(const BinColumn& column, const BinPack& pack,
-                          Real (&free)[kRowsPerLoad]) const {
-    const Real* terms = terms_ + column.first * copies_ + copy_;
 #pragma unroll
-    for (int j = 0; j < kRowsPerLoad; ++j) {
-      free[j] = combine<kLink>(free[j], terms[pack[j] * copies_]);
-    }
+  for (int j = 0; j < kRowsPerLoad; ++j) {
+    weights[j] = j >= count ? 0 : base == nullptr ? 1 : __ldg(base + first + j);
   }
-
-  // `total` is the sum of `amounts`. A log sorted by user or time has long runs in one bin, and a
-  // pack inside a run needs one addition.
-  __device__ void add(const BinColumn& column, const BinPack& pack,
-                      const Amount (&amounts)[kRowsPerLoad], Amount total) const {
-    const int first = column.first - first_;
-    if (!kWhole && (first >= count_ || first + column.count <= 0)) return;
-    if (pack.all_equal()) return add(first + pack[0], total);
-#pragma unroll
-    for (int j = 0; j < kRowsPerLoad; ++j) add(first + pack[j], amounts[j]);
-  }
-
-  // The whole block calls it.
-  __device__ void flush() const {
-    __syncthreads();
-#pragma unroll
-    for (int word = 0; word < Precision<Real>::kWords; ++word) {
-      flush_words(words_ + word * count_ * copies_, copies_, sums_ + word * bins_, count_);
-    }
-  }
-
- private:
-  __device__ void add(int bin, Amount amount) const {
-    if (!kWhole && (bin < 0 || bin >= count_)) return;
-    unsigned* word = words_ + bin * copies_ + copy_;
-    if constexpr (Precision<Real>::kWords == 2) {
-      const bool carry = add_overflows(word + count_ * copies_, static_cast<unsigned>(amount));
-      amount = (amount >> 32) + carry;
-    }
-    add_with_carry(word, sums_ + bin, static_cast<unsigned>(amount));
-  }
-
-  int bins_;
-  int copies_;
-  int copy_;
-  int first_;
-  int count_;
-  Counter* sums_;
-  const Real* terms_;
-  unsigned* words_;
-};
-
-// Replaces a pack's free multipliers by its weights, and returns its part of the dual.
-template <Link kLink, class Real>
-__device__ Real clip_pack(const PassArguments<Real>& pass, Index first_row,
-                          Real (&values)[kRowsPerLoad]) {
-  Real dual = 0;
-  const auto clip = [&](int j, Real base) {
-    const RowWeight<Real> row = weigh_row<kLink>(values[j], base, pass.floor, pass.cap);
-    values[j] = row.weight;
-    dual += row.dual;
-  };
-  if (pass.base == nullptr && first_row + kRowsPerLoad <= pass.rows) {
-#pragma unroll
-    for (int j = 0; j < kRowsPerLoad; ++j) clip(j, 1);
-  } else {
-#pragma unroll
-    for (int j = 0; j < kRowsPerLoad; ++j) {
-      const Index row = first_row + j;
-      const bool padding = row >= pass.rows;
-      clip(j, padding ? 0 : pass.base == nullptr ? 1 : __ldg(pass.base + row) * pass.base_scale);
-    }
-  }
-  return dual;
 }
 
-template <class Real, Link kLink, bool kWhole>
-__global__ void __launch_bounds__(Precision<Real>::kThreads, 1)
+template <class Real, Link kLink, Form kForm>
+__global__ void __launch_bounds__((kPassThreads<Real, kForm>), 1)
     matching_pass(PassArguments<Real> pass) {
   using Amount = typename Precision<Real>::Amount;
-  const BlockHistogram<Real, kWhole> histogram(pass);
+  constexpr bool kPlain = kForm == Form::plain;
+  const BlockHistogram<Real, kForm != Form::windows> histogram(pass.layout, pass.terms, pass.sums);
   double dual = 0;
 
   for (Index pack = global_thread(); pack * kRowsPerLoad < pass.rows; pack += grid_threads()) {
-    BinPack held[kHeldColumns] = {};
+    const Index rows_left = pass.rows - pack * kRowsPerLoad;
+    const int count = rows_left < kRowsPerLoad ? static_cast<int>(rows_left) : kRowsPerLoad;
+    BinPack held[kHeldColumns];
 #pragma unroll
     for (int c = 0; c < kHeldColumns; ++c) {
       if (c < pass.held_count) held[c] = BinPack::load(pass.held[c], pack);
     }
-    const auto for_each_column = [&](const auto& step) {
-#pragma unroll
-      for (int c = 0; c < kHeldColumns; ++c) {
-        if (c < pass.held_count) step(pass.held[c], held[c]);
-      }
-#pragma unroll 1
-      for (int c = 0; c < pass.others.size(); ++c) {
-        const BinColumn column = pass.others[c];
-        step(column, BinPack::load(column, pack));
-      }
-    };
+    float base[kRowsPerLoad];
+    if constexpr (!kPlain) load_base(pass.base, pack * kRowsPerLoad, count, base);
+    const auto column_count = kPlain ? 0 : static_cast<int>(pass.columns.size());
 
     Real values[kRowsPerLoad];
 #pragma unroll
     for (Real& value : values) value = pass.start;
-    for_each_column([&](const BinColumn& column, const BinPack& bins) {
-      histogram.template look_up<kLink>(column, bins, values);
-    });
-    dual += clip_pack<kLink>(pass, pack * kRowsPerLoad, values);
+#pragma unroll
+    for (int c = 0; c < kHeldColumns; ++c) {
+      if (c < pass.held_count) histogram.template look_up<kLink>(pass.held[c], held[c], values);
+    }
+#pragma unroll 1
+    for (int c = kHeldColumns; c < column_count; ++c) {
+      const BinColumn column = pass.columns[c];
+      histogram.template look_up<kLink>(column, BinPack::load(column, pack), values);
+    }
+    Real pack_dual = 0;
+#pragma unroll
+    for (int j = 0; j < kRowsPerLoad; ++j) {
+      const RowWeight<Real> row = weigh_row<kLink, Real>(
+          values[j], kPlain ? 1 : base[j] * pass.base_scale, pass.floor, pass.cap);
+      const bool padding = kPlain && j >= count;
+      values[j] = padding ? 0 : row.weight;
+      if (!padding) pack_dual += row.dual;
+    }
+    dual += pack_dual;
 
     Amount amounts[kRowsPerLoad];
     Amount total = 0;
@@ -229,14 +115,26 @@ __global__ void __launch_bounds__(Precision<Real>::kThreads, 1)
       amounts[j] = Precision<Real>::to_amount(values[j] * pass.scale);
       total += amounts[j];
     }
-    for_each_column([&](const BinColumn& column, const BinPack& bins) {
-      histogram.add(column, bins, amounts, total);
-    });
+    std::uint64_t wrapped = 0;
+#pragma unroll
+    for (int c = 0; c < kHeldColumns; ++c) {
+      if (c >= pass.held_count) break;
+      wrapped |= std::uint64_t{histogram.add(pass.held[c], held[c], amounts, total)}
+                 << kRowsPerLoad * c;
+    }
+    histogram.carry(pass.columns.data(), pack, wrapped);
+#pragma unroll 1
+    for (int c = kHeldColumns; c < column_count; ++c) {
+      const BinColumn column = pass.columns[c];
+      histogram.carry(&pass.columns[c], pack,
+                      histogram.add(column, BinPack::load(column, pack), amounts, total));
+    }
   }
 
   histogram.flush();
-  dual = block_sum<Precision<Real>::kThreads>(dual);
-  if (threadIdx.x == 0 && blockIdx.y == 0) pass.block_duals[blockIdx.x] = dual;
+  dual = block_sum<kPassThreads<Real, kForm>>(dual);
+  if (threadIdx.x == 0 && blockIdx.y == 0)
+    memcpy(&pass.block_duals[blockIdx.x], &dual, sizeof dual);
 }
 
 struct FixedPoint {
@@ -277,16 +175,19 @@ FixedPoint choose_fixed_point(const MatchingPass& pass) {
 }
 
 template <class Real>
-Layout choose_layout(const Queue& queue, int bins, Index rows_per_block) {
+BinLayout choose_layout(const Queue& queue, int bins, Index rows_per_block) {
   constexpr Index kStaticShared = 1024;
+  constexpr Index kBankBytes = 128;  // Of all the banks together.
   constexpr Index kSumBytes = Precision<Real>::kWords * sizeof(unsigned);
   constexpr Index kTermBytes = sizeof(Real);
-  const Index room = static_cast<Index>(queue.gpu().shared_bytes) - kStaticShared;
+  const Index room =
+      static_cast<Index>(queue.gpu().shared_bytes) - kStaticShared - kSpareWords * kSumBytes;
 
   const Index fitting = room / (bins * (kTermBytes + kSumBytes));
   if (fitting >= 1) {
     // A copy is worth clearing and flushing only if rows land in it.
-    const Index useful = std::clamp<Index>(std::min(fitting, rows_per_block / bins), 1, kWarpSize);
+    const Index useful =
+        std::clamp<Index>(std::min(fitting, rows_per_block / bins), 1, kBankBytes / kTermBytes);
     return {bins, bins, static_cast<int>(std::bit_floor(static_cast<unsigned>(useful))), true};
   }
   const bool terms_in_shared = bins * kTermBytes <= room * 3 / 4;
@@ -296,43 +197,54 @@ Layout choose_layout(const Queue& queue, int bins, Index rows_per_block) {
 
 template <class Real, Link kLink>
 void launch_pass(Queue& queue, unsigned blocks, const PassArguments<Real>& arguments) {
-  const Layout& layout = arguments.layout;
+  const BinLayout& layout = arguments.layout;
   const auto windows = static_cast<unsigned>(ceil_div(layout.bins, layout.window));
-  const std::size_t term_bytes = layout.terms_in_shared ? layout.bins * sizeof(Real) : 0;
-  const std::size_t sum_bytes = layout.window * Precision<Real>::kWords * sizeof(unsigned);
   const bool whole = windows == 1 && layout.terms_in_shared;
-  launch(
-      queue, whole ? matching_pass<Real, kLink, true> : matching_pass<Real, kLink, false>,
-      {dim3(blocks, windows), Precision<Real>::kThreads, (term_bytes + sum_bytes) * layout.copies},
-      arguments);
+  const std::size_t term_bytes = layout.terms_in_shared ? layout.bins * sizeof(Real) : 0;
+  const std::size_t sum_bytes =
+      (layout.window + (whole ? 0 : kSpareWords)) * Precision<Real>::kWords * sizeof(unsigned);
+  const auto launch_form = [&](auto kernel, unsigned threads) {
+    launch(queue, kernel,
+           {dim3(blocks, windows), threads, (term_bytes + sum_bytes) * layout.copies}, arguments);
+  };
+  if (!whole) {
+    launch_form(matching_pass<Real, kLink, Form::windows>, kPassThreads<Real, Form::windows>);
+  } else if (arguments.base == nullptr && arguments.columns.size() <= kHeldColumns) {
+    launch_form(matching_pass<Real, kLink, Form::plain>, kPassThreads<Real, Form::plain>);
+  } else {
+    launch_form(matching_pass<Real, kLink, Form::whole>, kPassThreads<Real, Form::whole>);
+  }
 }
 
 template <class Real>
 PassSums run_pass(Queue& queue, const MatchingPass& pass, double scale) {
   constexpr int kWords = Precision<Real>::kWords;
   const int bins = pass.bin_count();
-  const auto blocks = static_cast<unsigned>(std::min<Index>(
-      ceil_div(pass.rows, Precision<Real>::kThreads * kRowsPerLoad), queue.gpu().multiprocessors));
+  const auto blocks = static_cast<unsigned>(
+      std::min<Index>(ceil_div(pass.rows, kPassThreads<Real, Form::whole> * kRowsPerLoad),
+                      queue.gpu().multiprocessors));
   const std::size_t held = std::min<std::size_t>(pass.columns.size(), kHeldColumns);
 
   const std::vector<Real> table = pass.terms<Real>();
   const Buffer<Real> terms = upload(queue, table);
-  const Buffer<BinColumn> others = upload(queue, pass.columns.subspan(held));
-  const Buffer<Counter> sums = zeros<Counter>(queue, Index{kWords} * bins);
-  const Buffer<double> block_duals(queue, blocks);
-  PassArguments<Real> arguments{.others = others,
+  const Buffer<BinColumn> columns = upload(queue, pass.columns);
+  // The blocks' duals follow the counters, so that one download brings both.
+  const Index counter_count = Index{kWords} * bins;
+  const Buffer<Counter> sums = zeros<Counter>(queue, counter_count + blocks);
+  const bool based = !pass.rule.base.empty();
+  PassArguments<Real> arguments{.columns = columns,
                                 .held_count = static_cast<int>(held),
                                 .rows = pass.rows,
                                 .layout = choose_layout<Real>(queue, bins, pass.rows / blocks),
                                 .terms = terms.data(),
                                 .start = table.back(),
-                                .base = pass.rule.base.empty() ? nullptr : pass.rule.base.data(),
-                                .base_scale = static_cast<Real>(pass.rule.base_scale),
+                                .base = based ? pass.rule.base.data() : nullptr,
+                                .base_scale = static_cast<Real>(based ? pass.rule.base_scale : 1),
                                 .floor = static_cast<Real>(pass.rule.floor),
                                 .cap = static_cast<Real>(pass.rule.cap),
                                 .scale = static_cast<Real>(scale),
                                 .sums = sums.data(),
-                                .block_duals = block_duals.data()};
+                                .block_duals = sums.data() + counter_count};
   std::copy_n(pass.columns.begin(), held, arguments.held);
   if (pass.rule.link == Link::linear) {
     launch_pass<Real, Link::linear>(queue, blocks, arguments);
@@ -341,11 +253,14 @@ PassSums run_pass(Queue& queue, const MatchingPass& pass, double scale) {
   }
 
   const std::vector<Counter> counters = download(queue, sums);
-  const std::vector<double> duals = download(queue, block_duals);
-  PassSums result{std::vector<double>(bins), std::accumulate(duals.begin(), duals.end(), 0.0)};
+  PassSums result{std::vector<double>(bins)};
+  for (const Counter bits : std::span(counters).subspan(counter_count)) {
+    result.dual += std::bit_cast<double>(bits);
+  }
+  const double unit = 1 / scale;
   for (int bin = 0; bin < bins; ++bin) {
     const double fraction = kWords == 2 ? static_cast<double>(counters[bins + bin]) * 0x1p-32 : 0;
-    result.weights[bin] = (static_cast<double>(counters[bin]) + fraction) / scale;
+    result.weights[bin] = (static_cast<double>(counters[bin]) + fraction) * unit;
   }
   return result;
 }

@@ -70,9 +70,8 @@ def output_of(*command: str | Path, text: str | None = None) -> str:
 
 
 def short_name(signature: str) -> str:
-    plain = re.sub(
-        r"^void |tare::kernels::|\(anonymous namespace\)::|\([\w:]+\)(?=\d)", "", signature
-    )
+    plain = re.sub(r"^void |tare::kernels::|\(anonymous namespace\)::", "", signature)
+    plain = re.sub(r"\([\w:]+\)(?=\d)", "", plain)  # The casts of enumerators.
     return plain.split("(")[0].replace(" >", ">")
 
 

@@ -41,19 +41,21 @@ class HistogramTest : public DeviceTest {
     }
     std::vector<double> duals(total + 1);
     for (double& dual : duals) dual = shape.spread * (2 * uniform(engine) - 1);
-    // One more than the rows, so that the weights can start at an odd address.
-    std::vector<float> base(shape.rows + 1);
+    // With an odd number of rows, the weights start at an odd address.
+    const int skipped = shape.rows % 2;
+    std::vector<float> base(shape.rows + skipped);
     for (float& weight : base) weight = with_base ? static_cast<float>(engine() % 4) : 1;
     const Buffer<float> device_base = upload(queue(), base);
     WeightRule rule{.link = link, .cap = 1 + shape.spread * 2};
-    if (with_base) rule = {link, device_base.subspan(1, shape.rows), 1, 1, 3, .7, rule.cap * 2};
+    if (with_base)
+      rule = {link, device_base.subspan(skipped, shape.rows), 1, 1, 3, .7, rule.cap * 2};
     if (!shape.bounded) rule = {link, rule.base, 1, 1, rule.largest_base, 0, 100};
 
     std::vector<double> expected(total);
     std::vector<double> row_weights(shape.rows);
     double dual = 0;
     for (int i = 0; i < shape.rows; ++i) {
-      const double a = base[i + 1];
+      const double a = base[i + skipped];
       if (a == 0) continue;
       double s = duals.back();
       for (std::size_t c = 0; c < bins.size(); ++c) s += duals[columns[c].first + bins[c][i]];
@@ -103,6 +105,7 @@ TEST_P(HistogramTest, PassTakesWeightsThatReachNoBound) {
 TEST_P(HistogramTest, PassCarriesOutOfCrowdedBinsAndRuns) {
   check_pass({40'003, {1, 2, 20}});
   check_pass({.rows = 20'001, .counts = {2, 3000}, .run = 50});
+  check_pass({9000, {2, 2, 2, 2, 2, 2, 3, 2}});
 }
 
 TEST_P(HistogramTest, PassAdaptsItsScaleToLargeWeights) {
@@ -114,6 +117,8 @@ TEST_P(HistogramTest, PassTakesMoreBinsThanSharedMemoryHolds) {
   check_pass({3000, {2243, 2243, 3000, 4096, 2243, 2243}});
   check_pass({3000, {30'000, 2, 5000}});
   check_pass({3000, {65'535, 7}});
+  // The crowded bins carry in one window, and the spare words wrap around in the others.
+  check_pass({.rows = 9000, .counts = {2, 60'000}, .spread = 40}, Link::linear, false);
 }
 
 TEST_P(HistogramTest, TalliesInSharedAndInGlobalMemory) {
