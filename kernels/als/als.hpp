@@ -52,13 +52,15 @@ struct RowProblems {
   Span<const float> fixed_biases;  ///< Optional. t_e = value - mean - the column's bias.
   float mean = 0;
   float alpha = 0;
-  Span<const float> background;  ///< B, stride x stride; optional.
+  Span<const float> background;  ///< B: stride x stride, its diagonal alone, or nothing.
   Span<const float> penalties;   ///< lambda_i > 0.
   float bias_penalty = 0;        ///< lambda_b.
   MatrixSpan<float> factors;     ///< x: the start, and the result.
   Span<float> biases;            ///< b: the result. Empty for a model without biases.
 
   TARE_HOST_DEVICE int stride() const { return static_cast<int>(factors.stride); }
+  /// Only `RefineRows` takes such a B.
+  TARE_HOST_DEVICE bool background_is_diagonal() const { return background.size() == stride(); }
   TARE_HOST_DEVICE float target(Index entry, std::int32_t column) const {
     return entries.value(entry) - mean - (fixed_biases.empty() ? 0 : fixed_biases[column]);
   }
@@ -94,6 +96,26 @@ struct SolveRows {
 
   void on_cpu(Queue& queue) const;
   void on_gpu(Queue& queue) const;
+};
+
+/// Replaces each row x by x `basis`, which is stride x stride. A row's result depends on no other.
+struct RotateRows {
+  MatrixSpan<float> rows;
+  Span<const float> basis;
+
+  void on_cpu(Queue& queue) const;
+  void on_gpu(Queue& queue) const;
+};
+
+/// Whether refining this many rows gains more from a diagonal B than it costs to find B's
+/// eigenvectors, and to rotate both sides into them and the rows back.
+struct PaysToRotate {
+  Index stride = 0;
+  Index rows = 0;
+  Index fixed_rows = 0;
+
+  bool on_cpu(Queue& queue) const;
+  bool on_gpu(Queue& queue) const;
 };
 
 /// The bytes that `SolveRows`, or else `RefineRows`, needs beside its arguments.

@@ -52,6 +52,12 @@ class MatrixFreeRow {
   }
 
   void multiply_background(const float* p, float* q) const {
+    if (problems_.background_is_diagonal()) {
+      for (int k = 0; k < stride_; k += Lanes) {
+        store(q + k, load<Lanes>(&problems_.background[k]) * load<Lanes>(p + k));
+      }
+      return;
+    }
     std::fill_n(q, stride_, 0.0F);
     if (problems_.background.empty()) return;
     for (int j = 0; j < problems_.factors.columns; j += kDotBatch) {

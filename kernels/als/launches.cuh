@@ -11,10 +11,9 @@ namespace tare::kernels {
 inline constexpr int kWidestInRegisters = 256;
 inline constexpr int kWidestOnTensorCores = 128;
 
-/// Conjugate gradients on `rows` in float, with the vectors in registers: a warp for each row, or a
-/// block if the rows are long.
-void refine_matrix_free(Queue& queue, const RefineRows& job, Span<const Position> rows,
-                        bool long_rows);
+/// Conjugate gradients in float, with the vectors in registers, on all but the `first` longest
+/// rows.
+void refine_matrix_free(Queue& queue, const RefineRows& job, Index first);
 
 /// The same past `kWidestInRegisters`, with a block for each row and the vectors in memory.
 void refine_wide(Queue& queue, const RefineRows& job);

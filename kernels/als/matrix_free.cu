@@ -1,7 +1,11 @@
-// Conjugate gradients without the row's matrix: each step gathers the row's fixed factors again.
+// Conjugate gradients without the row's matrix. A warp gathers the row's fixed factors into shared
+// memory: once if they fit, and otherwise a stage at a time in every step.
 //
 // A group of Width / 8 lanes holds one whole vector, 8 floats a lane. Every group keeps its own
 // copy of the solver's vectors and takes a share of the entries, so only M p is summed across them.
+
+#include <algorithm>
+#include <cstdint>
 
 #include "als/launches.cuh"
 #include "als/row_solvers.hpp"
@@ -10,21 +14,32 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kRowsPerBlock = 4;      // When a warp takes a row.
-constexpr int kWarpsForLongRow = 16;  // When a block does.
+constexpr int kMostRowsPerBlock = 4;  // When a warp takes a row.
+constexpr int kWarpsForLongRow = 6;   // When a block does.
+constexpr Index kLongestForAWarp = 1024;
+constexpr int kStageStep = 8;  // A stage holds a multiple of this many entries.
+
+// Each entry has its factor, and a quad with c - alpha, c and c t.
+constexpr int quads_per_entry(int width) { return width / 4 + 1; }
 
 template <int Width, int Warps>
 class MatrixFreeRow {
  public:
   static constexpr int kLanes = Width / 8;
-  static constexpr int kGroups = Warps * kWarpSize / kLanes;
+  static constexpr int kWarpGroups = kWarpSize / kLanes;
+  static constexpr int kGroups = Warps * kWarpGroups;
 
-  /// `exchange` is Width floats of shared memory for each warp of the block.
-  __device__ MatrixFreeRow(const RowProblems& problems, Index row, float4 (*exchange)[Width / 4])
+  /// `exchange` is Width floats of shared memory for each warp of the block. Dynamic shared memory
+  /// holds a stage of `capacity` entries for each.
+  __device__ MatrixFreeRow(const RowProblems& problems, Index row, float4 (*exchange)[Width / 4],
+                           int capacity)
       : problems_(problems),
         begin_(problems.entries.offsets[row]),
-        end_(problems.entries.offsets[row + 1]),
-        exchange_(exchange) {}
+        length_(problems.entries.offsets[row + 1] - begin_),
+        capacity_(capacity),
+        exchange_(exchange),
+        terms_(dynamic_shared<float4>() + warp_index() * capacity * quads_per_entry(Width)),
+        factors_(terms_ + capacity + lane_index()) {}
 
   __device__ static int lane() { return static_cast<int>(threadIdx.x) % kLanes; }
   __device__ static int group() { return static_cast<int>(threadIdx.x) / kLanes % kGroups; }
@@ -42,8 +57,8 @@ class MatrixFreeRow {
     const RowTotals totals = pass<true>(x, q, s);
     if (problems_.biases.empty()) return {};
     s = sum_over_groups(s);
-    const Slice sums = sum_over_groups({{totals.weight, totals.target, 0, 0}, {}});
-    return {sums.low.x, sums.low.y};
+    if constexpr (Warps > 1) return block_sum<Warps * kWarpSize>(totals);
+    return group_sum(totals);
   }
 
   __device__ void multiply(const Slice& p, Slice& q) const {
@@ -63,7 +78,8 @@ class MatrixFreeRow {
   }
 
  private:
-  static constexpr int kInFlight = 2;  // Entries that a group gathers before it uses the first.
+  // The entries whose dot products a group takes side by side, to hide the shuffles' latency.
+  static constexpr int kTogether = kWarpGroups == 1 ? 4 : kStageStep / kWarpGroups;
 
   __device__ void publish(const Slice& slice) const {
     if (lane_index() >= kLanes) return;
@@ -90,6 +106,10 @@ class MatrixFreeRow {
   __device__ Slice background_share(const Slice& p) const {
     Slice q{};
     if (problems_.background.empty()) return q;
+    if (problems_.background_is_diagonal()) {
+      const Slice diagonal = load(problems_.background.data());
+      return group() == 0 ? Slice{diagonal.low * p.low, diagonal.high * p.high} : q;
+    }
     __syncwarp();
     publish(p);
     __syncwarp();
@@ -101,32 +121,88 @@ class MatrixFreeRow {
     return q;
   }
 
-  // Leaves `s` and the totals as this group's share.
+  // A lane reads only the quads that it copied, so they lie in the order of the lanes.
+  __device__ float4* staged(int entry_of_first_group) const {
+    return factors_ + entry_of_first_group * (Width / 4);
+  }
+
+  __device__ void copy_factor(float4* to, std::int32_t column) const {
+    const auto* from = reinterpret_cast<const float4*>(
+        source_ + std::uint64_t{static_cast<unsigned>(column)} * (4U * problems_.stride()));
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (4 * (half * kLanes + lane()) < problems_.stride()) {
+        copy_async<16>(to + half * kWarpSize, from + half * kLanes);
+      } else {
+        to[half * kWarpSize] = {};
+      }
+    }
+  }
+
+  // Fills the stage, up to a whole step with the last entry at no weight. Returns this lane's share
+  // of the totals.
+  template <bool Start>
+  __device__ RowTotals gather(Index first, int count) const {
+    RowTotals totals{};
+    __syncwarp();  // Other lanes may still be reading the terms.
+    for (int base = 0; base < count; base += kWarpSize) {
+      const int e = base + lane_index();
+      const Index entry = first + (e < count ? e : count - 1);
+      const std::int32_t column = problems_.entries.columns[entry];
+      const float weight = problems_.entries.weight(entry);
+      const float target = Start ? problems_.target(entry, column) : 0;
+#pragma unroll 1
+      for (int step = 0; step < kWarpSize && base + step < count; step += kStageStep) {
+#pragma unroll
+        for (int i = 0; i < kStageStep; i += kWarpGroups) {
+          copy_factor(staged(base + step + i),
+                      __shfl_sync(kAllLanes, column, step + i + lane_index() / kLanes));
+        }
+      }
+      const float4 terms =
+          e < count ? float4{weight - problems_.alpha, weight, weight * target, 0} : float4{};
+      if (e < capacity_) terms_[e] = terms;
+      totals = totals + RowTotals{terms.y, terms.z};
+    }
+    commit_copies();
+    await_copies<0>();
+    __syncwarp();
+    return totals;
+  }
+
+  template <bool Start>
+  __device__ void add_staged(int count, const Slice& p, Slice& q, Slice& s) const {
+    const float4* terms = terms_ + lane_index() / kLanes;
+#pragma unroll 1
+    for (int first = 0; first < count; first += kTogether * kWarpGroups) {
+      Slice y[kTogether];
+      float products[kTogether];
+#pragma unroll
+      for (int e = 0; e < kTogether; ++e) {
+        const float4* quads = staged(first + e * kWarpGroups);
+        y[e] = {quads[0], quads[kWarpSize]};
+        products[e] = dot(y[e], p);
+      }
+#pragma unroll
+      for (int e = 0; e < kTogether; ++e) {
+        const float4& term = terms[first + e * kWarpGroups];
+        add_scaled(term.x * products[e] - (Start ? term.z : 0), y[e], q);
+        if constexpr (Start) add_scaled(term.y, y[e], s);
+      }
+    }
+  }
+
+  // Leaves `s` as this group's share, and returns this lane's share of the totals.
   template <bool Start>
   __device__ RowTotals pass(const Slice& p, Slice& q, Slice& s) const {
     q = background_share(p);
     RowTotals totals{};
-    for (Index first = begin_; first < end_; first += kInFlight * kGroups) {
-      Slice y[kInFlight] = {};
-      float weight[kInFlight] = {};
-      float pull[kInFlight] = {};
-#pragma unroll
-      for (int e = 0; e < kInFlight; ++e) {
-        const Index entry = first + e * kGroups + group();
-        if (entry >= end_) continue;
-        const std::int32_t column = problems_.entries.columns[entry];
-        y[e] = load(problems_.fixed.row(column));
-        weight[e] = problems_.entries.weight(entry);
-        if constexpr (Start) pull[e] = weight[e] * problems_.target(entry, column);
-      }
-#pragma unroll
-      for (int e = 0; e < kInFlight; ++e) {
-        add_scaled((weight[e] - problems_.alpha) * dot(y[e], p) - pull[e], y[e], q);
-        if constexpr (Start) {
-          add_scaled(weight[e], y[e], s);
-          totals = totals + RowTotals{weight[e], pull[e]};
-        }
-      }
+    const bool still_staged = !Start && length_ <= Warps * capacity_;
+    for (Index first = warp_index() % Warps * capacity_; first < length_;
+         first += Warps * capacity_) {
+      const int count = length_ - first < capacity_ ? static_cast<int>(length_ - first) : capacity_;
+      if (!still_staged) totals = totals + gather<Start>(begin_ + first, count);
+      add_staged<Start>(count, p, q, s);
     }
     q = sum_over_groups(q);
     return totals;
@@ -134,21 +210,28 @@ class MatrixFreeRow {
 
   const RowProblems& problems_;
   Index begin_;
-  Index end_;
+  Index length_;
+  int capacity_;
   float4 (*exchange_)[Width / 4];
+  float4* terms_;
+  float4* factors_;
+  const char* source_ = reinterpret_cast<const char*>(problems_.fixed.data + 4 * lane());
 };
 
 template <int Warps>
-constexpr int kBlockWarps = Warps == 1 ? kRowsPerBlock : Warps;
+constexpr int kMostWarps = Warps == 1 ? kMostRowsPerBlock : Warps;
 
 template <int Width, int Warps>
-__global__ void __launch_bounds__(kBlockWarps<Warps>* kWarpSize)
-    matrix_free_kernel(const RowProblems problems, Span<const Position> rows, int steps) {
-  __shared__ float4 exchange[kBlockWarps<Warps>][Width / 4];
+__global__ void __launch_bounds__(kMostWarps<Warps>* kWarpSize, Warps > 1     ? 2
+                                                                : Width == 32 ? 5
+                                                                              : 4)
+    matrix_free_kernel(const RowProblems problems, Span<const Position> rows, int steps,
+                       int capacity) {
+  __shared__ float4 exchange[kMostWarps<Warps>][Width / 4];
   const Index slot = global_thread() / (Warps * kWarpSize);
   if (slot >= rows.size()) return;
   const Index row = rows[slot];
-  const MatrixFreeRow<Width, Warps> system(problems, row, exchange);
+  const MatrixFreeRow<Width, Warps> system(problems, row, exchange, capacity);
   RowVectors<Slice> vectors{.x = system.load(problems.factors.row(row))};
   const float bias = refine_row(system, vectors, problems, row, steps);
   if (system.group() != 0) return;
@@ -156,22 +239,45 @@ __global__ void __launch_bounds__(kBlockWarps<Warps>* kWarpSize)
   if (system.lane() == 0 && !problems.biases.empty()) problems.biases[row] = bias;
 }
 
-template <int Warps>
-void launch_rows(Queue& queue, const RefineRows& job, Span<const Position> rows) {
-  const auto blocks = static_cast<unsigned>(ceil_div(rows.size() * Warps, kBlockWarps<Warps>));
-  with_width<kWidestInRegisters>(job.problems.stride(), [&](auto width) {
-    launch(queue, matrix_free_kernel<decltype(width)::value, Warps>,
-           {blocks, kBlockWarps<Warps> * kWarpSize}, job.problems, rows, job.steps);
-  });
+// Shared memory decides how many warps run, so each range of lengths has a launch with its own size
+// of stage.
+template <int Width>
+void launch_rows(Queue& queue, const RefineRows& job, Index first) {
+  constexpr int kLargestStage = 32 << 10;
+  constexpr int kMostStaged = std::min(kLargestStage / (4 * Width), 64);
+  // A block's stages fit in the 64 KiB of the oldest cards.
+  constexpr int kRefilled = 2048 / Width;
+  const RowOrder& order = *job.order;
+  const auto launch_until = [&](Index end, auto row_warps, int capacity) {
+    if (end <= first) return;
+    const int stage_bytes = capacity * quads_per_entry(Width) * static_cast<int>(sizeof(float4));
+    const int warps =
+        std::clamp<int>(kLargestStage / stage_bytes, row_warps, kMostWarps<row_warps>);
+    launch(
+        queue, matrix_free_kernel<Width, row_warps>,
+        {static_cast<unsigned>(ceil_div((end - first) * row_warps, warps)),
+         static_cast<unsigned>(warps * kWarpSize), static_cast<std::size_t>(warps * stage_bytes)},
+        job.problems, order.rows.subspan(first, end - first), job.steps, capacity);
+    first = end;
+  };
+  constexpr std::integral_constant<int, 1> kOneWarp;
+  launch_until(order.count_longer_than(kLongestForAWarp),
+               std::integral_constant<int, kWarpsForLongRow>{}, kRefilled);
+  launch_until(order.count_longer_than(kMostStaged), kOneWarp, kRefilled);
+  for (int capacity = kMostStaged; capacity > kStageStep;) {
+    const int next = capacity - (capacity > 32 ? 2 : 1) * kStageStep;
+    launch_until(order.count_longer_than(next), kOneWarp, capacity);
+    capacity = next;
+  }
+  launch_until(order.rows.size(), kOneWarp, kStageStep);
 }
 
 }  // namespace
 
-void refine_matrix_free(Queue& queue, const RefineRows& job, Span<const Position> rows,
-                        bool long_rows) {
-  if (rows.empty()) return;
-  if (long_rows) return launch_rows<kWarpsForLongRow>(queue, job, rows);
-  launch_rows<1>(queue, job, rows);
+void refine_matrix_free(Queue& queue, const RefineRows& job, Index first) {
+  with_width<kWidestInRegisters>(job.problems.stride(), [&](auto width) {
+    launch_rows<decltype(width)::value>(queue, job, first);
+  });
 }
 
 }  // namespace tare::kernels

@@ -6,6 +6,11 @@
 
 namespace tare::kernels {
 
+/// Element by element.
+__device__ inline float4 operator*(float4 a, float4 b) {
+  return {a.x * b.x, a.y * b.y, a.z * b.z, a.w * b.w};
+}
+
 /// A lane's part: quads `lane` and `lane + Lanes`, so that loads coalesce.
 struct Slice {
   float4 low;

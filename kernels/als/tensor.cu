@@ -1,4 +1,4 @@
-// Long rows on tensor cores. A block takes a row; the longest rows are cut into equal parts, whose
+// Long rows on tensor cores. A block takes a row; the longest rows are halved into parts, whose
 // sums go through memory and are added in a fixed order.
 
 #include <algorithm>
@@ -13,8 +13,8 @@
 namespace tare::kernels {
 namespace {
 
-constexpr Index kLongestPart = 8192;
-constexpr Index kMostParts = 1 << 15;  // A grid's second dimension ends at 65,535.
+constexpr Index kLongestPart = 4096;
+constexpr int kMostHalvings = 12;
 constexpr std::size_t kPartWorkspaceBytes = 512 << 20;
 
 struct FindMagnitude {
@@ -40,92 +40,159 @@ struct RoundToHalves {
 };
 
 template <int Width>
+union RowStorage {
+  typename TensorAccumulator<Width>::Storage summing;
+  typename TensorRow<Width>::Storage solving;
+};
+
+template <int Width>
+constexpr int kThreads = TensorSums<Width>::kThreads;
+
+// As many as the registers hold without spills.
+template <int Width>
+constexpr int kResidentBlocks = Width == 32   ? 16
+                                : Width == 64 ? 12
+                                              : 4;
+
+template <int Width>
+constexpr Index kPartFloats = Index{TensorSums<Width>::kFloats} * kThreads<Width>;
+
+template <int Width>
 __device__ TensorSums<Width> sum_part(const RowProblems& problems, const HalfFactors& halves,
-                                      Index row, Index part, Index parts) {
-  __shared__ typename TensorAccumulator<Width>::Storage storage;
+                                      RowStorage<Width>& storage, Index row, Index part,
+                                      int halvings) {
   const Index begin = problems.entries.offsets[row];
   const Index length = problems.entries.offsets[row + 1] - begin;
-  return TensorAccumulator<Width>(problems, halves, storage)
-      .sum(begin + length * part / parts, begin + length * (part + 1) / parts);
+  const Index first = length * part >> halvings;
+  const auto count = static_cast<int>((length * (part + 1) >> halvings) - first);
+  return TensorAccumulator<Width>(problems, halves, storage.summing, begin + first, count).sum();
 }
 
 template <int Width>
-__device__ void refine_from_sums(const RowProblems& problems, Index row, TensorSums<Width>& sums,
-                                 int steps) {
-  __shared__ typename TensorRow<Width>::Storage storage;
+__device__ void refine_from_sums(const RowProblems& problems, Index row, float2 start,
+                                 TensorSums<Width>& sums,
+                                 typename TensorRow<Width>::Storage& storage, int steps) {
   const TensorRow<Width> system(problems, sums, storage);
-  const bool holds_element = static_cast<int>(threadIdx.x) < problems.stride();
-  RowVectors<float> vectors{.x = holds_element ? problems.factors(row, threadIdx.x) : 0};
+  RowVectors<float2> vectors{.x = start};
   const float bias = refine_row(system, vectors, problems, row, steps);
-  if (holds_element) problems.factors(row, threadIdx.x) = vectors.x;
+  system.store(problems.factors.row(row), vectors.x);
   if (threadIdx.x == 0 && !problems.biases.empty()) problems.biases[row] = bias;
 }
 
+__device__ float2 start_of_row(const RowProblems& problems, Index row) {
+  const auto* pairs = reinterpret_cast<const float2*>(problems.factors.row(row));
+  return 2 * static_cast<int>(threadIdx.x) < problems.stride() ? pairs[threadIdx.x] : float2{};
+}
+
 template <int Width>
-__global__ void __launch_bounds__(kTensorThreads)
+__global__ void __launch_bounds__(kThreads<Width>, kResidentBlocks<Width>)
     whole_row_kernel(const RowProblems problems, const HalfFactors halves, const Position* rows,
                      int steps) {
+  __shared__ RowStorage<Width> storage;
   const Index row = rows[blockIdx.x];
-  TensorSums<Width> sums = sum_part<Width>(problems, halves, row, 0, 1);
-  refine_from_sums(problems, row, sums, steps);
+  const float2 start = start_of_row(problems, row);  // In flight while the sums are taken.
+  TensorSums<Width> sums = sum_part(problems, halves, storage, row, 0, 0);
+  refine_from_sums(problems, row, start, sums, storage.solving, steps);
 }
 
-template <int Width>
-constexpr Index kPartFloats = Index{TensorSums<Width>::kFloats} * kTensorThreads;
+// Consecutive rows of the order, in runs that are halved equally often. A run's parts are numbered
+// by their place in the row first. Columns ascend in a row, so the blocks that run together read
+// the same stretch of the fixed factors and share it in L2.
+struct CutRows {
+  struct Run {
+    int halvings;
+    unsigned first_row;
+    unsigned rows;
+    unsigned first_part;
+  };
 
-// The grid is rows by parts. Columns ascend in a row, so the blocks that run together, which have
-// the same part, read the same stretch of the fixed factors and share it in L2.
-template <int Width>
-__global__ void __launch_bounds__(kTensorThreads)
-    sum_parts_kernel(const RowProblems problems, const HalfFactors halves, const Position* rows,
-                     float* part_sums) {
-  float* mine =
-      part_sums + (Index{blockIdx.x} * gridDim.y + blockIdx.y) * kPartFloats<Width> + threadIdx.x;
-  sum_part<Width>(problems, halves, rows[blockIdx.x], blockIdx.y, gridDim.y)
-      .for_each_value([=](float value, int i) { mine[i * kTensorThreads] = value; });
-}
+  const Position* rows;
+  Run runs[kMostHalvings];
+  int run_count;
 
-template <int Width>
-__global__ void __launch_bounds__(kTensorThreads)
-    join_parts_kernel(const RowProblems problems, const Position* rows, const float* part_sums,
-                      Index parts, int steps) {
-  TensorSums<Width> sums = {};
-  for (Index part = 0; part < parts; ++part) {
-    const float* mine = part_sums + (blockIdx.x * parts + part) * kPartFloats<Width> + threadIdx.x;
-    sums.for_each_value([=](float& value, int i) { value += mine[i * kTensorThreads]; });
+  __device__ Run last_run_from(unsigned Run::* first, unsigned index) const {
+    Run found = runs[0];
+#pragma unroll
+    for (int r = 1; r < kMostHalvings; ++r) {
+      if (r < run_count && runs[r].*first <= index) found = runs[r];
+    }
+    return found;
   }
-  refine_from_sums(problems, rows[blockIdx.x], sums, steps);
+};
+
+template <int Width>
+__global__ void __launch_bounds__(kThreads<Width>, kResidentBlocks<Width>)
+    sum_parts_kernel(const RowProblems problems, const HalfFactors halves, const CutRows cut,
+                     float* part_sums) {
+  __shared__ RowStorage<Width> storage;
+  const CutRows::Run run = cut.last_run_from(&CutRows::Run::first_part, blockIdx.x);
+  const unsigned index = blockIdx.x - run.first_part;
+  const Index row = cut.rows[run.first_row + index % run.rows];
+  float* mine = part_sums + blockIdx.x * kPartFloats<Width> + threadIdx.x;
+  sum_part(problems, halves, storage, row, index / run.rows, run.halvings)
+      .for_each_value([=](float value, int i) { mine[i * kThreads<Width>] = value; });
 }
 
-Index parts_of(Index length) {
-  const auto needed = static_cast<std::uint64_t>(ceil_div(length, kLongestPart));
-  return std::min(static_cast<Index>(std::bit_ceil(needed)), kMostParts);
+template <int Width>
+__global__ void __launch_bounds__(kThreads<Width>)
+    join_parts_kernel(const RowProblems problems, const CutRows cut, const float* part_sums,
+                      int steps) {
+  __shared__ typename TensorRow<Width>::Storage storage;
+  const CutRows::Run run = cut.last_run_from(&CutRows::Run::first_row, blockIdx.x);
+  const Index first = run.first_part + (blockIdx.x - run.first_row);
+  TensorSums<Width> sums = {};
+#pragma unroll 1
+  for (Index part = 0; part < 1 << run.halvings; ++part) {
+    const float* mine = part_sums + (first + part * run.rows) * kPartFloats<Width> + threadIdx.x;
+    sums.for_each_value([=](float& value, int i) { value += mine[i * kThreads<Width>]; });
+  }
+  const Index row = cut.rows[blockIdx.x];
+  refine_from_sums(problems, row, start_of_row(problems, row), sums, storage, steps);
 }
 
-// Rows go in batches that share a number of parts. That number depends on the row alone, so the
-// result does not depend on the workspace.
+// It depends on the row alone, so that the result does not depend on the workspace.
+int halvings_of(Index length) {
+  const auto parts = static_cast<std::uint64_t>(ceil_div(length, kLongestPart));
+  return std::min(static_cast<int>(std::bit_width(parts - 1)), kMostHalvings);
+}
+
+// Refines as many of the cut rows from `first` on as the workspace holds, and returns how many.
+template <int Width>
+Index refine_cut_rows(Queue& queue, const RefineRows& job, const HalfFactors& halves, Index first,
+                      Index end) {
+  const RowOrder& order = *job.order;
+  const auto room = static_cast<Index>(queue.workspace_bytes(kPartWorkspaceBytes) /
+                                       (sizeof(float) * kPartFloats<Width>));
+  CutRows cut{.rows = order.rows.data() + first};
+  unsigned rows = 0;
+  unsigned parts = 0;
+  for (bool full = false; !full && first + rows < end;) {
+    const int halvings = halvings_of(order.lengths[first + rows]);
+    const Index alike = order.count_longer_than(kLongestPart << (halvings - 1)) - first - rows;
+    const Index fitting = std::max<Index>((room - parts) >> halvings, rows == 0 ? 1 : 0);
+    const auto taken = static_cast<unsigned>(std::min(alike, fitting));
+    if (taken > 0) cut.runs[cut.run_count++] = {halvings, rows, taken, parts};
+    rows += taken;
+    parts += taken << halvings;
+    full = taken < alike;
+  }
+  const Buffer<float> part_sums(queue, parts * kPartFloats<Width>);
+  launch(queue, sum_parts_kernel<Width>, {parts, kThreads<Width>}, job.problems, halves, cut,
+         part_sums.data());
+  launch(queue, join_parts_kernel<Width>, {rows, kThreads<Width>}, job.problems, cut,
+         part_sums.data(), job.steps);
+  return rows;
+}
+
 template <int Width>
 void launch_rows(Queue& queue, const RefineRows& job, const HalfFactors& halves, Index count) {
-  const RowOrder& order = *job.order;
-  const Index cut_rows = order.count_longer_than(kLongestPart);
+  const Index cut_rows = job.order->count_longer_than(kLongestPart);
   for (Index first = 0; first < cut_rows;) {
-    const Index parts = parts_of(order.lengths[first]);
-    const Index alike = order.count_longer_than(parts / 2 * kLongestPart) - first;
-    const auto room =
-        static_cast<Index>(queue.workspace_bytes(kPartWorkspaceBytes) / sizeof(float));
-    const auto batch =
-        static_cast<unsigned>(std::clamp<Index>(room / (parts * kPartFloats<Width>), 1, alike));
-    const Buffer<float> part_sums(queue, batch * parts * kPartFloats<Width>);
-    const Position* rows = order.rows.data() + first;
-    launch(queue, sum_parts_kernel<Width>, {{batch, static_cast<unsigned>(parts)}, kTensorThreads},
-           job.problems, halves, rows, part_sums.data());
-    launch(queue, join_parts_kernel<Width>, {batch, kTensorThreads}, job.problems, rows,
-           part_sums.data(), parts, job.steps);
-    first += batch;
+    first += refine_cut_rows<Width>(queue, job, halves, first, cut_rows);
   }
   if (count == cut_rows) return;
-  launch(queue, whole_row_kernel<Width>, {static_cast<unsigned>(count - cut_rows), kTensorThreads},
-         job.problems, halves, order.rows.data() + cut_rows, job.steps);
+  launch(queue, whole_row_kernel<Width>, {static_cast<unsigned>(count - cut_rows), kThreads<Width>},
+         job.problems, halves, job.order->rows.data() + cut_rows, job.steps);
 }
 
 RoundedFactors round_factors(Queue& queue, MatrixSpan<const float> fixed) {
@@ -143,7 +210,7 @@ RoundedFactors round_factors(Queue& queue, MatrixSpan<const float> fixed) {
 }  // namespace
 
 Index tensor_workspace(const MeasureWorkspace& shape) {
-  const Index parts = shape.longest_row > kLongestPart ? parts_of(shape.longest_row) : 0;
+  const Index parts = shape.longest_row > kLongestPart ? 1 << halvings_of(shape.longest_row) : 0;
   Index floats = shape.fixed_rows * shape.stride / 2;
   with_width<kWidestOnTensorCores>(static_cast<int>(shape.stride), [&](auto width) {
     floats += parts * kPartFloats<decltype(width)::value>;
@@ -156,9 +223,13 @@ void refine_on_tensor_cores(Queue& queue, const RefineRows& job, Index count) {
   RoundedFactors own;
   RoundedFactors& rounded = job.rounded != nullptr ? *job.rounded : own;
   if (rounded.unit.empty()) rounded = round_factors(queue, job.problems.fixed);
+  const float greatest_excess = std::max(job.greatest_weight - job.problems.alpha,
+                                         HalfFactors::kLeastExcess * job.greatest_weight);
   const HalfFactors halves{
-      reinterpret_cast<const uint4*>(rounded.quads.data()), rounded.unit.data(),
-      std::max(job.greatest_weight - job.problems.alpha, std::numeric_limits<float>::min())};
+      reinterpret_cast<const char*>(rounded.quads.data()),
+      static_cast<unsigned>(2 * job.problems.stride()), rounded.unit.data(),
+      std::max(greatest_excess / (HalfFactors::kLargestRoot * HalfFactors::kLargestRoot),
+               std::numeric_limits<float>::min())};
   with_width<kWidestOnTensorCores>(job.problems.stride(), [&](auto width) {
     launch_rows<decltype(width)::value>(queue, job, halves, count);
   });

@@ -5,6 +5,7 @@
 
 #include "als/launches.cuh"
 #include "als/row_solvers.hpp"
+#include "als/slice.cuh"
 #include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
@@ -59,6 +60,9 @@ class WideRow {
   __device__ void multiply_background(const float4* p, float4* q) const {
     const auto* direction = reinterpret_cast<const float*>(p);
     const auto* matrix = reinterpret_cast<const float4*>(problems_.background.data());
+    if (problems_.background_is_diagonal()) {
+      return for_own_quads([&](int k) { q[k] = matrix[k] * p[k]; });
+    }
     const int rows = problems_.background.empty() ? 0 : problems_.stride();
     for_own_quads([&](int k) {
       float4 sum{};

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "core/device.hpp"
+#include "models/factorization/eigenbasis.hpp"
 #include "reference/row_problem.hpp"
 #include "runtime/random.hpp"
 #include "support/testing.hpp"
@@ -20,6 +22,7 @@ struct AlsShape {
   float least_weight = 0.25F;
   float weight_scale = 1;
   float factor_scale = 1;
+  bool rotated = false;  // Solved in the eigenbasis of the background.
 };
 
 // Random rows against a random fixed side, on the host.
@@ -107,23 +110,31 @@ std::vector<Vector> solve_on(Queue& queue, const AlsProblem& host, Method method
   const auto factors = upload(queue, host.start);
   const Index rows = penalties.size();
   const Buffer<float> biases(queue, host.shape.alpha == 0 ? rows : 0);
-  const RowProblems problems{{offsets, columns, values, weights},
-                             {fixed.data(), AlsProblem::kColumns, host.shape.rank, host.stride},
-                             fixed_biases,
-                             2.5F,
-                             host.shape.alpha,
-                             background,
-                             penalties,
-                             2,
-                             {factors.data(), rows, host.shape.rank, host.stride},
-                             biases};
+  RowProblems problems{{offsets, columns, values, weights},
+                       {fixed.data(), AlsProblem::kColumns, host.shape.rank, host.stride},
+                       fixed_biases,
+                       2.5F,
+                       host.shape.alpha,
+                       background,
+                       penalties,
+                       2,
+                       {factors.data(), rows, host.shape.rank, host.stride},
+                       biases};
   const RowOrder order(queue, offsets);
   const auto [least, greatest] = std::ranges::minmax(host.weights);
+  std::optional<detail::Eigenbasis> basis;
+  if (host.shape.rotated) {
+    basis.emplace(queue, problems.background, problems.fixed);
+    problems.fixed = basis->fixed();
+    problems.background = basis->diagonal();
+    basis->enter(problems.factors);
+  }
   if (method == Method::exact) {
     run(queue, SolveRows{problems, &order});
   } else {
     run(queue, RefineRows{problems, &order, 3, least, greatest, method == Method::halves});
   }
+  if (basis) basis->leave(problems.factors);
   const std::vector<float> solved = download(queue, factors);
   const std::vector<float> solved_biases = download(queue, biases);
   std::vector<Vector> results;
@@ -167,6 +178,39 @@ TEST_P(AlsKernels, StepsMatchTheReferenceAtEveryWidth) {
       expect_reference({rank, {3, 0, 1, 70, 301}, alpha}, Method::halves);
     }
   }
+}
+
+TEST_P(AlsKernels, StepsAreTheSameInTheEigenbasis) {
+  for (const int rank : {1, 33, 100, 130, 260}) {
+    expect_reference({.rank = rank, .lengths = {3, 0, 70}, .alpha = 0.1F, .rotated = true},
+                     Method::halves);
+  }
+}
+
+TEST_P(AlsKernels, RowsAtTheEdgesOfStagesMatch) {
+  expect_reference({40, {8, 9, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 129}}, Method::halves);
+  expect_reference({20, {16, 17, 32, 33, 48, 49, 64, 65, 128, 129}}, Method::floats);
+}
+
+TEST_P(AlsKernels, RotatesEveryRowAlike) {
+  constexpr Index kRows = 777;
+  constexpr Index kStride = 48;
+  const Random random(1);
+  std::vector<float> rows(kRows * kStride);
+  std::vector<float> basis(kStride * kStride);
+  for (Index i = 0; i < std::ssize(rows); ++i) rows[i] = random.normal(i % (7 * kStride));
+  for (Index i = 0; i < std::ssize(basis); ++i) basis[i] = random.normal(1000 + i);
+  const Buffer<float> rotated = upload(queue(), rows);
+  run(queue(), RotateRows{as_matrix(rotated, kStride), upload(queue(), basis)});
+  const std::vector<float> found = download(queue(), rotated);
+  Vector expected(7 * kStride);
+  for (Index i = 0; i < std::ssize(expected); ++i) {
+    for (Index k = 0; k < kStride; ++k) {
+      expected[i] += double{rows[i / kStride * kStride + k]} * basis[k * kStride + i % kStride];
+    }
+  }
+  EXPECT_TRUE(test::all_near(Vector(found.begin(), found.begin() + 7 * kStride), expected, 1e-4));
+  EXPECT_TRUE(std::equal(found.begin() + 7 * kStride, found.end(), found.begin()));
 }
 
 TEST_P(AlsKernels, LongRowsMatchInFullPrecision) {

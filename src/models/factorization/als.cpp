@@ -1,6 +1,9 @@
 #include "models/factorization/als.hpp"
 
+#include <optional>
+
 #include "descent/descent.hpp"
+#include "models/factorization/eigenbasis.hpp"
 #include "models/factorization/slices.hpp"
 
 namespace tare::detail {
@@ -52,22 +55,30 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
                  const AlsSettings& settings, const Substitutes& given) {
   const Buffer<float> gram =
       scaled_gram(queue, fixed.factors, given.background.empty() ? objective.alpha : 0);
+  const Span<const float> background = given.background.empty() ? gram : given.background;
+  std::optional<Eigenbasis> basis;
+  if (!background.empty() && !settings.exact && !settings.by_coordinates &&
+      run(queue,
+          kernels::PaysToRotate{side.factors.stride, side.factors.rows, fixed.factors.rows})) {
+    basis.emplace(queue, background, fixed.factors);
+  }
   kernels::RoundedFactors rounded;
   rows.for_each_block(queue, [&](const RowBlock& block) {
     const Index count = block.rows.rows();
     kernels::RowProblems problems{.entries = block.rows,
-                                  .fixed = fixed.factors,
+                                  .fixed = basis ? basis->fixed() : fixed.factors,
                                   .fixed_biases = fixed.biases,
                                   .mean = objective.mean,
                                   .alpha = objective.alpha,
-                                  .background = gram,
+                                  .background = basis ? basis->diagonal() : background,
                                   .penalties = side.penalties.subspan(block.first, count),
                                   .bias_penalty = objective.bias_l2,
                                   .factors = side.factors.row_range(block.first, count),
                                   .biases = part_of(side.biases, block.first, count)};
-    if (!given.background.empty()) problems.background = given.background;
     if (!given.values.empty()) problems.entries.values = given.values;
+    if (basis) basis->enter(problems.factors);
     solve_block(queue, problems, block.order, weight_range, settings, rounded);
+    if (basis) basis->leave(problems.factors);
   });
 }
 

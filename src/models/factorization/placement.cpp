@@ -25,6 +25,12 @@ Index gram_bytes(Index rows, Index stride) {
   return 4 * (2 * stride * stride + std::min(rows / 1024 * stride * stride, kMostPartFloats));
 }
 
+// The rotated copy of the fixed side, and the eigenvectors.
+Index eigenbasis_bytes(Queue& queue, Index stride, Index rows, Index fixed_rows) {
+  const bool rotates = run(queue, kernels::PaysToRotate{stride, rows, fixed_rows});
+  return rotates ? 4 * stride * (fixed_rows + 2 * stride + 1) : 0;
+}
+
 Index model_bytes(Queue& queue, const ModelShape& model, Index longest_row) {
   const Index rows = model.users + model.items;
   const Index fixed_rows = std::max(model.users, model.items);
@@ -32,6 +38,10 @@ Index model_bytes(Queue& queue, const ModelShape& model, Index longest_row) {
   Index bytes = rows * (4 * stride + kBookkeepingBytesPerRow) + small_workspaces(queue) +
                 run(queue, kernels::MeasureWorkspace{stride, fixed_rows, longest_row, model.exact});
   if (model.positive_only) bytes += gram_bytes(fixed_rows, stride);
+  if (model.positive_only && !model.exact) {
+    bytes += std::max(eigenbasis_bytes(queue, stride, model.users, model.items),
+                      eigenbasis_bytes(queue, stride, model.items, model.users));
+  }
   if (model.validation_rows == 0) return bytes;
   bytes += rows * 4 * (stride + 1);  // The best sweep's parameters.
   if (!model.positive_only) return bytes;
