@@ -51,8 +51,15 @@ struct Move {
   float shrink;
 
   /// The penalty's step is implicit, so that no decay can carry a row past 0.
-  TARE_HOST_DEVICE static Move of(float step, float slope, float decay) {
-    return {-step * slope, step * decay / (1 + step * decay)};
+  TARE_HOST_DEVICE static float shrink_of(float step, float decay) {
+#ifdef __CUDA_ARCH__
+    return __fdividef(step * decay, 1 + step * decay);
+#else
+    return step * decay / (1 + step * decay);
+#endif
+  }
+  static Move of(float step, float slope, float decay) {
+    return {-step * slope, shrink_of(step, decay)};
   }
   TARE_HOST_DEVICE float change(float own, float other) const {
     return along * other - shrink * own;
@@ -62,16 +69,21 @@ struct Move {
 /// Visits every sample, and `cells_per_sample` random cells after each. Rows are updated with no
 /// locks: by atomic additions on a GPU, and by plain stores on the CPU.
 struct SgdSweep {
+  static constexpr int kLongestRun = 8;
+
   Span<const Sample> samples;
   SgdSide users;
   SgdSide items;
   float step = 0;
   float bias_step = 0;
-  int cells_per_sample = 0;
+  int cells_per_sample = 0;  ///< Only without biases, and with runs of 1.
   float cell_weight = 0;
   Random random{0};
   /// The most visits that may be under way at once, each blind to the others' changes.
   Index most_in_flight = 1;
+  /// The samples come in runs of this many with one user. On a GPU, other visits see the user's
+  /// change only at the end of the run.
+  int run_length = 1;
 
   TARE_HOST_DEVICE bool biased() const { return !users.biases.empty(); }
 
@@ -110,28 +122,67 @@ struct DrawKeys {
   }
 };
 
-/// Writes part i to samples[places[i]], with weights in units of their mean. Entry e has the parts
-/// from starts[e]; with no weights, `starts` is empty and each entry is one part.
+/// The parts of each user's entries. Entry e has those from starts[e]; with no weights, `starts` is
+/// empty and each entry is one part.
+struct UserParts {
+  Span<const Index> offsets;
+  Span<const Index> starts;
+
+  TARE_HOST_DEVICE Index first(Index user) const {
+    return starts.empty() ? offsets[user] : starts[offsets[user]];
+  }
+  TARE_HOST_DEVICE Index count(Index user) const { return first(user + 1) - first(user); }
+  TARE_HOST_DEVICE Index entry(Index user, Index part) const {
+    if (starts.empty()) return offsets[user] + part;
+    const Span<const Index> own = starts.subspan(offsets[user], offsets[user + 1] - offsets[user]);
+    return offsets[user] + count_at_most(own, own[0] + part) - 1;
+  }
+};
+
+/// Over the users and one more.
+struct CountRuns {
+  UserParts parts;
+  int run_length;
+  Span<Index> runs;
+  TARE_HOST_DEVICE void operator()(Index user) const {
+    runs[user] = user + 1 < runs.size() ? ceil_div(parts.count(user), run_length) : 0;
+  }
+};
+
+/// Writes run r at places[r], with weights in units of their mean. A user's parts are dealt round
+/// its runs, which spreads out entries that were neighbours. Samples of weight 0 fill the gaps.
 struct WriteSamples {
-  Span<const std::int32_t> users;
+  UserParts parts;
   Span<const std::int32_t> items;
   Span<const float> values;
   Span<const float> weights;
-  Span<const Index> starts;
+  Span<const Index> first_runs;
   Span<const Position> places;
+  int run_length;
   float mean;
   float alpha;
   double mean_weight;
   Span<Sample> samples;
 
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    const Index e = starts.empty() ? i : count_at_most(starts, i) - 1;
-    const double parts = starts.empty() ? 1 : static_cast<double>(starts[e + 1] - starts[e]);
+  TARE_HOST_DEVICE void operator()(Index run) const {
+    const Index user = count_at_most(first_runs, run) - 1;
+    Sample sample{static_cast<std::int32_t>(user), 0, 0, 0};
+    for (int v = 0; v < run_length; ++v) {
+      const Index part = run - first_runs[user] + v * (first_runs[user + 1] - first_runs[user]);
+      sample.curvature = sample.pull = 0;
+      if (part < parts.count(user)) describe(parts.entry(user, part), sample);
+      samples[Index{places[run]} * run_length + v] = sample;
+    }
+  }
+
+  TARE_HOST_DEVICE void describe(Index e, Sample& sample) const {
+    const Index count = parts.starts.empty() ? 1 : parts.starts[e + 1] - parts.starts[e];
     const double weight = weights.empty() ? 1 : weights[e];
     const double target = (values.empty() ? 1 : values[e]) - mean;
-    const double share = 1 / (parts * mean_weight);
-    samples[places[i]] = {users[e], items[e], static_cast<float>(share * (weight - alpha)),
-                          static_cast<float>(share * weight * target)};
+    const double share = 1 / (static_cast<double>(count) * mean_weight);
+    sample.item = items[e];
+    sample.curvature = static_cast<float>(share * (weight - alpha));
+    sample.pull = static_cast<float>(share * weight * target);
   }
 };
 

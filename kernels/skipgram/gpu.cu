@@ -1,11 +1,11 @@
 // A warp takes stretches of text until none is left. A row is cut into slices of 128 columns, and a
-// lane owns four columns of each, so lanes meet only to sum dot products. Rows are read past L1,
-// which is not coherent, and changed by atomic adds: stores would lose most updates of common
-// words.
+// lane owns four columns of each, so lanes meet only to sum dot products.
 
 #include <algorithm>
 
 #include "runtime/elementwise.cuh"
+#include "runtime/scattered_sum.cuh"
+#include "runtime/shared_rows.cuh"
 #include "skipgram/queries.hpp"
 #include "skipgram/skipgram.hpp"
 
@@ -16,107 +16,193 @@ constexpr int kSliceColumns = 4 * kWarpSize;
 constexpr int kMostWarpsPerMultiprocessor = 32;
 constexpr float kLog2E = 1.44269504F;
 
-/// A lane's four columns of the rows in hand. Its 13 quads keep shared memory free of conflicts.
+using Columns = LaneColumns<kWarpSize>;
+
+/// A lane's four columns of the rows in hand. An odd count of quads keeps shared memory free of
+/// conflicts.
 struct Slice {
   float4 targets[kTargetsPerPass];
   float4 as_read[kTargetsPerPass];
   float4 input;
+  float4 next_input;
+  float4 unused;
 };
 
 template <int Count>
 struct SlicesInRegisters {
   Slice slices[Count];
 
+  /// Calls `body(slice, first column)`.
   template <class Body>
-  __device__ void for_each(int stride, const Body& body) {
+  __device__ void for_each(const Body& body) {
 #pragma unroll
-    for (int s = 0; s < Count; ++s) {
-      const int column = s * kSliceColumns + 4 * lane_index();
-      if (column < stride) body(slices[s], column);
-    }
+    for (int s = 0; s < Count; ++s) body(slices[s], s * kSliceColumns);
   }
 };
 
 struct SlicesInMemory {
   Slice* slices;
+  int stride;
 
   template <class Body>
-  __device__ void for_each(int stride, const Body& body) {
-    for (int column = 4 * lane_index(); column < stride; column += kSliceColumns) {
-      body(slices[column / 4], column);
+  __device__ void for_each(const Body& body) {
+    for (int first = 0; first < stride; first += kSliceColumns) {
+      body(slices[first / 4 + lane_index()], first);
     }
   }
 };
 
-__device__ float4* quad_at(float* row, int column) {
-  return reinterpret_cast<float4*>(row + column);
+__device__ Columns columns_of(MatrixSpan<float> table, int first) {
+  return {table, first, static_cast<int>(table.stride)};
 }
 
-/// One step for the input word at `row`. Returns its loss.
-template <class Slices>
-__device__ float train_word(const Pass& pass, float* row, int stride, Slices& slices) {
-  float scores[kTargetsPerPass] = {};
-  slices.for_each(stride, [&](Slice& slice, int column) {
-    slice.input = __ldcg(quad_at(row, column));
-#pragma unroll
-    for (int t = 0; t < kTargetsPerPass; ++t) scores[t] += dot(slice.input, slice.targets[t]);
-  });
+/// A pass with its targets drawn, so that its rows can all be read in one wave.
+struct alignas(16) ReadyPass {
+  std::int32_t targets[kTargetsPerPass];
+  int target_count;
+  int has_centre;
+  const std::int32_t* words;
+  int inputs;
+  int centre;
+  float rate;
+  float weight;
+  float pairs;
 
-  // With no branch between them, the six chains of shuffles overlap.
-#pragma unroll
-  for (float& score : scores) score = group_sum(score);
+  __device__ std::int32_t input(int i) const { return __ldg(words + (i < centre ? i : i + 1)); }
+};
 
-  float gains[kTargetsPerPass];
-  float inverse_likelihood = 1;
+__device__ ReadyPass made_ready(const TrainWindows& op, const Pass& pass) {
+  ReadyPass ready{.target_count = pass.targets,
+                  .has_centre = pass.has_centre ? 1 : 0,
+                  .words = &op.text.words[pass.low],
+                  .inputs = static_cast<int>(pass.high - pass.low),
+                  .centre = static_cast<int>(pass.centre - pass.low),
+                  .rate = pass.rate,
+                  .weight = pass.weight,
+                  .pairs = pass.pairs()};
 #pragma unroll
   for (int t = 0; t < kTargetsPerPass; ++t) {
-    const float margin = fminf(-pass.sign(t) * scores[t], kWorstMargin);
-    const float odds = t < pass.targets ? fast_exp2(kLog2E * margin) : 0;
-    gains[t] = pass.rate * pass.sign(t) * __fdividef(odds, 1 + odds);
-    inverse_likelihood *= 1 + odds;
+    if (t < pass.targets) ready.targets[t] = op.target_word(pass, t);
+  }
+  return ready;
+}
+
+/// The lanes from kScoreLanes t on get the score of target t, and work out its step.
+constexpr int kScoreLanes = 4;
+
+/// Sums the lanes' shares of all the scores in 9 shuffles, where a sum for each would take 30.
+__device__ float own_score(const float (&shares)[kTargetsPerPass]) {
+  float padded[kWarpSize / kScoreLanes] = {};
+#pragma unroll
+  for (int t = 0; t < kTargetsPerPass; ++t) padded[t] = shares[t];
+  return group_sum<kScoreLanes>(scattered_sum<kScoreLanes>(padded));
+}
+
+/// One step for `word`, whose row is `input`. Returns 1 + the odds against the lane's target, whose
+/// `sign` is 0 if the pass lacks it.
+template <class Slices>
+__device__ float train_word(const TrainWindows& op, std::int32_t word, bool repeats, float sign,
+                            float rate, Slices& slices) {
+  float shares[kTargetsPerPass] = {};
+  slices.for_each([&](Slice& slice, int /*first*/) {
+#pragma unroll
+    for (int t = 0; t < kTargetsPerPass; ++t) {
+      const float4 u = slice.targets[t];
+      const float4 v = slice.input;
+      shares[t] = fmaf(u.x, v.x, fmaf(u.y, v.y, fmaf(u.z, v.z, fmaf(u.w, v.w, shares[t]))));
+    }
+  });
+
+  const float exponent = fminf(-kLog2E * sign * own_score(shares), kLog2E * kWorstMargin);
+  const float odds = fabsf(sign) * fast_exp2(exponent);
+  const float gain = __fdividef(rate * sign * odds, 1 + odds);
+  float gains[kTargetsPerPass];
+#pragma unroll
+  for (int t = 0; t < kTargetsPerPass; ++t) {
+    gains[t] = __shfl_sync(kAllLanes, gain, kScoreLanes * t);
   }
 
-  slices.for_each(stride, [&](Slice& slice, int column) {
+  slices.for_each([&](Slice& slice, int first) {
     float4 change = {};
 #pragma unroll
     for (int t = 0; t < kTargetsPerPass; ++t) {
       add_scaled(gains[t], slice.targets[t], change);
       add_scaled(gains[t], slice.input, slice.targets[t]);
     }
-    atomic_add(quad_at(row, column), change);
+    columns_of(op.inputs, first).add(word, change);
+    slice.input = slice.next_input;
+    add_scaled(repeats ? 1 : 0, change, slice.input);  // It was read before this change.
   });
-  return __logf(inverse_likelihood);
+  return 1 + odds;
 }
 
-/// Returns the pass's loss, in every lane.
+/// Returns the loss of the lane's target.
 template <class Slices>
-__device__ float train_pass(const TrainWindows& op, const Pass& pass, Slices& slices) {
-  const int stride = static_cast<int>(op.inputs.stride);
-  // Lane t draws target t, and keeps it for the way back.
-  const std::int32_t word = lane_index() < pass.targets ? op.target_word(pass, lane_index()) : 0;
+__device__ float train_pass(const TrainWindows& op, const ReadyPass& pass, Slices& slices) {
+  std::int32_t word = pass.input(0);
+  slices.for_each([&](Slice& slice, int first) {
+    slice.input = columns_of(op.inputs, first).read(word);
 #pragma unroll
-  for (int t = 0; t < kTargetsPerPass; ++t) {
-    float* row = op.outputs.row(__shfl_sync(kAllLanes, word, t));
-    slices.for_each(stride, [&](Slice& slice, int column) {
-      slice.targets[t] = slice.as_read[t] = __ldcg(quad_at(row, column));
-    });
-  }
+    for (int t = 0; t < kTargetsPerPass; ++t) {
+      slice.targets[t] = slice.as_read[t] = columns_of(op.outputs, first).read(pass.targets[t]);
+    }
+  });
 
+  const int target = lane_index() / kScoreLanes;
+  const float sign = target >= pass.target_count ? 0 : target < pass.has_centre ? 1 : -1;
   float loss = 0;
-  for (Index j = pass.low; j <= pass.high; ++j) {
-    if (j != pass.centre) loss += train_word(pass, op.inputs.row(op.text.words[j]), stride, slices);
+#pragma unroll 1
+  for (int next = 1; next <= pass.inputs; ++next) {
+    const bool more = next < pass.inputs;
+    const std::int32_t next_word = more ? pass.input(next) : 0;
+    slices.for_each([&](Slice& slice, int first) {
+      if (more) slice.next_input = columns_of(op.inputs, first).read(next_word);
+    });
+    loss += __logf(train_word(op, word, next_word == word, sign, pass.rate, slices));
+    word = next_word;
   }
 
+  slices.for_each([&](Slice& slice, int first) {
 #pragma unroll
-  for (int t = 0; t < kTargetsPerPass; ++t) {
-    if (t >= pass.targets) break;
-    float* row = op.outputs.row(__shfl_sync(kAllLanes, word, t));
-    slices.for_each(stride, [&](Slice& slice, int column) {
+    for (int t = 0; t < kTargetsPerPass; ++t) {
       add_scaled(-1, slice.as_read[t], slice.targets[t]);
-      atomic_add(quad_at(row, column), slice.targets[t]);
-    });
-  }
+      if (t < pass.target_count) {
+        columns_of(op.outputs, first).add(pass.targets[t], slice.targets[t]);
+      }
+    }
+  });
   return loss;
+}
+
+// Each lane finds one window and draws its first pass, and then the warp trains them in turn.
+template <class Slices>
+__device__ void train_stretch(const TrainWindows& op, const Stretch& stretch, Slices& slices) {
+  __shared__ Window windows[kWarpSize];
+  __shared__ ReadyPass passes[kWarpSize];
+  float loss = 0;
+  float pairs = 0;
+  for (Index first = stretch.first; first < stretch.end; first += Index{kWarpSize} * stretch.step) {
+    const Index centre = first + Index{lane_index()} * stretch.step;
+    windows[lane_index()] = centre < stretch.end ? op.window_at(centre) : Window{};
+    const auto prepare = [&](int w, Index number) {
+      if (lane_index() == w && number < windows[w].passes) {
+        passes[w] = made_ready(op, op.pass_of(windows[w], number, stretch.rate));
+      }
+      __syncwarp();
+    };
+    prepare(lane_index(), 0);
+    for (int w = 0; w < kWarpSize; ++w) {
+      for (Index number = 0; number < windows[w].passes; ++number) {
+        if (number > 0) prepare(w, number);
+        loss += passes[w].weight * train_pass(op, passes[w], slices);
+        pairs += passes[w].pairs;
+        __syncwarp();
+      }
+    }
+    __syncwarp();
+  }
+  loss = across_groups_sum<kScoreLanes>(loss);
+  if (lane_index() == 0) op.totals[0].add(loss, pairs);
 }
 
 template <class Slices>
@@ -124,13 +210,7 @@ __device__ void train_stretches(const TrainWindows& op, int* next_turn, Slices& 
   for (;;) {
     const int turn = __shfl_sync(kAllLanes, lane_index() == 0 ? atomicAdd(next_turn, 1) : 0, 0);
     if (turn >= op.stretches()) return;
-    float loss = 0;
-    float pairs = 0;
-    op.for_each_pass(turn, [&](const Pass& pass) {
-      loss += pass.weight * train_pass(op, pass, slices);
-      pairs += pass.pairs();
-    });
-    if (lane_index() == 0) op.totals[0].add(loss, pairs);
+    train_stretch(op, op.stretch_at(turn), slices);
   }
 }
 
@@ -144,14 +224,16 @@ __global__ void __launch_bounds__(kWarpSize) train_kernel(TrainWindows op, int* 
 /// For rows too wide for registers. Slices go to shared memory, or to `overflow` if it has rows.
 __global__ void __launch_bounds__(kWarpSize, 1)
     train_wide_kernel(TrainWindows op, int* next_turn, MatrixSpan<Slice> overflow) {
-  SlicesInMemory slices{overflow.rows > 0 ? overflow.row(blockIdx.x) : dynamic_shared<Slice>()};
+  SlicesInMemory slices{overflow.rows > 0 ? overflow.row(blockIdx.x) : dynamic_shared<Slice>(),
+                        static_cast<int>(op.inputs.stride)};
   train_stretches(op, next_turn, slices);
 }
 
 void launch_wide(Queue& queue, const TrainWindows& op, Index warps, int* next_turn) {
-  const Index quads = op.inputs.stride / 4;
+  constexpr std::size_t kStaticBytes = kWarpSize * (sizeof(Window) + sizeof(ReadyPass));
+  const Index quads = round_up(op.inputs.stride, kSliceColumns) / 4;
   const std::size_t bytes = quads * sizeof(Slice);
-  const bool fits = !queue.portable() && bytes <= queue.gpu().shared_bytes;
+  const bool fits = !queue.portable() && bytes + kStaticBytes <= queue.gpu().shared_bytes;
   if (!fits) warps = std::min<Index>(warps, queue.gpu().multiprocessors);
   const Buffer<Slice> overflow(queue, fits ? 0 : warps * quads);
   launch(queue, train_wide_kernel, {static_cast<unsigned>(warps), kWarpSize, fits ? bytes : 0}, op,

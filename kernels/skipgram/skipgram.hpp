@@ -11,6 +11,7 @@
 // A worker, which is a warp or a thread, copies the targets, moves the copies through the window,
 // and then adds their change to the table. So a target crosses the memory bus once a window.
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -69,6 +70,24 @@ struct Pass {
   }
 };
 
+/// The words from `low` to `high`, which take `passes` passes.
+struct Window {
+  Index centre;
+  Index low;
+  Index high;
+  Index passes;
+  float weight;  ///< Of one visit, which is a pass for each `kTargetsPerPass` targets.
+  std::uint64_t seed;
+};
+
+/// The centres from `first` to before `end`, `step` apart.
+struct Stretch {
+  Index first;
+  Index end;
+  int step;
+  float rate;
+};
+
 /// Trains on every window of a text once. Stretches go in a scattered order, so that the workers in
 /// flight are in unrelated places. With `concurrency` 1, the result is reproducible.
 struct TrainWindows {
@@ -101,27 +120,17 @@ struct TrainWindows {
     return draw_word(noise, pass.random.bits(target));
   }
 
-  /// Calls `train(pass)` for each pass of the stretch that comes at `turn`.
-  template <class Train>
-  TARE_HOST_DEVICE void for_each_pass(Index turn, Train&& train) const {
+  TARE_HOST_DEVICE Stretch stretch_at(Index turn) const {
     constexpr Index kPrime = 2'654'435'761;  // Above any count of stretches, so coprime to it.
     const Index stretch = (turn * kPrime + static_cast<Index>(random.bits(0) >> 32)) % stretches();
     const Index begin = text.first + stretch * kStretchLength;
     const float progress = static_cast<float>(turn) / static_cast<float>(stretches());
-    const float rate = first_rate + (last_rate - first_rate) * progress;
     const int step = ordered_pairs ? 2 : 1;
-    for (Index i = begin + step - 1; i < begin + kStretchLength && i < text.words.size();
-         i += step) {
-      visit_window(i, rate, train);
-    }
+    return {begin + step - 1, std::min(begin + kStretchLength, text.words.size()), step,
+            first_rate + (last_rate - first_rate) * progress};
   }
 
-  void on_cpu(Queue& queue) const;
-  void on_gpu(Queue& queue) const;
-
- private:
-  template <class Train>
-  TARE_HOST_DEVICE void visit_window(Index centre, float rate, Train& train) const {
+  TARE_HOST_DEVICE Window window_at(Index centre) const {
     const std::uint64_t draw = random.bits(centre + 1);
     const Index reach = 1 + static_cast<Index>((draw >> 32) * window >> 32);
     const std::uint32_t sentence = text.sentences[centre];
@@ -129,18 +138,39 @@ struct TrainWindows {
     Index high = centre + reach < text.words.size() ? centre + reach : text.words.size() - 1;
     while (text.sentences[low] != sentence) ++low;
     while (text.sentences[high] != sentence) --high;
-    if (low == high) return;
-
     const float weight = weights.empty() ? 1 : weights[sentence];
+    if (low == high || weight == 0) return {};
     const float visits = std::ceil(weight);
-    std::uint64_t seed = draw;
-    for (auto visit = static_cast<Index>(visits); visit > 0; --visit) {
-      for (int left = negatives + 1; left > 0; left -= kTargetsPerPass) {
-        train(Pass{centre, low, high, left < kTargetsPerPass ? left : kTargetsPerPass,
-                   left > negatives, weight / visits, rate * weight / visits, Random(seed++)});
+    return {centre,          low, high, static_cast<Index>(visits) * passes_per_visit(),
+            weight / visits, draw};
+  }
+
+  TARE_HOST_DEVICE Pass pass_of(const Window& words, Index number, float rate) const {
+    const auto in_visit = static_cast<int>(number == 0 ? 0 : number % passes_per_visit());
+    const int left = negatives + 1 - in_visit * kTargetsPerPass;
+    return {words.centre,        words.low,
+            words.high,          left < kTargetsPerPass ? left : kTargetsPerPass,
+            in_visit == 0,       words.weight,
+            rate * words.weight, Random(words.seed + number)};
+  }
+
+  /// Calls `train(pass)` for each pass of the stretch that comes at `turn`.
+  template <class Train>
+  void for_each_pass(Index turn, Train&& train) const {
+    const Stretch stretch = stretch_at(turn);
+    for (Index centre = stretch.first; centre < stretch.end; centre += stretch.step) {
+      const Window words = window_at(centre);
+      for (Index number = 0; number < words.passes; ++number) {
+        train(pass_of(words, number, stretch.rate));
       }
     }
   }
+
+  void on_cpu(Queue& queue) const;
+  void on_gpu(Queue& queue) const;
+
+ private:
+  TARE_HOST_DEVICE int passes_per_visit() const { return negatives / kTargetsPerPass + 1; }
 };
 
 }  // namespace tare::kernels
