@@ -190,6 +190,14 @@ TEST_P(TopK, HonoursBiasesScalesMasksAndExclusions) {
   EXPECT_TRUE(solves(restricted(whole_problem(emulated() ? 70 : 270, 333, 20)), 7));
 }
 
+TEST_P(TopK, ScreensLongRoundsAndSeveralSlices) {
+  EXPECT_TRUE(solves(restricted(whole_problem(9, 1300, 16)), 3));
+  EXPECT_TRUE(solves(restricted(whole_problem(15, 1950, 2)), 450));
+  if (GetParam().device == Device::cpu || emulated()) return;
+  EXPECT_TRUE(solves(restricted(whole_problem(300, 20'000, 20)), 10));
+  EXPECT_TRUE(solves(whole_problem(30'000, 300, 16), 2));
+}
+
 TEST_P(TopK, ReturnsLongLists) {
   EXPECT_TRUE(solves(restricted(whole_problem(1, 3000, 4)), 700));
   EXPECT_TRUE(solves(whole_problem(8, 900, 16), 200));
