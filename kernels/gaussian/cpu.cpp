@@ -7,6 +7,7 @@
 #include "gaussian/ceiling.hpp"
 #include "gaussian/gaussian.hpp"
 #include "gaussian/rows.hpp"
+#include "gaussian/symmetric.hpp"
 #include "runtime/simd.hpp"
 
 namespace tare::kernels {
@@ -35,17 +36,11 @@ Floats<Lanes> exp2_lanes(Floats<Lanes> x) {
   return reinterpret_cast<Floats<Lanes>>(power & ~reinterpret_cast<Bits>(negligible));
 }
 
-// Turns a tile of zeros into entries of K. In near rows they lack the row's factor 2^h.
+// Adds u_i.u_j to each entry, or if not `Near` the squared distance, and takes 2^(decay entry).
 template <int Lanes, bool Near>
-void evaluate_tile(const GaussianProduct& product, const float* tile,
-                   MatrixSpan<const float> points, const Index (&columns)[kTileColumns],
+void evaluate_tile(const float* tile, MatrixSpan<const float> points,
+                   const Index (&columns)[kTileColumns], float decay,
                    Floats<Lanes> (&entries)[kTileColumns][kRowVectors]) {
-#pragma GCC unroll kTileColumns
-  for (int c = 0; c < kTileColumns; ++c) {
-    const float start = Near ? product.right.offsets[columns[c]] : 0;
-#pragma GCC unroll kRowVectors
-    for (Floats<Lanes>& entry : entries[c]) entry += start;
-  }
   for (Index k = 0; k < points.columns; ++k) {
 #pragma GCC unroll kTileColumns
     for (int c = 0; c < kTileColumns; ++c) {
@@ -57,7 +52,6 @@ void evaluate_tile(const GaussianProduct& product, const float* tile,
       }
     }
   }
-  const float decay = Near ? 1 : product.left.decay();
 #pragma GCC unroll kTileColumns
   for (auto& column : entries) {
 #pragma GCC unroll kRowVectors
@@ -79,14 +73,20 @@ void multiply_tile(const GaussianProduct& product, Span<const Position> rows,
     }
   }
 
+  const float decay = Near ? 1 : product.left.decay();
   std::vector<double> totals(vector_count * kTileRows);
   std::vector<float> sums(totals.size());
   for (Index first = 0; first < points.rows; first += kTileColumns) {
     Index columns[kTileColumns];
-#pragma GCC unroll kTileColumns
-    for (int c = 0; c < kTileColumns; ++c) columns[c] = std::min(first + c, points.rows - 1);
     Floats<Lanes> entries[kTileColumns][kRowVectors] = {};
-    evaluate_tile<Lanes, Near>(product, tile.data(), points, columns, entries);
+#pragma GCC unroll kTileColumns
+    for (int c = 0; c < kTileColumns; ++c) {
+      columns[c] = std::min(first + c, points.rows - 1);
+      const float start = Near ? product.right.offsets[columns[c]] : 0;
+#pragma GCC unroll kRowVectors
+      for (Floats<Lanes>& entry : entries[c]) entry += start;  // The row's h is left for the end.
+    }
+    evaluate_tile<Lanes, Near>(tile.data(), points, columns, decay, entries);
     for (Index m = 0; m < vector_count; ++m) {
       float* sum = sums.data() + m * kTileRows;
       Floats<Lanes> low = load<Lanes>(sum);
@@ -115,7 +115,83 @@ void multiply_tile(const GaussianProduct& product, Span<const Position> rows,
   }
 }
 
+// Adds one tile of rows and `count` columns from `first` to the rows' totals, and to a vector of
+// partial sums for each column.
+template <int Lanes>
+void add_both_ways(const float* tile, const float* row_weights, MatrixSpan<const float> points,
+                   const float* weights, Index first, Index count, double* row_totals,
+                   float* column_sums) {
+  const Floats<Lanes> low_weights = load<Lanes>(row_weights);
+  const Floats<Lanes> high_weights = load<Lanes>(row_weights + Lanes);
+  Floats<Lanes> low{};
+  Floats<Lanes> high{};
+  for (Index j = first; j < first + count; j += kTileColumns) {
+    Floats<Lanes> entries[kTileColumns][kRowVectors] = {};
+    evaluate_tile<Lanes, true>(tile, points, {j, j + 1, j + 2, j + 3}, 1, entries);
+#pragma GCC unroll kTileColumns
+    for (int c = 0; c < kTileColumns; ++c, column_sums += Lanes) {
+      low += weights[j + c] * entries[c][0];
+      high += weights[j + c] * entries[c][1];
+      store(column_sums,
+            load<Lanes>(column_sums) + low_weights * entries[c][0] + high_weights * entries[c][1]);
+    }
+  }
+  for (int lane = 0; lane < Lanes; ++lane) {
+    row_totals[lane] += low[lane];
+    row_totals[Lanes + lane] += high[lane];
+  }
+}
+
+// The band of rows [begin, end) of the upper triangle. `points` are padded to whole tiles.
+template <int Lanes>
+void multiply_band(const TriangleProduct& product, MatrixSpan<const float> points, Index begin,
+                   Index end) {
+  constexpr int kTileRows = kRowVectors * Lanes;
+  const Index count = product.totals.size();
+  std::vector<float> tiles((end - begin) * points.columns);
+  for (Index r = 0; r < end - begin; ++r) {
+    for (Index k = 0; k < points.columns; ++k) {
+      tiles[(r / kTileRows * points.columns + k) * kTileRows + r % kTileRows] =
+          points(begin + r, k);
+    }
+  }
+  std::vector<double> row_totals(end - begin);
+  for (Index first = begin; first < count; first += kColumnsPerFloatSum) {
+    const Index columns = std::min(kColumnsPerFloatSum, count - first);
+    alignas(sizeof(Floats<Lanes>)) float column_sums[kColumnsPerFloatSum * Lanes] = {};
+    for (Index r = 0; r < end - begin; r += kTileRows) {
+      add_both_ways<Lanes>(&tiles[r * points.columns], &product.weights[begin + r], points,
+                           product.weights.data(), first, columns, &row_totals[r], column_sums);
+    }
+    for (Index j = std::max(first, end); j < first + columns; ++j) {
+      product.add(j, sum_of_lanes<Lanes>(load<Lanes>(&column_sums[(j - first) * Lanes])));
+    }
+  }
+  for (Index i = begin; i < end; ++i) product.add(i, row_totals[i - begin]);
+}
+
 }  // namespace
+
+void TriangleProduct::on_cpu(Queue& queue) const {
+  constexpr Index kWidestTile = Index{kRowVectors} * kWidestLanes;
+  const Index dimension = points.given.columns;
+  const Index padded = round_up(rows.size(), kWidestTile);
+  const Buffer<float> storage = zeros<float>(queue, padded * dimension);
+  const MatrixSpan<float> scaled = as_matrix(storage, dimension);
+  parallel_ranges(queue.threads(), rows.size(), kRowsPerTask, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      for (Index k = 0; k < dimension; ++k) scaled(i, k) = points(rows[i], k);
+    }
+  });
+  // Tall bands make few atomic additions, and many bands keep the threads even.
+  const Index band = std::min<Index>(round_up(ceil_div(padded, 64), kWidestTile), 512);
+  parallel_tasks(queue.threads(), own_bands(band), [&](Index task, int /*worker*/) {
+    const Index begin = band_start(task, band);
+    with_simd(queue, [&](auto lanes) {
+      multiply_band<lanes>(*this, scaled, begin, std::min(begin + band, padded));
+    });
+  });
+}
 
 void GaussianProduct::on_cpu(Queue& queue) const {
   const Buffer<float> scaled(queue, near ? right.given.rows * right.given.columns : 0);

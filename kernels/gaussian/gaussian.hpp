@@ -114,15 +114,21 @@ struct FinishGram {
   void on_gpu(Queue& queue) const;
 };
 
+/// The relative error that entries of K may have. The larger it is, the more rows count as near.
+inline constexpr double kFullAccuracy = 1e-5;
+inline constexpr double kRoughAccuracy = 1e-4;
+/// At full accuracy, no near row has -h above this.
+inline constexpr double kDeepestOffset = 8;
+
 /// K between two sets of finite points, which it borrows. It holds O(points) numbers.
 class GaussianKernel {
  public:
   GaussianKernel(Queue& queue, MatrixSpan<const float> left, MatrixSpan<const float> right,
-                 double sigma)
-      : GaussianKernel(queue, left, right, sigma, 0, left.rows) {}
+                 double sigma, double accuracy = kFullAccuracy)
+      : GaussianKernel(queue, left, right, sigma, 0, left.rows, accuracy) {}
   /// Only `count` rows of K from `first` on. Their entries round as they do in the whole of K.
   GaussianKernel(Queue& queue, MatrixSpan<const float> left, MatrixSpan<const float> right,
-                 double sigma, Index first, Index count);
+                 double sigma, Index first, Index count, double accuracy = kFullAccuracy);
 
   /// out = K vectors, without storing K. The vectors are rounded to float, and summed in double.
   void multiply(MatrixSpan<const double> vectors, MatrixSpan<double> out) const;
@@ -133,6 +139,8 @@ class GaussianKernel {
   void store(MatrixSpan<float> out) const;
 
  private:
+  friend class SymmetricGaussian;
+
   void split_rows() const;
 
   Queue* queue_;

@@ -30,8 +30,9 @@ std::vector<float> robust_centre(Queue& queue, MatrixSpan<const float> points) {
 }
 
 // Each addition in u_i.u_j rounds by up to 2^-23 |u|^2, so longer points must lie nearer.
-float least_near_offset(Index dimension) {
-  return -std::min(8.0F, 1024.0F / static_cast<float>(dimension));
+float least_near_offset(Index dimension, double accuracy) {
+  const double deepest = std::min(kDeepestOffset, 1024 / static_cast<double>(dimension));
+  return static_cast<float>(-deepest * accuracy / kFullAccuracy);
 }
 
 Buffer<float> stored(Queue& queue, const ScaledPoints& points) {
@@ -44,14 +45,14 @@ Buffer<float> stored(Queue& queue, const ScaledPoints& points) {
 
 GaussianKernel::GaussianKernel(Queue& queue, MatrixSpan<const float> left,
                                MatrixSpan<const float> right, double sigma, Index first,
-                               Index count)
+                               Index count, double accuracy)
     : queue_(&queue),
       centre_(upload(queue, robust_centre(queue, left))),
       offsets_(queue, count + right.rows),
       left_{left.row_range(first, count), centre_, std::sqrt(std::numbers::log2e) / sigma,
             offsets_.subspan(0, count)},
       right_{right, centre_, left_.scale, offsets_.subspan(count, right.rows)},
-      least_near_offset_(least_near_offset(left.columns)) {
+      least_near_offset_(least_near_offset(left.columns, accuracy)) {
   for_each(queue, count, FindPointOffsets{left_}, kRowsPerTask);
   for_each(queue, right.rows, FindPointOffsets{right_}, kRowsPerTask);
 }

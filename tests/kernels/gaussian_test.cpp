@@ -1,5 +1,6 @@
 #include "tare/gaussian.hpp"
 
+#include "gaussian/symmetric.hpp"
 #include "reference/gaussian.hpp"
 #include "support/testing.hpp"
 
@@ -18,6 +19,13 @@ class Gaussian : public DeviceTest {
     EXPECT_TRUE(all_near(gaussian_product(context(), x, y, vectors, sigma),
                          reference::times(gram, vectors), 1e-11, 1e-5));
     EXPECT_TRUE(all_near(gaussian_gram(context(), x, y, sigma), gram, 1e-11, 1e-5));
+  }
+
+  void expect_accurate_with_itself(const Cloud& x, double sigma, float unit = 1) {
+    Cloud vector = normal_cloud(x.rows(), 1, 9);
+    for (float& value : vector.values) value = unit * std::abs(value);
+    EXPECT_TRUE(all_near(gaussian_product(context(), x, x, vector, sigma),
+                         reference::times(reference::gram(x, x, sigma), vector), 0, 1e-5));
   }
 };
 TARE_ON_EVERY_KERNEL_SET(Gaussian);
@@ -68,14 +76,81 @@ TEST_P(Gaussian, LongSumsKeepTheirDigits) {
                        0, 1e-5));
 }
 
+TEST_P(Gaussian, MultipliesPointsWithThemselvesAtAnySize) {
+  for (const int d : {1, 17, 33, 100, 129}) {
+    SCOPED_TRACE(d);
+    expect_accurate_with_itself(normal_cloud(emulated() && d > 33 ? 11 : 133, d, 1), std::sqrt(d));
+  }
+  for (const int rows : {1, 32, TARE_EMULATED || emulated() ? 290 : 2500}) {
+    expect_accurate_with_itself(normal_cloud(rows, 3, 1), 2);
+  }
+}
+
+TEST_P(Gaussian, MultipliesNearAndFarPointsWithThemselvesInAnyUnit) {
+  Cloud x = normal_cloud(70, 2, 1, 5000);
+  x.at(3, 0) = 1e9;
+  for (const double sigma : {.001, .3, 3.0}) expect_accurate_with_itself(x, sigma);
+  for (const float unit : {0.0F, 1e-30F, 1e30F}) expect_accurate_with_itself(x, .3, unit);
+}
+
+// Points at opposite edges of the near region have the least entry that fixed point must hold.
+TEST_P(Gaussian, KeepsTheDigitsOfTheLeastEntryBetweenNearPoints) {
+  Cloud x{std::vector<float>(40)};
+  x.values.front() = -3.3F;
+  x.values.back() = 3.3F;
+  Cloud vector{std::vector<float>(40)};
+  vector.values.front() = 1;
+  EXPECT_TRUE(all_near(gaussian_product(context(), x, x, vector, 1),
+                       reference::times(reference::gram(x, x, 1), vector), 0, 1e-5));
+}
+
+TEST_P(Gaussian, PartsOfASymmetricProductAddUpToExactlyTheWhole) {
+  const Cloud x = normal_cloud(TARE_EMULATED || emulated() ? 330 : 3000, 2, 1);
+  const auto points = upload(queue(), x.values);
+  const std::vector<float> values = normal_cloud(x.rows(), 1, 2).values;
+  const auto vector = upload(queue(), std::vector<double>(values.begin(), values.end()));
+  const auto triangle = [&](int part, int parts) {
+    const kernels::SymmetricGaussian kernel(queue(), as_matrix(points, 2), 2, part, parts);
+    return download(queue(), kernel.terms(vector).triangle);
+  };
+  std::vector<std::int64_t> sums = triangle(0, 3);
+  for (const int part : {1, 2}) {
+    std::ranges::transform(sums, triangle(part, 3), sums.begin(), std::plus());
+  }
+  EXPECT_EQ(sums, triangle(0, 1));
+}
+
+// Most rows lie just inside the radius that counts as near at this accuracy.
+TEST_P(Gaussian, KeepsItsRoughAccuracyAtTheBandwidthsOfDensities) {
+  for (const int d : {2, 16, 128}) {
+    const double sigma = std::sqrt(d / 100.0);
+    const Cloud x = normal_cloud(TARE_EMULATED || emulated() ? 24 : 300, d, 1);
+    Cloud y = normal_cloud(x.rows(), d, 2);
+    for (std::size_t i = 0; i < y.values.size(); ++i) y.values[i] = x.values[i] + y.values[i] / 8;
+    const auto left = upload(queue(), x.values);
+    const auto right = upload(queue(), y.values);
+    const kernels::Buffer<double> sums(queue(), x.rows());
+    kernels::GaussianKernel(queue(), as_matrix(left, d), as_matrix(right, d), sigma,
+                            kernels::kRoughAccuracy)
+        .multiply(upload(queue(), std::vector<double>(y.rows(), 1)), sums);
+    const Cloud ones{std::vector<float>(y.rows(), 1)};
+    EXPECT_TRUE(all_near(download(queue(), sums),
+                         reference::times(reference::gram(x, y, sigma), ones), 0, 1e-4))
+        << d;
+  }
+}
+
 TEST_P(Gaussian, GivesTheSameBytesAtAnyThreadCount) {
   const Cloud x = normal_cloud(90, 4, 1);
+  const Cloud y = normal_cloud(90, 4, 3);
   const Cloud vectors = normal_cloud(90, 1, 2);
   ContextOptions other = options();
   other.threads = context().threads() + 1;
   Context second(other);
-  EXPECT_EQ(gaussian_product(context(), x, x, vectors, .6).to_vector(),
-            gaussian_product(second, x, x, vectors, .6).to_vector());
+  for (const Cloud* right : {&x, &y}) {
+    EXPECT_EQ(gaussian_product(context(), x, *right, vectors, .6).to_vector(),
+              gaussian_product(second, x, *right, vectors, .6).to_vector());
+  }
 }
 
 TEST_P(Gaussian, RefusesBadInput) {

@@ -5,7 +5,7 @@
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
 #include "features/points.hpp"
-#include "gaussian/gaussian.hpp"
+#include "gaussian/symmetric.hpp"
 #include "weighting/ratios/bandwidth.hpp"
 
 namespace tare {
@@ -35,7 +35,10 @@ Array<float> gaussian_product(Context& context, const MatrixView& x, const Matri
   const Buffer<double> wide(queue, vectors.values.size());
   for_each(queue, wide.size(), kernels::Rescale<float, double>{{given.data, wide.size()}, wide});
   const Buffer<double> sums = kernels::zeros<double>(queue, x.rows * vectors.columns);
-  if (y.rows > 0) {
+  const bool same_points = x.values.data() == y.values.data() && x.rows == y.rows;
+  if (y.rows > 0 && same_points && vectors.columns == 1) {
+    kernels::SymmetricGaussian(queue, sides.left, sigma).multiply(wide, sums);
+  } else if (y.rows > 0) {
     kernels::GaussianKernel(queue, sides.left, sides.right, sigma)
         .multiply(as_matrix(wide, vectors.columns), as_matrix(sums, vectors.columns));
   }

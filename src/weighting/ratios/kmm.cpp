@@ -3,8 +3,8 @@
 //   f(w) = w.Kw / 2 - kappa.w + N^2 mean k(z, z') / 2 + ridge |w - 1|^2 / 2
 //
 // over 0 <= w <= cap and |mean w - 1| <= epsilon. A pass is one product with K, which is not
-// stored. Several processes divide the rows of each product. All else is O(N), and each of them
-// does it whole, so a pass has one exchange and the sums round as in one process.
+// stored. Several processes divide each product. All else is O(N), and each of them does it whole,
+// so only products are exchanged and the sums round as in one process.
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
-#include "gaussian/gaussian.hpp"
+#include "gaussian/symmetric.hpp"
 #include "optim/box.hpp"
 #include "optim/cg.hpp"
 #include "ratios/box.hpp"
@@ -59,33 +59,37 @@ class WholeSample {
   Buffer<double> all_shares_;
 };
 
-// K between two whole samples. Each process computes one block of rows of a product.
+// K between a whole sample and itself. Each process computes a part of a product.
 class DividedKernel {
  public:
-  DividedKernel(const RatioProblem& problem, const WholeSample& left, const WholeSample& right,
-                double sigma)
+  DividedKernel(const RatioProblem& problem, const WholeSample& sample, double sigma)
       : problem_(problem),
-        bounds_(even_bounds(left.points.rows, problem.team.count())),
-        rows_{bounds_[problem.team.index()], bounds_[problem.team.index() + 1]},
-        block_(problem.queue, left.points, right.points, sigma, rows_.begin, rows_.size()) {}
+        kernel_(problem.queue, sample.points, sigma, problem.team.index(), problem.team.count()) {}
 
   void multiply(Span<const double> in, Span<double> out) const {
-    block_.multiply(in, out.subspan(rows_.begin, rows_.size()));
-    problem_.team.complete(problem_.queue, out, bounds_);
+    const kernels::SymmetricGaussian::Terms terms = kernel_.terms(in);
+    if (!terms.triangle.empty()) problem_.team.combine(problem_.queue, terms.triangle);
+    if (!terms.rest.empty()) problem_.team.combine(problem_.queue, terms.rest);
+    kernel_.add_up(terms, out);
   }
 
  private:
-  static std::vector<Index> even_bounds(Index rows, Index parts) {
-    std::vector<Index> bounds(parts + 1);
-    for (Index part = 0; part <= parts; ++part) bounds[part] = rows * part / parts;
-    return bounds;
-  }
-
   const RatioProblem& problem_;
-  std::vector<Index> bounds_;
-  RowRange rows_;
-  kernels::GaussianKernel block_;
+  kernels::SymmetricGaussian kernel_;
 };
+
+// The target's mean kernel value at each source row. Each process computes one block of rows.
+void target_means(const RatioProblem& problem, const WholeSample& source, const WholeSample& target,
+                  double sigma, Span<double> out) {
+  const int parts = problem.team.count();
+  std::vector<Index> bounds(parts + 1);
+  for (int part = 0; part <= parts; ++part) bounds[part] = out.size() * part / parts;
+  const RowRange rows{bounds[problem.team.index()], bounds[problem.team.index() + 1]};
+  kernels::GaussianKernel(problem.queue, source.points, target.points, sigma, rows.begin,
+                          rows.size())
+      .multiply(target.shares, out.subspan(rows.begin, rows.size()));
+  problem.team.complete(problem.queue, out, bounds);
+}
 
 struct Iterate {
   Buffer<double> weights;
@@ -97,12 +101,12 @@ struct Iterate {
 class KmmSolver {
  public:
   KmmSolver(const RatioProblem& problem, double sigma)
-      : problem_(problem), kernel_(problem, source_, source_, sigma) {
+      : problem_(problem), kernel_(problem, source_, sigma) {
     const WholeSample target(problem, problem.samples.target);
     const Buffer<double> means(queue_, target.points.rows);
-    DividedKernel(problem, target, target, sigma).multiply(target.shares, means);
+    DividedKernel(problem, target, sigma).multiply(target.shares, means);
     constant_ = count_ * count_ * dot<double>(queue_, target.shares, means) / 2;
-    DividedKernel(problem, source_, target, sigma).multiply(target.shares, kappa_);
+    target_means(problem, source_, target, sigma, kappa_);
     for_each(queue_, rows_, kernels::Rescale<double>{kappa_, kappa_, count_});
 
     const double start = std::min(box_.cap, 1.0);

@@ -19,7 +19,11 @@ Buffer<double> mixture_at(Queue& queue, const Mixture& mixture, MatrixSpan<const
   const Buffer<double> coefficients = upload(queue, mixture.coefficients);
   const MatrixSpan<const float> points = as_matrix(centers, features.columns);
   Buffer<double> sums(queue, features.rows);
-  kernels::GaussianKernel(queue, features, points, mixture.sigma).multiply(coefficients, sums);
+  // A density's bandwidth is so narrow that at full accuracy few rows would be near. Its terms are
+  // positive, so their errors do not grow in the sum, and its sampling noise is far above them.
+  const double accuracy = logarithm ? kernels::kRoughAccuracy : kernels::kFullAccuracy;
+  kernels::GaussianKernel(queue, features, points, mixture.sigma, accuracy)
+      .multiply(coefficients, sums);
   if (logarithm) {
     constexpr Index kGrain = 64;  // A row may have to be summed again.
     for_each(queue, sums.size(),
