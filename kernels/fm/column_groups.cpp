@@ -158,6 +158,7 @@ ColumnGroups::StoredStages ColumnGroups::plan_stages(Queue& queue, Index field_r
     add(apply_pieces, group.pieces.size(), bounds.back());
     view.most_pieces = std::max(view.most_pieces, group.pieces.size());
   }
+  view.tasks = bounds.back();
   StoredStages stored{upload(queue, list), upload(queue, bounds), view};
   stored.view.list = stored.list;
   stored.view.task_bounds = stored.task_bounds;

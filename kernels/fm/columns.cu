@@ -253,7 +253,8 @@ void UpdateCoordinate::on_gpu(Queue& queue) const {
   // Enough to have the next few groups' entries at hand. More would only poll.
   constexpr Index kBlocksAhead = 16;
   const Stages& stages = groups->stages(role);
-  const unsigned blocks = strided_blocks(queue, 2 * stages.most_at_once + kBlocksAhead, 1);
+  const Index wanted = std::min(2 * stages.most_at_once + kBlocksAhead, stages.tasks);
+  const unsigned blocks = strided_blocks(queue, wanted, 1);
   const Buffer<Counters> counters = zeros<Counters>(queue, 1);
   const Buffer<Change> changes(queue, stages.most_pieces);
   with_role(role, [&](auto kind) {

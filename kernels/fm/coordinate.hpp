@@ -175,8 +175,9 @@ struct Stage {
 struct Stages {
   Span<const Stage> list;
   Span<const Index> task_bounds;  ///< Stage s has the tasks [task_bounds[s], task_bounds[s + 1]).
-  Index most_at_once = 0;         ///< The most tasks that need not wait for each other.
-  Index most_pieces = 0;          ///< Of a group.
+  Index tasks = 0;
+  Index most_at_once = 0;  ///< The most tasks that need not wait for each other.
+  Index most_pieces = 0;   ///< Of a group.
 };
 
 /// Splits the features into groups, field by field. Each takes the first group that has none of its

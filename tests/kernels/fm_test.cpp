@@ -217,6 +217,21 @@ TEST_P(FmKernels, AlsMovesEachParameterToItsBestValue) {
   }
 }
 
+// If a group started before the one ahead of it had finished, a change of some row would be lost.
+TEST_P(FmKernels, ManySmallGroupsTakeTheirTurns) {
+  constexpr int kRows = 150;
+  constexpr int kFeatures = 45;
+  const reference::MachineProblem problem{.rows = reference::random_rows(kRows, kFeatures, 0.25, 2),
+                                          .labels = std::vector(kRows, 1.0F),
+                                          .l2 = 2};
+  const DeviceMachine trained(queue(), reference::random_machine(FmForm::fields, kFeatures, 1, 8));
+  std::vector<std::int32_t> order;
+  const std::vector<fm::RowState> states = update_first_column(queue(), trained, problem, order);
+  const std::vector<float> scores =
+      download(queue(), trained.scores(queue(), on_device(queue(), problem.rows)));
+  for (int row = 0; row < kRows; ++row) ASSERT_NEAR(states[row].error, scores[row] - 1, 1e-3);
+}
+
 TEST_P(FmKernels, GroupsShareNoRowAndOneHotFieldsAreOneEach) {
   const auto groups_of = [&](const DenseRows& dense) {
     const DenseRows by_column = transposed(dense);
