@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <type_traits>
 
 #include "runtime/buffer.hpp"
 #include "runtime/products.hpp"
@@ -38,7 +39,7 @@ __device__ void add_scaled(float scale, float x, float& y) { y += scale * x; }
 template <class Strip>
 __device__ void sum_run(const SparseProduct& job, const Chunks& chunks, Index begin, Index end,
                         float* out) {
-  constexpr int kWidth = sizeof(Strip) / sizeof(float);
+  constexpr int kWidth = std::is_same_v<Strip, float4> ? 4 : 1;
   constexpr int kInFlight = 4;  // Gathers that a thread starts before it uses the first.
   const std::int32_t* columns = job.left.columns.data() + begin;
   const float* values = job.left.values.data() + begin;
@@ -63,7 +64,7 @@ __device__ void sum_run(const SparseProduct& job, const Chunks& chunks, Index be
 
 // The chunks come first, as tails are the longest runs. Then comes the head of each row.
 template <class Strip>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 4)
     sum_runs_kernel(const SparseProduct job, const Chunks chunks) {
   const Span<const Index> offsets = job.left.offsets;
   const Index task = chunks.task();
