@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <vector>
 
 namespace tare::emulator {
 namespace {
@@ -36,8 +37,15 @@ Half decode(std::uint32_t bits) {
 
 // A row of a or a column of b, from the four lanes that hold it, in these two of their words.
 void gather(Half (&halves)[kDepth], const Offer* holders, int first_word, int second_word) {
-  for (int k = 0; k < kDepth; ++k) {
-    halves[k] = decode(holders[k % 8 / 2][k < 8 ? first_word : second_word] >> 16 * (k % 2));
+  static const std::vector<Half> decoded = [] {
+    std::vector<Half> all(1 << 16);
+    for (std::uint32_t bits = 0; bits < all.size(); ++bits) all[bits] = decode(bits);
+    return all;
+  }();
+  for (int k = 0; k < kDepth; k += 2) {
+    const std::uint32_t pair = holders[k % 8 / 2][k < 8 ? first_word : second_word];
+    halves[k] = decoded[pair & 0xffff];
+    halves[k + 1] = decoded[pair >> 16];
   }
 }
 
