@@ -21,7 +21,7 @@ void copy_to_host(void* to, const void* from, std::size_t bytes, Memory memory);
 
 /// A read-only, non-owning array in host or GPU memory. Every call takes either kind, and copies
 /// only if the array is not yet where its context computes. GPU work that writes the array must
-/// have finished before the call.
+/// have finished before the call, or be queued on a `ContextOptions::stream`.
 template <class T>
 class View {
  public:
@@ -40,7 +40,7 @@ class View {
   bool empty() const { return size_ == 0; }
   Memory memory() const { return memory_; }
 
-  /// Copies the elements to the host. Work that writes them must have finished.
+  /// Copies the elements to the host. Waits for each `ContextOptions::stream` on their GPU.
   std::vector<T> to_vector() const {
     std::vector<T> copy(size_);
     detail::copy_to_host(copy.data(), data_, copy.size() * sizeof(T), memory_);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Dense and sparse matrix products: cuBLAS and cuSPARSE on a GPU, threads on the CPU.
+// Dense and sparse matrix products: cuBLAS and products.cu on a GPU, threads on the CPU.
 
 #include <cstdint>
 
@@ -35,7 +35,7 @@ struct SparseSpan {
   TARE_HOST_DEVICE Index rows() const { return offsets.size() - 1; }
 };
 
-/// out = left right, with a reproducible order of additions. `left` has under 2^31 entries.
+/// out = left right, with a reproducible order of additions. Any alignment will do.
 struct SparseProduct {
   SparseSpan left;
   MatrixSpan<const float> right;

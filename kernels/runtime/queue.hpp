@@ -93,13 +93,13 @@ class Queue : public std::enable_shared_from_this<Queue> {
 
 std::shared_ptr<Queue> open_cpu_queue(const ContextOptions& options);
 
-// The GPU back end defines these three: runtime/cuda, or the emulator in tests.
+// These three are in runtime/cuda, which a build without a GPU leaves out.
 
 /// Throws `DeviceError` with the reason if the GPU is unusable.
 std::shared_ptr<Queue> open_gpu_queue(const ContextOptions& options);
 /// Throws `DeviceError` with the reason if there is no GPU.
 std::vector<DeviceInfo> list_gpus();
-/// Reads GPU memory that belongs to no queue in particular.
+/// Reads GPU memory of no queue in particular, after the work on the applications' streams.
 void read_gpu_memory(void* to, const void* from, std::size_t bytes);
 
 }  // namespace tare::kernels

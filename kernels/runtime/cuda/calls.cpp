@@ -48,6 +48,7 @@ DeviceScope::DeviceScope(int device) : DeviceScope(with_driver(device), std::not
   check(status_, "selecting the GPU");
 }
 
+// NOLINTBEGIN(bugprone-exception-escape): the driver was loaded when the GPU was first selected.
 DeviceScope::DeviceScope(int device, std::nothrow_t /*tag*/) noexcept {
   CUdevice current = -1;
   if (driver().get_context(&previous_) == CUDA_SUCCESS && previous_ != nullptr) {
@@ -62,6 +63,7 @@ DeviceScope::DeviceScope(int device, std::nothrow_t /*tag*/) noexcept {
 DeviceScope::~DeviceScope() {
   if (switched_) driver().set_context(previous_);
 }
+// NOLINTEND(bugprone-exception-escape)
 
 int device_of(const void* memory) {
   int device = -1;
