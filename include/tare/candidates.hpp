@@ -31,6 +31,20 @@ Candidates matching_candidates(Context& context, const Coordinates& coordinates,
 std::vector<Candidate> recency_candidates(Context& context, View<std::int64_t> times,
                                           const RecencyOptions& options = {});
 
+/// One rule, for a learner that takes it.
+Candidate decay_candidate(const LogWeighting& weighting);
+
+/// `others`, and for a factorization of a log with these times: six decays by place on the users'
+/// side, three by age on the items', and then the helpful ones together.
+Candidates decay_candidates(Context& context, View<std::int64_t> times, Candidates others = {});
+
+/// Soft matching of the ratings' histogram to that of `recent`, at each strength. They set
+/// `Candidate::weigh_toward`, so that no row is scored under weights that saw its rating.
+std::vector<Candidate> value_candidates(Context& context, const RatingsView& log,
+                                        const RatingsView& recent,
+                                        const MatchingSearch& search = {},
+                                        const CoordinateOptions& binning = {});
+
 /// What `ratio_candidates` tries.
 struct RatioSearch {
   /// The powers that flatten each ratio, in (0, 1].

@@ -81,7 +81,7 @@ struct CoordinateOptions {
   std::vector<std::string> categorical;
   /// A weight for each target row; empty counts each once.
   View<float> target_weights;
-  /// The seconds in one step of a log's t, dt, ut and un.
+  /// The seconds in one step of a log's t, dt, ut, un and age.
   std::int64_t time_unit = 86400;
 };
 
@@ -90,11 +90,13 @@ struct CoordinateOptions {
 ///   t    days since the log began           us   the user's number of ratings
 ///   dt   days since the item's first rating  ms   the item's number of ratings
 ///   ut   days since the user's first rating  un   the user's earlier ratings, by day and item
+///   age  days before the log's last          place  the user's later ratings; ties share their
+///   mean value  the rating itself, for ratings that are missing not at random
 ///
 /// All statistics come from `log`; a user or item that it lacks gives 0. "us*ms" crosses two. No
 /// names mean t, us and ms, or us and ms if either log has no times. Each costs a few passes over
-/// the rows, and un two sorts. Throws `InvalidInput` for an empty log, an unknown name, or a
-/// coordinate that needs times where there are none.
+/// the rows, place one sort and un two. Throws `InvalidInput` for an empty log, an unknown name, or
+/// a coordinate that needs times or ratings where there are none.
 Coordinates rating_coordinates(Context& context, const RatingsView& log, const RatingsView& recent,
                                const std::vector<std::string>& names = {},
                                const CoordinateOptions& options = {});

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tare/adapt.hpp"
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/ids.hpp"
@@ -50,6 +51,8 @@ class FactorModel {
   bool predicts_ratings() const;
   int rank() const;
   float mean() const;
+  /// The rule that its rows were weighed by. Folding in and warm starts weigh new rows alike.
+  const LogWeighting& weighting() const;
   const Ids& user_ids() const;
   const Ids& item_ids() const;
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "tare/adapt.hpp"
 #include "tare/export.hpp"
 
 namespace TARE_API tare {
@@ -49,6 +50,8 @@ struct FitReport {
   /// The sweeps that a checkpoint already held.
   int resumed_iterations = 0;
   Tuning tuning;
+  /// How the weighting was chosen, if the fit chose one.
+  std::optional<Adaptation> adaptation;
 };
 
 /// What a trainer returns: `auto [model, report] = fit_mf(...)`.

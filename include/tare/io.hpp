@@ -19,6 +19,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tare/adapt.hpp"
 #include "tare/communicator.hpp"
 #include "tare/export.hpp"
 #include "tare/ids.hpp"
@@ -92,6 +93,7 @@ class DataFile {
   RatingLog ratings() const;           ///< As `read_ratings`.
   Table table() const;                 ///< As `read_table`.
   std::vector<float> weights() const;  ///< As `read_weights`.
+  LogWeights log_weights() const;      ///< As `read_log_weights`.
   LibsvmRows libsvm() const;           ///< As `read_libsvm`.
   MultilabelRows multilabel() const;   ///< As `read_multilabel`.
 
@@ -117,6 +119,10 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options =
 /// Reads the column named `weight`, or the only column. A missing or negative weight is an error.
 std::vector<float> read_weights(const std::filesystem::path& path, const ReadOptions& options = {});
 
+/// As `read_weights`, with the columns `user_weight` and `item_weight` if the file has them. One
+/// that equals `weight` throughout is left empty.
+LogWeights read_log_weights(const std::filesystem::path& path, const ReadOptions& options = {});
+
 /// Reads lines of `label qid:N index:value ... # comment`. All rows have a label or none does, and
 /// likewise a `qid`.
 LibsvmRows read_libsvm(const std::filesystem::path& path, const ReadOptions& options = {});
@@ -136,6 +142,8 @@ void write_ratings(const std::filesystem::path& path, const RatingLog& log);
 void write_table(const std::filesystem::path& path, const Table& table);
 /// Writes CSV of one column likewise.
 void write_column(const std::filesystem::path& path, std::string_view name, View<float> values);
+/// Writes CSV under the header weight,user_weight,item_weight. An empty side repeats `weights`.
+void write_log_weights(const std::filesystem::path& path, const LogWeights& weights);
 
 /// Writes a two-dimensional NumPy array of float32.
 void write_npy(const std::filesystem::path& path, const MatrixView& matrix);

@@ -12,6 +12,8 @@
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/fm.hpp"
+#include "tare/imc.hpp"
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
 #include "tare/ratings.hpp"
@@ -29,6 +31,8 @@ struct LearnerTrial {
   std::span<const std::uint8_t> held_out;
   /// Add this to the learner's own seed.
   std::uint64_t repeat = 0;
+  /// A rule to weigh by as well. It is empty unless the learner `takes_weighting`.
+  LogWeighting weighting;
 };
 
 /// A way to train and score. To bring your own, set `losses` and whichever other fields apply.
@@ -50,10 +54,13 @@ struct Learner {
   std::vector<std::int32_t> target_clusters;
   /// Whether each cluster counts once, however many rows it has.
   bool per_cluster = false;
+  /// Whether it applies `LearnerTrial::weighting`, as the factorizations do.
+  bool takes_weighting = false;
 };
 
 // The learners below borrow their context and data, which must outlive them. They throw
-// `InvalidInput` for data that they cannot train on.
+// `InvalidInput` for data that they cannot train on. The factorizations train once for all trials
+// that differ only in their decays.
 
 /// `fit_mf`, under the squared error, clustered by user. If `recent` has no ratings, each user's
 /// latest 5 rows of `log` are held out, or a random tenth if there are no times.
@@ -68,6 +75,15 @@ Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsVie
 /// counts once. The rows of `recent` are the items to find.
 Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const PuOptions& options = {}, std::int32_t count = 20);
+
+/// `fit_fm` on a log, as `mf_learner`. A classifier's loss is the squared error of its probability.
+/// It takes no weights for a side, and leaves out `options.training`.
+Learner fm_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                   const FmOptions& options = {});
+
+/// `fit_imc` likewise, which on positive-only data is scored as `pu_learner` is.
+Learner imc_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                    const ImcFeatures& features, const ImcOptions& options = {});
 
 /// Options of `ridge_learner` and `logistic_learner`.
 struct TableLearnerOptions {

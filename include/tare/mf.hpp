@@ -45,6 +45,20 @@ struct MfOptions {
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
   GraphRegularization graph;
+  /// Chooses the weighting that serves this best, on rows that are held out of the log, and trains
+  /// under it. If none helps, the model is that of a plain fit. The log must have times.
+  std::optional<Serve> adapt;
+  /// In place of `adapt`: a sample of what the model will meet. The choice is scored on its
+  /// ratings. If it has none, or too few, the log's rows are held out to resemble it.
+  std::optional<RatingsView> target;
+  /// Fixes the choice, and leaves `adapt` or `target` only to say which rows `tune` scores. It
+  /// multiplies `weights`. If all three are unset, a warm start passes on its own.
+  std::optional<LogWeighting> weighting;
+  /// In place of a weighting's decays; each has one for every row, or is empty. After the sweeps,
+  /// the items are solved once more under `item_weights`, and then the users under `user_weights`,
+  /// each in place of `weights`.
+  View<float> user_weights;
+  View<float> item_weights;
 };
 
 /// Trains a biased matrix factorization, by minimising
@@ -62,5 +76,10 @@ struct MfOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
                                       const MfOptions& options = {});
+
+/// The choice that `fit_mf` makes under `adapt` or `target`, without the fit that follows. It
+/// trains for a few sweeps on a sample of the users, and then takes half a sweep for each of some
+/// 30 candidates.
+Adaptation choose_weighting(Context& context, const RatingsView& log, const MfOptions& options);
 
 }  // namespace tare

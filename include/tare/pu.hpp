@@ -54,6 +54,13 @@ struct PuOptions {
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
   GraphRegularization graph;
+  /// These five are as in `MfOptions`. A target's rows are the items to find. Not for
+  /// `sampled_zeros`.
+  std::optional<Serve> adapt;
+  std::optional<RatingsView> target;
+  std::optional<LogWeighting> weighting;
+  View<float> user_weights;
+  View<float> item_weights;
 };
 
 /// Completes a matrix of positive-only feedback. With p = user factor . item factor, it minimises
@@ -70,5 +77,8 @@ struct PuOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
                                       const PuOptions& options = {});
+
+/// As for `MfOptions`.
+Adaptation choose_weighting(Context& context, const RatingsView& log, const PuOptions& options);
 
 }  // namespace tare

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tare/adapt.hpp"
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/ratings.hpp"
@@ -47,6 +48,8 @@ std::vector<float> reshare(Context& context, View<float> share, std::int64_t row
 /// few megabytes at a time. The shares of a table must have the same names and types of columns.
 void write_table(Context& context, const std::filesystem::path& path, const Table& share);
 void write_ratings(Context& context, const std::filesystem::path& path, const RatingLog& share);
+void write_log_weights(Context& context, const std::filesystem::path& path,
+                       const LogWeights& share);
 void write_column(Context& context, const std::filesystem::path& path, std::string_view name,
                   View<float> share);
 

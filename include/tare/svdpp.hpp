@@ -32,6 +32,11 @@ struct SvdppOptions {
   /// As in `MfOptions`; it picks `implicit_l2` too.
   bool tune = false;
   Training training;
+  std::optional<Serve> adapt;
+  std::optional<RatingsView> target;
+  std::optional<LogWeighting> weighting;
+  View<float> user_weights;
+  View<float> item_weights;
 };
 
 /// Trains SVD++ (Koren 2008), which also learns from which items a user has rated. It is `fit_mf`
@@ -45,5 +50,8 @@ struct SvdppOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView& log,
                                             const SvdppOptions& options = {});
+
+/// As for `MfOptions`.
+Adaptation choose_weighting(Context& context, const RatingsView& log, const SvdppOptions& options);
 
 }  // namespace tare

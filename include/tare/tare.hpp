@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "tare/adapt.hpp"
 #include "tare/allocator.hpp"
 #include "tare/candidates.hpp"
 #include "tare/communicator.hpp"

@@ -3,11 +3,13 @@
 // Does the weighting help? docs/verdict.md explains the method.
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "tare/adapt.hpp"
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/export.hpp"
@@ -32,15 +34,22 @@ struct CandidateLabel {
 struct Candidate {
   CandidateLabel label;
   /// Computes one weight for each source row. It may be called more than once. If it throws
-  /// `Infeasible`, the candidate is left out with a warning.
+  /// `Infeasible`, the candidate is left out with a warning. It may be null if there is a
+  /// `weighting`, and the rows then keep their base weights.
   std::function<Weighting()> weigh;
+  /// Optional: a rule that the learner applies on top, such as decays for its sides.
+  LogWeighting weighting;
+  /// For weights that are fitted to the target's labels: `weigh` under these weights of the
+  /// target's rows. Each half of the target is then scored under weights that were fitted to the
+  /// other.
+  std::function<Weighting(View<float>)> weigh_toward;
 };
 
 /// The weightings that `validate` tries.
 struct Candidates {
   std::vector<Candidate> list;
   /// Optional. Given the best candidate of each coordinate that helped alone, makes one that
-  /// matches them together.
+  /// matches them together, or one with no weights to try nothing.
   std::function<Candidate(const std::vector<CandidateLabel>&)> combine;
 };
 
@@ -59,9 +68,6 @@ struct ValidateOptions {
   /// Seeds the folds and the two halves.
   std::uint64_t seed = 0;
 };
-
-/// The verdict in a word.
-enum class Finding { helps, hurts, cannot_tell };
 
 /// Gains are in basis points (1e-4) of the unweighted error, and positive when weighting helps.
 struct CandidateResult {
@@ -87,11 +93,18 @@ struct Verdict {
   /// The first candidate's weights if its gain is over one standard error; otherwise empty, which
   /// every trainer takes as unweighted.
   Array<float> weights;
+  /// Likewise, that candidate's rule. A fit takes both, and `log_weights` turns them into columns.
+  LogWeighting weighting;
   /// Whether the target's labels were scored, as opposed to held-out source rows.
   bool scored_target = false;
   std::int64_t scored_rows = 0;
   std::vector<std::string> warnings;
 };
+
+/// Draws each candidate's gain, with two standard errors to each side, as an SVG file. Throws
+/// `InvalidInput` for a bad path, and `IoError` if a write fails.
+void plot_candidates(const std::filesystem::path& path, const Verdict& verdict,
+                     const std::string& title);
 
 /// Trains unweighted and under each candidate, and compares their losses row by row. `shift` bins
 /// the source and the target by whatever differs between them; if the target is not scored, it

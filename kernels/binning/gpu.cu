@@ -25,6 +25,8 @@ template struct GpuForEach<CountKeys<std::uint64_t>>;
 template struct GpuForEach<WriteDays>;
 template struct GpuForEach<FindFirstDays>;
 template struct GpuForEach<WriteAges>;
+template struct GpuForEach<WriteDaysBefore>;
+template struct GpuForEach<WidenRatings>;
 template struct GpuForEach<WriteCounts>;
 template struct GpuForEach<WriteMoments>;
 template struct GpuForEach<ComposeOrders>;

@@ -52,6 +52,22 @@ struct WriteAges {
   }
 };
 
+/// Days before `last_day`, and at least 0.
+struct WriteDaysBefore {
+  Span<const std::int32_t> days;
+  std::int32_t last_day;
+  Span<std::int32_t> out;
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    out[i] = days[i] < last_day ? last_day - days[i] : 0;
+  }
+};
+
+struct WidenRatings {
+  Span<const float> values;
+  Span<double> out;
+  TARE_HOST_DEVICE void operator()(Index i) const { out[i] = values[i]; }
+};
+
 struct WriteCounts {
   Span<const std::int32_t> keys;
   Span<const Index> key_counts;

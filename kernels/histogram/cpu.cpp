@@ -221,6 +221,7 @@ void Tally<Entries>::on_cpu(Queue& queue) const {
 }
 
 template void Tally<Occurrences>::on_cpu(Queue&) const;
+template void Tally<KeyedValues>::on_cpu(Queue&) const;
 template void Tally<BinPairs>::on_cpu(Queue&) const;
 
 }  // namespace tare::kernels

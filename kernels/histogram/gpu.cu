@@ -79,6 +79,7 @@ void WeighBins::on_gpu(Queue& queue) const {
 }
 
 template void Tally<Occurrences>::on_gpu(Queue&) const;
+template void Tally<KeyedValues>::on_gpu(Queue&) const;
 template void Tally<BinPairs>::on_gpu(Queue&) const;
 
 template struct GpuForEach<WriteWeights<BinScores>>;

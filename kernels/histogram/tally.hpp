@@ -27,6 +27,17 @@ struct Occurrences {
   TARE_HOST_DEVICE unsigned amount(Index /*i*/) const { return 1; }
 };
 
+/// Sums `values`, in units of 1 / scale, for each key.
+struct KeyedValues {
+  Span<const std::int32_t> keys;
+  Span<const float> values;
+  float scale;
+  TARE_HOST_DEVICE int key(Index i) const { return keys[i]; }
+  TARE_HOST_DEVICE unsigned amount(Index i) const {
+    return static_cast<unsigned>(values[i] * scale);
+  }
+};
+
 /// Sums `values`, in units of 1 / scale, for each pair of bins. A stride of 0 leaves out `first`.
 struct BinPairs {
   const Bin* first;

@@ -56,6 +56,7 @@ bool DataFile::is_libsvm() const { return detail::looks_like_libsvm(*content_); 
 RatingLog DataFile::ratings() const { return read_with(detail::parse_ratings, *content_); }
 Table DataFile::table() const { return read_with(detail::parse_table, *content_); }
 std::vector<float> DataFile::weights() const { return read_with(detail::parse_weights, *content_); }
+LogWeights DataFile::log_weights() const { return read_with(detail::parse_log_weights, *content_); }
 LibsvmRows DataFile::libsvm() const { return read_with(detail::parse_libsvm, *content_); }
 MultilabelRows DataFile::multilabel() const {
   return read_with(detail::parse_multilabel, *content_);
@@ -77,6 +78,10 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
 
 std::vector<float> read_weights(const std::filesystem::path& path, const ReadOptions& options) {
   return DataFile(path, options).weights();
+}
+
+LogWeights read_log_weights(const std::filesystem::path& path, const ReadOptions& options) {
+  return DataFile(path, options).log_weights();
 }
 
 LibsvmRows read_libsvm(const std::filesystem::path& path, const ReadOptions& options) {

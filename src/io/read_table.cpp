@@ -1,4 +1,5 @@
 #include <memory>
+#include <optional>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,46 @@
 #include "io/value_columns.hpp"
 
 namespace tare::detail {
+
+namespace {
+
+// The column `weight` must be there, and may be the only one under any name.
+std::optional<std::vector<float>> parse_weight_column(const FileText& text, std::string_view name) {
+  Sheet sheet(text, InDoubt::header);
+  const std::vector<std::string>& names = sheet.layout().names;
+  const int first = sheet.layout().has_row_names() ? 1 : 0;
+  const std::optional<int> found =
+      std::ssize(names) == first + 1 ? first : find_column(names, name);
+  const bool is_side = name != "weight";
+  if (is_side && (!found || std::ssize(names) == first + 1)) return std::nullopt;
+  require(found.has_value(), "{} has no column 'weight'; its columns are {}", text.name(),
+          fmt::join(names, ", "));
+
+  text.require_memory(static_cast<double>(sheet.slots()) * sizeof(float));
+  Slots<float> weights(sheet);
+  ValueColumns value_columns(sheet);
+  ValueColumn& column = value_columns.add(*found, Use::number);
+  do {
+    sheet.scan([&](const Block& block) {
+      const std::vector<double> values = column.read(block);
+      const std::span<float> out = weights.of(block.number);
+      for (Index row = 0; row < std::ssize(values); ++row) {
+        const double weight = values[row];
+        if (!(weight >= 0 && fits_float(weight))) {
+          refuse("{}: the weight is {}", sheet.place(block.starts[row], *found),
+                 std::isnan(weight) ? "missing"
+                 : weight < 0       ? "negative"
+                                    : "too large");
+        }
+        out[row] = static_cast<float>(weight);
+      }
+    });
+  } while (value_columns.resolve_doubts());
+  if (!is_side) sheet.report_warnings();
+  return std::move(weights).rows();
+}
+
+}  // namespace
 
 Table parse_table(const FileText& text) {
   Sheet sheet(text, InDoubt::header);
@@ -66,36 +107,19 @@ Table parse_table(const FileText& text) {
 }
 
 std::vector<float> parse_weights(const FileText& text) {
-  Sheet sheet(text, InDoubt::header);
-  const std::vector<std::string>& names = sheet.layout().names;
-  const int first = sheet.layout().has_row_names() ? 1 : 0;
-  const std::optional<int> found =
-      std::ssize(names) == first + 1 ? first : find_column(names, "weight");
-  require(found.has_value(), "{} has no column 'weight'; its columns are {}", text.name(),
-          fmt::join(names, ", "));
+  return parse_weight_column(text, "weight").value_or(std::vector<float>());
+}
 
-  text.require_memory(static_cast<double>(sheet.slots()) * sizeof(float));
-  Slots<float> weights(sheet);
-  ValueColumns value_columns(sheet);
-  ValueColumn& column = value_columns.add(*found, Use::number);
-  do {
-    sheet.scan([&](const Block& block) {
-      const std::vector<double> values = column.read(block);
-      const std::span<float> out = weights.of(block.number);
-      for (Index row = 0; row < std::ssize(values); ++row) {
-        const double weight = values[row];
-        if (!(weight >= 0 && fits_float(weight))) {
-          refuse("{}: the weight is {}", sheet.place(block.starts[row], *found),
-                 std::isnan(weight) ? "missing"
-                 : weight < 0       ? "negative"
-                                    : "too large");
-        }
-        out[row] = static_cast<float>(weight);
-      }
-    });
-  } while (value_columns.resolve_doubts());
-  sheet.report_warnings();
-  return std::move(weights).rows();
+LogWeights parse_log_weights(const FileText& text) {
+  std::vector<float> weights = parse_weights(text);
+  const auto side = [&](std::string_view name) {
+    std::optional<std::vector<float>> column = parse_weight_column(text, name);
+    return column && text.team().any(*column != weights) ? Array(std::move(*column))
+                                                         : Array<float>();
+  };
+  LogWeights all{.user_weights = side("user_weight"), .item_weights = side("item_weight")};
+  all.weights = Array(std::move(weights));
+  return all;
 }
 
 }  // namespace tare::detail

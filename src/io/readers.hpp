@@ -16,6 +16,7 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
 
 Table parse_table(const FileText& text);
 std::vector<float> parse_weights(const FileText& text);
+LogWeights parse_log_weights(const FileText& text);
 
 bool looks_like_libsvm(const FileText& text);
 LibsvmRows parse_libsvm(const FileText& text);

@@ -96,6 +96,22 @@ void write_column_shares(const Team& team, int threads, const std::filesystem::p
             [&](Index row, CsvText& csv) { csv.add_number(host[row]); });
 }
 
+void write_weight_shares(const Team& team, int threads, const std::filesystem::path& path,
+                         const LogWeights& share) {
+  std::vector<std::vector<float>> columns;
+  for (const Array<float>* column : {&share.weights, &share.user_weights, &share.item_weights}) {
+    require(column->empty() || column->size() == share.weights.size(),
+            "a side has {} weights for {} rows", column->size(), share.weights.size());
+    columns.push_back(column->to_vector());
+  }
+  write_csv(team, threads, path, {"weight", "user_weight", "item_weight"}, share.weights.size(),
+            [&](Index row, CsvText& csv) {
+              for (const std::vector<float>& column : columns) {
+                csv.add_number((column.empty() ? columns.front() : column)[row]);
+              }
+            });
+}
+
 template <class Write, class... Arguments>
 void write_together(Context& context, const Write& write, const Arguments&... arguments) {
   const Team team = detail::team_of(context);
@@ -114,6 +130,15 @@ void write_table(const std::filesystem::path& path, const Table& table) {
 
 void write_column(const std::filesystem::path& path, std::string_view name, View<float> values) {
   write_column_shares(Team(), kernels::resolve_threads(0), path, name, values);
+}
+
+void write_log_weights(const std::filesystem::path& path, const LogWeights& weights) {
+  write_weight_shares(Team(), kernels::resolve_threads(0), path, weights);
+}
+
+void write_log_weights(Context& context, const std::filesystem::path& path,
+                       const LogWeights& share) {
+  write_together(context, write_weight_shares, path, share);
 }
 
 void write_ratings(Context& context, const std::filesystem::path& path, const RatingLog& share) {

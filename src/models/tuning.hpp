@@ -39,6 +39,10 @@ struct Knob {
 
 using Knobs = std::vector<Knob>;
 
+/// The held-out error of a model that is trained under these options.
+template <class Options>
+using TrialError = std::function<double(const Options&)>;
+
 /// Sets the knobs that are unset to their defaults.
 void fill_defaults(const Knobs& knobs);
 

@@ -117,8 +117,8 @@ Floats single(double value) { return {static_cast<float>(value)}; }
 TEST_P(NoRoom, InCoordinates) {
   survives("log", [&](Context& context) {
     const ResidentRatings log(context, in.log);
-    return shares_of(
-        rating_coordinates(context, log, in.recent, {"t", "dt*ms", "un"}, {.bins = 2}));
+    return shares_of(rating_coordinates(
+        context, log, in.recent, {"t", "dt*ms", "un", "age", "place", "value"}, {.bins = 2}));
   });
   survives("table", [&](Context& context) {
     return shares_of(table_coordinates(context, in.source, in.target, {"y*group"},
@@ -186,6 +186,27 @@ TEST_P(NoRoom, InDensityRatios) {
                             1)
         .to_vector();
   });
+}
+
+TEST_P(NoRoom, InAdapting) {
+  const LogWeighting rule{.users = {2}, .items = {10}};
+  survives("weights", [&](Context& context) {
+    return tare::log_weights(context, in.log, {rule.users, rule.items, {2, 1}, {3}})
+        .user_weights.to_vector();
+  });
+  survives_fit("sides", SvdppOptions{.weighting = rule}, [&](Context& context, const auto& used) {
+    return fit_svdpp(context, in.log, used);
+  });
+  const FactorModel model = fit_pu(host, in.log, {.rank = 2, .weighting = rule}).model;
+  survives("folding in", [&](Context& context) {
+    return fold_in_users(context, model, in.log).model.user_factors().values.to_vector();
+  });
+  // The search repeats the same few calls for each candidate, which the emulator has no time for.
+  if (emulated()) return;
+  survives_fit("next", MfOptions{.adapt = Serve::next},
+               [&](Context& context, const auto& used) { return fit_mf(context, in.log, used); });
+  survives_fit("future", PuOptions{.adapt = Serve::future},
+               [&](Context& context, const auto& used) { return fit_pu(context, in.log, used); });
 }
 
 TEST_P(NoRoom, InDiagnosticsAndTheVerdict) {

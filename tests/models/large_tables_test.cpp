@@ -46,7 +46,7 @@ TEST_P(LargeTable, KernelsReachItsLastRow) {
 
   // The score 0.8 is 0.2 short of 1.
   const auto samples = upload(queue(), std::vector<Sample>{{0, kLast, 1, 1}});
-  const auto decays = zeros<Decay>(queue(), table.rows);
+  const auto decays = zeros<kernels::Decay>(queue(), table.rows);
   run(queue(), SgdSweep{samples, {row, {}, decays}, {table, {}, decays}, 0.5F});
   EXPECT_NEAR(download_one(queue(), x), 0.4 + 0.5 * 0.2 * 2, 1e-6);
   EXPECT_NEAR(download_one(queue(), last), 2 + 0.5 * 0.2 * 0.4, 1e-6);

@@ -1,5 +1,9 @@
 #include "reference/ratings.hpp"
 
+#include <algorithm>
+#include <numeric>
+#include <random>
+
 #include <fmt/core.h>
 
 #include "runtime/random.hpp"
@@ -43,6 +47,34 @@ RatingLog planted_clicks(int users, int items, std::uint64_t seed) {
   }
   RatingLog log = log_of(rows);
   log.values.clear();
+  return log;
+}
+
+RatingLog drifting_log(int users, int items, int length, double drift, std::uint64_t seed) {
+  constexpr std::int64_t kDay = 86400;
+  std::mt19937_64 random(seed);
+  std::normal_distribution<double> normal;
+  std::vector<double> traits(items);
+  for (double& trait : traits) trait = normal(random);
+  std::vector<std::int32_t> order(items);
+  std::iota(order.begin(), order.end(), 0);
+  RatingLog log{.user_ids = Ids::numbered(users), .item_ids = Ids::numbered(items)};
+  for (std::int32_t user = 0; user < users; ++user) {
+    const double taste = normal(random);
+    const double bias_change = drift * normal(random);
+    const double taste_change = drift * normal(random);
+    const auto start = static_cast<std::int64_t>(random() % 100);
+    std::ranges::shuffle(order, random);
+    for (int step = 0; step < length; ++step) {
+      const double stage = static_cast<double>(step) / length - 0.5;
+      const double liking = (taste + stage * taste_change) * traits[order[step]];
+      log.users.push_back(user);
+      log.items.push_back(order[step]);
+      log.values.push_back(
+          static_cast<float>(3 + stage * bias_change + 0.5 * liking + 0.3 * normal(random)));
+      log.times.push_back(1'600'000'000 + (start + step) * kDay);
+    }
+  }
   return log;
 }
 

@@ -25,6 +25,10 @@ RatingLog planted_log(int users, int items, double density, double noise, std::u
 /// the others.
 RatingLog planted_clicks(int users, int items, std::uint64_t seed = 1);
 
+/// Each user rates `length` distinct items, a day apart and from a random start. Their generosity
+/// and taste change by `drift` from their first rating to their last.
+RatingLog drifting_log(int users, int items, int length, double drift, std::uint64_t seed = 1);
+
 /// 1, 2, 3, 1, 2, 3, ...
 std::vector<float> cyclic_weights(const RatingLog& log);
 

@@ -273,6 +273,32 @@ TEST_P(CoordinatesTest, RatingCoordinatesFollowTheirDefinitions) {
   }
 }
 
+TEST_P(CoordinatesTest, AgePlaceAndValueOfAWorkedExample) {
+  // The first user has a row a second before three of one time, whose places 1 to 3 average 2.
+  RatingLog log = log_of({{1, 1, 3 * kDay},
+                          {1, 2, kDay + 1},
+                          {2, 1, 0},
+                          {1, 3, kDay},
+                          {1, 4, kDay + 1},
+                          {1, 5, kDay + 1}});
+  RatingLog recent = log_of({{1, 6, 9 * kDay}, {1, 7, 2 * kDay}, {3, 1, kDay}});
+  log.values = {5, 1, 3, 5, 5, 3};
+  const CoordinateOptions steps{.edges = {{"age", {1, 2, 3}}, {"place", {1, 2, 3, 4}}}};
+  const Coordinates both = rating_coordinates(context(), log, recent, {"age", "place"}, steps);
+  EXPECT_EQ(ints(both[0].source_bins()), (Ints{0, 2, 3, 2, 2, 2}));
+  EXPECT_EQ(ints(both[0].target_bins()), (Ints{0, 1, 2}));
+  EXPECT_EQ(ints(both[1].source_bins()), (Ints{0, 2, 0, 4, 2, 2}));
+  EXPECT_EQ(ints(both[1].target_bins()), (Ints{0, 1, 0}));
+
+  EXPECT_ERROR(InvalidInput, "the target has none",
+               rating_coordinates(context(), log, recent, {"value"}));
+  recent.values = {1, 3, 5};
+  const Matching matching =
+      hard_match(context(), rating_coordinates(context(), log, recent, {"value"}));
+  EXPECT_TRUE(all_near(matching.weights, {2. / 3, 2, 1, 2. / 3, 2. / 3, 1}, 1e-4));
+  EXPECT_TRUE(all_near(matching.model.apply(context(), log, recent).weights, {2, 1, 2. / 3}, 1e-4));
+}
+
 TEST_P(CoordinatesTest, ALogWithoutTimesHasNoTimeCoordinates) {
   const RatingLog timed = log_of({{0, 0, 0}, {0, 1, kDay}});
   RatingLog timeless = timed;

@@ -242,7 +242,8 @@ TEST_P(MatchingScaleTest, LogsGetTheSameBinsAndWeights) {
     const RatingLog from = worker.own(log);
     const RatingLog to = worker.own(recent);
     Context& own = worker.context;
-    findings.add(rating_coordinates(own, from, to, {"dt", "ut*ms", "un"}, {.bins = 9}));
+    findings.add(
+        rating_coordinates(own, from, to, {"dt", "ut*ms", "un", "age", "place"}, {.bins = 9}));
     findings.add(rating_coordinates(own, from, to, {"t"}, {.time_unit = 1}));
     const Matching matching = soft_match(own, rating_coordinates(own, from, to));
     findings.add(matching);

@@ -189,6 +189,32 @@ TEST_P(Verdicts, ScoreTheRatingModelOnTheTargetOrOnHeldOutRows) {
   EXPECT_EQ(held_out.scored_rows, std::ranges::count(learner.held_out, 1));
 }
 
+TEST_P(Verdicts, NeverScoreARatingUnderWeightsThatSawIt) {
+  const RatingLog log = reference::log_of({{"a", "x", 1}, {"a", "y", 5}});
+  RatingLog recent;
+  for (int row = 0; row < 40; ++row) {
+    recent.users.push_back(recent.user_ids.add(std::to_string(row)));
+    recent.items.push_back(recent.item_ids.add("x"));
+    recent.values.push_back(row == 0 ? 5 : 1);
+  }
+  // Only the first row has a loss, which is the weight of the high ratings: its own kind.
+  const Learner learner{.losses =
+                            [](const LearnerTrial& trial) {
+                              std::vector<double> losses(40);
+                              losses[0] = 40 * trial.weights[1];
+                              return losses;
+                            },
+                        .scores_target = true};
+  const Verdict verdict =
+      validate(context(), rating_coordinates(context(), log, recent, {"us"}), learner,
+               {value_candidates(context(), log, recent, {.strengths = {HUGE_VAL}})});
+  EXPECT_NEAR(verdict.candidates.at(0).error, 0, 1e-4);
+  EXPECT_TRUE(all_near(verdict.weights, {1.95, 0.05}, 1e-4));
+  EXPECT_ERROR(InvalidInput, "this learner is none",
+               validate(context(), rating_coordinates(context(), log, recent, {"us"}), learner,
+                        {{decay_candidate({.users = {4}})}}));
+}
+
 TEST_P(Verdicts, FindThatHardMatchingOfUserActivityHurtsOnMovieLens) {
   TARE_SKIP_WITHOUT_DATA();
   if (TARE_EMULATED || emulated()) GTEST_SKIP() << "too slow under sanitizers";

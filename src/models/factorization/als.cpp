@@ -23,15 +23,6 @@ void solve_block(Queue& queue, const kernels::RowProblems& problems, const kerne
                                  .rounded = &rounded});
 }
 
-// Fills in the rows of `table` that other processes own.
-void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table) {
-  if (table.empty()) return;
-  const Index width = table.size() / cuts.starts.back();
-  std::vector<Index> bounds(team.count() + 1);
-  for (int p = 0; p <= team.count(); ++p) bounds[p] = cuts.first_row(p) * width;
-  team.complete(queue, table, bounds);
-}
-
 void half_sweep(const Factorization& model, const Orientation& rows, const Side& fixed,
                 const Side& side, const AlsSettings& settings) {
   const RatingMatrix& matrix = model.matrix;
@@ -42,6 +33,14 @@ void half_sweep(const Factorization& model, const Orientation& rows, const Side&
 }
 
 }  // namespace
+
+void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table) {
+  if (table.empty()) return;
+  const Index width = table.size() / cuts.starts.back();
+  std::vector<Index> bounds(team.count() + 1);
+  for (int p = 0; p <= team.count(); ++p) bounds[p] = cuts.first_row(p) * width;
+  team.complete(queue, table, bounds);
+}
 
 Solver pick_als_solver(Index entries, Index rows, int rank) {
   constexpr double kNegligibleMultiplyAdds = 5e7;

@@ -30,6 +30,9 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
                  kernels::Extent weight_range, const kernels::FactorSpan& fixed, const Side& side,
                  const AlsSettings& settings, const Substitutes& given = {});
 
+/// Fills in the rows of `table` that other processes own.
+void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table);
+
 /// Updates the users, then the items. After each, the processes gather the rows that they solved.
 void als_sweep(Factorization& model, const AlsSettings& settings);
 

@@ -58,6 +58,12 @@ struct UserRange {
   Index end = 0;
 };
 
+/// What the items' decay was measured from, so that new items are weighed on the same scale.
+struct DecayOrigin {
+  std::int64_t latest = 0;  ///< The time of the log's last row.
+  double scale = 0;         ///< For positive-only data, what gave the log's weights mean 1.
+};
+
 struct FactorData {
   std::string kind;
   int rank = 0;
@@ -75,6 +81,9 @@ struct FactorData {
   /// SVD++ only: y, items x rank. A user's stored factor is z = p + |N|^-1/2 sum of y over the set
   /// N of their items, and the penalty is on p.
   Array<float> implicit_factors;
+  /// The rule that the training rows were weighed by, which new rows follow.
+  LogWeighting weighting;
+  DecayOrigin decay_origin;
 };
 
 /// One side of a model in a queue's memory.

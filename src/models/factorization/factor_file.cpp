@@ -1,10 +1,13 @@
 // A FactorModel's sections in a model file.
 
+#include <array>
+#include <cmath>
 #include <functional>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "models/imc/projection.hpp"
 #include "models/model_arrays.hpp"
@@ -50,6 +53,38 @@ Objective get_objective(const ModelReader& file) {
   return objective;
 }
 
+void put_weighting(ModelWriter& file, const FactorData& model) {
+  const LogWeighting& weighting = model.weighting;
+  if (!weighting.any()) return;
+  file.put("weighting.users", std::array{weighting.users.half_life, weighting.users.floor});
+  file.put("weighting.items", std::array{weighting.items.half_life, weighting.items.floor});
+  file.put("weighting.value_weights", weighting.value_weights);
+  file.put("weighting.value_edges", weighting.value_edges);
+  file.put_value("weighting.latest", model.decay_origin.latest);
+  file.put_value("weighting.scale", model.decay_origin.scale);
+}
+
+void get_weighting(const ModelReader& file, FactorData& model) {
+  if (!file.has("weighting.users")) return;
+  const auto users = file.get<double>("weighting.users", 2);
+  const auto items = file.get<double>("weighting.items", 2);
+  model.weighting = {{users[0], users[1]},
+                     {items[0], items[1]},
+                     file.get<float>("weighting.value_weights"),
+                     file.get<float>("weighting.value_edges")};
+  model.decay_origin = {file.get_value<std::int64_t>("weighting.latest"),
+                        get_not_negative<double>(file, "weighting.scale")};
+  file.verify(std::abs(static_cast<double>(model.decay_origin.latest)) < 0x1p53,
+              "weighting.latest");
+  file.verify(model.objective.biased || model.weighting.value_weights.empty(),
+              "weighting.value_weights");
+  try {
+    check_weighting(model.weighting);
+  } catch (const InvalidInput&) {
+    file.verify(false, "weighting");
+  }
+}
+
 void put_side(ModelWriter& file, const std::string& name, const FactorSide& side) {
   file.put_ids(name + ".ids", *side.ids);
   put_array(file, name + ".factors", side.factors);
@@ -76,6 +111,7 @@ void write_factors(const std::filesystem::path& path, const FactorData& model,
   put_side(file, "users", model.users);
   put_side(file, "items", model.items);
   put_seen_items(file);
+  put_weighting(file, model);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
   file.commit();
 }
@@ -114,6 +150,7 @@ FactorModel FactorModel::load(const ModelSource& source) {
   model.items = get_side(file, "items", model);
   file.verify(!model.items.ids->empty(), "items.ids");
   get_seen(file, model.users.ids->size(), model.items.ids->size(), model);
+  get_weighting(file, model);
   if (model.kind == "svdpp") {
     file.verify(model.objective.biased, "confidence.form");
     model.implicit_factors =

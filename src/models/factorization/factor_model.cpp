@@ -59,6 +59,7 @@ std::string_view FactorModel::kind() const { return data_->kind; }
 bool FactorModel::predicts_ratings() const { return data_->objective.biased; }
 int FactorModel::rank() const { return data_->rank; }
 float FactorModel::mean() const { return data_->objective.mean; }
+const LogWeighting& FactorModel::weighting() const { return data_->weighting; }
 const Ids& FactorModel::user_ids() const { return *data_->users.ids; }
 const Ids& FactorModel::item_ids() const { return *data_->items.ids; }
 View<float> FactorModel::user_biases() const { return data_->users.biases; }

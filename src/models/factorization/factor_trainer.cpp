@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "models/factorization/slices.hpp"
-
 namespace tare::detail {
 namespace {
 
@@ -29,21 +27,11 @@ std::vector<Span<float>> FactorTrainer::parameters() const {
   return {model_.users.storage, model_.users.biases, model_.items.storage, model_.items.biases};
 }
 
-void FactorTrainer::copy_rows(View<float> from, MatrixSpan<float> to,
-                              Span<const std::int32_t> sources) const {
-  const Index width = to.columns;
-  in_slices(queue_, from.size() / width, 4 * width, [&](Index first, Index count) {
-    const Resident<float> rows(queue_, part_of(from, first * width, count * width));
-    for_each(queue_, to.rows * width,
-             kernels::CopyRows{as_matrix(rows, width), to, sources, first});
-  });
-}
-
 void FactorTrainer::start_from(const FactorData& start, const RowSources& sources) {
-  copy_rows(start.users.factors, model_.users.factors, sources.users);
-  copy_rows(start.users.biases, as_matrix(model_.users.biases, 1), sources.users);
-  copy_rows(start.items.factors, model_.items.factors, sources.items);
-  copy_rows(start.items.biases, as_matrix(model_.items.biases, 1), sources.items);
+  copy_rows(queue_, start.users.factors, model_.users.factors, sources.users);
+  copy_rows(queue_, start.users.biases, as_matrix(model_.users.biases, 1), sources.users);
+  copy_rows(queue_, start.items.factors, model_.items.factors, sources.items);
+  copy_rows(queue_, start.items.biases, as_matrix(model_.items.biases, 1), sources.items);
 }
 
 FactorData FactorTrainer::snapshot(const IdSpace& users, const IdSpace& items,

@@ -69,8 +69,6 @@ class FactorTrainer : public Trainer {
   const Factorization& model() const { return model_; }
 
  protected:
-  void copy_rows(View<float> from, MatrixSpan<float> to, Span<const std::int32_t> sources) const;
-
   Queue& queue_;
   Recipe recipe_;
   Factorization model_;

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/checks.hpp"
 #include "core/host_memory.hpp"
 #include "dense/dense.hpp"
 #include "models/factorization/slices.hpp"
@@ -65,16 +66,38 @@ FactorSide download_side(Queue& queue, const Side& side, const IdSpace& space) {
           Array(download(queue, side.biases))};
 }
 
+Side::Side(Queue& queue, Index rows, int rank, bool biased)
+    : storage(kernels::zeros<float>(queue, rows * kernels::padded_rank(rank))),
+      factors{storage.data(), rows, rank, kernels::padded_rank(rank)},
+      biases(kernels::zeros<float>(queue, biased ? rows : 0)),
+      penalties(queue, rows) {}
+
 Side::Side(Queue& queue, const Orientation& rows, Index other_count, int rank,
            const Objective& objective)
-    : storage(kernels::zeros<float>(queue, rows.totals.size() * kernels::padded_rank(rank))),
-      factors{storage.data(), rows.totals.size(), rank, kernels::padded_rank(rank)},
-      biases(kernels::zeros<float>(queue, objective.biased ? factors.rows : 0)),
-      penalties(queue, factors.rows) {
+    : Side(queue, rows.totals.size(), rank, objective.biased) {
+  set_penalties(queue, rows, other_count, objective);
+}
+
+void Side::set_penalties(Queue& queue, const Orientation& rows, Index other_count,
+                         const Objective& objective) const {
   const float unobserved = objective.alpha * static_cast<float>(other_count);
   for_each(queue, penalties.size(),
            kernels::ScalePenalties{rows.totals, objective.l2, objective.l2_exponent, unobserved,
                                    penalties});
+}
+
+bool is_finite(Queue& queue, const Side& side) {
+  return !find_not_finite(queue, side.storage).found() &&
+         !find_not_finite(queue, side.biases).found();
+}
+
+void copy_rows(Queue& queue, View<float> from, MatrixSpan<float> to,
+               Span<const std::int32_t> sources) {
+  const Index width = to.columns;
+  in_slices(queue, from.size() / width, 4 * width, [&](Index first, Index count) {
+    const Resident<float> rows(queue, part_of(from, first * width, count * width));
+    for_each(queue, to.rows * width, kernels::CopyRows{as_matrix(rows, width), to, sources, first});
+  });
 }
 
 Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float scale) {

@@ -12,10 +12,14 @@ namespace tare::detail {
 
 /// One side's parameters, all zero at first, with rows padded for the kernels.
 struct Side {
-  /// `other_count` is the size of the other side, whose unobserved cells count toward penalties.
+  /// The penalties are left to be set.
+  Side(Queue& queue, Index rows, int rank, bool biased);
   Side(Queue& queue, const Orientation& rows, Index other_count, int rank,
        const Objective& objective);
 
+  /// `other_count` is the size of the other side, whose unobserved cells count toward penalties.
+  void set_penalties(Queue& queue, const Orientation& rows, Index other_count,
+                     const Objective& objective) const;
   kernels::FactorSpan span() const { return {factors, biases}; }
   Index parameters() const { return factors.rows * factors.columns; }
 
@@ -24,6 +28,14 @@ struct Side {
   Buffer<float> biases;
   Buffer<float> penalties;
 };
+
+/// Waits for the device.
+bool is_finite(Queue& queue, const Side& side);
+
+/// Copies row sources[r] of the unpadded `from` to row r of `to`, a slice at a time, as
+/// `kernels::CopyRows` does.
+void copy_rows(Queue& queue, View<float> from, MatrixSpan<float> to,
+               Span<const std::int32_t> sources);
 
 /// The parameters on the host, without padding.
 FactorSide download_side(Queue& queue, const Side& side, const IdSpace& space);

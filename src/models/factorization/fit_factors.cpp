@@ -152,7 +152,8 @@ FactorFit fit_factors(Context& context, const FactorTask& task) {
   FactorFit fit;
   if (task.tune && std::ranges::any_of(task.knobs, &Knob::unset)) {
     validation_rows({{0, task.users.count}});  // Bad rows are refused before the time is spent.
-    fit.tuning = tune_on_split(context, task, outline);
+    fit.tuning = task.tuning_error ? tune(context, task.knobs, task.tuning_error)
+                                   : tune_on_split(context, task, outline);
   }
   fill_defaults(task.knobs);
   const Recipe recipe = task.recipe();

@@ -62,9 +62,10 @@ ModelShape model_shape(const Team& team, const IdSpace& users, const IdSpace& it
                        Solver solver, bool positive_only, const Training& training);
 
 /// Where a fit keeps `log`. Throws `InvalidInput` if there are several processes, and it needs one.
+/// `more_bytes` are those that the caller holds beside a whole log.
 template <class Options>
 Placement place_log(Context& context, const RatingsView& log, const Options& options,
-                    bool positive_only) {
+                    bool positive_only, std::size_t more_bytes = 0) {
   Queue& queue = queue_of(context);
   const Team team = team_of(context);
   if (const std::string_view method = whole_log_method(options); !method.empty()) {
@@ -74,7 +75,7 @@ Placement place_log(Context& context, const RatingsView& log, const Options& opt
   if (options.tune) team.require_alone("tuning");
   const ModelShape model = model_shape(team, users_of(log), items_of(log), options.rank,
                                        options.solver, positive_only, options.training);
-  return {queue, team, Placement::whole_bytes(queue, log.size(), model, options.tune)};
+  return {queue, team, Placement::whole_bytes(queue, log.size(), model, options.tune) + more_bytes};
 }
 
 Knob exponent_knob(std::optional<float>& exponent, double usual);
@@ -90,6 +91,8 @@ struct FactorTask {
   bool tune = false;
   bool keep_seen = true;
   Training training;
+  /// If set, tuning goes by this, which reads the knobs as they stand.
+  std::function<double()> tuning_error;
 };
 
 struct FactorFit {
@@ -109,6 +112,7 @@ template <class Options>
 Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& placement,
                                          const RatingsView& log, const Entries& entries,
                                          Options& used, const Knobs& knobs,
+                                         const TrialError<Options>& tuning_error,
                                          const std::function<void(Recipe&)>& finish) {
   if (used.solver == Solver::automatic) {
     used.solver = pick_als_solver(placement.team().sum(entries.size()),
@@ -127,8 +131,10 @@ Fitted<FactorModel, Options> fit_factors(Context& context, const Placement& plac
     finish(common);
     return common;
   };
-  FactorFit fit = fit_factors(context, {placement, users_of(log), items_of(log), entries, knobs,
-                                        recipe, used.tune, used.keep_seen, used.training});
+  FactorTask task{placement, users_of(log), items_of(log),  entries,      knobs,
+                  recipe,    used.tune,     used.keep_seen, used.training};
+  if (tuning_error) task.tuning_error = [&] { return tuning_error(used); };
+  FactorFit fit = fit_factors(context, task);
   drop_arrays(used);
   return {FactorModel(std::move(fit.model)),
           {used, fit.trained.sweeps, fit.objective, std::move(fit.warnings),

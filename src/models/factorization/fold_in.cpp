@@ -8,8 +8,8 @@
 #include "tare/recommend.hpp"
 
 #include "core/checks.hpp"
-#include "dense/dense.hpp"
 #include "models/factorization/positives.hpp"
+#include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_sets.hpp"
 #include "models/metrics.hpp"
 #include "vector/vector.hpp"
@@ -26,6 +26,7 @@ struct History {
   Indices columns;  ///< Among the model's other side.
   std::vector<float> values;
   std::vector<float> weights;
+  std::vector<std::int64_t> times;
 };
 
 /// Keeps the rows whose user is in `users` and whose item is in `items`.
@@ -34,7 +35,7 @@ History usable_rows(Queue& queue, const RatingsView& log, const IdSpace& users,
   const DeviceRatings joined(queue, log, users, items);
   History kept{download(queue, joined.users), download(queue, joined.items),
                download(queue, joined.values),
-               download(queue, checked_weights(queue, weights, log.size()))};
+               download(queue, checked_weights(queue, weights, log.size())), log.times.to_vector()};
   std::vector<bool> usable(log.size());
   for (Index i = 0; i < log.size(); ++i) usable[i] = kept.rows[i] >= 0 && kept.columns[i] >= 0;
   const auto compact = [&](auto& column) {
@@ -48,11 +49,40 @@ History usable_rows(Queue& queue, const RatingsView& log, const IdSpace& users,
   compact(kept.columns);
   compact(kept.values);
   compact(kept.weights);
+  compact(kept.times);
   return kept;
 }
 
+/// Multiplies in the weights that the model's own rows had on this side.
+void weigh_as_trained(Queue& queue, const FactorData& model, bool for_users,
+                      const std::vector<std::int64_t>& row_times, EntryBuffers& rows,
+                      std::vector<std::string>& warnings) {
+  const LogWeighting& weighting = model.weighting;
+  if (!weighting.value_weights.empty()) {
+    rows.weights = clone(queue, weights_by_value(queue, rows.entries(), weighting));
+  }
+  const Decay& decay = for_users ? weighting.users : weighting.items;
+  if (!decay.any()) return;
+  if (row_times.empty()) {
+    warnings.emplace_back(
+        "the model weighs recent rows more, but the history has no times, so all count alike");
+    return;
+  }
+  const Buffer<std::int64_t> times = upload(queue, row_times);
+  DecayOrigin origin = model.decay_origin;
+  const bool from_origin = !for_users && !model.objective.biased;
+  const AgeScale scale(queue, Team(), times,
+                       for_users ? std::nullopt : std::optional(origin.latest));
+  const Buffer<Age> ages = scale.ages(queue, times);
+  const DatedRows dated{for_users ? rows.entries() : rows.entries().transposed(), ages, scale};
+  rows.weights = for_users ? weights_by_place(queue, Team(), dated.entries,
+                                              places_from_end(queue, Team(), dated), decay)
+                           : weights_by_age(queue, Team(), dated, decay,
+                                            from_origin ? &origin.scale : nullptr);
+}
+
 /// Uploads the rows, with the targets and weights that training would have given them.
-EntryBuffers training_terms(Queue& queue, const FactorData& model, History history,
+EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_users, History history,
                             std::int32_t row_count, std::int32_t column_count,
                             std::vector<std::string>& warnings) {
   if (model.objective.biased && history.values.empty()) {
@@ -68,6 +98,7 @@ EntryBuffers training_terms(Queue& queue, const FactorData& model, History histo
                     upload(queue, history.weights),
                     row_count,
                     column_count};
+  weigh_as_trained(queue, model, for_users, history.times, rows, warnings);
   if (model.objective.biased) return rows;
   EntryBuffers pairs = merge_positives(queue, rows.entries(), model.objective.confidence);
   require(!pairs.users.empty(), "no usable row of the history has a positive count");
@@ -114,44 +145,32 @@ Indices compact_columns(Indices& columns) {
   return used;
 }
 
-/// Solves for SVD++'s users, whose factors shrink toward the sum of their items' rows of `y`.
-void solve_around_centres(Queue& queue, const Objective& objective, const RatingMatrix& matrix,
-                          const FixedRows& y, const kernels::FactorSpan& items, const Side& users) {
-  const Buffer<float> storage(queue, users.storage.size());
-  MatrixSpan<float> centres = users.factors;
-  centres.data = storage.data();
-  const UserSets sets(queue, matrix);
-  sets.find_centres(y.factors, centres);
-  sets.update_around(centres, objective, items, users, {.exact = true});
-  for_each(queue, storage.size(), kernels::AddScaled<float>{1, storage, users.storage});
-}
-
 /// Only the fixed rows that the history names are copied, so a short one is cheap in any model.
 FactorSide solve(Queue& queue, const FactorData& model, const FactorSide& fixed, History history,
                  const IdSpace& solved, std::vector<std::string>& warnings) {
   const auto sources = upload(queue, compact_columns(history.columns));
-  const EntryBuffers entries = training_terms(queue, model, std::move(history), solved.count,
-                                              static_cast<std::int32_t>(sources.size()), warnings);
+  const bool for_users = &fixed == &model.items;
+  const EntryBuffers entries =
+      training_terms(queue, model, for_users, std::move(history), solved.count,
+                     static_cast<std::int32_t>(sources.size()), warnings);
   const RatingMatrix matrix(queue, entries.entries());
 
   const ResidentSide whole(queue, fixed, model.rank);
   const FixedRows named(queue, whole.span(), sources);
   const Side side(queue, matrix.by_user, fixed.ids->size(), model.rank, model.objective);
-  if (&fixed == &model.items && !model.implicit_factors.empty()) {
+  if (for_users && !model.implicit_factors.empty()) {
     const Resident<float> y(queue, model.implicit_factors);
-    solve_around_centres(queue, model.objective, matrix,
-                         {queue, {as_matrix(y, model.rank)}, sources},
-                         {named.factors, named.biases}, side);
+    UserSets(queue, matrix.by_user, matrix.weight_range)
+        .update_with_centres(FixedRows(queue, {as_matrix(y, model.rank)}, sources).factors,
+                             model.objective, {named.factors, named.biases}, side, {.exact = true});
   } else {
     update_side(queue, model.objective, matrix.by_user, matrix.weight_range,
                 {named.factors, named.biases}, side, {.exact = true},
                 {.background = background_of(queue, fixed, whole.span(), model.objective.alpha)});
   }
 
-  for (const Span<const float> result : {Span<float>(side.storage), Span<float>(side.biases)}) {
-    if (find_not_finite(queue, result).found()) {
-      throw Diverged("folding in overflowed: the history's values or weights are too large");
-    }
+  if (!is_finite(queue, side)) {
+    throw Diverged("folding in overflowed: the history's values or weights are too large");
   }
   return download_side(queue, side, solved);
 }

@@ -12,8 +12,6 @@
 namespace tare::detail {
 namespace {
 
-constexpr std::int32_t kRankedItems = 20;
-
 // More rows or users than these would cost time and change no choice.
 Buffer<std::uint8_t> choose_rows(Queue& queue, const Entries& entries, bool positive_only,
                                  std::uint64_t seed) {

@@ -15,6 +15,9 @@
 
 namespace tare::detail {
 
+/// The length of the lists that held-out rows score.
+inline constexpr std::int32_t kRankedItems = 20;
+
 /// A model in a queue's memory, as far as scoring needs it.
 struct ScoredFactors {
   kernels::FactorSpan users;

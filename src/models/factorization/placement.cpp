@@ -246,6 +246,14 @@ RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) co
   return dealt;
 }
 
+Orientation Placement::by_user(const Entries& share, const ModelShape& model) const {
+  if (whole()) {
+    return orient(device(), group_by(device(), share.users, share.user_count), share.items, share);
+  }
+  const Outline rows(*this, share);
+  return deal_rows(*this, rows, plan_blocks(*this, rows, rows, model));
+}
+
 ResidentEntries::ResidentEntries(Queue& queue, const Queue& from, const Entries& entries)
     : users(queue, view_of(from, entries.users)),
       items(queue, view_of(from, entries.items)),

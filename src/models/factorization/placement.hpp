@@ -50,6 +50,9 @@ class Placement {
   /// room for the model and two copies of the longest row.
   RatingMatrix matrix(const Entries& share, const ModelShape& model) const;
 
+  /// Likewise by user alone, and with the columns of a row in no order.
+  Orientation by_user(const Entries& share, const ModelShape& model) const;
+
   /// Moves an array from home to the device.
   template <class T>
   Buffer<T> to_device(Buffer<T> values) const {

@@ -1,18 +1,28 @@
-#include "tare/pu.hpp"
-
 #include <cmath>
 
 #include "core/option_checks.hpp"
 #include "models/factorization/fit_factors.hpp"
 #include "models/factorization/positives.hpp"
+#include "models/factorization/train_factors.hpp"
 #include "models/graph/graphed_log.hpp"
 
-namespace tare {
+namespace tare::detail {
 namespace {
 
-using namespace detail;
+// Scaling every confidence scales alpha and the penalties with them, and leaves the model as it is.
+Knobs knobs_of(PuOptions& used, double total, double mean_confidence, double cells) {
+  const auto l2 = [&used, total, cells] {
+    const double typical_weight = (total + used.alpha.value_or(0) * cells) / std::sqrt(cells);
+    return 0.015 * std::pow(typical_weight, 1.0 - used.l2_exponent.value_or(1));
+  };
+  return {{"alpha", &used.alpha, [=] { return 0.03 * mean_confidence; }, 2.5},
+          exponent_knob(used.l2_exponent, 1),
+          {"l2", &used.l2, l2, 1.6}};
+}
 
-void check(const PuOptions& options) {
+}  // namespace
+
+void check_options(const PuOptions& options) {
   check_factor_options(options);
   require_positive("alpha", options.alpha);
   require_not_negative("confidence_base", options.confidence_base);
@@ -27,20 +37,10 @@ void check(const PuOptions& options) {
           "sampled_zeros does not go with a graph");
 }
 
-// Scaling every confidence scales alpha and the penalties with them, and leaves the model as it is.
-Knobs knobs_of(PuOptions& used, double total, double mean_confidence, double cells) {
-  const auto l2 = [&used, total, cells] {
-    const double typical_weight = (total + used.alpha.value_or(0) * cells) / std::sqrt(cells);
-    return 0.015 * std::pow(typical_weight, 1.0 - used.l2_exponent.value_or(1));
-  };
-  return {{"alpha", &used.alpha, [=] { return 0.03 * mean_confidence; }, 2.5},
-          exponent_knob(used.l2_exponent, 1),
-          {"l2", &used.l2, l2, 1.6}};
-}
-
-Fitted<FactorModel, PuOptions> train_pu(Context& context, const RatingsView& log,
-                                        const PuOptions& options) {
-  check(options);
+Fitted<FactorModel, PuOptions> train_factors(Context& context, const RatingsView& log,
+                                             const PuOptions& options,
+                                             const TrialError<PuOptions>& tuning_error) {
+  check_options(options);
   const Placement placement = place_log(context, log, options, /*positive_only=*/true);
   const Team& team = placement.team();
   PuOptions used = options;
@@ -57,26 +57,19 @@ Fitted<FactorModel, PuOptions> train_pu(Context& context, const RatingsView& log
   Knobs knobs = knobs_of(used, total, mean_confidence,
                          static_cast<double>(pairs.user_count) * pairs.item_count);
   graphed.add_knob(knobs, used.graph, mean_confidence);
-  auto fitted =
-      fit_factors(context, placement, graphed.log(), pairs, used, knobs, [&](Recipe& recipe) {
-        recipe.kind = "pu";
-        recipe.objective.biased = false;
-        recipe.objective.alpha = used.alpha.value_or(0);
-        recipe.objective.confidence = rule;
-        recipe.rate = used.rate;
-        recipe.sampled_zeros = used.sampled_zeros;
-        recipe.graphs = graphed.recipe(used.graph);
-      });
+  auto fitted = fit_factors(context, placement, graphed.log(), pairs, used, knobs, tuning_error,
+                            [&](Recipe& recipe) {
+                              recipe.kind = "pu";
+                              recipe.objective.biased = false;
+                              recipe.objective.alpha = used.alpha.value_or(0);
+                              recipe.objective.confidence = rule;
+                              recipe.rate = used.rate;
+                              recipe.sampled_zeros = used.sampled_zeros;
+                              recipe.graphs = graphed.recipe(used.graph);
+                            });
   graphed.finish(fitted.report);
   fitted.report.warnings.insert(fitted.report.warnings.begin(), warnings.begin(), warnings.end());
   return fitted;
 }
 
-}  // namespace
-
-Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
-                                      const PuOptions& options) {
-  return team_of(context).together([&] { return train_pu(context, log, options); });
-}
-
-}  // namespace tare
+}  // namespace tare::detail

@@ -29,24 +29,6 @@ Groups regroup(Queue& queue, Span<const std::int32_t> keys, std::int32_t count,
   return groups;
 }
 
-Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns,
-                   const Entries& entries) {
-  Orientation side{.offsets = std::move(groups.offsets),
-                   .columns = gathered(queue, columns, groups.order),
-                   .values = gathered(queue, entries.values, groups.order),
-                   .weights = gathered(queue, entries.weights, groups.order)};
-  side.totals = Buffer<float>(queue, side.rows().rows());
-  run(queue, kernels::SumRowWeights{side.rows(), side.totals});
-  side.order = kernels::RowOrder(queue, side.offsets);
-  side.cuts.starts = {0, side.totals.size()};
-  return side;
-}
-
-Groups group_by_user(Queue& queue, const Entries& entries) {
-  return regroup(queue, entries.users, entries.user_count,
-                 order_by(queue, entries.items, entries.item_count));
-}
-
 // Two blocks' worth of a streamed array on the device. An empty array stays empty.
 template <class T>
 class BlockSlots {
@@ -94,6 +76,24 @@ void stream_blocks(Queue& queue, const StreamedRows& rows,
 }
 
 }  // namespace
+
+Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns,
+                   const Entries& entries) {
+  Orientation side{.offsets = std::move(groups.offsets),
+                   .columns = gathered(queue, columns, groups.order),
+                   .values = gathered(queue, entries.values, groups.order),
+                   .weights = gathered(queue, entries.weights, groups.order)};
+  side.totals = Buffer<float>(queue, side.rows().rows());
+  run(queue, kernels::SumRowWeights{side.rows(), side.totals});
+  side.order = kernels::RowOrder(queue, side.offsets);
+  side.cuts.starts = {0, side.totals.size()};
+  return side;
+}
+
+Groups group_by_user(Queue& queue, const Entries& entries) {
+  return regroup(queue, entries.users, entries.user_count,
+                 order_by(queue, entries.items, entries.item_count));
+}
 
 EntryBuffers select_entries(Queue& queue, const Entries& entries, Span<const Position> positions) {
   return {gathered(queue, entries.users, positions),

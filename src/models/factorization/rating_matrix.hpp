@@ -9,6 +9,7 @@
 #include "core/team.hpp"
 #include "runtime/feed.hpp"
 #include "runtime/reductions.hpp"
+#include "sparse/sparse.hpp"
 
 namespace tare::detail {
 
@@ -96,6 +97,13 @@ struct Orientation {
   /// Has `use` queue its work on each of this process's blocks that has rows, in order.
   void for_each_block(Queue& queue, const std::function<void(const RowBlock&)>& use) const;
 };
+
+/// The entries' positions by user, and by item within each. Those of one pair keep their order.
+kernels::Groups group_by_user(Queue& queue, const Entries& entries);
+
+/// One resident block, whose rows are `groups` of the entries.
+Orientation orient(Queue& queue, kernels::Groups groups, Span<const std::int32_t> columns,
+                   const Entries& entries);
 
 /// One resident block of all the users. Entries of the same pair keep their order.
 Orientation sorted_by_user(Queue& queue, const Entries& entries);

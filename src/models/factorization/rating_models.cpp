@@ -1,20 +1,16 @@
-// fit_mf and fit_svdpp.
+// The plain fits of mf and SVD++.
 
 #include <algorithm>
 #include <cmath>
 
-#include "tare/mf.hpp"
-#include "tare/svdpp.hpp"
-
 #include "core/option_checks.hpp"
 #include "models/factorization/fit_factors.hpp"
 #include "models/factorization/rating_scale.hpp"
+#include "models/factorization/train_factors.hpp"
 #include "models/graph/graphed_log.hpp"
 
-namespace tare {
+namespace tare::detail {
 namespace {
-
-using namespace detail;
 
 constexpr double kUsualExponent = 0.25;
 
@@ -76,11 +72,18 @@ class RatingData {
   double typical_weight_;
 };
 
-Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log,
-                                        const MfOptions& options) {
+}  // namespace
+
+void check_options(const MfOptions& options) {
   check_factor_options(options);
   require_not_negative("bias_l2", options.bias_l2);
   require_positive("rate", options.rate);
+}
+
+Fitted<FactorModel, MfOptions> train_factors(Context& context, const RatingsView& log,
+                                             const MfOptions& options,
+                                             const TrialError<MfOptions>& tuning_error) {
+  check_options(options);
   const Placement placement = place_log(context, log, options, /*positive_only=*/false);
   const GraphedLog graphed(queue_of(context), log, options.graph, options.solver);
   const RatingData data(placement, graphed.log(), options.weights);
@@ -88,7 +91,7 @@ Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log
   Knobs knobs = data.knobs(used, 4.5);
   graphed.add_knob(knobs, used.graph, data.deviation());
   auto fitted = fit_factors(context, placement, graphed.log(), data.entries(), used, knobs,
-                            [&](Recipe& recipe) {
+                            tuning_error, [&](Recipe& recipe) {
                               data.describe(recipe, "mf", used.bias_l2);
                               recipe.rate = used.rate;
                               recipe.graphs = graphed.recipe(used.graph);
@@ -97,19 +100,17 @@ Fitted<FactorModel, MfOptions> train_mf(Context& context, const RatingsView& log
   return fitted;
 }
 
-}  // namespace
-
-Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
-                                      const MfOptions& options) {
-  return team_of(context).together([&] { return train_mf(context, log, options); });
-}
-
-Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView& log,
-                                            const SvdppOptions& options) {
+void check_options(const SvdppOptions& options) {
   check_factor_options(options);
   require_not_negative("bias_l2", options.bias_l2);
   require_positive("implicit_l2", options.implicit_l2);
   require(options.solver != Solver::sgd, "the solver of SVD++ must be als, cg or cd, not sgd");
+}
+
+Fitted<FactorModel, SvdppOptions> train_factors(Context& context, const RatingsView& log,
+                                                const SvdppOptions& options,
+                                                const TrialError<SvdppOptions>& tuning_error) {
+  check_options(options);
   team_of(context).require_alone("SVD++");
   const Placement whole(queue_of(context));
   const RatingData data(whole, log, options.weights);
@@ -119,10 +120,11 @@ Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView&
     return data.typical_penalty(used.l2.value_or(0), used.l2_exponent.value_or(0));
   };
   knobs.push_back({"implicit_l2", &used.implicit_l2, implicit_l2, 2});
-  return fit_factors(context, whole, log, data.entries(), used, knobs, [&](Recipe& recipe) {
-    data.describe(recipe, "svdpp", used.bias_l2);
-    recipe.implicit_l2 = used.implicit_l2.value_or(0);
-  });
+  return fit_factors(context, whole, log, data.entries(), used, knobs, tuning_error,
+                     [&](Recipe& recipe) {
+                       data.describe(recipe, "svdpp", used.bias_l2);
+                       recipe.implicit_l2 = used.implicit_l2.value_or(0);
+                     });
 }
 
-}  // namespace tare
+}  // namespace tare::detail

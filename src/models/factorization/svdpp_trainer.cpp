@@ -23,7 +23,7 @@ class SvdppTrainer : public FactorTrainer {
       : FactorTrainer(queue, matrix, recipe),
         matrix_(matrix),
         y_(kernels::zeros<float>(queue, model_.items.storage.size())),
-        sets_(queue, matrix),
+        sets_(queue, matrix.by_user, matrix.weight_range),
         pulls_(sets_.scales(model_.users.penalties, -0.5)),
         curvatures_(sets_.scales(model_.users.penalties, -1)),
         diagonal_(queue, y_.size()),
@@ -63,7 +63,7 @@ class SvdppTrainer : public FactorTrainer {
 
   void start_from(const FactorData& start, const RowSources& sources) override {
     FactorTrainer::start_from(start, sources);
-    copy_rows(start.implicit_factors, table(y_), sources.items);
+    copy_rows(queue_, start.implicit_factors, table(y_), sources.items);
   }
 
   FactorData snapshot(const IdSpace& users, const IdSpace& items, bool keep_seen) const override {

@@ -8,8 +8,8 @@ namespace tare::detail {
 /// `Side` is.
 class UserSets {
  public:
-  /// Borrows `matrix`.
-  UserSets(Queue& queue, const RatingMatrix& matrix);
+  /// Borrows `by_user`, which is resident.
+  UserSets(Queue& queue, const Orientation& by_user, kernels::Extent weight_range);
 
   /// For each user, factors[u] |N(u)|^exponent; empty `factors` are all 1.
   Buffer<float> scales(Span<const float> factors, double exponent) const;
@@ -21,10 +21,15 @@ class UserSets {
   void update_around(MatrixSpan<const float> centres, const Objective& objective,
                      const kernels::FactorSpan& items, const Side& users,
                      const AlsSettings& settings) const;
+  /// The same for `users` that hold Z = P + N y.
+  void update_with_centres(MatrixSpan<const float> y, const Objective& objective,
+                           const kernels::FactorSpan& items, const Side& users,
+                           const AlsSettings& settings) const;
 
  private:
   Queue& queue_;
-  const RatingMatrix& matrix_;
+  const Orientation& by_user_;
+  kernels::Extent weight_range_;
   Buffer<std::int32_t> entry_users_;  // In the order of `by_user`.
   Buffer<float> norms_;
 };

@@ -1,6 +1,8 @@
 #include "weighting/binning/logs.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <memory>
 #include <vector>
 
 #include "binning/binning.hpp"
@@ -10,6 +12,7 @@
 #include "histogram/tally.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/earlier.hpp"
+#include "weighting/binning/timeline.hpp"
 
 namespace tare {
 namespace detail {
@@ -43,7 +46,10 @@ std::pair<std::int64_t, std::int64_t> time_range(const RowStream& rows,
 
 LogRows::LogRows(Context& context, const RatingsView& log, const RatingsView& numbering,
                  std::string_view what)
-    : RowStream(context, log.size()), times(log.times), timed(team.any(!times.empty())) {
+    : RowStream(context, log.size()),
+      times(log.times),
+      values(log.values),
+      timed(team.any(!times.empty())) {
   require(total() > 0, "the {} has no rows", what);
   check_shape(log);
   require(!timed || times.size() == size(), "only some shares of the {} have times", what);
@@ -62,15 +68,66 @@ LogValues::LogValues(Context& context, const RatingsView& log, const RatingsView
 LogValues::Values LogValues::of(const std::string& name) {
   if (name == "us") return counts(&LogRows::users, users_.count);
   if (name == "ms") return counts(&LogRows::items, items_.count);
-  require(name == "t" || name == "dt" || name == "ut" || name == "un",
-          "there is no coordinate '{}'; a log has t, dt, us, ms, ut and un", name);
+  require(name == "t" || name == "dt" || name == "ut" || name == "un" || name == "age" ||
+              name == "place",
+          "there is no coordinate '{}'; a log has t, dt, us, ms, ut, un, age, place and value",
+          name);
   require(log_.timed && others_.timed, "the coordinate '{}' needs times, and the {} has none", name,
           log_.timed ? "target" : "log");
+  if (name == "place") return places();
   if (last_day_ < 0) find_days();
+  if (name == "age") return days_before_end();
   if (name == "dt") return ages(&LogRows::items, items_.count);
   if (name == "ut") return ages(&LogRows::users, users_.count);
   if (name == "un") return earlier_ratings(log_, others_, users_.count, items_, last_day_);
   return {log_.days, others_.days};
+}
+
+Array<double> LogValues::ratings(const LogRows& rows) const {
+  const std::string_view what = &rows == &log_ ? "log" : "target";
+  require(!rows.team.any(rows.values.size() != rows.size()),
+          "the coordinate 'value' needs ratings, and the {} has none", what);
+  const Array<float> values = rows.place(rows.values);
+  constexpr float kGreatest = std::numeric_limits<float>::max();
+  const auto bad = rows.find_outside(values, -kGreatest, kGreatest);
+  require(!bad.row.found(), "the value of row {} of the {} is {}", bad.row.index + 1, what,
+          bad.value);
+  return rows.map<double>({values}, [&](const RowChunk& chunk, Span<double> out) {
+    return kernels::WidenRatings{chunk[values], out};
+  });
+}
+
+LogValues::Values LogValues::days_before_end() const {
+  const auto of_rows = [&](const LogRows& rows) {
+    return rows.map<std::int32_t>({rows.days}, [&](const RowChunk& chunk, Span<std::int32_t> out) {
+      return kernels::WriteDaysBefore{chunk[rows.days], static_cast<std::int32_t>(last_day_), out};
+    });
+  };
+  return {of_rows(log_), of_rows(others_)};
+}
+
+// The sort needs all rows at once, so it runs on the host if the device has no room.
+LogValues::Values LogValues::places() const {
+  constexpr Index kBytesPerRow = 44;
+  const std::shared_ptr<Queue> sorter =
+      log_.queue.has_room(kBytesPerRow * (log_.size() + others_.size()))
+          ? log_.queue.shared_from_this()
+          : kernels::open_cpu_queue({.threads = log_.queue.threads()});
+  Queue& queue = *sorter;
+  const AgeScale scale(queue, log_.team, Resident(queue, log_.times));
+  const auto sorted = [&](const LogRows& rows) {
+    return Timelines(queue, Resident<std::int32_t>(queue, rows.users),
+                     scale.ages(queue, Resident(queue, rows.times)), users_.count, scale);
+  };
+  const Timelines history = sorted(log_);
+  const auto of_rows = [&](const LogRows& rows, const Timelines& timelines) {
+    const Buffer<std::int32_t> places(queue, rows.size());
+    for_each(queue, places.size(),
+             kernels::RoundPlacesDown{history.places_of(queue, log_.team, timelines), places});
+    queue.wait();
+    return rows.keep(view_of(queue, places));
+  };
+  return {of_rows(log_, history), of_rows(others_, sorted(others_))};
 }
 
 void LogValues::find_days() {
@@ -143,6 +200,12 @@ Coordinates rating_coordinates(Context& context, const RatingsView& log, const R
                                  .rows = log.size(),
                                  .target = target_sample(values.others(), options.target_weights)};
     return make_coordinates(context, chosen, options, split_crossed, [&](const std::string& name) {
+      if (name == kValueCoordinate) {
+        return counted_coordinate(
+            values.others(), common,
+            bin_numeric<double>(name, {values.log(), values.ratings(values.log())},
+                                {values.others(), values.ratings(values.others())}, options));
+      }
       const auto [source, target] = values.of(name);
       return counted_coordinate(values.others(), common,
                                 bin_numeric<std::int32_t>(name, {values.log(), source},

@@ -11,12 +11,14 @@
 
 namespace tare::detail {
 
+inline constexpr std::string_view kValueCoordinate = "value";
+
 /// The earliest and the latest of all shares' times. Throws `InvalidInput` for one beyond 2^53,
 /// which cannot be in seconds.
 std::pair<std::int64_t, std::int64_t> time_range(const RowStream& rows,
                                                  const Array<std::int64_t>& times);
 
-/// A checked share of a log, without its ratings, which no coordinate needs.
+/// A checked share of a log. Its times and ratings stay where they are until they are needed.
 struct LogRows : RowStream {
   /// Numbers the users and items as `numbering` does; `kUnknown` marks those that it lacks. Throws
   /// `InvalidInput`, which calls the log `what`, if it is empty or malformed.
@@ -26,11 +28,12 @@ struct LogRows : RowStream {
   Array<std::int32_t> users;
   Array<std::int32_t> items;
   View<std::int64_t> times;
+  View<float> values;
   bool timed;
   Array<std::int32_t> days;  ///< Found on first use.
 };
 
-/// Works out t, dt, us, ms, ut and un for a log and for other rows, both from the log's statistics.
+/// Works out the coordinates of a log and of other rows, both from the log's statistics.
 class LogValues {
  public:
   struct Values {
@@ -45,8 +48,12 @@ class LogValues {
   const LogRows& log() const { return log_; }
   const LogRows& others() const { return others_; }
 
-  /// Throws `InvalidInput` for an unknown name, or one that needs times where there are none.
+  /// Any coordinate but the rating. Throws `InvalidInput` for an unknown name, or one that needs
+  /// times where there are none.
   Values of(const std::string& name);
+  /// The coordinate `kValueCoordinate` of `log()` or `others()`. Throws `InvalidInput` unless they
+  /// have finite ratings.
+  Array<double> ratings(const LogRows& rows) const;
 
  private:
   using Keys = Array<std::int32_t> LogRows::*;
@@ -54,6 +61,8 @@ class LogValues {
   void find_days();
   Values counts(Keys keys, std::int32_t key_count) const;
   Values ages(Keys keys, std::int32_t key_count) const;
+  Values days_before_end() const;
+  Values places() const;
 
   IdSpace users_;
   IdSpace items_;

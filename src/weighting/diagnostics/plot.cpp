@@ -20,10 +20,8 @@ using Columns = std::vector<const ColumnBalance*>;
 constexpr double kPageWidth = 960;
 constexpr double kMargin = 30;
 constexpr std::string_view kSource = "#c9ced4";
-constexpr std::string_view kWeighted = "#0072b2";  // These two stay apart for colour-blind readers.
-constexpr std::string_view kTarget = "#d55e00";
-constexpr std::string_view kGrid = "#e9ebee";
-constexpr std::string_view kRule = "#7a8088";
+constexpr std::string_view kWeighted = kBlue;
+constexpr std::string_view kTarget = kOrange;
 constexpr TextStyle kHeading{.size = 14, .colour = "#111", .bold = true};
 constexpr TextStyle kCentred{.size = 10, .anchor = "middle"};
 constexpr TextStyle kRightAligned{.size = 10, .anchor = "end"};

@@ -1,12 +1,17 @@
 #pragma once
 
-// Just enough SVG for the diagnostics page. Lengths are pixels, and y runs down.
+// Just enough SVG for the plots. Lengths are pixels, and y runs down.
 
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace tare::detail {
+
+inline constexpr std::string_view kBlue = "#0072b2";  // Colour-blind readers tell these two apart.
+inline constexpr std::string_view kOrange = "#d55e00";
+inline constexpr std::string_view kGrid = "#e9ebee";
+inline constexpr std::string_view kRule = "#7a8088";
 
 struct Point {
   double x;

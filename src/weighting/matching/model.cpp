@@ -140,6 +140,9 @@ Weighting MatchingModel::apply(Context& context, const RatingsView& log, const R
     require_kind(state(), RowKind::log);
     LogValues values(context, log, rows, state().time_unit);
     return weigh_bins(values.others(), state(), base_weights, [&](const BinRule& rule) {
+      if (rule.column == kValueCoordinate) {
+        return bin_numbers(values.others(), rule, values.ratings(values.others()));
+      }
       return bin_numbers(values.others(), rule, values.of(rule.column).others);
     });
   });

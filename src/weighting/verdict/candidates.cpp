@@ -68,7 +68,7 @@ Candidates matching_candidates(Context& context, const Coordinates& coordinates,
       chosen.push_back(coordinate);
       lambda.push_back(part->settings.at(0).second.at(0));
     }
-    return soft_candidate(context, chosen, options, lambda);
+    return chosen.empty() ? Candidate() : soft_candidate(context, chosen, options, lambda);
   };
   return candidates;
 }

@@ -4,10 +4,14 @@
 #include <cmath>
 #include <numeric>
 
+#include <fmt/core.h>
+
 namespace tare::detail {
 namespace {
 
 using Values = std::vector<double>;
+
+constexpr double kBasisPoints = 1e4;
 
 // The ratios of one half, scaled to sum to 1, and 0 elsewhere.
 Values shares_of(const ScoredRows& rows, Half half) {
@@ -86,6 +90,35 @@ Differences splice(const ScoredRows& rows, Differences first, const Differences&
 
 double effective_clusters(const ScoredRows& rows) {
   return 1 / squared_cluster_sums(rows, shares_of(rows, Half::both), Values(rows.ratios.size(), 1));
+}
+
+bool enough_clusters(const ScoredRows& rows, std::vector<std::string>& warnings) {
+  constexpr double kFewestClusters = 20;
+  const double clusters = effective_clusters(rows);
+  if (clusters >= kFewestClusters) return true;
+  warnings.push_back(
+      fmt::format("the scored rows are worth {:.0f} independent ones; a verdict needs {}", clusters,
+                  kFewestClusters));
+  return false;
+}
+
+Finding decide(const Estimate& picked, const std::vector<Estimate>& candidates) {
+  if (picked.mean < -2 * picked.standard_error) return Finding::helps;
+  const auto loses = [](const Estimate& e) { return e.mean > 2 * e.standard_error; };
+  return std::ranges::all_of(candidates, loses) ? Finding::hurts : Finding::cannot_tell;
+}
+
+double GainScale::error(double difference) const {
+  return squared ? std::sqrt(std::max(baseline + difference, 0.0)) : baseline + difference;
+}
+
+double GainScale::gain(const Estimate& e) const {
+  return baseline == 0 ? 0 : kBasisPoints * (error(0) - error(e.mean)) / std::abs(error(0));
+}
+
+double GainScale::standard_error(const Estimate& e) const {
+  const double slope = squared ? 1 / (error(0) + error(e.mean)) : 1;
+  return baseline == 0 ? 0 : kBasisPoints * e.standard_error * slope / std::abs(error(0));
 }
 
 }  // namespace tare::detail

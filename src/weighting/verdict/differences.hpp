@@ -3,7 +3,10 @@
 // The statistics of the verdict: a weighted mean of paired differences, and its standard error.
 
 #include <cstdint>
+#include <string>
 #include <vector>
+
+#include "tare/adapt.hpp"
 
 namespace tare::detail {
 
@@ -39,5 +42,22 @@ Differences splice(const ScoredRows& rows, Differences first, const Differences&
 
 /// (sum V)^2 / sum V^2 over the clusters' total ratios V.
 double effective_clusters(const ScoredRows& rows);
+
+/// Whether the standard error is itself steady enough to decide by. Adds a warning if not.
+bool enough_clusters(const ScoredRows& rows, std::vector<std::string>& warnings);
+
+/// `picked` is the cross-validated estimate of the best of `candidates`.
+Finding decide(const Estimate& picked, const std::vector<Estimate>& candidates);
+
+/// Turns differences in the mean loss into errors and basis points.
+struct GainScale {
+  double baseline;
+  bool squared;
+
+  double error(double difference) const;
+  double gain(const Estimate& e) const;
+  /// On the gain's own scale, so that gain over standard error is the statistic that was tested.
+  double standard_error(const Estimate& e) const;
+};
 
 }  // namespace tare::detail

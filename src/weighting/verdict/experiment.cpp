@@ -79,9 +79,9 @@ Experiment::Experiment(Context& context, const Coordinates& shift, const Learner
     : learner_(learner), scores_target_(learner.scores_target && !options.ignore_target_labels) {
   const Index rows = shift.front().source_bins().size();
   folds_ = scores_target_ ? std::vector<RowMask>(1) : make_folds(learner, rows, options);
-  const std::vector<float> base = host_weights(context, options.base_weights, rows, "base weight");
+  base_ = host_weights(context, options.base_weights, rows, "base weight");
   for (int repeat = 0; repeat < (learner.seeded ? options.repeats : 1); ++repeat) {
-    baseline_.push_back(losses(base, repeat));
+    baseline_.push_back(losses(base_, {}, repeat));
   }
   for (std::size_t row = 0; row < baseline_.front().size(); ++row) {
     if (!std::isnan(baseline_.front()[row])) scored_.push_back(row);
@@ -90,10 +90,11 @@ Experiment::Experiment(Context& context, const Coordinates& shift, const Learner
   describe_rows(context, shift, options);
 }
 
-std::vector<double> Experiment::losses(const std::vector<float>& weights, int repeat) const {
+std::vector<double> Experiment::losses(const std::vector<float>& weights,
+                                       const LogWeighting& weighting, int repeat) const {
   const auto train = [&](const RowMask& held_out) {
-    return learner_.losses(
-        {training_weights(weights, held_out), held_out, static_cast<std::uint64_t>(repeat)});
+    return learner_.losses({training_weights(weights, held_out), held_out,
+                            static_cast<std::uint64_t>(repeat), weighting});
   };
   if (scores_target_) return train({});
   std::vector<double> all(weights.size(), std::numeric_limits<double>::quiet_NaN());
@@ -119,10 +120,8 @@ void Experiment::describe_rows(Context& context, const Coordinates& shift,
   } else {
     // It is the scored rows that must resemble the target, and a user's latest are no sample of
     // the log. So the other rows get no weight in this matching.
-    const std::vector<float> base =
-        host_weights(context, options.base_weights, rows, "base weight");
     std::vector<float> scored_base(rows);
-    for (const std::size_t row : scored_) scored_base[row] = base[row];
+    for (const std::size_t row : scored_) scored_base[row] = base_[row];
     ratios = soft_match(context, shift, {.lambda = {kRatioStrength}, .base_weights = scored_base})
                  .weights.to_vector();
     rows_.target_size = shift.front().target_size();
@@ -144,10 +143,13 @@ void Experiment::describe_rows(Context& context, const Coordinates& shift,
   require(std::ranges::max(rows_.ratios) > 0, "every row that can be scored has weight 0");
 }
 
-Differences Experiment::compare(const std::vector<float>& weights) const {
+Differences Experiment::compare(const std::vector<float>& weights,
+                                const LogWeighting& weighting) const {
+  require(learner_.takes_weighting || !weighting.any(),
+          "a candidate has weights for the sides of a factorization, and this learner is none");
   Differences differences;
   for (int repeat = 0; repeat < std::ssize(baseline_); ++repeat) {
-    const std::vector<double> weighted = losses(weights, repeat);
+    const std::vector<double> weighted = losses(weights, weighting, repeat);
     require(weighted.size() == baseline_[repeat].size(), "the learner's number of losses changed");
     std::vector<float>& of_seed = differences.emplace_back();
     for (const std::size_t row : scored_) {
@@ -156,6 +158,17 @@ Differences Experiment::compare(const std::vector<float>& weights) const {
     }
   }
   return differences;
+}
+
+std::vector<float> Experiment::target_half(Half half) const {
+  std::vector<float> weights(baseline_.front().size());
+  for (std::size_t i = 0; i < scored_.size(); ++i) {
+    if (rows_.halves[i] == static_cast<int>(half)) {
+      weights[scored_[i]] = static_cast<float>(rows_.ratios[i]);
+    }
+  }
+  if (std::ranges::max(weights) == 0) throw Infeasible("the target is too small to cut in two");
+  return weights;
 }
 
 double Experiment::baseline_loss() const {

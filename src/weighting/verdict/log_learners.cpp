@@ -1,14 +1,17 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 
 #include "tare/learner.hpp"
 
+#include "adapt/job.hpp"
 #include "core/checks.hpp"
 #include "core/device_ratings.hpp"
 #include "core/option_checks.hpp"
+#include "models/factorization/held_out.hpp"
 #include "models/factorization/user_ndcg.hpp"
 
 namespace tare {
@@ -16,14 +19,28 @@ namespace {
 
 using namespace detail;
 
-// The rows of a trial, on the device.
+// The rows of a trial, on the device, and their weights on the host.
 struct TrialRows {
   RatingsView train;
   RatingsView test;
   View<float> weights;
+  const LogWeighting& weighting;
+  std::uint64_t preparation;  // Changes whenever the rows do.
 };
 
 using LogLosses = std::function<std::vector<double>(const TrialRows&, std::uint64_t repeat)>;
+
+struct TrialPredictions {
+  Array<float> values;
+  bool chances = false;  // That the value is positive, as opposed to the value itself.
+};
+
+using TrialPredictor = std::function<TrialPredictions(const TrialRows&, std::uint64_t repeat)>;
+using TrialFactors = std::function<FactorModel(const TrialRows&, std::uint64_t repeat)>;
+
+void require_no_weights(bool none) {
+  require(none, "a learner takes its weights from the trials; see base_weights");
+}
 
 // Selects and uploads the rows once for all the trials that hold out the same ones.
 class LogTrials {
@@ -33,14 +50,18 @@ class LogTrials {
 
   std::vector<double> losses(const LearnerTrial& trial) {
     if (!test_ || !std::ranges::equal(trial.held_out, held_out_)) prepare(trial);
-    if (held_out_.empty()) return losses_({*train_, *test_, trial.weights}, trial.repeat);
-    return losses_({*train_, *test_, select_rows(trial.weights, held_out_, Part::kept)},
+    if (held_out_.empty())
+      return losses_({*train_, *test_, trial.weights, trial.weighting, preparations_},
+                     trial.repeat);
+    return losses_({*train_, *test_, select_rows(trial.weights, held_out_, Part::kept),
+                    trial.weighting, preparations_},
                    trial.repeat);
   }
 
  private:
   void prepare(const LearnerTrial& trial) {
     test_.reset();
+    ++preparations_;
     held_out_.assign(trial.held_out.begin(), trial.held_out.end());
     if (held_out_.empty()) {
       train_.emplace(context_, log_);
@@ -57,6 +78,7 @@ class LogTrials {
   RatingsView log_;
   RatingsView recent_;
   LogLosses losses_;
+  std::uint64_t preparations_ = 0;
   RowMask held_out_;
   RatingLog kept_rows_;
   RatingLog held_rows_;
@@ -78,64 +100,86 @@ Learner log_learner(Context& context, const RatingsView& log, const RatingsView&
           .target_clusters = recent.users.to_vector()};
 }
 
-void require_no_weights(View<float> weights) {
-  require(weights.empty(), "a learner takes its weights from the trials; see base_weights");
-}
-
-// `options` with a trial's weights and seed.
+// Trains the trials' models. It keeps each repeat's first, which is the baseline, so that a trial
+// that only adds decays to it costs two half-sweeps.
 template <class Options>
-Options for_trial(Options options, const TrialRows& rows, std::uint64_t repeat) {
-  options.weights = rows.weights;
-  options.seed += repeat;
-  return options;
-}
+class TrialFits {
+ public:
+  using Fit = Fitted<FactorModel, Options> (*)(Context&, const RatingsView&, const Options&);
 
-template <class Options>
+  TrialFits(Context& context, const Options& options, Fit fit)
+      : context_(context), options_(options), fit_(fit) {
+    require_no_weights(options.weights.empty() && options.user_weights.empty() &&
+                       options.item_weights.empty() && !options.weighting && !options.adapt &&
+                       !options.target);
+  }
+
+  FactorModel model(const TrialRows& rows, std::uint64_t repeat) {
+    Options options = options_;
+    options.weights = rows.weights;
+    options.seed += repeat;
+    options.weighting = rows.weighting;
+    if (rows.preparation != preparation_) {
+      preparation_ = rows.preparation;
+      weights_ = rows.weights.to_vector();
+      baselines_.clear();
+    }
+    if (!rows.weighting.value_weights.empty() || rows.weights.to_vector() != weights_) {
+      return fit_(context_, rows.train, options).model;
+    }
+    if (!baselines_.contains(repeat)) {
+      Options plain = options;
+      plain.weighting = LogWeighting();
+      baselines_.emplace(repeat, fit_(context_, rows.train, plain));
+    }
+    const Fitted<FactorModel, Options>& baseline = baselines_.at(repeat);
+    return rows.weighting.any() ? with_decays(context_, rows.train, options, baseline)
+                                : baseline.model;
+  }
+
+ private:
+  Context& context_;
+  Options options_;
+  Fit fit_;
+  std::uint64_t preparation_ = 0;
+  std::vector<float> weights_;
+  std::map<std::uint64_t, Fitted<FactorModel, Options>> baselines_;
+};
+
+// `predict` trains, and gives a prediction for each test row.
 Learner rating_learner(Context& context, const RatingsView& log, const RatingsView& recent,
-                       Options options,
-                       Fitted<FactorModel, Options> (*fit)(Context&, const RatingsView&,
-                                                           const Options&)) {
-  require_no_weights(options.weights);
-  options.keep_seen = false;
-  const auto squared_errors = [&context, options, fit](const TrialRows& rows,
-                                                       std::uint64_t repeat) {
-    const FactorModel model = fit(context, rows.train, for_trial(options, rows, repeat)).model;
-    const std::vector<float> predicted = model.predict(context, rows.test).values.to_vector();
+                       std::uint64_t seed, const TrialPredictor& predict) {
+  const auto squared_errors = [predict](const TrialRows& rows, std::uint64_t repeat) {
+    const TrialPredictions predictions = predict(rows, repeat);
+    const std::vector<float> predicted = predictions.values.to_vector();
     const std::vector<float> actual = rows.test.values.to_vector();
     std::vector<double> losses(actual.size());
     for (std::size_t row = 0; row < actual.size(); ++row) {
-      const double error = double{predicted[row]} - actual[row];
-      losses[row] = error * error;
+      const double truth = !predictions.chances ? actual[row] : actual[row] > 0 ? 1 : 0;
+      losses[row] = (predicted[row] - truth) * (predicted[row] - truth);
     }
     return losses;
   };
-  Learner learner = log_learner(context, log, recent, options.seed, squared_errors);
+  Learner learner = log_learner(context, log, recent, seed, squared_errors);
   learner.scores_target = !recent.values.empty();
   learner.squared = true;
   return learner;
 }
 
-}  // namespace
-
-Learner mf_learner(Context& context, const RatingsView& log, const RatingsView& recent,
-                   const MfOptions& options) {
-  return rating_learner(context, log, recent, options, fit_mf);
+Learner factor_rating_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                              std::uint64_t seed, const TrialFactors& train) {
+  return rating_learner(
+      context, log, recent, seed, [&context, train](const TrialRows& rows, std::uint64_t repeat) {
+        return TrialPredictions{train(rows, repeat).predict(context, rows.test).values};
+      });
 }
 
-Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsView& recent,
-                      const SvdppOptions& options) {
-  return rating_learner(context, log, recent, options, fit_svdpp);
-}
-
-Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
-                   const PuOptions& options, std::int32_t count) {
-  require_no_weights(options.weights);
+Learner ranking_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                        std::uint64_t seed, std::int32_t count, const TrialFactors& train) {
   require_count("count", count);
-  const auto ranking_losses = [&context, options, count](const TrialRows& rows,
-                                                         std::uint64_t repeat) {
-    PuOptions trial = for_trial(options, rows, repeat);
-    trial.keep_seen = true;
-    const FactorModel model = fit_pu(context, rows.train, trial).model;
+  const auto ranking_losses = [&context, train, count](const TrialRows& rows,
+                                                       std::uint64_t repeat) {
+    const FactorModel model = train(rows, repeat);
     const std::vector<float> ndcg = ndcg_by_user(context, model, rows.test, count);
     Queue& queue = queue_of(context);
     const DeviceRatings test(queue, rows.test, space_of(model.user_ids()),
@@ -146,10 +190,79 @@ Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& 
     }
     return losses;
   };
-  Learner learner = log_learner(context, log, recent, options.seed, ranking_losses);
+  Learner learner = log_learner(context, log, recent, seed, ranking_losses);
   learner.scores_target = true;
   learner.per_cluster = true;
   return learner;
+}
+
+template <class Options>
+TrialFactors trial_factors(Context& context, Options options, bool keep_seen,
+                           typename TrialFits<Options>::Fit fit) {
+  options.keep_seen = keep_seen;
+  const auto fits = std::make_shared<TrialFits<Options>>(context, options, fit);
+  return [fits](const TrialRows& rows, std::uint64_t repeat) { return fits->model(rows, repeat); };
+}
+
+Learner taking_weighting(Learner learner) {
+  learner.takes_weighting = true;
+  return learner;
+}
+
+// A trial of a model that has no sides. It starts cold, and leaves the caller's files alone.
+template <class Options>
+Options for_plain_trial(Options options, const TrialRows& rows, std::uint64_t repeat) {
+  options.weights = rows.weights;
+  options.seed += repeat;
+  options.training = {};
+  return options;
+}
+
+}  // namespace
+
+Learner mf_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                   const MfOptions& options) {
+  return taking_weighting(factor_rating_learner(context, log, recent, options.seed,
+                                                trial_factors(context, options, false, fit_mf)));
+}
+
+Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                      const SvdppOptions& options) {
+  return taking_weighting(factor_rating_learner(context, log, recent, options.seed,
+                                                trial_factors(context, options, false, fit_svdpp)));
+}
+
+Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                   const PuOptions& options, std::int32_t count) {
+  return taking_weighting(ranking_learner(context, log, recent, options.seed, count,
+                                          trial_factors(context, options, true, fit_pu)));
+}
+
+Learner fm_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                   const FmOptions& options) {
+  require_no_weights(options.weights.empty());
+  return rating_learner(
+      context, log, recent, options.seed,
+      [&context, options](const TrialRows& rows, std::uint64_t repeat) {
+        const FmModel model =
+            fit_fm(context, rows.train, for_plain_trial(options, rows, repeat)).model;
+        return TrialPredictions{model.predict(context, rows.test).values,
+                                model.task() == FmTask::classification};
+      });
+}
+
+Learner imc_learner(Context& context, const RatingsView& log, const RatingsView& recent,
+                    const ImcFeatures& features, const ImcOptions& options) {
+  require_no_weights(options.weights.empty());
+  const auto train = [&context, features, options](const TrialRows& rows, std::uint64_t repeat) {
+    ImcOptions trial = for_plain_trial(options, rows, repeat);
+    trial.keep_seen = true;
+    return fit_imc(context, rows.train, features, trial).model;
+  };
+  if (options.positive_only || options.alpha || log.values.empty()) {
+    return ranking_learner(context, log, recent, options.seed, kRankedItems, train);
+  }
+  return factor_rating_learner(context, log, recent, options.seed, train);
 }
 
 }  // namespace tare

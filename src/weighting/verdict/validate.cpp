@@ -11,6 +11,7 @@
 #include "core/option_checks.hpp"
 #include "core/team.hpp"
 #include "weighting/verdict/experiment.hpp"
+#include "weighting/verdict/labels.hpp"
 #include "weights/weights.hpp"
 
 namespace tare {
@@ -18,9 +19,6 @@ namespace {
 
 using namespace detail;
 
-constexpr double kBasisPoints = 1e4;
-// Below this many, the standard error is itself too noisy to decide by.
-constexpr double kFewestClusters = 20;
 constexpr std::array kHalves{Half::first, Half::second, Half::both};
 
 struct Tried {
@@ -35,14 +33,7 @@ struct Tried {
   const Estimate& on(Half half) const { return estimates[static_cast<int>(half)]; }
 };
 
-std::string name_of(const Candidate& candidate) {
-  std::string name = candidate.label.method;
-  for (const std::string& coordinate : candidate.label.coordinates) name += " " + coordinate;
-  for (const auto& [option, values] : candidate.label.settings) {
-    name += fmt::format(" at {} {}", option, fmt::join(values, ","));
-  }
-  return name;
-}
+std::string name_of(const Candidate& candidate) { return label_text(candidate.label); }
 
 class Search {
  public:
@@ -56,7 +47,10 @@ class Search {
   /// Null if the candidate is infeasible.
   Tried* add(const Candidate& candidate) {
     try {
-      const Weighting weighting = candidate.weigh();
+      require(candidate.weigh || candidate.weighting.any(), "the candidate '{}' has no weights",
+              name_of(candidate));
+      const Weighting weighting =
+          candidate.weigh ? candidate.weigh() : Weighting{Array(experiment_.base())};
       require(!weighting.weights.empty(), "the candidate '{}' gave no weights", name_of(candidate));
       Queue& queue = queue_of(context_);
       const Resident<float> checked = checked_weights(queue, weighting.weights, source_rows_);
@@ -65,8 +59,7 @@ class Search {
       if (weighting.status != Status::converged) {
         warnings_.push_back(fmt::format("{} did not converge", name_of(candidate)));
       }
-      const std::vector<float> weights = weighting.weights.to_vector();
-      Tried result{candidate, experiment_.compare(weights), totals.effective_size(),
+      Tried result{candidate, differences_of(candidate, weighting), totals.effective_size(),
                    weighting.warnings};
       for (const Half half : kHalves) {
         result.estimates[static_cast<int>(half)] =
@@ -85,6 +78,7 @@ class Search {
       const std::vector<CandidateLabel> parts = helpful_alone(half);
       if (parts.size() < 2) continue;
       const Candidate together = candidates.combine(parts);
+      if (!together.weigh && !together.weighting.any()) continue;
       const auto known = std::ranges::find(tried, together.label,
                                            [](const Tried& t) { return t.candidate.label; });
       const bool is_new = known == tried.end();
@@ -104,6 +98,17 @@ class Search {
   std::vector<Tried> tried;
 
  private:
+  Differences differences_of(const Candidate& candidate, const Weighting& whole) const {
+    const auto compare = [&](const Weighting& weighting) {
+      return experiment_.compare(weighting.weights.to_vector(), candidate.weighting);
+    };
+    if (!candidate.weigh_toward || !experiment_.scores_target()) return compare(whole);
+    const auto fitted_on = [&](Half half) {
+      return compare(candidate.weigh_toward(experiment_.target_half(half)));
+    };
+    return splice(experiment_.rows(), fitted_on(Half::second), fitted_on(Half::first));
+  }
+
   std::vector<CandidateLabel> helpful_alone(Half half) const {
     std::map<std::string, const Tried*> best;
     for (const Tried& t : tried) {
@@ -123,32 +128,6 @@ class Search {
   Index source_rows_;
   std::vector<std::string>& warnings_;
 };
-
-// Turns differences in the mean loss into errors and basis points.
-struct Scale {
-  double baseline;
-  bool squared;
-
-  double error(double difference) const {
-    return squared ? std::sqrt(std::max(baseline + difference, 0.0)) : baseline + difference;
-  }
-  double gain(const Estimate& e) const {
-    return baseline == 0 ? 0 : kBasisPoints * (error(0) - error(e.mean)) / std::abs(error(0));
-  }
-  /// On the gain's own scale, so that gain over standard error is the statistic that was tested.
-  double standard_error(const Estimate& e) const {
-    const double slope = squared ? 1 / (error(0) + error(e.mean)) : 1;
-    return baseline == 0 ? 0 : kBasisPoints * e.standard_error * slope / std::abs(error(0));
-  }
-};
-
-Finding decide(const Estimate& picked, const std::vector<Tried>& tried) {
-  if (picked.mean < -2 * picked.standard_error) return Finding::helps;
-  const auto loses = [](const Tried& t) {
-    return t.on(Half::both).mean > 2 * t.on(Half::both).standard_error;
-  };
-  return std::ranges::all_of(tried, loses) ? Finding::hurts : Finding::cannot_tell;
-}
 
 }  // namespace
 
@@ -179,15 +158,11 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   const ScoredRows& rows = experiment.rows();
   const Estimate picked = estimate(rows, splice(rows, search.best_on(Half::second).differences,
                                                 search.best_on(Half::first).differences));
-  if (effective_clusters(rows) >= kFewestClusters) {
-    verdict.finding = decide(picked, search.tried);
-  } else {
-    verdict.warnings.push_back(
-        fmt::format("the scored rows are worth {:.0f} independent ones; a verdict needs {}",
-                    effective_clusters(rows), kFewestClusters));
-  }
+  std::vector<Estimate> estimates;
+  for (const Tried& t : search.tried) estimates.push_back(t.on(Half::both));
+  if (enough_clusters(rows, verdict.warnings)) verdict.finding = decide(picked, estimates);
 
-  const Scale scale{experiment.baseline_loss(), learner.squared};
+  const GainScale scale{experiment.baseline_loss(), learner.squared};
   verdict.gain = scale.gain(picked);
   verdict.standard_error = scale.standard_error(picked);
   verdict.unweighted_error = scale.error(0);
@@ -201,7 +176,10 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
                                   scale.standard_error(e), t.effective_size});
   }
   const Tried& best = search.tried.front();
-  if (best.on(Half::both).pessimistic() < 0) verdict.weights = best.candidate.weigh().weights;
+  if (best.on(Half::both).pessimistic() < 0) {
+    if (best.candidate.weigh) verdict.weights = best.candidate.weigh().weights;
+    verdict.weighting = best.candidate.weighting;
+  }
   for (const std::string& warning : best.warnings) {
     if (std::ranges::count(verdict.warnings, warning) == 0) verdict.warnings.push_back(warning);
   }

@@ -1,0 +1,102 @@
+#pragma once
+
+// Weights that adapt a factorization to what it will serve. docs/adapting.md explains the method.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tare/context.hpp"
+#include "tare/export.hpp"
+#include "tare/ratings.hpp"
+#include "tare/view.hpp"
+
+namespace TARE_API tare {
+
+/// What a model will be asked for.
+enum class Serve {
+  next,    ///< Each user's next rows, whenever that user was last seen.
+  future,  ///< The rows of the time after the log.
+};
+
+/// The weight floor + 2^(-distance / half_life).
+struct Decay {
+  double half_life = 0;  ///< 0 for no decay.
+  double floor = 0.05;   ///< At least 0.001.
+
+  bool any() const { return half_life != 0; }
+  friend bool operator==(const Decay&, const Decay&) = default;
+};
+
+/// A rule that weighs the rows of any log. By default it leaves them as they are.
+struct LogWeighting {
+  /// On the users' side, by a row's place from the end of its user's history, in rows. Rows of one
+  /// time share their mean place. Each user keeps their total weight.
+  Decay users;
+  /// On the items' side, by a row's age in days. Each item keeps its total weight; in positive-only
+  /// data the log does, so that the items that are popular now rise.
+  Decay items;
+  /// On both sides, by the rating: one weight for each bin, or none. The ascending `value_edges`
+  /// lie between the bins, and a rating at an edge is in the bin above it.
+  std::vector<float> value_weights;
+  std::vector<float> value_edges;
+
+  bool any() const { return users.any() || items.any() || !value_weights.empty(); }
+  friend bool operator==(const LogWeighting&, const LogWeighting&) = default;
+};
+
+/// The verdict in a word.
+enum class Finding { helps, hurts, cannot_tell };
+
+/// One weighting that was tried. Gains are as in `Adaptation`.
+struct TriedWeighting {
+  LogWeighting weighting;
+  double error = 0;
+  double gain = 0;
+  double standard_error = 0;
+};
+
+/// How a weighting was chosen. The error is the RMSE, or 1 - NDCG at 20 for positive-only data.
+struct Adaptation {
+  /// The choice. It is the first of `candidates` if that gains over two of its standard errors, or
+  /// over one while `gain` is positive too. Otherwise it is empty.
+  LogWeighting weighting;
+  /// `helps` if the gain is over two standard errors, `hurts` if every candidate loses by that
+  /// much.
+  Finding finding = Finding::cannot_tell;
+  /// In basis points (1e-4) of the unweighted error. The best candidate is picked on each half of
+  /// the users and measured on the other, so this is free of the luck in `candidates`.
+  double gain = 0;
+  double standard_error = 0;
+  double unweighted_error = 0;
+  /// How the scored rows were cut from the log; unset if they were the target's.
+  std::optional<Serve> held_out;
+  std::int64_t scored_rows = 0;
+  /// Best first: those that gain more than their standard error, by their gain, and then the rest.
+  std::vector<TriedWeighting> candidates;
+  std::vector<std::string> warnings;
+};
+
+/// Options of `log_weights`.
+struct LogWeightOptions {
+  /// Multiplied in; one for each row, or empty.
+  View<float> base_weights;
+  /// Whether the weights are for `fit_pu`: see `LogWeighting::items`.
+  bool positive_only = false;
+};
+
+/// One of each for every row of a log, as the options of a fit take them.
+struct LogWeights {
+  Array<float> weights;
+  Array<float> user_weights;  ///< Empty unless the rule has a decay for the users.
+  Array<float> item_weights;  ///< Likewise.
+};
+
+/// The weights that a fit under `weighting` gives the rows of `log`, for the cost of one sort.
+/// Throws `InvalidInput` for a malformed rule, or if the log lacks the times or the ratings that it
+/// needs. Under several processes, `log` and the weights are this one's shares.
+LogWeights log_weights(Context& context, const RatingsView& log, const LogWeighting& weighting,
+                       const LogWeightOptions& options = {});
+
+}  // namespace tare
