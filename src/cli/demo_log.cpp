@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <random>
 #include <set>
@@ -28,6 +29,18 @@ Traits draw_traits(std::mt19937_64& random) {
           {normal(random), normal(random), normal(random), normal(random)}};
 }
 
+// Turns a sixth of a circle from `early` toward `late` as `stage` goes from 0 to 1, which keeps
+// the traits' spread.
+Traits drifted(Traits early, const Traits& late, double stage) {
+  const double angle = stage * std::numbers::pi / 3;
+  const auto turn = [&](double from, double to) {
+    return std::cos(angle) * from + std::sin(angle) * to;
+  };
+  early.bias = turn(early.bias, late.bias);
+  std::ranges::transform(early.taste, late.taste, early.taste.begin(), turn);
+  return early;
+}
+
 }  // namespace
 
 RatingLog generate_log(std::uint64_t seed) {
@@ -42,7 +55,8 @@ RatingLog generate_log(std::uint64_t seed) {
 
   RatingLog log{.user_ids = Ids::numbered(kUsers), .item_ids = Ids::numbered(kItems)};
   for (std::int32_t user = 0; user < kUsers; ++user) {
-    const Traits traits = draw_traits(random);
+    const Traits early = draw_traits(random);
+    const Traits late = draw_traits(random);
     const double joined = uniform(random);
     const double left = joined + (1 - joined) * std::sqrt(uniform(random));
     const auto count =
@@ -50,7 +64,9 @@ RatingLog generate_log(std::uint64_t seed) {
     std::set<std::int32_t> rated;
     while (rated.size() < count) rated.insert(pick_item(random));
     for (const std::int32_t item : rated) {
-      const double when = std::lerp(joined, left, uniform(random));
+      const double stage = uniform(random);
+      const double when = std::lerp(joined, left, stage);
+      const Traits traits = drifted(early, late, stage);
       const double liking = std::inner_product(
           traits.taste.begin(), traits.taste.end(), items[item].taste.begin(),
           3.5 + traits.bias + items[item].bias + items[item].drift * (when - 0.5));

@@ -8,7 +8,9 @@
 
 #include "fit_report.hpp"
 #include "inputs.hpp"
+#include "rule_flags.hpp"
 #include "target_flags.hpp"
+#include "verdict_report.hpp"
 
 namespace tare::cli {
 
@@ -24,7 +26,10 @@ class FitFlags {
   void declare_files(Flags& flags, const std::string& rows) {
     flags.input("TRAIN", train_path, rows);
     flags.output("-o,--output", output_, "Where to write the model");
-    flags.input("--weights", weights_path_, "One weight for each row of TRAIN", Need::optional);
+    flags.input("--weights", weights_path_,
+                kHasSides ? "One weight for each row of TRAIN, and perhaps one for each side"
+                          : "One weight for each row of TRAIN",
+                Need::optional);
     flags.flag("--tune", options_->tune,
                "Pick the options that are not given on a split of TRAIN, then train on all of it");
   }
@@ -44,6 +49,10 @@ class FitFlags {
                  "Saves progress here, and resumes from it if it exists", Need::optional);
     flags.option("--checkpoint-every", options_->training.checkpoint_every,
                  "Sweeps between checkpoints");
+    if constexpr (kHasSides) {
+      rule_.declare(flags);
+      rule_.declare_adapt(flags);
+    }
     target_.declare(flags);
     inputs.declare(flags);
   }
@@ -56,17 +65,25 @@ class FitFlags {
     if (!warm_start_.empty()) options_->training.warm_start = Model::load(warm_start_);
   }
 
-  /// Reads the weights, and matches them to any target. `log` is empty for libsvm rows.
+  /// Reads the weights, and matches them to any target. `log` is empty for libsvm rows. A model
+  /// without sides gives the `checker` that decides whether to match.
   void weigh(Job& job, const RatingsView& log, std::int64_t rows, std::int64_t validation_rows,
-             Report& report) {
+             Report& report, const TargetFlags::Checker& checker = {}) {
     validation_weights_ =
         inputs.weights(job, validation_weights_path_, validation_rows, "--validation");
-    weights_ = target_.weights(job, inputs, log,
-                               inputs.weights(job, weights_path_, rows, train_path), report);
+    given_ = inputs.log_weights(job, weights_path_, rows, train_path);
+    weights_ = target_.weights(job, inputs, log, given_.weights, checker, report);
     // Under a memory limit, the model gets all the room.
     if (job.context().memory_limit() != 0) weights_ = Array(weights_.to_vector());
     options_->weights = weights_;
     options_->training.validation_weights = validation_weights_;
+    if constexpr (kHasSides) {
+      weigh_sides(job);
+    } else if (!given_.user_weights.empty() || !given_.item_weights.empty()) {
+      job.warn(weights_path_ +
+               " has weights for the sides of a factorization; this model uses only its column "
+               "'weight'");
+    }
   }
 
   /// Saves the model, and adds the fit to `report`. `used` holds the options as they were used.
@@ -79,6 +96,13 @@ class FitFlags {
       fitted.model.save(output_);
     }
     add_fit(report, fitted.report, used, job.json());
+    if constexpr (kHasSides) {
+      if (const auto& choice = fitted.report.adaptation) {
+        report.update(adaptation_report(*choice, fitted.model.predicts_ratings(), job.json()));
+      } else if (fitted.model.weighting().any()) {
+        report["weighting"] = as_flags(fitted.model.weighting());
+      }
+    }
     report["output"] = output_;
   }
 
@@ -87,6 +111,24 @@ class FitFlags {
   Inputs inputs;
 
  private:
+  static constexpr bool kHasSides = requires(Options options) { options.adapt; };
+
+  void weigh_sides(Job& job) {
+    options_->user_weights = given_.user_weights;
+    options_->item_weights = given_.item_weights;
+    options_->adapt = rule_.serve();
+    options_->target = target_.target();
+    options_->weighting = rule_.rule(job);
+    if (options_->adapt && !options_->tune) {
+      job.refuse(RuleFlags::names(), "fixes the weighting that --adapt would choose");
+    }
+    if (!target_.matched()) return;
+    if (!given_.user_weights.empty() || !given_.item_weights.empty()) {
+      throw InvalidInput(weights_path_ + " has weights for each side, which a matching would miss");
+    }
+    if (!options_->weighting) options_->weighting.emplace();
+  }
+
   Options* options_;
   std::string output_;
   std::string weights_path_;
@@ -94,6 +136,8 @@ class FitFlags {
   std::string warm_start_;
   std::string checkpoint_;
   TargetFlags target_;
+  RuleFlags rule_;
+  LogWeights given_;
   Array<float> weights_;
   std::vector<float> validation_weights_;
 };

@@ -22,6 +22,27 @@ DataFile open_with(Job& job, const std::string& path, ReadOptions options) {
   return DataFile(path, std::move(options));
 }
 
+// The other flags describe the data. Weights usually come from `weigh`, in its own dialect.
+DataFile open_weights(Job& job, const std::string& path) {
+  return open_with(job, path, {.threads = job.threads()});
+}
+
+std::vector<float> lined_up(Job& job, std::vector<float> weights, const std::string& path,
+                            std::int64_t rows, const std::string& rows_path) {
+  if (job.communicator() != nullptr) {
+    try {
+      return reshare(job.context(), weights, rows);
+    } catch (const InvalidInput& error) {
+      throw InvalidInput(fmt::format("{} does not fit {}: {}", path, rows_path, error.what()));
+    }
+  }
+  if (std::ssize(weights) != rows) {
+    throw InvalidInput(fmt::format("{} has {} weights, but {} has {} rows", path, weights.size(),
+                                   rows_path, rows));
+  }
+  return weights;
+}
+
 }  // namespace
 
 void Inputs::declare(Flags& flags) {
@@ -81,6 +102,19 @@ RatingLog Inputs::pairs(Job& job, const std::string& path) const {
   return open_with(job, path, std::move(chosen)).ratings();
 }
 
+RatingLog Inputs::target(Job& job, const std::string& path) const {
+  const DataFile file = open(job, path);
+  try {
+    return file.ratings();
+  } catch (const InvalidInput& error) {
+    // Standard input cannot be read again, and processes might not all fail alike.
+    if (path == "-" || job.communicator() != nullptr) throw;
+    RatingLog rows = pairs(job, path);
+    job.warn(fmt::format("the target's values are not used: {}", error.what()));
+    return rows;
+  }
+}
+
 LibsvmRows Inputs::labelled(Job& job, const std::string& path) const {
   LibsvmRows rows = open(job, path).libsvm();
   if (rows.labels.empty()) throw InvalidInput(path + " has no labels");
@@ -95,21 +129,19 @@ Table Inputs::table(Job& job, const std::string& path,
 std::vector<float> Inputs::weights(Job& job, const std::string& path, std::int64_t rows,
                                    const std::string& rows_path) const {
   if (path.empty()) return {};
-  // The other flags describe the data. Weights usually come from `weigh`, in its own dialect.
-  const ReadOptions chosen = {.threads = job.threads(), .communicator = job.communicator()};
-  std::vector<float> weights = open_with(job, path, chosen).weights();
-  if (job.communicator() != nullptr) {
-    try {
-      return reshare(job.context(), weights, rows);
-    } catch (const InvalidInput& error) {
-      throw InvalidInput(fmt::format("{} does not fit {}: {}", path, rows_path, error.what()));
-    }
+  return lined_up(job, open_weights(job, path).weights(), path, rows, rows_path);
+}
+
+LogWeights Inputs::log_weights(Job& job, const std::string& path, std::int64_t rows,
+                               const std::string& rows_path) const {
+  if (path.empty()) return {};
+  LogWeights all = open_weights(job, path).log_weights();
+  for (Array<float>* column : {&all.weights, &all.user_weights, &all.item_weights}) {
+    const bool absent = locate_share(job.context(), column->size()).total == 0;
+    if (absent && column != &all.weights) continue;
+    *column = Array(lined_up(job, column->to_vector(), path, rows, rows_path));
   }
-  if (std::ssize(weights) != rows) {
-    throw InvalidInput(fmt::format("{} has {} weights, but {} has {} rows", path, weights.size(),
-                                   rows_path, rows));
-  }
-  return weights;
+  return all;
 }
 
 }  // namespace tare::cli

@@ -27,6 +27,8 @@ class Inputs {
   RatingLog rated(Job& job, const std::string& path) const;
   /// A log without its values, which may be missing: rows to predict.
   RatingLog pairs(Job& job, const std::string& path) const;
+  /// A sample of the rows to serve, with its values if it has them all.
+  RatingLog target(Job& job, const std::string& path) const;
   /// libsvm rows that must have labels.
   LibsvmRows labelled(Job& job, const std::string& path) const;
   Table table(Job& job, const std::string& path,
@@ -34,6 +36,9 @@ class Inputs {
   /// One weight for each of the `rows` rows of the file `rows_path`; none if `path` is empty.
   std::vector<float> weights(Job& job, const std::string& path, std::int64_t rows,
                              const std::string& rows_path) const;
+  /// Likewise, with the file's columns for the sides of a factorization.
+  LogWeights log_weights(Job& job, const std::string& path, std::int64_t rows,
+                         const std::string& rows_path) const;
 
   DateOrder date_order() const { return given_.date_order; }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <future>
 #include <optional>
@@ -39,6 +40,9 @@ class Job {
   std::uint64_t seed() const { return seed_; }
   bool json() const { return json_; }
   bool given(const std::string& flag) const { return flags_->given(flag); }
+  bool given_any(const std::vector<std::string>& flags) const {
+    return std::ranges::any_of(flags, [&](const std::string& flag) { return given(flag); });
+  }
   /// Throws `InvalidInput` for the first of `flags` that was given, as in "--rate needs sgd".
   void refuse(const std::vector<std::string>& flags, std::string_view reason) const;
   /// Likewise, but only warns: for a setting that changes nothing, yet does no harm.

@@ -29,13 +29,14 @@ const Names<MatchMethod>& match_method_names() {
 void MatchingFlags::declare(Flags& flags, const std::string& prefix) {
   flags.heading("Bins");
   flags.option("--coordinates", coordinate_names,
-               "What to match in a rating log, of t, dt, us, ms, ut and un; us*ms crosses two. By "
+               "What to match in a rating log, of t, dt, us, ms, ut, un, age, place and value; "
+               "us*ms crosses two. By "
                "default t, us and ms");
   flags.option("--bins", binning_.bins, "The most bins for a numeric column or coordinate");
   flags.choice("--binning", binning_.binning, binning_names,
                "Bins of equal counts, or equal widths");
   flags.option("--edges", edges_, "Cut points in place of --bins, as in 'age=18,30,65;hours=40'");
-  flags.option("--time-unit", binning_.time_unit, "Seconds in one step of t, dt, ut and un");
+  flags.option("--time-unit", binning_.time_unit, "Seconds in one step of t, dt, ut, un and age");
 
   flags.heading("Matching");
   flags.option(
@@ -65,6 +66,14 @@ void MatchingFlags::declare_limits(Flags& flags) {
 
 std::vector<std::string> MatchingFlags::bin_flags() {
   return {"--coordinates", "--bins", "--binning", "--edges", "--time-unit"};
+}
+
+std::vector<std::string> MatchingFlags::soft_flags() {
+  std::vector<std::string> flags = bin_flags();
+  flags.insert(flags.end(),
+               {"--lambda", "--max-weight", "--min-weight", "--keep-total", "--drop-unreachable",
+                "--distance", "--match-solver", "--match-tolerance", "--match-max-passes"});
+  return flags;
 }
 
 CoordinateOptions MatchingFlags::coordinate_options() const {

@@ -24,6 +24,8 @@ class MatchingFlags {
   /// Follows `declare`, in a command that has the slack, KS and probabilistic methods.
   void declare_limits(Flags& flags);
   static std::vector<std::string> bin_flags();
+  /// All that `declare` gives under the prefix "match-".
+  static std::vector<std::string> soft_flags();
 
   /// The flags as options. Throws `InvalidInput` if --edges is malformed.
   CoordinateOptions coordinate_options() const;

@@ -2,32 +2,63 @@
 
 #include <utility>
 
+#include "tare/candidates.hpp"
+
+#include "verdict_report.hpp"
+
 namespace tare::cli {
 
 void TargetFlags::declare(Flags& flags) {
   flags.heading("Weighing in the same run");
   flags.input("--target", path_,
-              "Recent rows to match TRAIN to; any --weights are the base weights", Need::optional);
+              "A sample of the rows to serve. The weighting is chosen for it, unless a flag below "
+              "fixes one; any --weights are the base weights",
+              Need::optional);
   matching_.declare(flags, "match-");
 }
 
 Array<float> TargetFlags::weights(Job& job, const Inputs& inputs, const RatingsView& log,
-                                  std::vector<float> given, Report& report) {
+                                  Array<float> given, const Checker& checker, Report& report) {
   if (path_.empty()) {
-    constexpr std::string_view kReason = "shapes the matching, so it needs --target";
-    job.refuse(MatchingFlags::bin_flags(), kReason);
-    job.refuse({"--lambda", "--max-weight", "--min-weight", "--keep-total", "--drop-unreachable",
-                "--distance", "--match-solver", "--match-tolerance", "--match-max-passes"},
-               kReason);
-    return Array(std::move(given));
+    job.refuse(MatchingFlags::soft_flags(), "shapes the matching, so it needs --target");
+    return given;
   }
   if (log.user_count == 0) throw InvalidInput("--target needs a log; with libsvm, give --weights");
+  target_ = inputs.target(job, path_);
   matching_.options.base_weights = given;
-  const Matching matching =
-      matching_.match(job, matching_.coordinates(job, log, inputs.pairs(job, path_)));
+  matched_ = job.given_any(MatchingFlags::soft_flags());
+  if (!matched_)
+    return checker ? checked_weights(job, log, given, checker(target_), report) : given;
+  const Matching matching = matching_.match(job, matching_.coordinates(job, log, target_));
   report["effective_size"] = matching.effective_size;
   report["balance"] = balance_report(matching);
   return matching.weights;
+}
+
+std::optional<RatingsView> TargetFlags::target() const {
+  return path_.empty() ? std::nullopt : std::optional<RatingsView>(target_);
+}
+
+// Each candidate costs a whole fit, so there are few.
+Array<float> TargetFlags::checked_weights(Job& job, const RatingsView& log,
+                                          const Array<float>& given, const Learner& learner,
+                                          Report& report) const {
+  Context& context = job.context();
+  const Coordinates shift = matching_.coordinates(job, log, target_);
+  MatchingSearch search{.match = matching_.match_options(job)};
+  search.match.lambda = {kDefaultLambda};
+  Candidates candidates = matching_candidates(context, shift, search);
+  if (learner.squared && learner.scores_target) {
+    candidates.list.push_back(value_candidates(context, log, target_, search).front());
+  }
+  const Verdict verdict = validate(context, shift, learner, candidates,
+                                   {.repeats = 1, .base_weights = given, .seed = job.seed()});
+  job.warn(verdict.warnings);
+  const bool weighted = !verdict.weights.empty();
+  report["weighting"] =
+      weighted ? as_flags(verdict.candidates.front().label, "--coordinates") : "unweighted";
+  report.update(choice_report(verdict.finding, verdict.gain, verdict.standard_error, weighted));
+  return weighted ? verdict.weights : given;
 }
 
 }  // namespace tare::cli

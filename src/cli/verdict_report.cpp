@@ -4,7 +4,7 @@
 #include <cctype>
 #include <cmath>
 
-#include "flags.hpp"
+#include "rule_flags.hpp"
 
 namespace tare::cli {
 namespace {
@@ -42,9 +42,52 @@ Report verdict_report(const Verdict& verdict) {
           {"summary", summary_of(verdict)}};
 }
 
+Report choice_report(Finding finding, double gain, double standard_error, bool weighted) {
+  const std::string change =
+      fmt::format("{} the error by {:.0f} +/- {:.0f} basis points", gain > 0 ? "lowers" : "raises",
+                  std::abs(gain), standard_error);
+  std::string summary = "No weighting helps, so none is used.";
+  if (weighted) {
+    summary = fmt::format(
+        "On rows that did not pick it, the weighting {}{}.", change,
+        finding == Finding::helps ? "" : ": too little to be sure, but it scored best and is used");
+  } else if (standard_error > 0) {
+    summary += fmt::format(" The best {}.", change);
+  }
+  return {{"gain", gain},
+          {"standard_error", standard_error},
+          {"verdict", name_of(finding_names, finding)},
+          {"summary", summary}};
+}
+
+Report adaptation_report(const Adaptation& choice, bool rated, bool json) {
+  Report report{{"weighting", as_flags(choice.weighting)}};
+  if (choice.scored_rows > 0) {
+    report["chosen_on"] = {
+        {"rows", choice.scored_rows},
+        {"from", choice.held_out ? name_of(serve_names(), *choice.held_out) : "target"},
+        {"measure", rated ? "RMSE" : "1 - NDCG at 20"},
+        {"unweighted", choice.unweighted_error}};
+    if (choice.weighting.any()) report["chosen_on"]["weighted"] = choice.candidates.front().error;
+  }
+  report.update(
+      choice_report(choice.finding, choice.gain, choice.standard_error, choice.weighting.any()));
+  if (!json) return report;
+  report["candidates"] = Report::array();
+  for (const TriedWeighting& tried : choice.candidates) {
+    report["candidates"].push_back({{"weighting", as_flags(tried.weighting)},
+                                    {"error", tried.error},
+                                    {"gain", tried.gain},
+                                    {"standard_error", tried.standard_error}});
+  }
+  return report;
+}
+
 std::string as_flags(const CandidateLabel& label, const std::string& names_flag) {
-  std::string flags = "--method " + label.method;
-  if (!label.coordinates.empty()) {
+  // A rule's own flags say all that there is to say.
+  const bool is_rule = label.method == "decay";
+  std::string flags = is_rule ? "" : "--method " + label.method;
+  if (!label.coordinates.empty() && !is_rule) {
     flags += fmt::format(" {} {}", names_flag,
                          shell_word(fmt::format("{}", fmt::join(label.coordinates, ","))));
   }
@@ -52,7 +95,7 @@ std::string as_flags(const CandidateLabel& label, const std::string& names_flag)
     std::ranges::replace(name, '_', '-');
     flags += fmt::format(" --{} {}", name, fmt::join(values, ","));
   }
-  return flags;
+  return is_rule ? flags.substr(1) : flags;
 }
 
 }  // namespace tare::cli

@@ -109,7 +109,8 @@ TEST_P(FitAtScale, MatchesAndTrainsUnderALimitThatTheLogExceeds) {
   if (emulated()) GTEST_SKIP() << "the ratings must outweigh the factors";
   write_logs(400, 300);
   const std::string fit =
-      "fit mf train.csv --weights w.csv --target recent.csv --rank 2 --iterations 2 -o ";
+      "fit mf train.csv --weights w.csv --target recent.csv --lambda 100 --rank 2 --iterations 2 "
+      "-o ";
   run_json(fit + "whole.tare");
   run_json(fit + "limited.tare --memory-limit 600K");
   expect_near("limited.tare", "whole.tare");

@@ -74,7 +74,7 @@ TEST_P(VerdictCommands, DemoRunsOnAGeneratedLog) {
   // The ratings' noise, with their rounding to stars, has a standard deviation near 0.65.
   EXPECT_GT(demo["rmse_unweighted"], 0.6);
   EXPECT_LT(demo["rmse_unweighted"], 0.85);
-  EXPECT_LT(demo["balance"][0]["after"], demo["balance"][0]["before"]);
+  EXPECT_EQ(demo["verdict"], "helps");
 }
 
 TEST_P(VerdictCommands, ValidateNamesFlagsThatReproduceItsWeights) {

@@ -99,7 +99,7 @@ TEST_P(WeighTest, RakesToMarginsOrMeansAndCopiesIds) {
 }
 
 TEST_P(WeighTest, MatchesLogsAndWeighsNewRowsByASavedModel) {
-  const auto report = run_json("weigh log.csv recent.csv -o w.csv");
+  const auto report = run_json("weigh log.csv recent.csv --method soft -o w.csv");
   EXPECT_EQ(report["balance"][0]["column"], "t");
   run_json("weigh log.csv recent.csv --coordinates us --lambda inf --save m.tare -o w.csv");
   EXPECT_TRUE(all_near(weights(), {2. / 3, 2. / 3, 2. / 3, 2}, 1e-5));

@@ -38,7 +38,10 @@ class FitFactors final : public Command {
                   {"items", log.item_ids.size()}};
     // Matching and training share one upload, unless they may have to stream or to deal the rows.
     std::optional<ResidentRatings> resident;
-    if (context.memory_limit() == 0 && context.process_count() == 1) resident.emplace(context, log);
+    if (job.given_any(MatchingFlags::soft_flags()) && context.memory_limit() == 0 &&
+        context.process_count() == 1) {
+      resident.emplace(context, log);
+    }
     const RatingsView rows = resident ? RatingsView(*resident) : RatingsView(log);
     fit_.weigh(job, rows, log.size(), validation.size(), report);
 
@@ -75,7 +78,7 @@ class FitFactors final : public Command {
 
 CommandEntry fit_mf_command() {
   return {"fit mf", "Biased matrix factorization of ratings",
-          "tare fit mf train.csv --weights weights.csv --rank 64 -o movies.tare",
+          "tare fit mf train.csv --adapt next --rank 64 -o movies.tare",
           std::make_shared<FitFactors<MfOptions, fit_mf>>()};
 }
 
@@ -87,7 +90,7 @@ CommandEntry fit_svdpp_command() {
 
 CommandEntry fit_pu_command() {
   return {"fit pu", "Matrix completion from clicks, plays or purchases",
-          "tare fit pu plays.csv --rank 128 --tune -o music.tare",
+          "tare fit pu plays.csv --rank 128 --adapt future -o music.tare",
           std::make_shared<FitFactors<PuOptions, fit_pu>>()};
 }
 

@@ -120,7 +120,9 @@ class FitFm final : public Command {
       options_.training.validation = validation;
     }
     Report report{{"rows", log.size()}};
-    fit_.weigh(job, log, log.size(), validation.size(), report);
+    fit_.weigh(job, log, log.size(), validation.size(), report, [&](const RatingsView& target) {
+      return fm_learner(job.context(), log, target, options_);
+    });
     return finish(job, report, fit_fm(job.context(), log, options_));
   }
 

@@ -126,7 +126,9 @@ class FitImc final : public Command {
       options_.training.validation = validation;
     }
     report = {{"rows", log.size()}, {"users", log.user_ids.size()}, {"items", log.item_ids.size()}};
-    fit_.weigh(job, log, log.size(), validation.size(), report);
+    fit_.weigh(job, log, log.size(), validation.size(), report, [&](const RatingsView& target) {
+      return imc_learner(job.context(), log, target, {users.view(), items.view()}, options_);
+    });
     return fit_imc(job.context(), log, {users.view(), items.view()}, options_);
   }
 

@@ -36,6 +36,7 @@ RatingLog parse_history(Job& job, const std::vector<std::string>& entries, const
     }
     log.users.push_back(log.user_ids.add(kNewUser));
     log.items.push_back(log.item_ids.add(item));
+    log.times.push_back(log.size());  // Only their order matters.
     if (value) log.values.push_back(*value);
   }
   if (!log.values.empty() && std::ssize(log.values) != log.size()) {
@@ -89,7 +90,7 @@ class Recommend final : public Command {
     flags.option("--users", users_, "Recommend to each of these");
     flags.flag("--all", all_, "Recommend to every user");
     flags.option("--history", history_,
-                 "Recommend to a new user with these items, as A,B or A:5,B:2");
+                 "Recommend to a new user with these items, the latest last, as A,B or A:5,B:2");
     flags.option("-k,--count", options_.count, "Items for each user");
     flags.output("-o,--output", output_, "Write user,rank,item,score as CSV", Need::optional);
     flags.flag("--include-seen", options_.include_seen, "Keep a user's own items");

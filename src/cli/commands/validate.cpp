@@ -8,6 +8,7 @@
 #include "matching_flags.hpp"
 #include "ratio_flags.hpp"
 #include "verdict_report.hpp"
+#include "weigh/sides.hpp"
 
 namespace tare::cli {
 namespace {
@@ -32,6 +33,7 @@ class Validate final : public Command {
     flags.input("TARGET", target_path_, "A sample of the rows that the model will serve");
     flags.output("-o,--output", output_,
                  "Write the weights to use: the best, or ones if none gains", Need::optional);
+    flags.output("--plot", plot_path_, "Draw each candidate's gain as SVG", Need::optional);
     flags.choice("--method", method_, methods, "The weighting to try");
     flags.flag("--means", means_, "Match the columns' means in place of their histograms");
     flags.option("--strengths", matching_search_.strengths,
@@ -47,6 +49,7 @@ class Validate final : public Command {
     samples_.declare(flags);
     matching_.declare(flags, kMatchPrefix);
     matching_.declare_limits(flags);
+    rule_.declare(flags);
     ratio_.declare(flags);
     inputs_.declare(flags);
   }
@@ -64,13 +67,18 @@ class Validate final : public Command {
     options_.target_weights = samples_.target_weights;
     options_.seed = job.seed();
 
-    const Verdict verdict =
-        validate(job.context(), shift, learner, candidates(job, shift), options_);
+    const Candidates tried = candidates(job, shift, learner);
+    const Verdict verdict = validate(job.context(), shift, learner, tried, options_);
     job.warn(verdict.warnings);
-    if (verdict.scored_target && weighs_by_label(shift)) {
+    if (verdict.scored_target && !tried.list.front().weigh_toward && weighs_by_label(shift)) {
       job.warn("the weights see the target's labels that score them, so the gain is too high");
     }
-    if (!output_.empty()) write_weights(verdict, shift.front().source_bins().size());
+    if (!output_.empty()) write_weights(job, verdict, learner, shift.front().source_bins().size());
+    if (!plot_path_.empty()) {
+      const std::string name = std::filesystem::path(train_path_).filename().string();
+      plot_candidates(plot_path_, verdict,
+                      fmt::format("Weightings of {}, for {}", name, learner_.name()));
+    }
     return report_of(verdict);
   }
 
@@ -91,15 +99,25 @@ class Validate final : public Command {
   }
 
   bool weighs_by_label(const Coordinates& shift) {
+    if (on_logs_) {
+      return std::ranges::any_of(shift, [](const Coordinate& coordinate) {
+        return coordinate.name().find("value") != std::string::npos;
+      });
+    }
     if (learner_.label.empty()) return false;
     const std::string& label = samples_.source().column(learner_.label).name;
     return std::ranges::find(shift, label, &Coordinate::name) != shift.end();
   }
 
-  Coordinates coordinates(Job& job) {
+  CoordinateOptions binning_options() const {
     CoordinateOptions binning = matching_.coordinate_options();
     binning.categorical = samples_.categorical;
     binning.target_weights = samples_.target_weights;
+    return binning;
+  }
+
+  Coordinates coordinates(Job& job) {
+    const CoordinateOptions binning = binning_options();
     if (on_logs_) {
       const RatingLog& log = samples_.source().log();
       return rating_coordinates(job.context(), log, samples_.target().log(),
@@ -110,7 +128,41 @@ class Validate final : public Command {
                              columns, binning);
   }
 
-  Candidates candidates(Job& job, const Coordinates& shift) {
+  // A rule's flags alone fix the one candidate. Beside a method's, they apply to each of its own.
+  Candidates candidates(Job& job, const Coordinates& shift, const Learner& learner) {
+    const std::optional<LogWeighting> rule = rule_.rule(job);
+    const bool has_method = job.given_any({"--method", "--means", "--strengths", "--half-life"}) ||
+                            job.given_any(MatchingFlags::soft_flags());
+    if (rule && !has_method) return {{decay_candidate(*rule)}};
+    Candidates all = method_candidates(job, shift);
+    if (rule) {
+      const CandidateLabel extra = decay_candidate(*rule).label;
+      for (Candidate& candidate : all.list) {
+        candidate.weighting = *rule;
+        std::ranges::copy(extra.settings, std::back_inserter(candidate.label.settings));
+      }
+      all.combine = nullptr;
+    }
+    if (rule || !learner.takes_weighting || !is_open_search(job) || !on_logs_) return all;
+    const RatingLog& log = samples_.source().log();
+    if (learner.squared && learner.scores_target && !options_.ignore_target_labels) {
+      std::ranges::copy(by_value(job), std::back_inserter(all.list));
+    }
+    return log.times.empty() ? all : decay_candidates(job.context(), log.times, all);
+  }
+
+  bool is_open_search(const Job& job) const {
+    return !job.given_any({"--method", "--lambda", "--coordinates", "--means", "--half-life"});
+  }
+
+  std::vector<Candidate> by_value(Job& job) {
+    CoordinateOptions binning = binning_options();
+    std::erase_if(binning.edges, [](const auto& edges) { return edges.first != "value"; });
+    return value_candidates(job.context(), samples_.source().log(), samples_.target().log(),
+                            matching_search_, binning);
+  }
+
+  Candidates method_candidates(Job& job, const Coordinates& shift) {
     Context& context = job.context();
     if (const auto method = named(ratio_method_names(), method_)) return ratios(job, *method);
     if (method_ == "recency") return {decays(job)};
@@ -125,11 +177,11 @@ class Validate final : public Command {
         only.label.coordinates.push_back(coordinate.name());
       return {{only}};
     }
-    Candidates all = matching_candidates(context, shift, matching_search_);
-    const bool open_search =
-        !job.given("--method") && !job.given("--lambda") && !job.given("--coordinates");
+    const bool values_alone = on_logs_ && shift.size() == 1 && shift.front().name() == "value";
+    Candidates all = values_alone ? Candidates{by_value(job)}
+                                  : matching_candidates(context, shift, matching_search_);
     if (job.given("--half-life") ||
-        (open_search && on_logs_ && !samples_.source().log().times.empty())) {
+        (is_open_search(job) && on_logs_ && !samples_.source().log().times.empty())) {
       for (const Candidate& decay : decays(job)) all.list.push_back(decay);
     }
     return all;
@@ -181,10 +233,14 @@ class Validate final : public Command {
                             ratio_search_);
   }
 
-  void write_weights(const Verdict& verdict, std::int64_t rows) {
-    if (!verdict.weights.empty()) return samples_.write_weights(output_, verdict.weights);
-    const bool has_base = !samples_.base_weights.empty();
-    samples_.write_weights(output_, has_base ? samples_.base_weights : std::vector<float>(rows, 1));
+  void write_weights(Job& job, const Verdict& verdict, const Learner& learner, std::int64_t rows) {
+    Array<float> weights = verdict.weights;
+    if (weights.empty()) {
+      const bool has_base = !samples_.base_weights.empty();
+      weights = Array(has_base ? samples_.base_weights : std::vector<float>(rows, 1));
+    }
+    if (!learner.takes_weighting) return samples_.write_weights(output_, weights);
+    write_with_sides(job, samples_, output_, weights, verdict.weighting, !learner.squared);
   }
 
   Report report_of(const Verdict& verdict) const {
@@ -198,13 +254,15 @@ class Validate final : public Command {
            {"standard_error", result.standard_error},
            {"effective_size", result.effective_size}});
     }
-    Report report{{"learner", learner_.name()},
-                  {"measure", learner_.error_name()},
-                  {"scored", verdict.scored_target ? "target" : "held out"},
-                  {"scored_rows", verdict.scored_rows},
-                  {"unweighted_error", verdict.unweighted_error},
-                  {"candidates", rows},
-                  {"best", verdict.weights.empty() ? Report("unweighted") : rows[0]["weighting"]}};
+    Report report{
+        {"learner", learner_.name()},
+        {"measure", learner_.error_name()},
+        {"scored", verdict.scored_target ? "target" : "held out"},
+        {"scored_rows", verdict.scored_rows},
+        {"unweighted_error", verdict.unweighted_error},
+        {"candidates", rows},
+        {"best", verdict.weights.empty() && !verdict.weighting.any() ? Report("unweighted")
+                                                                     : rows[0]["weighting"]}};
     report.update(verdict_report(verdict));
     return report;
   }
@@ -212,6 +270,7 @@ class Validate final : public Command {
   std::string train_path_;
   std::string target_path_;
   std::string output_;
+  std::string plot_path_;
   std::string method_ = "soft";
   bool means_ = false;
   bool on_logs_ = false;
@@ -222,6 +281,7 @@ class Validate final : public Command {
   LearnerFlags learner_;
   Samples samples_;
   MatchingFlags matching_;
+  RuleFlags rule_;
   RatioFlags ratio_;
   Inputs inputs_;
 };

@@ -5,6 +5,7 @@
 #include "command.hpp"
 #include "weigh/family.hpp"
 #include "weigh/review.hpp"
+#include "weigh/sides.hpp"
 
 namespace tare::cli {
 namespace {
@@ -33,7 +34,9 @@ class Weigh final : public Command {
     flags.input("SOURCE", source_path_, "The rows to weigh: a table or a rating log");
     flags.input("TARGET", target_path_, "The rows that they should resemble", Need::optional);
     flags.output("-o,--output", output_, "Where to write one weight for each row of SOURCE");
-    flags.choice("--method", method_, names, "How to weigh");
+    flags.choice("--method", method_, names,
+                 "How to weigh. With no such flag, the weights of a rating log are chosen as by "
+                 "'fit --target'");
     flags.flag("--raw", matching_.options.raw, "Do not scale the weights to mean 1");
     flags.output("--save", save_path_, "Also write a model that can weigh new rows",
                  Need::optional);
@@ -44,6 +47,8 @@ class Weigh final : public Command {
     matching_.declare(flags);
     matching_.declare_limits(flags);
     for (const auto& family : families_) family->declare(flags);
+    rule_.declare(flags);
+    rule_.declare_adapt(flags);
     review_.declare(flags, samples_);
     inputs_.declare(flags);
   }
@@ -70,7 +75,12 @@ class Weigh final : public Command {
     report["output"] = output_;
     report.update(review_.examine(request(job), weighed));
 
-    samples_.write_weights(output_, weighting.weights);
+    if (weighed.sides) {
+      write_with_sides(job, samples_, output_, weighting.weights, *weighed.sides,
+                       !samples_.source().is_rated());
+    } else {
+      samples_.write_weights(output_, weighting.weights);
+    }
     if (!job.leads()) return report;
     review_.plot(title());
     if (!save_path_.empty()) weighed.save(save_path_);
@@ -96,6 +106,15 @@ class Weigh final : public Command {
     }
   }
 
+  // The flags that ask for one of the methods, or shape its weights.
+  std::vector<std::string> method_flags() const {
+    std::vector<std::string> all{"--method", "--raw", "--save", "--flatten", "--clip-quantile"};
+    for (const auto& family : families_) {
+      std::ranges::copy(family->flags(), std::back_inserter(all));
+    }
+    return all;
+  }
+
   Weighed fit(Job& job) {
     if (!history_path_.empty()) throw InvalidInput("--history applies to --load only");
     MethodFamily& family = **std::ranges::find_if(families_, [&](const auto& candidate) {
@@ -104,12 +123,26 @@ class Weigh final : public Command {
     refuse_flags_other_than(job, family.flags(), "--method " + method_);
     samples_.open(job, inputs_, source_path_, target_path_);
     matching_.options.base_weights = samples_.base_weights;
-    return family.weigh(request(job));
+    const std::optional<LogWeighting> rule = rule_.rule(job);
+    if (rule_.serve())
+      job.refuse(RuleFlags::names(), "fixes the weighting that --adapt would choose");
+    if (!job.given_any(method_flags()) &&
+        (rule || rule_.serve() || (samples_.has_target() && samples_.are_logs(job)))) {
+      method_ = rule ? "rule" : "chosen";
+      return weigh_by_rule(request(job), rule, rule_.serve());
+    }
+    job.refuse({"--adapt", "--value-weights", "--value-edges"},
+               "does not go with another weighting");
+    if (rule) job.refuse({"--save"}, "cannot store weights for a side; a fit's model does");
+    Weighed weighed = family.weigh(request(job));
+    weighed.sides = rule;
+    return weighed;
   }
 
   Weighed apply_saved(Job& job) {
     refuse_flags_other_than(job, {"--max-weight", "--min-weight"}, "--load");
-    job.refuse({"TARGET", "--method", "--raw", "--save"}, "does not apply to --load");
+    job.refuse({"TARGET", "--method", "--raw", "--save", "--adapt"}, "does not apply to --load");
+    job.refuse(RuleFlags::names(), "does not apply to --load");
     const std::unique_ptr<SavedWeighting> model = load_weighting(load_path_);
     samples_.open(job, inputs_, source_path_, history_path_, model->categorical_columns());
     return {model->apply(request(job))};
@@ -126,6 +159,7 @@ class Weigh final : public Command {
   std::string history_path_;
   Samples samples_;
   MatchingFlags matching_;
+  RuleFlags rule_;
   Review review_;
   Inputs inputs_;
 };

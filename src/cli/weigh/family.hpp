@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct Weighed {
   Coordinates
       coordinates;       ///< The bins to measure the balance on; none to use the tables' columns.
   bool bounded = false;  ///< Whether the weights keep to --max-weight and --min-weight already.
+  std::optional<LogWeighting> sides;  ///< The decays, if the file gets a column for each side.
 };
 
 /// Some of the values of --method, with their flags.

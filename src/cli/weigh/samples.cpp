@@ -35,6 +35,12 @@ bool is_row_id(Sample& source, const Column& column, const Sample& target, const
                                          : source.counts_rows(column) && target.counts_rows(other);
 }
 
+Column weight_column(std::string name, View<float> weights) {
+  Column cells{.name = std::move(name)};
+  for (const float weight : weights.to_vector()) cells.numbers.push_back(shortest(weight));
+  return cells;
+}
+
 }  // namespace
 
 void Sample::locate(std::int64_t rows) {
@@ -156,9 +162,19 @@ const std::vector<std::string>& Samples::columns(Job& job) {
 
 void Samples::write_weights(const std::string& path, View<float> weights) {
   if (id_column.empty()) return write_column(source().context(), path, "weight", weights);
-  Column cells{.name = "weight"};
-  for (const float weight : weights.to_vector()) cells.numbers.push_back(shortest(weight));
-  write_table(source().context(), path, {{source().column(id_column), std::move(cells)}});
+  write_table(source().context(), path,
+              {{source().column(id_column), weight_column("weight", weights)}});
+}
+
+void Samples::write_weights(const std::string& path, const LogWeights& weights) {
+  if (id_column.empty()) return write_log_weights(source().context(), path, weights);
+  const auto side = [&](std::string name, const Array<float>& own) {
+    return weight_column(std::move(name), own.empty() ? weights.weights : own);
+  };
+  write_table(
+      source().context(), path,
+      {{source().column(id_column), weight_column("weight", weights.weights),
+        side("user_weight", weights.user_weights), side("item_weight", weights.item_weights)}});
 }
 
 Samples::Shared Samples::shared_columns() {

@@ -25,6 +25,8 @@ class Sample {
   /// Both throw `InvalidInput` if the file has no rows.
   const Table& table();
   const RatingLog& log();
+  /// Whether the log has values, in any share.
+  bool is_rated() { return !in_every_share(log().values.empty()); }
   /// Where the share lies in the file, once it is read.
   const SharePlace& place() const { return place_; }
   /// Throws `InvalidInput`, naming the file, if there is no such column.
@@ -78,6 +80,7 @@ class Samples {
   const std::vector<std::string>& named_columns() const { return named_columns_; }
   /// Writes a weight for each source row, after its id if --id was given.
   void write_weights(const std::string& path, View<float> weights);
+  void write_weights(const std::string& path, const LogWeights& weights);
 
   std::vector<std::string> categorical;
   std::string id_column;
