@@ -1,4 +1,5 @@
-// The main job: weigh a rating log toward recent rows, and train on it. The README shows this code.
+// The main job: choose the weights that serve each user's next ratings best, and train under them.
+// The README shows this code.
 
 #include <iostream>
 
@@ -9,14 +10,13 @@ int main(int argc, char** argv) try {
 
   tare::Context context;  // A GPU if one is usable, and otherwise the CPU.
   const auto log = tare::read_ratings(argv[1]);
-  const auto recent = tare::read_ratings(argv[2]);
-
-  const auto coordinates = tare::rating_coordinates(context, log, recent, {"t", "us", "ms"});
-  const auto match = tare::soft_match(context, coordinates, {.lambda = {10}, .max_weight = 20});
-  const auto [model, report] = tare::fit_mf(context, log, {.rank = 64, .weights = match.weights});
-
-  std::cout << "RMSE " << tare::evaluate_ratings(context, model, recent).rmse << '\n';
+  const auto [model, report] = tare::fit_mf(context, log, {.rank = 64, .adapt = tare::Serve::next});
   model.save("movies.tare");
+
+  const tare::Adaptation& choice = report.adaptation.value();
+  std::clog << "Gain " << choice.gain << " +/- " << choice.standard_error << " basis points\n";
+  std::cout << "RMSE " << tare::evaluate_ratings(context, model, tare::read_ratings(argv[2])).rmse
+            << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -28,6 +28,13 @@ def write_csv(path: Path, header: str, rows: Iterable[Row]) -> None:
             print(*row, sep=",", file=file)
 
 
+def write_timed(parts: dict[str, list[Row]], stem: Path) -> None:
+    """Writes the parts as they are, and as STEM-pu without their ratings."""
+    for name, rows in parts.items():
+        write_csv(Path(f"{stem}.{name}.csv"), "user,item,rating,time", rows)
+        write_csv(Path(f"{stem}-pu.{name}.csv"), "user,item,time", ([*row[:2], row[3]] for row in rows))
+
+
 def hold_out_latest(ratings: list[Row], stem: Path) -> None:
     """Test on each user's last five ratings, or on half of a short history."""
     by_user: dict[str, list[Row]] = defaultdict(list)
@@ -39,13 +46,41 @@ def hold_out_latest(ratings: list[Row], stem: Path) -> None:
         kept = max(len(history) - 5, (len(history) + 1) // 2)
         parts["train"].extend(history[:kept])
         parts["test"].extend(history[kept:])
+    write_timed(parts, stem)
+
+
+def hold_out_future(ratings: list[Row], stem: Path) -> None:
+    """Test on everything from the time at which the log's last tenth begins."""
+    start = sorted(int(rating[3]) for rating in ratings)[9 * len(ratings) // 10]
+    parts: dict[str, list[Row]] = {"train": [], "test": []}
+    for rating in ratings:
+        parts["test" if int(rating[3]) >= start else "train"].append(rating)
+    write_timed(parts, stem)
+
+
+def timed_logs(data: Path, out: Path) -> None:
+    purchases = read_rows(data / "amazon-beauty/train.csv")[1:]
+    logs = {
+        "ml100k": read_rows(data / "ml-100k/u.data"),
+        "mlsmall": read_rows(data / "ml-latest-small/ratings.csv", ",")[1:],
+        "beauty": [[user, item, "1", time] for user, item, time in purchases],
+    }
+    for name, ratings in logs.items():
+        hold_out_latest(ratings, out / f"{name}-latest")
+        hold_out_future(ratings, out / f"{name}-after")
+
+
+def coat(data: Path, out: Path) -> None:
+    """Users chose what to rate in training. A twentieth of their ratings of random coats is the target."""
+    parts: dict[str, list[Row]] = {"train": [], "target": [], "test": []}
+    for source in ("train", "test"):
+        for user, stars in enumerate(read_rows(data / f"coat/{source}.ascii")):
+            for item, rating in enumerate(stars):
+                in_target = source == "test" and crc32(f"{user},{item}".encode()) % 20 == 0
+                if rating != "0":
+                    parts["target" if in_target else source].append([str(user), str(item), rating])
     for name, rows in parts.items():
-        write_csv(Path(f"{stem}.{name}.csv"), "user,item,rating,time", rows)
-
-
-def movielens_latest(data: Path, out: Path) -> None:
-    hold_out_latest(read_rows(data / "ml-100k/u.data"), out / "ml100k-latest")
-    hold_out_latest(read_rows(data / "ml-latest-small/ratings.csv", ",")[1:], out / "mlsmall-latest")
+        write_csv(out / f"coat.{name}.csv", "user,item,rating", rows)
 
 
 def census_encoder(cells: list[str], first_index: int) -> dict[str, str]:
@@ -122,7 +157,8 @@ def filmtrust(data: Path, out: Path) -> None:
 
 
 RECIPES: list[Callable[[Path, Path], None]] = [
-    movielens_latest,
+    timed_logs,
+    coat,
     lastfm,
     filmtrust,
     adult_pu,
