@@ -1,8 +1,8 @@
 # ccache spares a second checkout, or a return to an earlier commit, the compiles that it has seen.
 find_program(TARE_CCACHE ccache)
 if(TARE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${TARE_CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${TARE_CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TARE_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
 # Applies the project's language level, warnings and sanitizers to one target.
@@ -47,4 +47,25 @@ function(tare_unite_folders target)
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
+endfunction()
+
+# Under TARE_UNITY_BUILD, replaces the .cu files of the list that have no private names by one file.
+# They only instantiate shared kernels, which takes less time than nvcc needs for the headers.
+function(tare_unite_instantiations list)
+  if(NOT TARE_UNITY_BUILD)
+    return()
+  endif()
+  set(united ${CMAKE_CURRENT_BINARY_DIR}/instantiations.cu)
+  set(sources ${united})
+  foreach(source IN LISTS ${list})
+    file(STRINGS ${source} private REGEX "^namespace {")
+    if(private)
+      list(APPEND sources ${source})
+    else()
+      cmake_path(RELATIVE_PATH source)
+      string(APPEND includes "#include \"${source}\"\n")
+    endif()
+  endforeach()
+  file(CONFIGURE OUTPUT ${united} CONTENT "${includes}")
+  set(${list} ${sources} PARENT_SCOPE)
 endfunction()

@@ -6,9 +6,13 @@ function(tare_configure_library_part target)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
     CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
     INTERPROCEDURAL_OPTIMIZATION OFF)  # `seal` needs machine code.
-  # fmt is compiled in, so that applications do not need it. The emulator build is never shipped.
-  target_link_libraries(${target} PRIVATE
-                        $<IF:$<STREQUAL:${TARE_BACKEND},emulator>,fmt::fmt,fmt::fmt-header-only>)
+  # fmt is compiled in, so that applications do not need it: once, in src/core/fmt_code.cpp. Clang
+  # drops a destructor of fmt 9 from that file, and so compiles fmt wherever it is used.
+  target_include_directories(${target} SYSTEM PRIVATE
+                             $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_definitions(${target} PRIVATE FMT_HEADER_ONLY=1)
+  endif()
 endfunction()
 
 # Joins objects and archives into one object, whose only global symbols are the public API.
@@ -42,7 +46,6 @@ function(tare_add_libraries)
 
   if(TARE_BACKEND STREQUAL "emulator")
     target_sources(tare PRIVATE ${objects})
-    target_link_libraries(tare PRIVATE fmt::fmt)
     return()
   endif()
   if(TARE_BACKEND STREQUAL "cuda")

@@ -18,6 +18,8 @@ foreach(source IN LISTS sources)
              COMMAND ${PROJECT_SOURCE_DIR}/tests/run-example $<TARGET_FILE:example-${name}>)
     set_tests_properties(Examples.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300
                          ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+  else()
+    set_target_properties(example-${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
 endforeach()
 

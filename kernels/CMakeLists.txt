@@ -1,5 +1,6 @@
 file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
 file(GLOB gpu_sources CONFIGURE_DEPENDS */*.cu)
+tare_unite_instantiations(gpu_sources)
 
 add_library(tare_kernels OBJECT ${host_sources})
 tare_configure_library_part(tare_kernels)
