@@ -59,8 +59,7 @@ struct TriedWeighting {
 
 /// How a weighting was chosen. The error is the RMSE, or 1 - NDCG at 20 for positive-only data.
 struct Adaptation {
-  /// The choice. It is the first of `candidates` if that gains over two of its standard errors, or
-  /// over one while `gain` is positive too. Otherwise it is empty.
+  /// The choice: the first of `candidates`, or empty if the evidence for that is too weak.
   LogWeighting weighting;
   /// `helps` if the gain is over two standard errors, `hurts` if every candidate loses by that
   /// much.

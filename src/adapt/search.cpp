@@ -268,6 +268,15 @@ Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
   return estimate(rows, splice(rows, picked_on(Half::second), picked_on(Half::first)));
 }
 
+// The best candidate's own gain has the luck of many tries in it, while the cross-validated one
+// falls short, since each pick saw half of the users. In standard errors, they must average over 1.
+bool worth_using(const Estimate& best, const Estimate& picked) {
+  const auto in_errors = [](const Estimate& e) {
+    return e.standard_error > 0 ? -e.mean / e.standard_error : 0;
+  };
+  return best.pessimistic() < 0 && in_errors(best) + in_errors(picked) > 2;
+}
+
 }  // namespace
 
 Adaptation search_weightings(Context& context, Queue& queue, const std::vector<TrialSplit>& splits,
@@ -303,10 +312,7 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
   result.standard_error = scale.standard_error(picked);
   if (!enough_clusters(search.rows(), result.warnings)) return result;
   result.finding = decide(picked, estimates);
-  // A gain of one standard error may be the luck of many tries, so the halves must bear it out.
-  const Estimate& first = estimates.front();
-  if (result.finding == Finding::helps || first.mean < -2 * first.standard_error ||
-      (first.pessimistic() < 0 && picked.mean < 0)) {
+  if (result.finding == Finding::helps || worth_using(estimates.front(), picked)) {
     result.weighting = result.candidates.front().weighting;
   }
   return result;
