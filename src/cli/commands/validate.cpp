@@ -165,7 +165,10 @@ class Validate final : public Command {
   Candidates method_candidates(Job& job, const Coordinates& shift) {
     Context& context = job.context();
     if (const auto method = named(ratio_method_names(), method_)) return ratios(job, *method);
-    if (method_ == "recency") return {decays(job)};
+    const bool only_half_life =
+        job.given("--half-life") &&
+        !job.given_any({"--method", "--strengths", "--lambda", "--coordinates"});
+    if (method_ == "recency" || only_half_life) return {decays(job)};
     if (means_) return {{means(job, *named(match_method_names(), method_))}};
     matching_search_.match = matching_.match_options(job);
     if (const MatchMethod method = *named(match_method_names(), method_);
