@@ -26,6 +26,7 @@ using namespace detail;
 constexpr int kTrialSweeps = 6;
 // A smaller target says less about decays than the log's own latest rows do.
 constexpr Index kFewestTargetRows = 2000;
+constexpr double kMostTrainedOn = 0.25;  // Of a target's rows.
 
 template <class Options>
 constexpr bool kPositiveOnly = std::is_same_v<Options, PuOptions>;
@@ -121,13 +122,13 @@ class FactorJob {
               : "the log has no times and the target no ratings, so there is no weighting to try");
       return result;
     }
-    if (target_ && serve_ && !worth_scoring(*target_)) target_.reset();
-    const std::vector<TrialSplit> splits = make_splits();
+    std::vector<std::string> warnings;
+    const std::vector<TrialSplit> splits = make_splits(warnings);
     if (splits.empty()) {
-      result.warnings.emplace_back(
-          target_ ? "no row of the target can be scored, so no weighting was tried"
-                  : "the log is too small, or has too few times, to try a weighting on");
-      return result;
+      warnings.emplace_back(
+          serve_ ? "the log is too small, or has too few times, to try a weighting on"
+                 : "the target cannot be scored, so no weighting was tried");
+      return {.warnings = warnings};
     }
     Options trial = options_;
     if (trial.solver == Solver::sgd) trial.solver = Solver::automatic;
@@ -139,6 +140,7 @@ class FactorJob {
         },
         /*by_value=*/target_ && !kPositiveOnly<Options>);
     if (!target_) result.held_out = serve_;
+    result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
     return result;
   }
 
@@ -164,7 +166,8 @@ class FactorJob {
     Options plain = without_adapting(options_);
     plain.weights = view_of(log_.queue(), weights);
     plain.keep_seen = plain.keep_seen || (sided && plain.training.validation);
-    auto [trained, report] = train_factors(context_, log_.view(), plain, tuning_error(weighting));
+    auto [trained, report] =
+        train_factors(context_, log_.view(), plain, tuning_error(weighting, warnings));
     FactorData model = trained.data();
     model.weighting = weighting;
     if (sided) {
@@ -200,11 +203,25 @@ class FactorJob {
     model.seen_users.reset();
   }
 
-  bool worth_scoring(const TargetRows& target) const {
-    if (target.entries.users.size() >= kFewestTargetRows) return true;
-    if constexpr (kPositiveOnly<Options>) return false;
-    const TrialSplit split = make_split(/*all_rows=*/false);
-    return split.usable() && ValueShift(log_.queue(), split).evident();
+  // The split that scores the target. Drops the target if the log's own rows are the better test.
+  std::optional<TrialSplit> target_split(bool all_rows, std::vector<std::string>& warnings) {
+    if (!target_) return std::nullopt;
+    TrialSplit split = make_split(all_rows);
+    if (split.usable() && worth_scoring(split, warnings)) return split;
+    target_.reset();
+    return std::nullopt;
+  }
+
+  // Rows that were trained on would reward whichever weights learn them by heart.
+  bool worth_scoring(const TrialSplit& split, std::vector<std::string>& warnings) const {
+    if (const double share = split.share_trained_on(log_.queue()); share > kMostTrainedOn) {
+      warnings.push_back(
+          fmt::format("{:.0f}% of the target's pairs are in the training log, so it is not scored",
+                      100 * share));
+      return false;
+    }
+    return !serve_ || split.held.users.size() >= kFewestTargetRows ||
+           (!kPositiveOnly<Options> && ValueShift(log_.queue(), split).evident());
   }
 
   LogWeighting inherited(std::vector<std::string>& warnings) const {
@@ -227,11 +244,14 @@ class FactorJob {
   }
 
   // Few users of a small log are active on both sides of a cut in time. Earlier cuts add more.
-  std::vector<TrialSplit> make_splits() const {
+  std::vector<TrialSplit> make_splits(std::vector<std::string>& warnings) {
     constexpr std::size_t kEnoughUsers = 400;
     constexpr int kMostCuts = 4;
-    const int cuts = !target_ && serve_ == Serve::future ? kMostCuts : 1;
     std::vector<TrialSplit> splits;
+    if (auto split = target_split(/*all_rows=*/false, warnings))
+      splits.push_back(std::move(*split));
+    if (target_ || !serve_) return splits;
+    const int cuts = serve_ == Serve::future ? kMostCuts : 1;
     std::size_t users = 0;
     for (int cut = 0; cut < cuts && users < kEnoughUsers; ++cut) {
       TrialSplit split = make_split(/*all_rows=*/false, cut);
@@ -272,10 +292,13 @@ class FactorJob {
   }
 
   // Null where tuning has only its usual split to go by.
-  TrialError<Options> tuning_error(const LogWeighting& weighting) const {
-    if (!options_.tune || !(serve_ || target_)) return {};
-    const auto split = std::make_shared<const TrialSplit>(make_split(/*all_rows=*/true));
-    if (!split->usable()) return {};
+  TrialError<Options> tuning_error(const LogWeighting& weighting,
+                                   std::vector<std::string>& warnings) {
+    if (!options_.tune) return {};
+    std::optional<TrialSplit> rows = target_split(/*all_rows=*/true, warnings);
+    if (!rows && serve_) rows = make_split(/*all_rows=*/true);
+    if (!rows || !rows->usable()) return {};
+    const auto split = std::make_shared<const TrialSplit>(std::move(*rows));
     return [this, split, weighting](const Options& options) {
       Queue& queue = log_.queue();
       const TrialFit fit = train_trial(

@@ -7,6 +7,7 @@
 
 #include "adapt/trial.hpp"
 #include "core/host_arrays.hpp"
+#include "ranking/ranking.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
@@ -240,6 +241,14 @@ TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
   if (chosen.empty() || total_weight(queue, kept.entries.entries()) == 0) return;
   take_scored(queue, scorable, chosen, plan, *this);
   describe_scored(queue, chosen, plan, *this);
+}
+
+double TrialSplit::share_trained_on(Queue& queue) const {
+  const UserItems seen(queue, own.entries.users, own.entries.items, held.user_count);
+  const UserItems wanted(queue, held.users, held.items, held.user_count);
+  const Index repeats = reduce(queue, wanted.users.size(),
+                               kernels::CountExcluded{wanted.users, wanted.sets(), seen.sets()});
+  return static_cast<double>(repeats) / static_cast<double>(held.users.size());
 }
 
 }  // namespace tare::detail

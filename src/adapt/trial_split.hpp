@@ -47,6 +47,8 @@ struct TrialSplit {
 
   /// Whether there is anything to train on and to score.
   bool usable() const { return kept.entries.users.size() > 0 && !scored.ratios.empty(); }
+  /// The share of the scored rows whose user and item also meet in a kept row.
+  double share_trained_on(Queue& queue) const;
 
   DatedBuffers kept;
   /// The users that a candidate solves for: each one's number in `kept`, or `kUnknown`.

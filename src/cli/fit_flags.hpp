@@ -78,6 +78,12 @@ class FitFlags {
     options_->weights = weights_;
     options_->training.validation_weights = validation_weights_;
     if constexpr (kHasSides) {
+      if (rule_.serve() && log.size() > 0 && log.times.empty()) {
+        throw InvalidInput(
+            "--adapt needs times, and " + train_path +
+            " has none. Name them with --log-columns; or give as --target some rated rows that are "
+            "like those to serve; or train without weights");
+      }
       weigh_sides(job);
     } else if (!given_.user_weights.empty() || !given_.item_weights.empty()) {
       job.warn(weights_path_ +

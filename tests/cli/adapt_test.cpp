@@ -100,7 +100,7 @@ TEST_P(AdaptCommands, ModelsWithoutSidesCheckTheirMatching) {
 
 TEST_P(AdaptCommands, RefuseWhatWouldBeIgnored) {
   folder.write("undated.csv", "user,item,rating\na,x,1\nb,y,2\n");
-  EXPECT_TRUE(refuses("fit mf undated.csv --adapt next -o m.tare", "give as the target"));
+  EXPECT_TRUE(refuses("fit mf undated.csv --adapt next -o m.tare", "give as --target"));
   EXPECT_TRUE(refuses(fit + "--adapt next --user-half-life 2 -o m.tare", "--adapt would choose"));
   EXPECT_TRUE(refuses(fit + "--user-floor 0.2 -o m.tare", "needs --user-half-life"));
   EXPECT_TRUE(refuses(fit + "--adapt next --target recent.csv -o m.tare", "not both"));

@@ -186,9 +186,21 @@ TEST_P(Adapting, CutsTheLogAsATargetWithoutRatingsLooks) {
   EXPECT_EQ(cut_for(split_after(log, std::ranges::max(log.times) - 20 * 86400)), Serve::future);
 }
 
+TEST_P(Adapting, DoesNotScoreATargetThatIsPartOfTheLog) {
+  TARE_SKIP_IF_EMULATED();
+  const RatingLog log = reference::drifting_log(450, 30, 16, 0);
+  const RatingLog latest = select_rows(log, split_latest(log, 5), Part::held_out);
+  small.target = latest;
+  const Adaptation choice = choose_weighting(context(), log, small);
+  EXPECT_EQ(choice.held_out, Serve::next);
+  EXPECT_NE(choice.finding, Finding::helps);
+  EXPECT_TRUE(contains(choice.warnings.at(0), "100% of the target's pairs"));
+}
+
 TEST_P(Adapting, TunesOnTheTarget) {
   TARE_SKIP_IF_EMULATED();
-  const auto [past, next] = drifting(2);
+  const RatingLog log = reference::drifting_log(450, 30, 16, 2);
+  const auto [past, next] = PastAndNext(log, split_latest(log, 5));
   small.tune = true;
   small.l2_exponent = 0;
   small.target = next;
