@@ -106,7 +106,7 @@ TEST_P(Adapting, ScoresACandidateAsAFitWould) {
   expect_same(fit_mf, small, by_rmse);
   expect_same(fit_svdpp, SvdppOptions{.rank = 2, .iterations = 3, .l2 = 0.5F}, by_rmse);
 
-  RatingLog clicks = fashion_log(450, 90, 30);
+  RatingLog clicks = fashion_log(450, 300, 30);
   const PastAndNext late(clicks, split_after(clicks, 80 * 86400));
   PuOptions settings{.rank = 3, .iterations = 3, .target = late.next};
   const Adaptation choice = choose_weighting(context(), late.past, settings);
