@@ -31,6 +31,7 @@ std::uint64_t key_of(std::string_view name) {
 Ids Ids::numbered(std::int32_t count) {
   Ids ids;
   ids.reserve(count);
+  detail::make_room(1, ids.ends_, std::max(count, 0));
   constexpr std::int32_t kBatch = 1024;
   std::array<std::array<char, 10>, kBatch> digits;
   std::vector<std::string_view> names;

@@ -92,8 +92,13 @@ ModelWriter::ModelWriter(const std::filesystem::path& path, std::string_view kin
 }
 
 void ModelWriter::write(std::string_view bytes) {
-  checksum_ = extend_checksum(checksum_, bytes);
-  file_.write(bytes);
+  // The checksum leaves a piece in the cache for the write.
+  constexpr std::size_t kPieceBytes = 512 << 10;
+  for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+    const std::string_view piece = bytes.substr(done, kPieceBytes);
+    checksum_ = extend_checksum(checksum_, piece);
+    file_.write(piece);
+  }
 }
 
 void ModelWriter::put_header(std::string_view name, ElementType type, std::uint64_t bytes) {

@@ -1,5 +1,6 @@
 #include "models/factorization/factorization.hpp"
 
+#include <future>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,7 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
 void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) {
   const Orientation& rows = matrix.by_user;
   std::vector<Index> offsets(rows.first + 1);
+  offsets.reserve(rows.totals.size() + 1);
   const Index entries = rows.columns.size() + std::ssize(rows.streamed.columns);
   model.seen_items = filled_array<std::int32_t>(queue.threads(), entries, [&](std::int32_t* items) {
     rows.for_each_block(queue, [&](const RowBlock& block) {
@@ -158,11 +160,18 @@ double Factorization::penalty(const Side& side) const {
 
 FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& item_space,
                                    bool keep_seen) const {
+  // Many ids take one thread as long as the arrays take all the others.
+  constexpr std::int32_t kManyIds = 100'000;
+  const bool beside = queue.threads() > 1 && user_space.count >= kManyIds;
+  auto user_ids =
+      std::async(beside ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                 [&] { return std::make_shared<const Ids>(ids_of(user_space)); });
   FactorData data{.rank = static_cast<int>(users.factors.columns),
                   .objective = objective,
-                  .users = download_side(queue, users, user_space),
+                  .users = download_side(queue, users, {}),
                   .items = download_side(queue, items, item_space)};
   if (keep_seen) download_seen(queue, matrix, data);
+  data.users.ids = user_ids.get();
   return data;
 }
 
