@@ -54,7 +54,7 @@ struct SerialSgd {
   Index stride;
   std::vector<double> table;
   std::vector<double> biases;
-  std::vector<Decay> decays;
+  std::vector<kernels::Decay> decays;
 };
 
 void expect_serial_sweep(Queue& queue, int rank, int run_length, int cells) {
