@@ -118,15 +118,11 @@ struct RateSortedPairs {
   Span<float> confidences;
   TARE_HOST_DEVICE void operator()(Index pair) const {
     const Index end = pair + 1 < starts.size() ? starts[pair + 1] : order.size();
-    double count = 0;
-    double total = 0;
+    PairEvents events;
     for (Index i = starts[pair]; i < end; ++i) {
-      const double weight = weights.empty() ? 1 : weights[order[i]];
-      count += weight * (values.empty() ? 1 : values[order[i]]);
-      total += weight;
+      events.add(values.empty() ? 1 : values[order[i]], weights.empty() ? 1 : weights[order[i]]);
     }
-    confidences[pair] =
-        static_cast<float>(rule(count, total / static_cast<double>(end - starts[pair])));
+    confidences[pair] = events.confidence(rule);
   }
 };
 

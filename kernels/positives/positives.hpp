@@ -34,20 +34,25 @@ struct RateCells {
   TARE_HOST_DEVICE void operator()(Index first) const {
     marks[first] = 0;
     if (first == cells.size() || (first > 0 && cells[first - 1] == cells[first])) return;
-    double count = 0;
-    double total_weight = 0;
-    double rows = 0;
+    PairEvents events;
     for (Index i = first; i < cells.size() && cells[i] == cells[first]; ++i) {
-      const double weight = weights.empty() ? 1 : weights[order[i]];
-      const double events = weight * (values.empty() ? 1 : values[order[i]]);
-      if (events == 0) continue;
-      count += events;
-      total_weight += weight;
-      rows += 1;
+      events.add(values.empty() ? 1 : values[order[i]], weights.empty() ? 1 : weights[order[i]]);
     }
-    if (rows == 0) return;
-    confidences[first] = static_cast<float>(rule(count, total_weight / rows));
+    confidences[first] = events.confidence(rule);
     marks[first] = confidences[first] > 0 ? 1 : 0;
+  }
+};
+
+/// events = trained x values, and ratios = side / trained. Empty `values` are all 1.
+struct SplitSideWeights {
+  Span<const float> values;
+  Span<const float> trained;
+  Span<const float> side;
+  Span<float> events;
+  Span<float> ratios;
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    events[i] = trained[i] * (values.empty() ? 1 : values[i]);
+    ratios[i] = trained[i] > 0 ? side[i] / trained[i] : 0;
   }
 };
 

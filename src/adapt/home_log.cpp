@@ -116,7 +116,8 @@ void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
   };
   // The weights are freed once they are sorted.
   const auto solve = [&](const auto& side_weights, bool by_item) {
-    const WeighedSide entries = sort_side(model, settings, side_weights(), by_item);
+    const WeighedSide entries =
+        sort_side(model, settings, trained.entries, side_weights(), by_item);
     solve_side(model, settings, entries, by_item);
   };
   if (weighting.items.any() || team().any(!given.items.empty())) solve(item_weights, true);
@@ -124,11 +125,14 @@ void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
 }
 
 WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& settings,
-                               Span<const float> weights, bool by_item) const {
-  Entries entries = rows().under(weights).entries;
+                               const Entries& trained, Span<const float> weights,
+                               bool by_item) const {
+  Entries entries = trained;
+  entries.weights = weights;
   EntryBuffers pairs;
   if (!model.objective.biased) {
-    pairs = merge_positives(placement_, entries, model.objective.confidence);
+    const SidePositives side(queue(), trained, weights, model.objective.confidence);
+    pairs = merge_positives(placement_, side.rows, side.rule);
     entries = pairs.entries();
   }
   const ModelShape shape{entries.user_count, entries.item_count, model.rank, settings.exact,

@@ -48,7 +48,7 @@ class HomeLog {
 
  private:
   WeighedSide sort_side(const FactorData& model, const HalfStepSettings& settings,
-                        Span<const float> weights, bool by_item) const;
+                        const Entries& trained, Span<const float> weights, bool by_item) const;
   void solve_side(FactorData& model, const HalfStepSettings& settings, const WeighedSide& entries,
                   bool by_item) const;
 

@@ -270,11 +270,14 @@ Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
 
 // The best candidate's own gain has the luck of many tries in it, while the cross-validated one
 // falls short, since each pick saw half of the users. In standard errors, they must average over 1.
-bool worth_using(const Estimate& best, const Estimate& picked) {
+// The strengths of one matching are too few tries for luck to count.
+bool worth_using(const std::vector<Estimate>& ranked, const Estimate& picked) {
+  const Estimate& best = ranked.front();
   const auto in_errors = [](const Estimate& e) {
     return e.standard_error > 0 ? -e.mean / e.standard_error : 0;
   };
-  return best.pessimistic() < 0 && in_errors(best) + in_errors(picked) > 2;
+  return best.pessimistic() < 0 &&
+         (ranked.size() < kValuePowers.size() || in_errors(best) + in_errors(picked) > 2);
 }
 
 }  // namespace
@@ -312,7 +315,7 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
   result.standard_error = scale.standard_error(picked);
   if (!enough_clusters(search.rows(), result.warnings)) return result;
   result.finding = decide(picked, estimates);
-  if (result.finding == Finding::helps || worth_using(estimates.front(), picked)) {
+  if (result.finding == Finding::helps || worth_using(estimates, picked)) {
     result.weighting = result.candidates.front().weighting;
   }
   return result;

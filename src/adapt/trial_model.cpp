@@ -4,12 +4,13 @@
 
 #include "adapt/trial.hpp"
 #include "models/factorization/held_out.hpp"
+#include "models/factorization/positives.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
 
 SortedSide::SortedSide(Queue& queue, const Entries& rows, const Objective& objective)
-    : queue_(queue), values_(rows.values) {
+    : queue_(queue), rows_(rows) {
   kernels::Groups groups = group_by_user(queue, rows);
   order_ = clone(queue, groups.order);
   Entries unweighted = rows;
@@ -35,8 +36,10 @@ SortedSide::SortedSide(Queue& queue, const Entries& rows, const Objective& objec
 const WeighedSide& SortedSide::under(Span<const float> weights) {
   const Span<float> sorted = side_.rows.weights;
   if (rule_) {
+    const SidePositives side(queue_, rows_, weights, *rule_);
     for_each(queue_, sorted.size(),
-             kernels::RateSortedPairs{order_, pair_starts_, values_, weights, *rule_, sorted});
+             kernels::RateSortedPairs{order_, pair_starts_, side.rows.values, side.rows.weights,
+                                      side.rule, sorted});
   } else if (weights.empty()) {
     for_each(queue_, sorted.size(), kernels::Fill<float>{sorted, 1});
   } else {

@@ -28,7 +28,7 @@ class SortedSide {
 
  private:
   Queue& queue_;
-  Span<const float> values_;
+  Entries rows_;
   std::optional<kernels::ConfidenceRule> rule_;
   Buffer<kernels::Position> order_;
   Buffer<kernels::Position> pair_starts_;

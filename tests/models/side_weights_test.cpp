@@ -234,6 +234,31 @@ TEST_P(SideWeights, SolveTheItemsAndThenTheUsers) {
   }
 }
 
+TEST_P(SideWeights, ScaleALogarithmicConfidence) {
+  const std::vector<float> side =
+      log_weights(context(), log, decays, {base}).user_weights.to_vector();
+  std::map<std::pair<int, int>, std::pair<double, double>> counts;  // As trained, and on the side.
+  for (std::int64_t row = 0; row < log.size(); ++row) {
+    auto& [trained, sided] = counts[{log.users[row], log.items[row]}];
+    trained += base[row] * log.values[row];
+    sided += side[row] * log.values[row];
+  }
+  RatingLog pairs;
+  for (const auto& [pair, count] : counts) {
+    pairs.users.push_back(pair.first);
+    pairs.items.push_back(pair.second);
+    pairs.values.push_back(
+        static_cast<float>(std::log2(1 + count.first) * count.second / count.first));
+  }
+  const auto [model, report] =
+      fit_pu(context(), log, {.rank = 2, .weights = base, .iterations = 2, .user_weights = side});
+  const SideRows expected =
+      naive_half_step(pairs.users, pairs.items, pairs.values, std::vector<float>(pairs.size(), 1),
+                      log.user_ids.size(), items_in(model),
+                      {.alpha = *report.options.alpha, .l2 = *report.options.l2, .exponent = 1});
+  EXPECT_TRUE(all_near(flat(users_in(model)), flat(expected), 2e-4));
+}
+
 TEST_P(SideWeights, SurviveAFile) {
   const TemporaryFolder folder;
   const MfOptions ruled{.rank = 2, .iterations = 2, .l2 = 0.5F, .weighting = rule};

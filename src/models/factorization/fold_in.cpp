@@ -53,20 +53,17 @@ History usable_rows(Queue& queue, const RatingsView& log, const IdSpace& users,
   return kept;
 }
 
-/// Multiplies in the weights that the model's own rows had on this side.
-void weigh_as_trained(Queue& queue, const FactorData& model, bool for_users,
-                      const std::vector<std::int64_t>& row_times, EntryBuffers& rows,
-                      std::vector<std::string>& warnings) {
+/// The weights that the model's decay for this side gives the rows, or none.
+Buffer<float> decay_as_trained(Queue& queue, const FactorData& model, bool for_users,
+                               const std::vector<std::int64_t>& row_times, const EntryBuffers& rows,
+                               std::vector<std::string>& warnings) {
   const LogWeighting& weighting = model.weighting;
-  if (!weighting.value_weights.empty()) {
-    rows.weights = clone(queue, weights_by_value(queue, rows.entries(), weighting));
-  }
   const Decay& decay = for_users ? weighting.users : weighting.items;
-  if (!decay.any()) return;
+  if (!decay.any()) return {};
   if (row_times.empty()) {
     warnings.emplace_back(
         "the model weighs recent rows more, but the history has no times, so all count alike");
-    return;
+    return {};
   }
   const Buffer<std::int64_t> times = upload(queue, row_times);
   DecayOrigin origin = model.decay_origin;
@@ -75,10 +72,10 @@ void weigh_as_trained(Queue& queue, const FactorData& model, bool for_users,
                        for_users ? std::nullopt : std::optional(origin.latest));
   const Buffer<Age> ages = scale.ages(queue, times);
   const DatedRows dated{for_users ? rows.entries() : rows.entries().transposed(), ages, scale};
-  rows.weights = for_users ? weights_by_place(queue, Team(), dated.entries,
-                                              places_from_end(queue, Team(), dated), decay)
-                           : weights_by_age(queue, Team(), dated, decay,
-                                            from_origin ? &origin.scale : nullptr);
+  return for_users
+             ? weights_by_place(queue, Team(), dated.entries, places_from_end(queue, Team(), dated),
+                                decay)
+             : weights_by_age(queue, Team(), dated, decay, from_origin ? &origin.scale : nullptr);
 }
 
 /// Uploads the rows, with the targets and weights that training would have given them.
@@ -98,9 +95,17 @@ EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_user
                     upload(queue, history.weights),
                     row_count,
                     column_count};
-  weigh_as_trained(queue, model, for_users, history.times, rows, warnings);
-  if (model.objective.biased) return rows;
-  EntryBuffers pairs = merge_positives(queue, rows.entries(), model.objective.confidence);
+  if (!model.weighting.value_weights.empty()) {
+    rows.weights = clone(queue, weights_by_value(queue, rows.entries(), model.weighting));
+  }
+  Buffer<float> decayed = decay_as_trained(queue, model, for_users, history.times, rows, warnings);
+  if (model.objective.biased) {
+    if (!decayed.empty()) rows.weights = std::move(decayed);
+    return rows;
+  }
+  const SidePositives side(queue, rows.entries(), decayed.empty() ? rows.weights : decayed,
+                           model.objective.confidence);
+  EntryBuffers pairs = merge_positives(queue, side.rows, side.rule);
   require(!pairs.users.empty(), "no usable row of the history has a positive count");
   return pairs;
 }

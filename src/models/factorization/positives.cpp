@@ -98,6 +98,20 @@ EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
   return pairs;
 }
 
+SidePositives::SidePositives(Queue& queue, const Entries& trained, Span<const float> side,
+                             const kernels::ConfidenceRule& trained_rule)
+    : rows(trained), rule(trained_rule) {
+  rows.weights = side;
+  rule.weighs_result = rule.form == Confidence::logarithmic;
+  if (!rule.weighs_result || trained.weights.empty()) return;
+  events_ = {queue, rows.size()};
+  ratios_ = {queue, rows.size()};
+  for_each(queue, rows.size(),
+           kernels::SplitSideWeights{trained.values, trained.weights, side, events_, ratios_});
+  rows.values = events_;
+  rows.weights = ratios_;
+}
+
 // The log itself leaves the device once its pairs are known.
 EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, View<float> weights,
                             const kernels::ConfidenceRule& rule,

@@ -17,6 +17,22 @@ namespace tare::detail {
 EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
                              const kernels::ConfidenceRule& rule);
 
+/// What to merge for a half-step under a side's weights. Those scale the confidence that a pair was
+/// trained with. Inside a logarithm, uneven weights would lower the mean confidence, and so act as
+/// another alpha and penalty whatever the rows' times.
+struct SidePositives {
+  /// Borrows the `trained` rows and `side`, which is empty only if their weights are.
+  SidePositives(Queue& queue, const Entries& trained, Span<const float> side,
+                const kernels::ConfidenceRule& trained_rule);
+
+  Entries rows;
+  kernels::ConfidenceRule rule;
+
+ private:
+  Buffer<float> events_;
+  Buffer<float> ratios_;
+};
+
 /// Checks a training log and its weights, and merges them so. Throws `InvalidInput` also if no pair
 /// is left.
 EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, View<float> weights,
