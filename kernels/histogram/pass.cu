@@ -60,10 +60,17 @@ __device__ void load_base(const float* base, Index first, int count,
     return;
   }
 #pragma unroll
+  for (int j = 0; j < kRowsPerLoad; ++j) weights[j] = j < count ? 1 : 0;
+  if (base == nullptr) return;
+#pragma unroll
   for (int j = 0; j < kRowsPerLoad; ++j) {
-    weights[j] = j >= count ? 0 : base == nullptr ? 1 : __ldg(base + first + j);
+    if (j < count) weights[j] = __ldg(base + first + j);
   }
 }
+
+// A division in float would be a subroutine, and 2 ulp are within the pass's error.
+__device__ float inverse_of(float base) { return base > 0 ? __fdividef(1, base) : 0; }
+__device__ double inverse_of(double base) { return base == 1 || base == 0 ? base : 1 / base; }
 
 template <class Real, Link kLink, Form kForm>
 __global__ void __launch_bounds__((kPassThreads<Real, kForm>), 1)
@@ -100,11 +107,14 @@ __global__ void __launch_bounds__((kPassThreads<Real, kForm>), 1)
     Real pack_dual = 0;
 #pragma unroll
     for (int j = 0; j < kRowsPerLoad; ++j) {
-      const RowWeight<Real> row = weigh_row<kLink, Real>(
-          values[j], kPlain ? 1 : base[j] * pass.base_scale, pass.floor, pass.cap);
+      // A row of base weight a is a times a row of weight 1, whose bounds are divided by a.
+      const Real a = kPlain ? 1 : base[j] * pass.base_scale;
+      const Real inverse = kPlain ? 1 : inverse_of(a);
+      const RowWeight<Real> row =
+          weigh_row<kLink, Real>(values[j], 1, pass.floor * inverse, pass.cap * inverse);
       const bool padding = kPlain && j >= count;
-      values[j] = padding ? 0 : row.weight;
-      if (!padding) pack_dual += row.dual;
+      values[j] = padding ? 0 : a * row.weight;
+      if (!padding) pack_dual += a * row.dual;
     }
     dual += pack_dual;
 
