@@ -46,6 +46,10 @@ std::string describe(const cudaDeviceProp& properties) {
 }
 
 GpuTraits traits_of(int device, const cudaDeviceProp& properties) {
+  constexpr int kOldest = 75;
+  if (10 * properties.major + properties.minor < kOldest) {
+    throw DeviceError("Tare needs sm_75 or later, and this is " + describe(properties));
+  }
   const DeviceScope scope(device);
   cudaFuncAttributes built{};
   const cudaError_t status =

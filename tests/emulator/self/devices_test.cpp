@@ -46,7 +46,7 @@ TEST(SeveralGpus, AreListedWithWhyEachIsUnusable) {
   const std::vector<DeviceInfo> devices = list_devices();
   ASSERT_EQ(devices.size(), 5);
   EXPECT_TRUE(!devices[1].usable && devices[2].usable && !devices[3].usable && devices[4].usable);
-  EXPECT_TRUE(contains(devices[1].description, "CMAKE_CUDA_ARCHITECTURES=61"));
+  EXPECT_TRUE(contains(devices[1].description, "needs sm_75 or later"));
   EXPECT_TRUE(contains(devices[3].description, "busy"));
   EXPECT_EQ(machine.current(), -1);
   EXPECT_ERROR(DeviceError, "the last GPU is cuda:3", result_on(4));
@@ -73,7 +73,7 @@ std::string warning_on(const emulator::Machine& described) {
 }
 
 TEST(AnUnusableGpu, DrawsAWarningWithTheCause) {
-  EXPECT_TRUE(contains(warning_on({.gpus = {{80}}, .built = {90}}), "no kernels for"));
+  EXPECT_TRUE(contains(warning_on({.gpus = {{80}}, .built = {90}}), "CMAKE_CUDA_ARCHITECTURES=80"));
   EXPECT_TRUE(contains(warning_on({.gpus = {{.busy = true}}}), "busy"));
   EXPECT_TRUE(contains(warning_on({.driver = 12040}),
                        "driver supports CUDA 12.4, and this build is for CUDA 13.1"));
