@@ -90,8 +90,9 @@ Array<double> LogValues::ratings(const LogRows& rows) const {
   const Array<float> values = rows.place(rows.values);
   constexpr float kGreatest = std::numeric_limits<float>::max();
   const auto bad = rows.find_outside(values, -kGreatest, kGreatest);
-  require(!bad.row.found(), "the value of row {} of the {} is {}", bad.row.index + 1, what,
-          bad.value);
+  if (bad.row.found()) {
+    refuse("the value of row {} of the {} is {}", bad.row.index + 1, what, bad.value);
+  }
   return rows.map<double>({values}, [&](const RowChunk& chunk, Span<double> out) {
     return kernels::WidenRatings{chunk[values], out};
   });
