@@ -47,7 +47,7 @@ TEST_P(AdaptCommands, FitReportsItsChoiceAsFlagsThatRepeatIt) {
 TEST_P(AdaptCommands, AHistorysOrderCounts) {
   run_json(fit + "--user-half-life 1 -o m.tare");
   const auto best = [&](const std::string& history) {
-    return run_json("recommend m.tare -k 1 --history " + history)["recommendations"][0]["score"];
+    return run_json("recommend m.tare -k 1 --history " + history)["items"][0]["score"];
   };
   EXPECT_GT(best("1:1,2:1,3:5,4:5").get<double>(), best("3:5,4:5,1:1,2:1").get<double>());
 }

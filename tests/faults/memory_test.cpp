@@ -197,7 +197,7 @@ TEST_P(NoRoom, InAdapting) {
   survives_fit("sides", SvdppOptions{.weighting = rule}, [&](Context& context, const auto& used) {
     return fit_svdpp(context, in.log, used);
   });
-  const FactorModel model = fit_pu(host, in.log, {.rank = 2, .weighting = rule}).model;
+  const FactorModel model = fit_mf(host, in.log, {.rank = 2, .weighting = rule}).model;
   survives("folding in", [&](Context& context) {
     return fold_in_users(context, model, in.log).model.user_factors().values.to_vector();
   });

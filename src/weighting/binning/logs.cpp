@@ -107,11 +107,13 @@ LogValues::Values LogValues::days_before_end() const {
   return {of_rows(log_), of_rows(others_)};
 }
 
-// The sort needs all rows at once, so it runs on the host if the device has no room.
+// The sort needs all rows at once, so it runs on the host if the device has no room, or if they
+// pass through the host anyway on their way to other processes.
 LogValues::Values LogValues::places() const {
   constexpr Index kBytesPerRow = 44;
+  const Index bytes = kBytesPerRow * (log_.size() + others_.size()) + Index{8} * users_.count;
   const std::shared_ptr<Queue> sorter =
-      log_.queue.has_room(kBytesPerRow * (log_.size() + others_.size()))
+      log_.team.alone() && log_.queue.has_room(bytes)
           ? log_.queue.shared_from_this()
           : kernels::open_cpu_queue({.threads = log_.queue.threads()});
   Queue& queue = *sorter;
