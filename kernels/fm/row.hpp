@@ -9,20 +9,22 @@
 
 namespace tare::kernels::fm {
 
-/// Neighbouring columns of a factor, which are read in one access.
+/// Columns of a factor that one lane holds.
 template <int Width>
 struct alignas(Width == 1 ? 4 : 16) Pack {
   float at[Width] = {};
 };
 
-/// How a row reaches the parameters when no one else's writes matter.
+/// How a row reaches the parameters when no one else's writes matter. The pack that stands for
+/// `column` of a factor of `stride` floats starts at `start(column)`.
 struct PlainAccess {
+  TARE_HOST_DEVICE static Index start(Index column) { return column; }
   template <int Width>
-  TARE_HOST_DEVICE static Pack<Width> load(const float* from) {
+  TARE_HOST_DEVICE static Pack<Width> load(const float* from, Index /*stride*/) {
     return *reinterpret_cast<const Pack<Width>*>(from);
   }
   template <int Width>
-  TARE_HOST_DEVICE static void add(float* to, const Pack<Width>& terms) {
+  TARE_HOST_DEVICE static void add(float* to, Index /*stride*/, const Pack<Width>& terms) {
     for (int t = 0; t < Width; ++t) to[t] += terms.at[t];
   }
 };
@@ -66,7 +68,7 @@ struct MachineRow {
   TARE_HOST_DEVICE float plus_linear(float score) const {
     for (Index e = begin + lane; e < end; e += lanes) {
       const float* weight = parameters + shape.linear(rows.columns[e]);
-      score += rows.values[e] * Access::template load<1>(weight).at[0];
+      score += rows.values[e] * Access::template load<1>(weight, 1).at[0];
     }
     return score;
   }
@@ -81,7 +83,8 @@ struct MachineRow {
   }
 
   TARE_HOST_DEVICE Pack<Width> factor(Index e, Index column) const {
-    return Access::template load<Width>(parameters + shape.factor(rows.columns[e]) + column);
+    return Access::template load<Width>(
+        parameters + shape.factor(rows.columns[e]) + Access::start(column), shape.stride());
   }
 
   // Each entry meets the sum of the fields before its own. Unlike (|q|^2 - the squares) / 2, this
@@ -138,8 +141,8 @@ struct MachineRow {
       if (!diagonal) add_entries(-1, e, stop, column, partners);
       for (; e < stop; ++e) {
         const std::int32_t feature = rows.columns[e];
-        descend(job, shape.factor(feature) + column, slope * rows.values[e], partners,
-                job.decays[feature].factor);
+        descend(job, shape.factor(feature) + Access::start(column), slope * rows.values[e],
+                partners, job.decays[feature].factor);
       }
     }
   }
@@ -148,8 +151,9 @@ struct MachineRow {
   template <int Count>
   TARE_HOST_DEVICE static void descend(const AdaGradSteps& job, Index place, float scale,
                                        const Pack<Count>& direction, float decay) {
-    const Pack<Count> values = Access::template load<Count>(&job.parameters[place]);
-    const Pack<Count> history = Access::template load<Count>(&job.squares[place]);
+    const Index stride = job.shape.stride();
+    const Pack<Count> values = Access::template load<Count>(&job.parameters[place], stride);
+    const Pack<Count> history = Access::template load<Count>(&job.squares[place], stride);
     Pack<Count> squares;
     Pack<Count> steps;
     for (int t = 0; t < Count; ++t) {
@@ -161,8 +165,8 @@ struct MachineRow {
       squares.at[t] = gradient * gradient;
       steps.at[t] = -job.rate * gradient / std::sqrt(history.at[t] + squares.at[t]);
     }
-    Access::add(&job.squares[place], squares);
-    Access::add(&job.parameters[place], steps);
+    Access::add(&job.squares[place], stride, squares);
+    Access::add(&job.parameters[place], stride, steps);
   }
 };
 

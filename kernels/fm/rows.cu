@@ -6,6 +6,7 @@
 
 #include "fm/row.hpp"
 #include "runtime/elementwise.cuh"
+#include "runtime/shared_rows.cuh"
 
 namespace tare::kernels::fm {
 namespace {
@@ -14,20 +15,31 @@ constexpr int kThreads = 256;
 constexpr int kWidth = MachineShape::kPadding;
 
 // Lock-free steps read past L1, which would go on serving a popular feature's old values. They add
-// with atomics, since stores would lose most of its updates.
+// with atomics, since stores would lose most of its updates. Without vector atomics, a pack's
+// columns lie a quarter of the factor apart, so that each of its four atomics coalesces.
 struct SharedAccess {
+  __device__ static Index start(Index column) { return kVectorAtomics ? column : column / kWidth; }
+
   template <int Width>
-  __device__ static Pack<Width> load(const float* from) {
-    if constexpr (Width == 1) {
-      return {{__ldcg(from)}};
-    } else {
+  __device__ static Pack<Width> load(const float* from, Index stride) {
+    if constexpr (Width == kWidth && kVectorAtomics) {
       const float4 values = __ldcg(reinterpret_cast<const float4*>(from));
       return {{values.x, values.y, values.z, values.w}};
+    } else {
+      Pack<Width> pack;
+      for (int t = 0; t < Width; ++t) pack.at[t] = __ldcg(from + t * (stride / kWidth));
+      return pack;
     }
   }
-  __device__ static void add(float* to, const Pack<1>& term) { atomicAdd(to, term.at[0]); }
-  __device__ static void add(float* to, const Pack<kWidth>& terms) {
-    atomic_add(reinterpret_cast<float4*>(to), {terms.at[0], terms.at[1], terms.at[2], terms.at[3]});
+
+  template <int Width>
+  __device__ static void add(float* to, Index stride, const Pack<Width>& terms) {
+    if constexpr (Width == kWidth && kVectorAtomics) {
+      atomic_add(reinterpret_cast<float4*>(to),
+                 {terms.at[0], terms.at[1], terms.at[2], terms.at[3]});
+    } else {
+      for (int t = 0; t < Width; ++t) atomicAdd(to + t * (stride / kWidth), terms.at[t]);
+    }
   }
 };
 

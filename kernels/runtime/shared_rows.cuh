@@ -9,6 +9,12 @@
 
 namespace tare::kernels {
 
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
+constexpr bool kVectorAtomics = true;
+#else
+constexpr bool kVectorAtomics = false;
+#endif
+
 /// One lane's four columns in a slice of 4 `Lanes`. They are neighbours if the GPU adds a float4 in
 /// one atomic. Before sm_90 they lie `Lanes` apart, so that each of the four atomics coalesces.
 template <int Lanes>
@@ -43,12 +49,6 @@ class LaneColumns {
   }
 
  private:
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  static constexpr bool kVectorAtomics = true;
-#else
-  static constexpr bool kVectorAtomics = false;
-#endif
-
   __device__ static int own(int first) {
     return first + static_cast<int>(threadIdx.x % Lanes) * (kVectorAtomics ? 4 : 1);
   }
