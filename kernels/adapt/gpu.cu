@@ -21,6 +21,7 @@ template struct GpuForEach<MarkPresentRows>;
 template struct GpuForEach<ListMarkedRows>;
 template struct GpuForEach<CutLatestRows>;
 template struct GpuForEach<CutYoungRows>;
+template struct GpuReduce<DropSeenPairs>;
 template struct GpuForEach<LowerAges>;
 template struct GpuReduce<CountFromTime>;
 template struct GpuForEach<MarkFirstOfPairs>;

@@ -7,6 +7,7 @@
 
 #include "adapt/decay.hpp"
 #include "positives/confidence.hpp"
+#include "topk/topk.hpp"
 
 namespace tare::kernels {
 
@@ -70,6 +71,19 @@ struct CutYoungRows {
   CutParts parts;
   TARE_HOST_DEVICE void operator()(Index i) const {
     parts.assign(i, ages[i] < least ? -1 : users[i], ages[i] < limit);
+  }
+};
+
+/// out = users, but -1 for a row whose item is in its user's set. Sums to the number of those.
+struct DropSeenPairs {
+  Span<const std::int32_t> users;
+  Span<const std::int32_t> items;
+  ItemSets seen;
+  Span<std::int32_t> out;
+  TARE_HOST_DEVICE Index operator()(Index i) const {
+    const bool is_seen = users[i] >= 0 && holds(seen[users[i]], items[i]);
+    out[i] = is_seen ? -1 : users[i];
+    return is_seen ? 1 : 0;
   }
 };
 

@@ -26,7 +26,6 @@ using namespace detail;
 constexpr int kTrialSweeps = 6;
 // A smaller target says less about decays than the log's own latest rows do.
 constexpr Index kFewestTargetRows = 2000;
-constexpr double kMostTrainedOn = 0.25;  // Of a target's rows.
 
 template <class Options>
 constexpr bool kPositiveOnly = std::is_same_v<Options, PuOptions>;
@@ -207,19 +206,20 @@ class FactorJob {
   std::optional<TrialSplit> target_split(bool all_rows, std::vector<std::string>& warnings) {
     if (!target_) return std::nullopt;
     TrialSplit split = make_split(all_rows);
-    if (split.usable() && worth_scoring(split, warnings)) return split;
+    if (worth_scoring(split, warnings)) return split;
     target_.reset();
     return std::nullopt;
   }
 
   // Rows that were trained on would reward whichever weights learn them by heart.
   bool worth_scoring(const TrialSplit& split, std::vector<std::string>& warnings) const {
-    if (const double share = split.share_trained_on(log_.queue()); share > kMostTrainedOn) {
+    if (split.trained_on > kMostTrainedOn) {
       warnings.push_back(
           fmt::format("{:.0f}% of the target's pairs are in the training log, so it is not scored",
-                      100 * share));
+                      100 * split.trained_on));
       return false;
     }
+    if (!split.usable()) return false;
     return !serve_ || split.held.users.size() >= kFewestTargetRows ||
            (!kPositiveOnly<Options> && ValueShift(log_.queue(), split).evident());
   }

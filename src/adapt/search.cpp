@@ -290,7 +290,12 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
   const GainScale scale = search.scale();
   Adaptation result{.unweighted_error = scale.error(0)};
   for (const TrialSplit& split : splits) result.scored_rows += split.held.users.size();
-  if (coarse.empty()) return result;
+  if (coarse.empty()) {
+    result.warnings.emplace_back(
+        "the log's rows do not differ in time, nor its ratings from a target's, so there is no "
+        "weighting to try");
+    return result;
+  }
 
   const Estimate picked = cross_validate(search, coarse);
   const auto best = [&] { return search.best_of(tried_points(search), Half::both); };
@@ -315,7 +320,9 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
   result.standard_error = scale.standard_error(picked);
   if (!enough_clusters(search.rows(), result.warnings)) return result;
   result.finding = decide(picked, estimates);
-  if (result.finding == Finding::helps || worth_using(estimates, picked)) {
+  constexpr double kLeastGain = 10;  // In basis points. Less is not worth the risk of chance.
+  if (result.finding == Finding::helps ||
+      (result.candidates.front().gain >= kLeastGain && worth_using(estimates, picked))) {
     result.weighting = result.candidates.front().weighting;
   }
   return result;

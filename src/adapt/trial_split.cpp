@@ -7,7 +7,6 @@
 
 #include "adapt/trial.hpp"
 #include "core/host_arrays.hpp"
-#include "ranking/ranking.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
@@ -15,8 +14,6 @@ namespace tare::detail {
 namespace {
 
 using Numbers = std::vector<std::int32_t>;
-
-constexpr Index kLatestRows = 5;
 
 enum SplitStream : std::uint64_t { sampling = 0xada97, ties, scoring, halving };
 
@@ -182,9 +179,19 @@ void take_scored(Queue& queue, const ScorableRows& scorable, const Numbers& chos
   }
   split.solved = upload(queue, solved);
   split.own = renumber_users(queue, split.kept.rows(), own_numbers, std::ssize(solved));
-  const EntryBuffers held = renumber_users(queue, {scorable.entries}, held_numbers,
-                                           std::ssize(solved), plan.positive_only)
-                                .entries;
+  EntryBuffers held = renumber_users(queue, {scorable.entries}, held_numbers, std::ssize(solved),
+                                     plan.positive_only)
+                          .entries;
+  const UserItems seen(queue, split.own.entries.users, split.own.entries.items, held.user_count);
+  const Buffer<std::int32_t> unseen(queue, held.users.size());
+  const Index repeats = reduce(queue, unseen.size(),
+                               kernels::DropSeenPairs{held.users, held.items, seen.sets(), unseen});
+  if (repeats > 0) {
+    split.trained_on = static_cast<double>(repeats) / static_cast<double>(unseen.size());
+    if (!plan.positive_only && !split.kept.ages.empty()) {
+      held = select_users(queue, {held.entries()}, unseen, held.user_count).entries;
+    }
+  }
   kernels::Groups groups = group_by(queue, held.users, held.user_count);
   split.held = select_entries(queue, held.entries(), groups.order);
   split.held_offsets = std::move(groups.offsets);
@@ -241,14 +248,6 @@ TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
   if (chosen.empty() || total_weight(queue, kept.entries.entries()) == 0) return;
   take_scored(queue, scorable, chosen, plan, *this);
   describe_scored(queue, chosen, plan, *this);
-}
-
-double TrialSplit::share_trained_on(Queue& queue) const {
-  const UserItems seen(queue, own.entries.users, own.entries.items, held.user_count);
-  const UserItems wanted(queue, held.users, held.items, held.user_count);
-  const Index repeats = reduce(queue, wanted.users.size(),
-                               kernels::CountExcluded{wanted.users, wanted.sets(), seen.sets()});
-  return static_cast<double>(repeats) / static_cast<double>(held.users.size());
 }
 
 }  // namespace tare::detail

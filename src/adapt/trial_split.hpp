@@ -29,6 +29,11 @@ struct TargetRows {
   std::vector<std::int32_t> log_users;  ///< Each of its users in the log, or `kUnknown`.
 };
 
+/// Of each user, the rows that are held out to stand for their next.
+inline constexpr Index kLatestRows = 5;
+/// A target is not scored if a greater share of its pairs is in the log.
+inline constexpr double kMostTrainedOn = 0.25;
+
 struct SplitPlan {
   Serve serve = Serve::next;
   const TargetRows* target = nullptr;  ///< Scored in place of held-out rows.
@@ -46,9 +51,7 @@ struct TrialSplit {
   TrialSplit(Queue& queue, const Team& team, const DatedRows& log, const SplitPlan& plan);
 
   /// Whether there is anything to train on and to score.
-  bool usable() const { return kept.entries.users.size() > 0 && !scored.ratios.empty(); }
-  /// The share of the scored rows whose user and item also meet in a kept row.
-  double share_trained_on(Queue& queue) const;
+  bool usable() const { return !kept.entries.users.empty() && !scored.ratios.empty(); }
 
   DatedBuffers kept;
   /// The users that a candidate solves for: each one's number in `kept`, or `kUnknown`.
@@ -57,6 +60,9 @@ struct TrialSplit {
   DatedBuffers own;
   EntryBuffers held;  ///< In the order of the users.
   Buffer<Index> held_offsets;
+  /// The share of the rows to score whose pair is also in a kept row. A decay could learn such a
+  /// rating by heart, so in a log with times those are left out of `held`.
+  double trained_on = 0;
   std::optional<UserItems> relevant;  ///< If positive-only.
 
   /// One row for each user who has a loss. A user has the same cluster in every cut of a log.

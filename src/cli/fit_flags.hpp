@@ -128,10 +128,18 @@ class FitFlags {
     if (options_->adapt && !options_->tune) {
       job.refuse(RuleFlags::names(), "fixes the weighting that --adapt would choose");
     }
-    if (!target_.matched()) return;
-    if (!given_.user_weights.empty() || !given_.item_weights.empty()) {
-      throw InvalidInput(weights_path_ + " has weights for each side, which a matching would miss");
+    if (options_->adapt && options_->target) {
+      throw InvalidInput(
+          "give --adapt or --target, not both: a target says what the model will serve");
     }
+    if (!given_.user_weights.empty() || !given_.item_weights.empty()) {
+      job.refuse({"--adapt", "--target"},
+                 "does not go with " + weights_path_ + ", which fixes each side's weights");
+      job.note(
+          "The model cannot tell the rule behind " + weights_path_ +
+          ", so new users and warm starts are unweighted. With the rule's flags they follow it");
+    }
+    if (!target_.matched()) return;
     if (!options_->weighting) options_->weighting.emplace();
   }
 

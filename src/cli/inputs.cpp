@@ -102,19 +102,6 @@ RatingLog Inputs::pairs(Job& job, const std::string& path) const {
   return open_with(job, path, std::move(chosen)).ratings();
 }
 
-RatingLog Inputs::target(Job& job, const std::string& path) const {
-  const DataFile file = open(job, path);
-  try {
-    return file.ratings();
-  } catch (const InvalidInput& error) {
-    // Standard input cannot be read again, and processes might not all fail alike.
-    if (path == "-" || job.communicator() != nullptr) throw;
-    RatingLog rows = pairs(job, path);
-    job.warn(fmt::format("the target's values are not used: {}", error.what()));
-    return rows;
-  }
-}
-
 LibsvmRows Inputs::labelled(Job& job, const std::string& path) const {
   LibsvmRows rows = open(job, path).libsvm();
   if (rows.labels.empty()) throw InvalidInput(path + " has no labels");

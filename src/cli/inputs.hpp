@@ -27,8 +27,6 @@ class Inputs {
   RatingLog rated(Job& job, const std::string& path) const;
   /// A log without its values, which may be missing: rows to predict.
   RatingLog pairs(Job& job, const std::string& path) const;
-  /// A sample of the rows to serve, with its values if it has them all.
-  RatingLog target(Job& job, const std::string& path) const;
   /// libsvm rows that must have labels.
   LibsvmRows labelled(Job& job, const std::string& path) const;
   Table table(Job& job, const std::string& path,

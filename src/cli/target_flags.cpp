@@ -1,5 +1,6 @@
 #include "target_flags.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "tare/candidates.hpp"
@@ -24,12 +25,22 @@ Array<float> TargetFlags::weights(Job& job, const Inputs& inputs, const RatingsV
     return given;
   }
   if (log.user_count == 0) throw InvalidInput("--target needs a log; with libsvm, give --weights");
-  target_ = inputs.target(job, path_);
   matching_.options.base_weights = given;
   matched_ = job.given_any(MatchingFlags::soft_flags());
+  const bool needs_values =
+      !matched_ || job.given("--tune") ||
+      std::ranges::any_of(matching_.coordinate_names, [](const std::string& name) {
+        return name.find("value") != std::string::npos;
+      });
+  target_ = needs_values ? inputs.ratings(job, path_) : inputs.pairs(job, path_);
   if (!matched_)
     return checker ? checked_weights(job, log, given, checker(target_), report) : given;
   const Matching matching = matching_.match(job, matching_.coordinates(job, log, target_));
+  job.note(
+      "The flags fix a soft matching, which is not checked and can hurt. Without them the "
+      "weighting is "
+      "chosen; 'tare validate' measures this one");
+  report["weighting"] = "soft matching";
   report["effective_size"] = matching.effective_size;
   report["balance"] = balance_report(matching);
   return matching.weights;

@@ -197,6 +197,16 @@ TEST_P(Adapting, DoesNotScoreATargetThatIsPartOfTheLog) {
   EXPECT_TRUE(contains(choice.warnings.at(0), "100% of the target's pairs"));
 }
 
+TEST_P(Adapting, DoesNotLearnADuplicateRowByHeart) {
+  TARE_SKIP_IF_EMULATED();
+  const RatingLog once = reference::drifting_log(450, 30, 16, 0);
+  RatingLog twice = reference::repeat_rows(once, std::vector<float>(once.size(), 2));
+  twice.times.insert(twice.times.end(), once.times.begin(), once.times.end());
+  small.adapt = Serve::next;
+  // The fifth latest row of each user has its twin among the rows that are trained on.
+  EXPECT_EQ(choose_weighting(context(), twice, small).scored_rows, 4 * 450);
+}
+
 TEST_P(Adapting, TunesOnTheTarget) {
   TARE_SKIP_IF_EMULATED();
   const RatingLog log = reference::drifting_log(450, 30, 16, 2);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -213,6 +214,18 @@ TEST_P(Verdicts, NeverScoreARatingUnderWeightsThatSawIt) {
   EXPECT_ERROR(InvalidInput, "this learner is none",
                validate(context(), rating_coordinates(context(), log, recent, {"us"}), learner,
                         {{decay_candidate({.users = {4}})}}));
+}
+
+TEST_P(Verdicts, HoldOutTheEndOfTheLogForATargetFromAfterIt) {
+  const RatingLog log = reference::drifting_log(10, 12, 10, 0);
+  RatingLog later = log;
+  for (std::int64_t& time : later.times) time += 1000 * 86400;
+  const Learner learner = mf_learner(context(), log, later);
+  EXPECT_FALSE(learner.scores_target) << "all of its pairs are in the log";
+  std::vector<std::int64_t> times = log.times;
+  std::ranges::sort(times);
+  EXPECT_EQ(learner.held_out, split_after(log, times[90]));
+  EXPECT_EQ(mf_learner(context(), log, log).held_out, split_latest(log, 5));
 }
 
 TEST_P(Verdicts, FindThatHardMatchingOfUserActivityHurtsOnMovieLens) {

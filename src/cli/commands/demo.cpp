@@ -63,6 +63,11 @@ class Demo final : public Command {
 
  private:
   Adaptation choose(Job& job, const RatingsView& log, RatingsView recent) const {
+    if (log.times.empty()) {
+      job.warn(
+          "the log has no times to choose by; 'tare fit mf --target' can use RECENT's ratings");
+      return {};
+    }
     recent.values = {};
     MfOptions options = model_;
     options.target = recent;
@@ -79,6 +84,7 @@ class Demo final : public Command {
     if (recent.values.empty()) {
       note_unrated(job);
     } else {
+      job.note("Nothing was chosen. The gain is that of the best try, on rows held out of TRAIN");
       unweighted = evaluate_ratings(context, fit_mf(context, log, model_).model, recent).rmse;
     }
     Report report{
@@ -91,7 +97,8 @@ class Demo final : public Command {
   }
 
   void note_unrated(Job& job) const {
-    job.note(recent_path_ + " has no ratings, so the errors are those of rows held out of the log");
+    job.note(recent_path_ +
+             " has no new ratings, so the errors are those of rows held out of the log");
   }
 
   std::pair<RatingLog, RatingLog> read_or_generate(Job& job) const {
@@ -100,7 +107,7 @@ class Demo final : public Command {
           "give both TRAIN and RECENT, or neither; 'tare split' makes them from one log");
     }
     if (!train_path_.empty())
-      return {inputs_.rated(job, train_path_), inputs_.target(job, recent_path_)};
+      return {inputs_.rated(job, train_path_), inputs_.ratings(job, recent_path_)};
     job.note(
         "Generating a rating log, with drifting tastes planted in it. Each user's latest 3 ratings "
         "are the recent sample");

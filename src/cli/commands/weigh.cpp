@@ -49,6 +49,9 @@ class Weigh final : public Command {
     for (const auto& family : families_) family->declare(flags);
     rule_.declare(flags);
     rule_.declare_adapt(flags);
+    flags.choice("--learner", learner_,
+                 Names<std::string>{{"auto", "auto"}, {"mf", "mf"}, {"pu", "pu"}},
+                 "Which model they are for; auto is mf if the log has values. Give pu for counts");
     review_.declare(flags, samples_);
     inputs_.declare(flags);
   }
@@ -75,9 +78,12 @@ class Weigh final : public Command {
     report["output"] = output_;
     report.update(review_.examine(request(job), weighed));
 
+    if (!weighed.sides) job.warn_if_given({"--learner"}, "without weights for a side");
     if (weighed.sides) {
-      write_with_sides(job, samples_, output_, weighting.weights, *weighed.sides,
-                       !samples_.source().is_rated());
+      if (learner_ == "auto" && !positive_only()) {
+        job.note("These weights are for ratings; if the values are counts, give --learner pu");
+      }
+      write_with_sides(job, samples_, output_, weighting.weights, *weighed.sides, positive_only());
     } else {
       samples_.write_weights(output_, weighting.weights);
     }
@@ -106,6 +112,10 @@ class Weigh final : public Command {
     }
   }
 
+  bool positive_only() {
+    return learner_ == "auto" ? !samples_.source().is_rated() : learner_ == "pu";
+  }
+
   // The flags that ask for one of the methods, or shape its weights.
   std::vector<std::string> method_flags() const {
     std::vector<std::string> all{"--method", "--raw", "--save", "--flatten", "--clip-quantile"};
@@ -129,11 +139,15 @@ class Weigh final : public Command {
     if (!job.given_any(method_flags()) &&
         (rule || rule_.serve() || (samples_.has_target() && samples_.are_logs(job)))) {
       method_ = rule ? "rule" : "chosen";
-      return weigh_by_rule(request(job), rule, rule_.serve());
+      return weigh_by_rule(request(job), rule, rule_.serve(), positive_only());
     }
     job.refuse({"--adapt", "--value-weights", "--value-edges"},
                "does not go with another weighting");
     if (rule) job.refuse({"--save"}, "cannot store weights for a side; a fit's model does");
+    if (samples_.has_target() && samples_.are_logs(job) &&
+        !job.given_any({"--method", "--lambda", "--coordinates"})) {
+      job.note("The flags fix a soft matching, unchecked. Without them the weights are chosen");
+    }
     Weighed weighed = family.weigh(request(job));
     weighed.sides = rule;
     return weighed;
@@ -151,6 +165,7 @@ class Weigh final : public Command {
   std::vector<std::unique_ptr<MethodFamily>> families_ = all_families();
   std::vector<std::string> methods_;
   std::string method_ = "soft";
+  std::string learner_ = "auto";
   std::string source_path_;
   std::string target_path_;
   std::string output_;

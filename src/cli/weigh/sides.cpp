@@ -20,13 +20,13 @@ Adaptation choose_for(const WeighRequest& request, std::optional<Serve> serve) {
 }  // namespace
 
 Weighed weigh_by_rule(const WeighRequest& request, const std::optional<LogWeighting>& rule,
-                      std::optional<Serve> serve) {
+                      std::optional<Serve> serve, bool positive_only) {
   Samples& samples = request.samples;
   Context& context = request.job.context();
   Weighed weighed;
   LogWeighting used = rule.value_or(LogWeighting());
   if (!rule) {
-    const bool rated = samples.source().is_rated();
+    const bool rated = !positive_only;
     const Adaptation choice =
         rated ? choose_for<MfOptions>(request, serve) : choose_for<PuOptions>(request, serve);
     request.job.warn(choice.warnings);
@@ -41,6 +41,9 @@ Weighed weigh_by_rule(const WeighRequest& request, const std::optional<LogWeight
           .weights,
       {});
   weighed.sides = {used.users, used.items};
+  if (used.users.any() || used.items.any()) {
+    request.job.note("The effective size and the balance are those of the column 'weight' alone");
+  }
   if (samples.has_target()) weighed.coordinates = log_coordinates(request);
   return weighed;
 }

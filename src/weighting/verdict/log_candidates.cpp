@@ -46,6 +46,7 @@ Candidate decay_candidate(const LogWeighting& weighting) {
   if (!weighting.value_weights.empty()) {
     const auto widened = [](const std::vector<float>& values) {
       std::vector<double> wide;
+      wide.reserve(values.size());
       for (const float value : values) wide.push_back(std::stod(fmt::format("{}", value)));
       return wide;
     };

@@ -8,6 +8,8 @@
 #include "tare/learner.hpp"
 
 #include "adapt/job.hpp"
+#include "adapt/trial.hpp"
+#include "adapt/trial_split.hpp"
 #include "core/checks.hpp"
 #include "core/device_ratings.hpp"
 #include "core/option_checks.hpp"
@@ -40,6 +42,43 @@ using TrialFactors = std::function<FactorModel(const TrialRows&, std::uint64_t r
 
 void require_no_weights(bool none) {
   require(none, "a learner takes its weights from the trials; see base_weights");
+}
+
+// The rows of `test` whose pair is in `train`, if that has times. Weights that decay could learn
+// their ratings by heart.
+std::vector<std::size_t> trained_on_rows(Context& context, const RatingsView& train,
+                                         const RatingsView& test) {
+  if (train.times.empty()) return {};
+  Queue& queue = queue_of(context);
+  const DeviceRatings known(queue, train);
+  const DeviceRatings asked(queue, test, users_of(train), items_of(train));
+  const UserItems seen(queue, known.users, known.items, known.user_count);
+  const Buffer<std::int32_t> unseen(queue, asked.size());
+  reduce(queue, asked.size(),
+         kernels::DropSeenPairs{asked.users, asked.items, seen.sets(), unseen});
+  const std::vector<std::int32_t> before = download(queue, asked.users);
+  const std::vector<std::int32_t> after = download(queue, unseen);
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < before.size(); ++row) {
+    if (before[row] != after[row]) rows.push_back(row);
+  }
+  return rows;
+}
+
+// Rows of `log` that stand for `recent`: its last tenth by time if most of those come after it.
+RowMask rows_like(const RatingsView& log, const RatingsView& recent, const SplitOptions& split) {
+  constexpr double kRandomShare = 0.1;
+  if (log.times.empty()) return split_per_user(log, kRandomShare, split);
+  std::vector<std::int64_t> times = log.times.to_vector();
+  const auto [first, last] = std::ranges::minmax(times);
+  const auto late = std::ranges::count_if(recent.times.to_vector(),
+                                          [end = last](std::int64_t time) { return time >= end; });
+  if (2 * late > recent.size()) {
+    const auto cut = times.begin() + std::ssize(times) * 9 / 10;
+    std::ranges::nth_element(times, cut);
+    if (*cut > first) return split_after(log, *cut);
+  }
+  return split_latest(log, kLatestRows, split);
 }
 
 // Selects and uploads the rows once for all the trials that hold out the same ones.
@@ -88,14 +127,11 @@ class LogTrials {
 
 Learner log_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                     std::uint64_t seed, LogLosses losses) {
-  constexpr std::int64_t kLatestRows = 5;
-  constexpr double kRandomShare = 0.1;
   const SplitOptions split{.seed = seed, .threads = context.threads()};
   const auto trials = std::make_shared<LogTrials>(context, log, recent, std::move(losses));
   return {.losses = [trials](const LearnerTrial& trial) { return trials->losses(trial); },
           .seeded = true,
-          .held_out = log.times.empty() ? split_per_user(log, kRandomShare, split)
-                                        : split_latest(log, kLatestRows, split),
+          .held_out = rows_like(log, recent, split),
           .source_clusters = log.users.to_vector(),
           .target_clusters = recent.users.to_vector()};
 }
@@ -149,7 +185,13 @@ class TrialFits {
 // `predict` trains, and gives a prediction for each test row.
 Learner rating_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                        std::uint64_t seed, const TrialPredictor& predict) {
-  const auto squared_errors = [predict](const TrialRows& rows, std::uint64_t repeat) {
+  // For the latest preparation, of which there is none at first.
+  const auto skipped = std::make_shared<std::pair<std::uint64_t, std::vector<std::size_t>>>();
+  const auto squared_errors = [&context, predict, skipped](const TrialRows& rows,
+                                                           std::uint64_t repeat) {
+    if (skipped->first != rows.preparation) {
+      *skipped = {rows.preparation, trained_on_rows(context, rows.train, rows.test)};
+    }
     const TrialPredictions predictions = predict(rows, repeat);
     const std::vector<float> predicted = predictions.values.to_vector();
     const std::vector<float> actual = rows.test.values.to_vector();
@@ -158,10 +200,13 @@ Learner rating_learner(Context& context, const RatingsView& log, const RatingsVi
       const double truth = !predictions.chances ? actual[row] : actual[row] > 0 ? 1 : 0;
       losses[row] = (predicted[row] - truth) * (predicted[row] - truth);
     }
+    for (const std::size_t row : skipped->second) losses[row] = std::nan("");
     return losses;
   };
   Learner learner = log_learner(context, log, recent, seed, squared_errors);
-  learner.scores_target = !recent.values.empty();
+  learner.scores_target =
+      !recent.values.empty() && static_cast<double>(trained_on_rows(context, log, recent).size()) <=
+                                    kMostTrainedOn * static_cast<double>(recent.size());
   learner.squared = true;
   return learner;
 }

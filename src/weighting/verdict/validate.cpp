@@ -159,6 +159,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   const Estimate picked = estimate(rows, splice(rows, search.best_on(Half::second).differences,
                                                 search.best_on(Half::first).differences));
   std::vector<Estimate> estimates;
+  estimates.reserve(search.tried.size());
   for (const Tried& t : search.tried) estimates.push_back(t.on(Half::both));
   if (enough_clusters(rows, verdict.warnings)) verdict.finding = decide(picked, estimates);
 
