@@ -184,9 +184,11 @@ void TriangleProduct::on_cpu(Queue& queue) const {
     }
   });
   // Tall bands make few atomic additions, and many bands keep the threads even.
-  const Index band = std::min<Index>(round_up(ceil_div(padded, 64), kWidestTile), 512);
+  Index band = kShareRows;
+  while (band > kWidestTile && 64 * band > padded) band /= 2;
   parallel_tasks(queue.threads(), own_bands(band), [&](Index task, int /*worker*/) {
     const Index begin = band_start(task, band);
+    if (begin >= padded) return;
     with_simd(queue, [&](auto lanes) {
       multiply_band<lanes>(*this, scaled, begin, std::min(begin + band, padded));
     });

@@ -12,31 +12,29 @@ Buffer<T> listed_rows(Queue& queue, MatrixSpan<const T> values, Span<const Posit
   return out;
 }
 
-// A row's total is at most 2^kDeepestOffset sum |v|, which this scales to under 2^61. No entry
-// between near points is under 2^(-4 kDeepestOffset), so the sizes of its terms add to 2^28 or
-// more.
-int fixed_point_bits(double sum_of_sizes) {
-  int exponent = 0;
-  std::frexp(sum_of_sizes, &exponent);
-  return 61 - static_cast<int>(kDeepestOffset) - exponent;
-}
-
 }  // namespace
 
 SymmetricGaussian::SymmetricGaussian(Queue& queue, MatrixSpan<const float> points, double sigma,
-                                     int part, int parts)
+                                     int part, int parts, bool halve)
     : queue_(&queue), whole_(queue, points, points, sigma), part_(part), parts_(parts) {
   whole_.split_rows();
-  // Without tensor cores, a GPU takes differences for every row.
-  const Index near = queue.on_gpu() && !queue.gpu().tensor_cores ? 0 : whole_.near_rows_;
+  const Index near = halve ? whole_.near_rows_ : 0;
   near_ = whole_.rows_.subspan(0, near);
   far_ = whole_.rows_.subspan(near, points.rows - near);
 }
 
-SymmetricGaussian::Terms SymmetricGaussian::terms(Span<const double> vector) const {
-  Terms terms{.triangle = zeros<std::int64_t>(*queue_, near_.size())};
+// A row's total is at most 2^kDeepestOffset sum |v|, which this scales to under 2^61. No entry
+// between near points is under 2^(-4 kDeepestOffset), so the sizes of its terms add to 2^28 or
+// more.
+int SymmetricGaussian::most_bits(Span<const double> vector) const {
+  int exponent = 0;
+  std::frexp(reduce(*queue_, near_.size(), SumListedSizes{vector, near_}), &exponent);
+  return 61 - static_cast<int>(kDeepestOffset) - exponent;
+}
+
+SymmetricGaussian::Terms SymmetricGaussian::terms(Span<const double> vector, int bits) const {
+  Terms terms{.triangle = zeros<std::int64_t>(*queue_, near_.size()), .bits = bits};
   if (!near_.empty()) {
-    terms.bits = fixed_point_bits(reduce(*queue_, near_.size(), SumListedSizes{vector, near_}));
     const Buffer<float> weights(*queue_, round_up(near_.size(), TriangleProduct::kPadding));
     for_each(*queue_, weights.size(),
              WeighListed{vector, whole_.left_.offsets, near_, terms.bits, weights});

@@ -33,10 +33,12 @@ struct WeighListed {
 };
 
 /// Adds the sum over j of 2^(u_i.u_j) w_j to totals[i], among the listed rows. The upper triangle
-/// is cut into bands of rows, and this takes every `parts`-th band from number `part` on.
+/// is dealt in shares of `kShareRows` rows, and this takes every `parts`-th from number `part` on.
+/// A device cuts a share into bands, whose height divides it, so any devices' parts fit together.
 struct TriangleProduct {
   /// `weights` are padded with zeros to a multiple of this.
   static constexpr Index kPadding = 256;
+  static constexpr Index kShareRows = 512;
 
   ScaledPoints points;
   Span<const Position> rows;
@@ -45,11 +47,13 @@ struct TriangleProduct {
   int parts;
   Span<std::int64_t> totals;
 
+  /// The last of them may start past the rows.
   Index own_bands(Index height) const {
-    return ceil_div(ceil_div(rows.size(), height) - part, parts);
+    return ceil_div(ceil_div(rows.size(), kShareRows) - part, parts) * (kShareRows / height);
   }
   TARE_HOST_DEVICE Index band_start(Index own_band, Index height) const {
-    return (own_band * parts + part) * height;
+    const Index own_row = own_band * height;
+    return (own_row / kShareRows * parts + part) * kShareRows + own_row % kShareRows;
   }
   template <class Real>
   TARE_HOST_DEVICE void add(Index i, Real sum) const {
@@ -95,14 +99,24 @@ class SymmetricGaussian {
     Buffer<double> rest;  ///< By row; empty if no point is far.
   };
 
-  SymmetricGaussian(Queue& queue, MatrixSpan<const float> points, double sigma, int part = 0,
-                    int parts = 1);
+  /// Without tensor cores, a GPU takes differences for every pair.
+  static bool can_halve(const Queue& queue) { return !queue.on_gpu() || queue.gpu().tensor_cores; }
 
-  /// This part's terms of K vector.
-  Terms terms(Span<const double> vector) const;
+  SymmetricGaussian(Queue& queue, MatrixSpan<const float> points, double sigma)
+      : SymmetricGaussian(queue, points, sigma, 0, 1, can_halve(queue)) {}
+  /// All parts must agree on `halve`, which needs `can_halve` of each.
+  SymmetricGaussian(Queue& queue, MatrixSpan<const float> points, double sigma, int part, int parts,
+                    bool halve);
+
+  /// The most bits that the terms of `vector` may have. Devices can differ by one.
+  int most_bits(Span<const double> vector) const;
+  /// This part's terms of K vector. All parts must agree on `bits`.
+  Terms terms(Span<const double> vector, int bits) const;
   void add_up(const Terms& terms, Span<double> out) const;
   /// out = K vector, if there is one part.
-  void multiply(Span<const double> vector, Span<double> out) const { add_up(terms(vector), out); }
+  void multiply(Span<const double> vector, Span<double> out) const {
+    add_up(terms(vector, most_bits(vector)), out);
+  }
 
  private:
   void multiply_rest(Span<const double> vector, Span<double> out) const;

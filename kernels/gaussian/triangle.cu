@@ -87,7 +87,7 @@ void TriangleProduct::on_gpu(Queue& queue) const {
   // Bands differ in length, so it takes many waves of blocks to end together.
   constexpr Index kBlocksPerMultiprocessor = 256;
   with_warp_tile(points.given.columns, [&]<class Tile>(Tile, int steps) {
-    static_assert(kPadding % Tile::kBlockRows == 0);
+    static_assert(kPadding % Tile::kBlockRows == 0 && kShareRows % Tile::kBlockRows == 0);
     const Index bands = own_bands(Tile::kBlockRows);
     if (bands == 0) return;
     const Index slices =

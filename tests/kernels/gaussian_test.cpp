@@ -1,5 +1,6 @@
 #include "tare/gaussian.hpp"
 
+#include "core/device.hpp"
 #include "gaussian/symmetric.hpp"
 #include "reference/gaussian.hpp"
 #include "support/testing.hpp"
@@ -104,20 +105,30 @@ TEST_P(Gaussian, KeepsTheDigitsOfTheLeastEntryBetweenNearPoints) {
                        reference::times(reference::gram(x, x, 1), vector), 0, 1e-5));
 }
 
-TEST_P(Gaussian, PartsOfASymmetricProductAddUpToExactlyTheWhole) {
-  const Cloud x = normal_cloud(TARE_EMULATED || emulated() ? 330 : 3000, 2, 1);
-  const auto points = upload(queue(), x.values);
-  const std::vector<float> values = normal_cloud(x.rows(), 1, 2).values;
-  const auto vector = upload(queue(), std::vector<double>(values.begin(), values.end()));
-  const auto triangle = [&](int part, int parts) {
-    const kernels::SymmetricGaussian kernel(queue(), as_matrix(points, 2), 2, part, parts);
-    return download(queue(), kernel.terms(vector).triangle);
+// One part's terms of K v, for points that are all near.
+std::vector<std::int64_t> triangle_part(kernels::Queue& queue, const Cloud& x, int part,
+                                        int parts) {
+  const auto points = upload(queue, x.values);
+  const kernels::SymmetricGaussian kernel(queue, as_matrix(points, 2), 3, part, parts, true);
+  return download(queue,
+                  kernel.terms(upload(queue, std::vector<double>(x.rows(), 1)), 40).triangle);
+}
+
+TEST_P(Gaussian, PartsOfASymmetricProductAddUpToTheWholeOnAnyDevices) {
+  if (!kernels::SymmetricGaussian::can_halve(queue())) GTEST_SKIP() << "needs tensor cores";
+  const Cloud x = normal_cloud(TARE_EMULATED || emulated() ? 560 : 3000, 2, 1);
+  const std::vector<std::int64_t> whole = triangle_part(queue(), x, 0, 1);
+  const std::vector<std::int64_t> second = triangle_part(queue(), x, 1, 2);
+  const auto with_first_part_on = [&](kernels::Queue& other) {
+    std::vector<std::int64_t> sums = triangle_part(other, x, 0, 2);
+    std::ranges::transform(sums, second, sums.begin(), std::plus());
+    return sums;
   };
-  std::vector<std::int64_t> sums = triangle(0, 3);
-  for (const int part : {1, 2}) {
-    std::ranges::transform(sums, triangle(part, 3), sums.begin(), std::plus());
-  }
-  EXPECT_EQ(sums, triangle(0, 1));
+  EXPECT_EQ(with_first_part_on(queue()), whole);
+  Context cpu({.device = Device::cpu});
+  const std::vector<std::int64_t> mixed = with_first_part_on(detail::queue_of(cpu));
+  EXPECT_TRUE(all_near(std::vector<double>(mixed.begin(), mixed.end()),
+                       std::vector<double>(whole.begin(), whole.end()), 0, 1e-5));
 }
 
 // Most rows lie just inside the radius that counts as near at this accuracy.

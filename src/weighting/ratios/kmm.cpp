@@ -64,10 +64,12 @@ class DividedKernel {
  public:
   DividedKernel(const RatioProblem& problem, const WholeSample& sample, double sigma)
       : problem_(problem),
-        kernel_(problem.queue, sample.points, sigma, problem.team.index(), problem.team.count()) {}
+        kernel_(problem.queue, sample.points, sigma, problem.team.index(), problem.team.count(),
+                !problem.team.any(!kernels::SymmetricGaussian::can_halve(problem.queue))) {}
 
   void multiply(Span<const double> in, Span<double> out) const {
-    const kernels::SymmetricGaussian::Terms terms = kernel_.terms(in);
+    const int bits = std::ranges::min(problem_.team.gather_each(kernel_.most_bits(in)));
+    const kernels::SymmetricGaussian::Terms terms = kernel_.terms(in, bits);
     if (!terms.triangle.empty()) problem_.team.combine(problem_.queue, terms.triangle);
     if (!terms.rest.empty()) problem_.team.combine(problem_.queue, terms.rest);
     kernel_.add_up(terms, out);
