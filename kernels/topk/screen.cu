@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "topk/screen.cuh"
 #include "topk/selection.cuh"
@@ -46,8 +47,11 @@ __global__ void __launch_bounds__(kPackThreads)
     const double scale = Items ? search.scale_of(row) : 1;
     sources[own] = source;
     factors[own] = length > 0 ? (scale < 0 ? -1 : 1) / length : 0;
-    packed.terms[place] = {static_cast<float>(length * fabs(scale)),
-                           Items && number < count ? search.bias_of(row) : kNoScore};
+    const float bias = Items && number < count ? search.bias_of(row) : kNoScore;
+    // An item too long for a float has no finite bound, so it always passes.
+    const bool bounded = !Items || length * fabs(scale) <= std::numeric_limits<float>::max();
+    packed.terms[place] = {bounded ? static_cast<float>(length * fabs(scale)) : 0,
+                           bounded || bias == kNoScore ? bias : -kNoScore};
   }
   __syncthreads();
 

@@ -227,6 +227,14 @@ TEST_P(TopK, IsUnchangedByTheScaleOfItsInput) {
   EXPECT_EQ(solve(queue(), problem, 6, 1), plain);
 }
 
+TEST_P(TopK, FindsItemsWhoseScaledLengthOverflows) {
+  TopKProblem problem = whole_problem(8, 200, 16);
+  for (float& value : problem.queries) value = -0x1p-100F * (1 + std::abs(value));
+  for (float& value : problem.items) value = 1 + std::abs(value);
+  problem.scales.assign(200, 0x1p127F);
+  EXPECT_TRUE(solves(problem, 3));
+}
+
 TEST_P(TopK, GivesTheSameBytesAtAnyThreadCountAndMemoryLimit) {
   for (const Index queries : {2, 130}) {
     const Index items = emulated() ? 400 : queries == 2 ? 40000 : 1000;
