@@ -14,7 +14,7 @@ class AdaptCommands : public ProgramTest {
   void SetUp() override {
     ProgramTest::SetUp();
     if (IsSkipped()) return;
-    if (emulated()) GTEST_SKIP() << "too slow in the emulator";
+    if (TARE_EMULATED || emulated()) GTEST_SKIP() << "too slow under sanitizers";
     write_ratings(folder / "all.csv", reference::drifting_log(60, 30, 24, 4));
     run_json("split all.csv train.csv recent.csv --latest 2");
   }

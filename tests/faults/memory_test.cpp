@@ -201,8 +201,8 @@ TEST_P(NoRoom, InAdapting) {
   survives("folding in", [&](Context& context) {
     return fold_in_users(context, model, in.log).model.user_factors().values.to_vector();
   });
-  // The search repeats the same few calls for each candidate, which the emulator has no time for.
-  if (emulated()) return;
+  // The search repeats the same few calls for each candidate, which sanitizers have no time for.
+  if (TARE_EMULATED || emulated()) return;
   survives_fit("next", MfOptions{.adapt = Serve::next},
                [&](Context& context, const auto& used) { return fit_mf(context, in.log, used); });
   survives_fit("future", PuOptions{.adapt = Serve::future},

@@ -50,7 +50,7 @@ class Adapting : public DeviceTest {
  protected:
   // The emulator has time for one small search in a test.
   static PastAndNext drifting(double drift, std::uint64_t seed = 1) {
-    const RatingLog log = reference::drifting_log(emulated() ? 24 : 300, 30, 24, drift, seed);
+    const RatingLog log = reference::drifting_log(emulated() ? 60 : 300, 30, 24, drift, seed);
     return {log, split_latest(log, 2)};
   }
 
@@ -67,6 +67,7 @@ TARE_ON_EVERY_DEVICE(Adapting);
 
 TEST_P(Adapting, FindsDriftingTastes) {
   const auto [past, next] = drifting(4);
+  small.iterations = 3;  // Fewer would not learn the tastes that drift.
   const double plain = rmse(fit_mf(context(), past, small).model, next);
   small.adapt = Serve::next;
   const auto [model, report] = fit_mf(context(), past, small);
@@ -131,7 +132,7 @@ TEST_P(Adapting, FindsWhatIsInFashion) {
 }
 
 TEST_P(Adapting, ReturnsThePlainModelWhenTimesAreShuffled) {
-  TARE_SKIP_IF_EMULATED();
+  if (TARE_EMULATED || emulated()) GTEST_SKIP() << "too slow under sanitizers";
   int helped = 0;
   int weighted = 0;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
