@@ -43,7 +43,10 @@ def measure(run: CheckRun, case: str, errors: Step) -> Figures | None:
     with tempfile.NamedTemporaryFile() as file:
         flags = ["--device=cuda", "--benchmark_min_time=0.2", f"--benchmark_out={file.name}"]
         program = run.program("tare-bench")
-        ran = run.commands.run([program, *flags, f"--benchmark_filter=^{case}/real_time$"])
+        flags.append(f"--benchmark_filter=^{case}/real_time$")
+        # These count each thread's processor time, and a thread that spins seems to work.
+        variables = {"OMP_WAIT_POLICY": "passive"} if case.startswith("host/") else {}
+        ran = run.commands.run([program, *flags], variables)
         if ran.status is None:
             return None
         if ran.status != 0:

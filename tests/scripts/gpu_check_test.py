@@ -28,8 +28,9 @@ exit ${status:-0}
 """
 BENCH = r"""
 [[ $4 != *"$WRONG"* ]] || { echo "wrong answer"; exit 1; }
-echo '{"benchmarks": [{"real_time": '$MS', "exp2": 2.2e12, "entries": 6e9, "words": 1e9,
-  "percent_of_copy": 50, "peak_bytes": 1}]}' >"${3#*=}"
+[[ $4 != *host/* || $OMP_WAIT_POLICY == passive ]] || { echo "threads spin"; exit 1; }
+echo '{"benchmarks": [{"real_time": '$MS', "exp2": 2.2e12, "pairs": 9e12, "entries": 6e9,
+  "words": 1e9, "percent_of_copy": 50, "peak_bytes": 1, "serial_ms": 1}]}' >"${3#*=}"
 """
 SANITIZER = r"""
 [[ -z $REFUSE ]] || { echo "========= Error: Device not supported."; exit 99; }
@@ -54,6 +55,7 @@ class GpuCheck(unittest.TestCase):
 
     def check(self, *arguments: str, **variables: str) -> int:
         usual = {"CASES": "Passes", "CARD": "H100", "MS": "0.5", "WRONG": "none"}
+        usual["OMP_WAIT_POLICY"] = "active"
         path = {"PATH": f"{self.folder}:{os.environ['PATH']}"}
         folders = (f"--build={self.folder}", f"--output={self.folder}")
         command = [sys.executable, f"{ROOT}/scripts/gpu_check/check.py", *folders, *arguments]
