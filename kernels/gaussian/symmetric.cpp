@@ -2,13 +2,15 @@
 
 #include <cmath>
 
+#include "points/points.hpp"
+
 namespace tare::kernels {
 namespace {
 
 template <class T>
 Buffer<T> listed_rows(Queue& queue, MatrixSpan<const T> values, Span<const Position> rows) {
   Buffer<T> out(queue, rows.size() * values.columns);
-  for_each(queue, out.size(), GatherListed<T>{values, rows, out});
+  for_each(queue, out.size(), PickRows<T>{values, rows, out});
   return out;
 }
 

@@ -78,17 +78,6 @@ struct AddTriangle {
   }
 };
 
-/// out = the listed rows of `values`, with an index for each element.
-template <class T>
-struct GatherListed {
-  MatrixSpan<const T> values;
-  Span<const Position> rows;
-  Span<T> out;
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    out[i] = values(rows[i / values.columns], i % values.columns);
-  }
-};
-
 /// K between one set of finite points and itself, which it borrows. It holds O(points) numbers.
 class SymmetricGaussian {
  public:

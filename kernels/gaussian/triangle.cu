@@ -103,7 +103,5 @@ void TriangleProduct::on_gpu(Queue& queue) const {
 template struct GpuReduce<SumListedSizes>;
 template struct GpuForEach<WeighListed>;
 template struct GpuForEach<AddTriangle>;
-template struct GpuForEach<GatherListed<float>>;
-template struct GpuForEach<GatherListed<double>>;
 
 }  // namespace tare::kernels
