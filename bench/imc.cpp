@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 #include "dense/dense.hpp"
 #include "harness.hpp"
 #include "models/factorization/factorization.hpp"

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tare/context.hpp"
@@ -57,7 +58,10 @@ struct FeatureMatrix {
   /// Counts the cells that the encoder had not met: new levels, and gaps in a column that had none.
   std::vector<std::string> warnings;
 
-  operator MatrixView() const { return {values, rows, columns}; }
+  operator MatrixView() const& { return {values, rows, columns}; }
+  /// The view of a temporary matrix takes it over.
+  operator MatrixView() && { return {std::move(values), rows, columns}; }
+  operator MatrixView() const&& { return FeatureMatrix(*this); }
 };
 
 /// Learns an encoding from the rows of all `tables` together, as in `fit_encoder({source,

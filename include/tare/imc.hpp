@@ -4,8 +4,10 @@
 // scores users and items that it never saw. The result is a `FactorModel` like any other.
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tare/confidence.hpp"
@@ -31,6 +33,14 @@ struct FeaturesView {
       : sparse(rows), ids(row_ids) {}
   FeaturesView(const SideFeatures& table)
       : dense(table.matrix), ids(&table.ids), encoder(&table.encoder) {}
+  /// These take over a temporary.
+  FeaturesView(SparseMatrix&& rows, const Ids* row_ids = nullptr)
+      : sparse(std::move(rows)), ids(row_ids) {}
+  FeaturesView(SideFeatures&& table) {
+    const auto kept = std::make_shared<const SideFeatures>(std::move(table));
+    *this = *kept;
+    dense->values = {dense->values, kept};
+  }
 
   bool empty() const { return !dense && !sparse; }
 

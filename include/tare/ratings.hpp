@@ -39,23 +39,25 @@ struct RatingLog {
 
   std::int64_t size() const { return static_cast<std::int64_t>(users.size()); }
 
-  operator RatingsView() const {
+  operator RatingsView() const& {
     return {users, items, values, times, user_ids.size(), item_ids.size(), &user_ids, &item_ids};
   }
+  /// The view of a temporary log takes it over.
+  operator RatingsView() &&;
+  operator RatingsView() const&& { return RatingLog(*this); }
 };
 
 /// A log on a context's device, so that several calls share one upload.
 class ResidentRatings {
  public:
-  /// Copies the columns that are not on the device yet, and borrows the others and the ids: `log`
-  /// must outlive this object. Throws `InvalidInput` if the log is malformed.
+  /// Copies the columns that are not on the device yet, and borrows the others and the ids, as
+  /// `log` does. Throws `InvalidInput` if the log is malformed.
   ResidentRatings(Context& context, const RatingsView& log);
 
   std::int64_t size() const { return view_.size(); }
   operator RatingsView() const { return view_; }
 
  private:
-  std::shared_ptr<const void> storage_;
   RatingsView view_;
 };
 

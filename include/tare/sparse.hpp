@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "tare/export.hpp"
@@ -28,7 +29,12 @@ struct SparseMatrix {
 
   std::int64_t rows() const { return SparseView(*this).rows(); }
 
-  operator SparseView() const { return {offsets, columns, values, column_count}; }
+  operator SparseView() const& { return {offsets, columns, values, column_count}; }
+  /// The view of a temporary matrix takes it over.
+  operator SparseView() && {
+    return {std::move(offsets), std::move(columns), std::move(values), column_count};
+  }
+  operator SparseView() const&& { return SparseMatrix(*this); }
 };
 
 }  // namespace tare

@@ -17,6 +17,7 @@
 #include "tare/factor_model.hpp"
 #include "tare/feature_map.hpp"
 #include "tare/features.hpp"
+#include "tare/fields.hpp"
 #include "tare/fit.hpp"
 #include "tare/fm.hpp"
 #include "tare/fm_model.hpp"

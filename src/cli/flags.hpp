@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 #include <fmt/format.h>
 
 #include "tare/error.hpp"
+#include "tare/fields.hpp"
 
 namespace CLI {
 class App;
@@ -21,9 +23,7 @@ class App;
 
 namespace tare::cli {
 
-/// The words that stand for an enum's values, in flags and in reports.
-template <class Enum>
-using Names = std::vector<std::pair<std::string_view, Enum>>;
+using tare::name_of;
 
 template <class Enum>
 std::string name_of(const Names<Enum>& names, Enum value) {
@@ -99,11 +99,22 @@ class Flags {
   /// The value of a flag before parsing, for one that decides which other flags there are.
   std::string peek(const std::string& name) const;
 
+  /// A flag for each field: `max_weight` is --max-weight, `graph.strength` is --graph-strength, and
+  /// a bool that is true by default is --no-NAME. `renamed` gives some fields other flags, or none
+  /// with "". The field `seed` follows the common --seed.
+  void add(const Fields& table, const std::map<std::string, std::string>& renamed = {});
+  /// Lets messages call a field that is in no table, such as an array, by this flag.
+  void stands_for(const std::string& field, const std::string& flag) { flag_of_[field] = flag; }
+  /// A message of the library's, with flags in place of the fields that it names.
+  std::string in_flags(std::string_view message) const;
+  /// Sets every field `seed`.
+  void set_seed(std::uint64_t seed) const;
+
   template <class T>
   void option(const std::string& name, T& target, const std::string& help,
               Need need = Need::optional) {
-    add({name, FlagType<T>::label(), help, FlagType<T>::show(target), need},
-        [&target](const std::string& text) { target = FlagType<T>::parse(text); });
+    add_option({name, FlagType<T>::label(), help, FlagType<T>::show(target), need},
+               [&target](const std::string& text) { target = FlagType<T>::parse(text); });
   }
 
   /// `target` is an `Enum` or an optional one.
@@ -116,15 +127,15 @@ class Flags {
       words.append(words.empty() ? "" : "|").append(word);
       if (target == value && initial.empty()) initial = word;
     }
-    add({name, words, help, initial, Need::optional},
-        [&target, names, words](const std::string& text) {
-          for (const auto& [word, value] : names) {
-            if (word != text) continue;
-            target = value;
-            return;
-          }
-          throw InvalidInput(fmt::format("'{}' is not one of {}", text, words));
-        });
+    add_option({name, words, help, initial, Need::optional},
+               [&target, names, words](const std::string& text) {
+                 for (const auto& [word, value] : names) {
+                   if (word != text) continue;
+                   target = value;
+                   return;
+                 }
+                 throw InvalidInput(fmt::format("'{}' is not one of {}", text, words));
+               });
   }
 
   /// A flag with no value, which sets `target` to `value`.
@@ -153,12 +164,15 @@ class Flags {
     Need need;
   };
 
-  void add(const Declaration& declaration, std::function<void(const std::string&)> assign);
+  void add_switch(const Field& field, const std::string& name);
+  void add_option(const Declaration& declaration, std::function<void(const std::string&)> assign);
   void add_path(const std::string& name, std::string& path, const std::string& help, Need need);
 
   CLI::App* app_;
   const std::vector<std::string>* arguments_;
   std::string heading_ = "Options";
+  std::map<std::string, std::string> flag_of_;  ///< By `field`, and for a bool by `field=value`.
+  Fields seeds_;
   std::vector<const std::string*> inputs_;
   std::vector<const std::string*> outputs_;
 };

@@ -118,10 +118,11 @@ void Job::warn_if_given(const std::vector<std::string>& flags, std::string_view 
 void Job::note(std::string_view message) {
   if (quiet_) return;
   bar_.clear();
-  fmt::print(stderr, "{}\n", printable(message));
+  fmt::print(stderr, "{}\n", printable(flags_->in_flags(message)));
 }
 
-void Job::warn(const std::string& message) {
+void Job::warn(const std::string& in_fields) {
+  const std::string message = flags_->in_flags(in_fields);
   if (std::ranges::find(warnings_, message) != warnings_.end()) return;
   warnings_.push_back(message);
   if (!leads()) return;

@@ -51,7 +51,7 @@ class Job {
   /// Says something on standard error, unless `--quiet`.
   void note(std::string_view message);
   /// Warns on standard error, also under `--quiet`, and in the JSON.
-  void warn(const std::string& message);
+  void warn(const std::string& in_fields);
   void warn(const std::vector<std::string>& messages);
   const std::vector<std::string>& warnings() const { return warnings_; }
   void clear_progress() { bar_.clear(); }

@@ -19,6 +19,29 @@ bool same_file(const fs::path& a, const fs::path& b) {
   return fs::absolute(a).lexically_normal() == fs::absolute(b).lexically_normal();
 }
 
+std::string type_label(const Field& field) {
+  if (field.type == Field::Type::choice) return fmt::format("{}", fmt::join(field.choices, "|"));
+  if (field.type == Field::Type::integer) return "N";
+  if (field.type == Field::Type::real) return "X";
+  if (field.type == Field::Type::reals) return "X,...";
+  return field.type == Field::Type::texts ? "TEXT,..." : "TEXT";
+}
+
+/// Throws the exception that is being handled again, with flags in place of fields.
+[[noreturn]] void rethrow_in_flags(const Flags& flags) {
+  try {
+    throw;
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(flags.in_flags(error.what()));
+  } catch (const Infeasible& error) {
+    throw Infeasible(flags.in_flags(error.what()));
+  } catch (const Diverged& error) {
+    throw Diverged(flags.in_flags(error.what()));
+  } catch (const Error& error) {
+    throw Error(flags.in_flags(error.what()));
+  }
+}
+
 struct Declared {
   std::string name;
   std::shared_ptr<Command> command;
@@ -54,6 +77,7 @@ int run_command(const Declared& chosen, Job& job) {
   Report report;
   together(processes, [&] {
     job.start(chosen.flags);
+    chosen.flags.set_seed(job.seed());
     if (chosen.command->computes()) job.open_context();
     report = chosen.command->run(job);
   });
@@ -72,8 +96,78 @@ int run_command(const Declared& chosen, Job& job) {
 
 }  // namespace
 
-void Flags::add(const Declaration& declaration, std::function<void(const std::string&)> assign) {
+void Flags::add(const Fields& table, const std::map<std::string, std::string>& renamed) {
+  for (const Field& field : table) {
+    if (field.name == "seed" || field.name.ends_with(".seed")) {
+      seeds_.push_back(field);
+      continue;
+    }
+    std::string name = "--" + field.name;
+    std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
+    if (field.get() == FieldValue(true)) name.insert(2, "no-");
+    if (renamed.contains(field.name)) name = renamed.at(field.name);
+    if (name.empty()) continue;
+    const std::string shown = name.substr(name.rfind(',') + 1);
+    stands_for(field.name, shown);
+    // A step of a job knows the fields of its own options by their short names.
+    flag_of_.try_emplace(field.name.substr(field.name.rfind('.') + 1), shown);
+    if (field.type == Field::Type::boolean) {
+      add_switch(field, name);
+      continue;
+    }
+    const std::string help =
+        field.help + (field.unset_means.empty() ? "" : "; by default " + field.unset_means);
+    app_->add_option_function<std::string>(
+            name, [field](const std::string& text) { field.parse(text); }, help)
+        ->type_name(type_label(field))
+        ->default_str(field.text())
+        ->group(heading_);
+  }
+}
+
+void Flags::add_switch(const Field& field, const std::string& name) {
+  const auto add_for = [&](bool value, const std::string& flag, const std::string& help) {
+    app_->add_flag_callback(flag, [field, value] { field.set(value); }, help)->group(heading_);
+    const std::string key = fmt::format("{}={}", field.name, value);
+    stands_for(key, flag);
+    flag_of_.try_emplace(key.substr(key.rfind('.') + 1), flag);
+  };
+  const bool turns_off = field.get() == FieldValue(true);
+  add_for(!turns_off, name, turns_off ? "Turn off: " + field.help : field.help);
+  if (field.optional) add_for(false, "--no-" + name.substr(2), "The opposite of " + name);
+}
+
+std::string Flags::in_flags(std::string_view message) const {
+  std::string text(message);
+  for (std::size_t open = text.find('`'); open != std::string::npos;) {
+    const std::size_t close = text.find('`', open + 1);
+    if (close == std::string::npos) break;
+    const std::string named = text.substr(open + 1, close - open - 1);
+    const std::size_t equals = named.find('=');
+    std::string flag;
+    if (flag_of_.contains(named)) {
+      flag = flag_of_.at(named);
+    } else if (flag_of_.contains(named.substr(0, equals))) {
+      flag = flag_of_.at(named.substr(0, equals)) + " " + named.substr(equals + 1);
+    }
+    if (!flag.empty()) text.replace(open, close - open + 1, flag);
+    open = text.find('`', flag.empty() ? close + 1 : open + flag.size());
+  }
+  return text;
+}
+
+void Flags::set_seed(std::uint64_t seed) const {
+  for (const Field& field : seeds_) field.set(seed);
+}
+
+void Flags::add_option(const Declaration& declaration,
+                       std::function<void(const std::string&)> assign) {
   const std::string shown = declaration.name.substr(declaration.name.rfind(',') + 1);
+  if (shown.starts_with("--")) {
+    std::string field = shown.substr(2);
+    std::ranges::replace(field, '-', '_');
+    flag_of_.try_emplace(field, shown);
+  }
   const auto assign_or_explain = [shown, assign = std::move(assign)](const std::string& text) {
     try {
       assign(text);
@@ -94,7 +188,7 @@ void Flags::flag(const std::string& name, bool& target, const std::string& help,
 
 void Flags::add_path(const std::string& name, std::string& path, const std::string& help,
                      Need need) {
-  add({name, "FILE", help, "", need}, [&path](const std::string& text) {
+  add_option({name, "FILE", help, "", need}, [&path](const std::string& text) {
     if (text.empty()) throw InvalidInput("the path is empty");
     path = text;
   });
@@ -175,6 +269,11 @@ int run_program(int argc, char** argv, const Launch& launch) {
     return launch.leads() ? program.exit(request) : done;
   } catch (const CLI::ParseError& error) {
     throw InvalidInput(std::string(error.what()) + "; see --help");
+  } catch (const InvalidInput&) {
+    for (const Declared& command : commands) {
+      if (command.app->parsed()) rethrow_in_flags(command.flags);
+    }
+    throw;
   }
   for (const Declared& command : commands) {
     if (!command.app->parsed()) continue;
@@ -182,7 +281,7 @@ int run_program(int argc, char** argv, const Launch& launch) {
       return run_command(command, job);
     } catch (...) {
       job.clear_progress();
-      throw;
+      rethrow_in_flags(command.flags);
     }
   }
   if (launch.leads()) fmt::print(stderr, "{}", program.help());

@@ -85,6 +85,20 @@ std::string as_json(const Report& report) {
   return report.dump(2, ' ', false, Report::error_handler_t::replace) + '\n';
 }
 
+Report report_of(const Fields& table) {
+  Report report = Report::object();
+  for (const Field& field : table) {
+    std::string key = field.name;
+    std::ranges::replace(key, '.', '_');
+    std::visit(
+        [&]<class Value>(const Value& value) {
+          if constexpr (!std::is_same_v<Value, std::monostate>) report[key] = value;
+        },
+        field.get());
+  }
+  return report;
+}
+
 double shortest(float value) {
   const std::string text = fmt::format("{}", value);
   double widened = value;

@@ -5,6 +5,7 @@
 
 #include "tare/candidates.hpp"
 
+#include "parallel/team.hpp"
 #include "verdict_report.hpp"
 
 namespace tare::cli {

@@ -9,6 +9,7 @@
 
 #include "inputs.hpp"
 #include "matching_flags.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::cli {
 

@@ -31,9 +31,8 @@ kernels::FirstIndex find_not_finite(Queue& queue, Span<const float> values);
 /// `what` names one element, such as "rating".
 void require_finite(Queue& queue, Span<const float> values, std::string_view what);
 
-/// Puts one weight a row on the device, and checks that they are finite, not negative and not all
-/// zero. No weights at all pass, and stand for ones.
-Resident<float> checked_weights(Queue& queue, View<float> weights, Index rows,
-                                std::string_view what = "weight");
+/// Also refuses what is not finite. `rule` says so in words, and rows count from `first_row`.
+void require_at_least(Queue& queue, Span<const float> values, float low, std::string_view what,
+                      std::string_view rule, Index first_row = 0);
 
 }  // namespace tare::detail

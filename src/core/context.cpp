@@ -7,7 +7,6 @@
 
 #include "core/checks.hpp"
 #include "core/device.hpp"
-#include "core/team.hpp"
 #include "runtime/gpus.hpp"
 
 namespace tare {
@@ -79,8 +78,8 @@ std::string Context::describe() const {
 
 int Context::threads() const { return state_->queue->threads(); }
 const std::shared_ptr<Communicator>& Context::communicator() const { return state_->communicator; }
-int Context::process_index() const { return detail::Team(communicator().get()).index(); }
-int Context::process_count() const { return detail::Team(communicator().get()).count(); }
+int Context::process_index() const { return communicator() ? communicator()->index() : 0; }
+int Context::process_count() const { return communicator() ? communicator()->count() : 1; }
 std::size_t Context::memory_limit() const { return state_->queue->limit_bytes(); }
 std::size_t Context::peak_memory() const { return state_->queue->peak_bytes(); }
 void Context::set_monitor(Monitor monitor) { state_->monitor = std::move(monitor); }
@@ -113,8 +112,6 @@ struct ContextAccess {
 };
 
 Queue& queue_of(Context& context) { return ContextAccess::queue(context); }
-
-Team team_of(Context& context) { return Team(context.communicator().get()); }
 
 void report(Context& context, const Progress& progress) {
   const Monitor& monitor = ContextAccess::monitor(context);

@@ -11,7 +11,7 @@
 #include "tare/io.hpp"
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 

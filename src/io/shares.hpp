@@ -8,7 +8,7 @@
 #include "tare/ids.hpp"
 #include "tare/table.hpp"
 
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 

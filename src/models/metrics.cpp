@@ -10,7 +10,7 @@
 
 #include "core/checks.hpp"
 #include "core/option_checks.hpp"
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 #include "ranking/ranking.hpp"
 #include "vector/vector.hpp"
 

@@ -6,8 +6,8 @@
 
 #include "tare/metrics.hpp"
 
-#include "core/device_ratings.hpp"
-#include "core/team.hpp"
+#include "data/device_ratings.hpp"
+#include "parallel/team.hpp"
 #include "runtime/reductions.hpp"
 #include "topk/topk.hpp"
 

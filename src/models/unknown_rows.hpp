@@ -7,7 +7,7 @@
 
 #include "tare/predictions.hpp"
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 
 namespace tare::detail {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/team.hpp"
 #include "histogram/rows.hpp"
+#include "parallel/team.hpp"
 #include "runtime/feed.hpp"
 #include "vector/vector.hpp"
 

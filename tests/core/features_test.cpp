@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "features/encoder_file.hpp"
-#include "features/side_features.hpp"
+#include "data/features/encoder_file.hpp"
+#include "data/features/side_features.hpp"
 #include "support/columns.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"

@@ -5,7 +5,7 @@
 
 #include "tare/fm.hpp"
 
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 #include "runtime/feed.hpp"
 #include "support/processes.hpp"
 #include "support/testing.hpp"

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "core/team.hpp"
 #include "io/reading.hpp"
+#include "parallel/team.hpp"
 #include "support/processes.hpp"
 
 namespace tare::test {

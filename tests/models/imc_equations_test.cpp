@@ -5,8 +5,8 @@
 
 #include "tare/feature_map.hpp"
 
-#include "core/device_matrix.hpp"
-#include "core/device_ratings.hpp"
+#include "data/device_matrix.hpp"
+#include "data/device_ratings.hpp"
 #include "models/imc/imc_trainer.hpp"
 #include "reference/inductive.hpp"
 #include "reference/ratings.hpp"

@@ -8,10 +8,10 @@
 #include "tare/recommend.hpp"
 #include "tare/svdpp.hpp"
 
-#include "models/tuning.hpp"
 #include "reference/ratings.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"
+#include "training/tuning.hpp"
 
 namespace tare::test {
 namespace {

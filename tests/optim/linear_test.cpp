@@ -1,6 +1,6 @@
 // Matrix-vector products, conjugate gradients, and the linear-model solver on top of them.
 
-#include "models/linear.hpp"
+#include "optim/linear.hpp"
 
 #include <cmath>
 

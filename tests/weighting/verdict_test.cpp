@@ -9,7 +9,7 @@
 #include "runtime/random.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"
-#include "weighting/verdict/differences.hpp"
+#include "verdict/differences.hpp"
 
 namespace tare::test {
 namespace {

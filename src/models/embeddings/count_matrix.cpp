@@ -8,9 +8,9 @@
 #include "tare/embeddings.hpp"
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/text_stream.hpp"
+#include "parallel/team.hpp"
 #include "vector/vector.hpp"
 
 namespace tare {

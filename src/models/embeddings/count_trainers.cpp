@@ -7,11 +7,11 @@
 #include "cooccurrence/objectives.hpp"
 #include "core/checks.hpp"
 #include "core/option_checks.hpp"
-#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/count_matrix.hpp"
 #include "models/embeddings/negative_sampling.hpp"
 #include "models/factorization/als.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace {

@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "core/option_checks.hpp"
-#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/negative_sampling.hpp"
 #include "models/embeddings/text_stream.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace {

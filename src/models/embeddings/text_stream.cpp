@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "io/corpus_data.hpp"
+#include "parallel/team.hpp"
 #include "runtime/sort.hpp"
 
 namespace tare::detail {

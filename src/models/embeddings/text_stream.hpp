@@ -9,6 +9,7 @@
 #include "tare/corpus.hpp"
 
 #include "core/device.hpp"
+#include "parallel/team.hpp"
 #include "skipgram/text.hpp"
 
 namespace tare::detail {

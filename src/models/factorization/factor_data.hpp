@@ -13,7 +13,7 @@
 
 #include "tare/factor_model.hpp"
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
 #include "positives/confidence.hpp"
 

@@ -5,6 +5,7 @@
 #include "models/factorization/dealing.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/unknown_rows.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "models/factorization/als.hpp"
-#include "models/trainer.hpp"
+#include "training/trainer.hpp"
 
 namespace tare::detail {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/rating_matrix.hpp"
 

@@ -11,7 +11,7 @@
 #include "core/option_checks.hpp"
 #include "models/factorization/factor_trainer.hpp"
 #include "models/factorization/placement.hpp"
-#include "models/tuning.hpp"
+#include "training/tuning.hpp"
 
 namespace tare::detail {
 

@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/slices.hpp"
+#include "parallel/team.hpp"
 #include "sparse/held_rows.hpp"
 
 namespace tare::detail {

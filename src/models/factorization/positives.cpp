@@ -6,7 +6,8 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
+#include "parallel/team.hpp"
 #include "positives/positives.hpp"
 #include "vector/vector.hpp"
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "als/als.hpp"
-#include "core/device_ratings.hpp"
-#include "core/team.hpp"
+#include "data/device_ratings.hpp"
+#include "parallel/team.hpp"
 #include "runtime/feed.hpp"
 #include "runtime/reductions.hpp"
 #include "sparse/sparse.hpp"

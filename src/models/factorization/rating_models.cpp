@@ -8,6 +8,7 @@
 #include "models/factorization/rating_scale.hpp"
 #include "models/factorization/train_factors.hpp"
 #include "models/graph/graphed_log.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 namespace {

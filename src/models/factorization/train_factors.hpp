@@ -7,7 +7,7 @@
 #include "tare/pu.hpp"
 #include "tare/svdpp.hpp"
 
-#include "models/tuning.hpp"
+#include "training/tuning.hpp"
 
 namespace tare::detail {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "features/side_features.hpp"
+#include "data/features/side_features.hpp"
 #include "models/unknown_rows.hpp"
 
 namespace tare::detail {

@@ -10,8 +10,8 @@
 #include "tare/fm.hpp"
 #include "tare/predictions.hpp"
 
-#include "core/device_matrix.hpp"
-#include "core/device_ratings.hpp"
+#include "data/device_matrix.hpp"
+#include "data/device_ratings.hpp"
 #include "fm/design.hpp"
 #include "sparse/entries.hpp"
 

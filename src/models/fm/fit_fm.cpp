@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
 #include "dense/dense.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "models/fm/fm_options.hpp"
 #include "models/fm/held_out_rows.hpp"
 #include "models/fm/trainer.hpp"
 #include "models/metrics.hpp"
-#include "models/tuning.hpp"
+#include "parallel/team.hpp"
+#include "training/tuning.hpp"
 #include "vector/vector.hpp"
 
 namespace tare {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "als/als.hpp"
-#include "features/side_features.hpp"
+#include "data/features/side_features.hpp"
 #include "models/fm/fm_data.hpp"
 #include "models/model_arrays.hpp"
 

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
+#include "data/features/side_features.hpp"
 #include "factors/factors.hpp"
-#include "features/side_features.hpp"
 #include "models/fm/fm_data.hpp"
 #include "models/metrics.hpp"
+#include "parallel/team.hpp"
 #include "vector/vector.hpp"
 
 namespace tare {

@@ -8,7 +8,7 @@
 
 #include "fm/posterior.hpp"
 #include "models/fm/fm_data.hpp"
-#include "models/trainer.hpp"
+#include "training/trainer.hpp"
 
 namespace tare::detail {
 

@@ -1,8 +1,8 @@
 #include <limits>
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
 #include "models/graph/edges.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 

@@ -6,10 +6,10 @@
 
 #include "tare/fit.hpp"
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 #include "models/factorization/factor_trainer.hpp"
 #include "models/graph/graph_penalty.hpp"
-#include "models/tuning.hpp"
+#include "training/tuning.hpp"
 
 namespace tare::detail {
 

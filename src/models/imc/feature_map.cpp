@@ -6,12 +6,12 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/device_matrix.hpp"
 #include "core/host_arrays.hpp"
-#include "core/team.hpp"
+#include "data/device_matrix.hpp"
 #include "gaussian/gaussian.hpp"
 #include "imc/imc.hpp"
 #include "optim/small_matrix.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace detail {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "core/team.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/factorization/rating_scale.hpp"
 #include "models/imc/fit_inductive.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace {

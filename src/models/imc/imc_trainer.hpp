@@ -9,8 +9,8 @@
 
 #include "models/factorization/rating_matrix.hpp"
 #include "models/imc/equations.hpp"
-#include "models/trainer.hpp"
 #include "optim/cg.hpp"
+#include "training/trainer.hpp"
 
 namespace tare::detail {
 

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/device_matrix.hpp"
-#include "core/team.hpp"
+#include "data/device_matrix.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/imc/fit_inductive.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/device_matrix.hpp"
 #include "core/host_arrays.hpp"
+#include "data/device_matrix.hpp"
 #include "models/factorization/factorization.hpp"
 #include "models/imc/feature_map.hpp"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/model_sections.hpp"
-#include "features/encoder_file.hpp"
+#include "data/features/encoder_file.hpp"
 #include "models/imc/feature_map.hpp"
 #include "models/imc/projection.hpp"
 

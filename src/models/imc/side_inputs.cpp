@@ -5,8 +5,8 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
+#include "data/features/side_features.hpp"
 #include "dense/dense.hpp"
-#include "features/side_features.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "models/imc/feature_map.hpp"
 #include "models/imc/projection.hpp"

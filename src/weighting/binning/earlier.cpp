@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "binning/log.hpp"
-#include "core/handover.hpp"
 #include "core/host_arrays.hpp"
+#include "parallel/handover.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::detail {

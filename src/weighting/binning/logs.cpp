@@ -8,7 +8,7 @@
 #include "binning/binning.hpp"
 #include "binning/log.hpp"
 #include "core/checks.hpp"
-#include "core/log_checks.hpp"
+#include "data/log_checks.hpp"
 #include "histogram/tally.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/earlier.hpp"

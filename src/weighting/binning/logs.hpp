@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "core/device_ratings.hpp"
+#include "data/device_ratings.hpp"
 #include "weighting/row_stream.hpp"
 
 namespace tare::detail {

@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "core/columns.hpp"
+#include "data/columns.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/shares.hpp"
 

@@ -9,8 +9,8 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "core/columns.hpp"
 #include "core/option_checks.hpp"
+#include "data/columns.hpp"
 #include "weighting/binning/quantiles.hpp"
 
 namespace tare::detail {

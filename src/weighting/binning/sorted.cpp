@@ -80,7 +80,7 @@ std::vector<Index> SortedValues<Real>::counts_in(View<Key> run,
 template <class Real>
 auto SortedValues<Real>::counts_in_runs(const std::vector<Key>& limits) const -> RunCounts {
   RunCounts counts;
-  for (const View<Key> run : runs_) counts.push_back(counts_in(run, limits));
+  for (const View<Key>& run : runs_) counts.push_back(counts_in(run, limits));
   return counts;
 }
 

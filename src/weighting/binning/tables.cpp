@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/columns.hpp"
+#include "data/columns.hpp"
 #include "runtime/sort.hpp"
 #include "weighting/binning/coordinate.hpp"
 

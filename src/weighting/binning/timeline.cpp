@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
-#include "core/handover.hpp"
+#include "parallel/handover.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "adapt/decay.hpp"
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 

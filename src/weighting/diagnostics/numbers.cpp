@@ -8,8 +8,8 @@
 
 #include "binning/sorted.hpp"
 #include "core/checks.hpp"
-#include "core/handover.hpp"
 #include "core/moments.hpp"
+#include "parallel/handover.hpp"
 #include "weighting/row_stream.hpp"
 
 namespace tare::detail {

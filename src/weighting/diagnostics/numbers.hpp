@@ -4,7 +4,7 @@
 
 #include "tare/diagnostics.hpp"
 
-#include "core/team.hpp"
+#include "parallel/team.hpp"
 
 namespace tare::detail {
 

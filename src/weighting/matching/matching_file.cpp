@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/model_sections.hpp"
-#include "features/encoder_file.hpp"
+#include "data/features/encoder_file.hpp"
 #include "weighting/matching/model.hpp"
 
 namespace tare {

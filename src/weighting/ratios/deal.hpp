@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/handover.hpp"
+#include "parallel/handover.hpp"
 
 namespace tare::detail {
 

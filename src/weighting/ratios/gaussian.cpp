@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "core/checks.hpp"
+#include "data/features/points.hpp"
 #include "dense/dense.hpp"
-#include "features/points.hpp"
 #include "gaussian/symmetric.hpp"
 #include "weighting/ratios/bandwidth.hpp"
 

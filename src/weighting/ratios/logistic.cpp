@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "dense/dense.hpp"
-#include "models/linear.hpp"
+#include "optim/linear.hpp"
 #include "vector/vector.hpp"
 #include "weighting/ratios/methods.hpp"
 

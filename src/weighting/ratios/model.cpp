@@ -5,7 +5,8 @@
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
-#include "models/linear.hpp"
+#include "optim/linear.hpp"
+#include "parallel/team.hpp"
 #include "ratios/samples.hpp"
 #include "weighting/summary.hpp"
 

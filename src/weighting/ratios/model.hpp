@@ -4,7 +4,7 @@
 
 #include "tare/ratios.hpp"
 
-#include "features/points.hpp"
+#include "data/features/points.hpp"
 
 namespace tare::detail {
 

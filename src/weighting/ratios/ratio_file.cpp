@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/model_sections.hpp"
-#include "features/encoder_file.hpp"
+#include "data/features/encoder_file.hpp"
 #include "gaussian/gaussian.hpp"
 #include "weighting/ratios/model.hpp"
 

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "data/features/subsample.hpp"
 #include "dense/dense.hpp"
-#include "features/subsample.hpp"
+#include "parallel/team.hpp"
 #include "ratios/samples.hpp"
 
 namespace tare::detail {

@@ -7,7 +7,7 @@
 
 #include "tare/ratios.hpp"
 
-#include "features/points.hpp"
+#include "data/features/points.hpp"
 #include "weighting/ratios/deal.hpp"
 
 namespace tare::detail {

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "features/subsample.hpp"
+#include "data/features/subsample.hpp"
 #include "optim/small_matrix.hpp"
 #include "runtime/reductions.hpp"
 

@@ -1,0 +1,68 @@
+#include "data/columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <vector>
+
+namespace tare::detail {
+namespace {
+
+constexpr std::string_view kDecimalDigits = "0123456789";
+
+Column with_plain_levels(const Column& column) {
+  Column plain{.name = column.name, .type = ColumnType::text, .codes = column.codes};
+  std::vector<std::int32_t> merged(column.levels.size());
+  for (std::int32_t level = 0; level < column.levels.size(); ++level) {
+    merged[level] = plain.levels.add(plain_level(column.levels.name(level)));
+  }
+  if (plain.levels.size() == column.levels.size()) return plain;
+  // A code out of range stays so, for the caller's check to name.
+  for (std::int32_t& code : plain.codes) {
+    if (code >= 0 && code < std::ssize(merged)) code = merged[code];
+  }
+  return plain;
+}
+
+}  // namespace
+
+const Column* namesake(const Table& table, const std::string& name) {
+  const Column* column = table.find(name);
+  const bool numbered = name.find_first_not_of(kDecimalDigits) == std::string::npos;
+  return column != nullptr && (!numbered || column->name == name) ? column : nullptr;
+}
+
+std::string_view plain_level(std::string_view level) {
+  const std::size_t sign = level.starts_with('-') ? 1 : 0;
+  const std::size_t point = level.find_first_not_of(kDecimalDigits, sign);
+  const bool whole = point != std::string_view::npos && point > sign && level.substr(point) == ".0";
+  return whole ? level.substr(0, point) : level;
+}
+
+Column as_levels(const Column& column) {
+  if (column.type == ColumnType::text) return with_plain_levels(column);
+  Column text{.name = column.name, .type = ColumnType::text};
+  std::unordered_map<double, std::int32_t> codes;
+  text.codes.reserve(column.numbers.size());
+  for (std::int64_t row = 0; row < column.size(); ++row) {
+    const double number = column.numbers[row];
+    if (std::isnan(number)) {
+      text.codes.push_back(kUnknown);
+      continue;
+    }
+    const auto [place, added] = codes.try_emplace(number);
+    if (added) place->second = text.levels.add(number == 0 ? "0" : column.text(row));  // Not -0.
+    text.codes.push_back(place->second);
+  }
+  return text;
+}
+
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names) {
+  std::vector<std::string> names = team.merge({own_names.begin(), own_names.end()});
+  std::ranges::sort(names);
+  Ids levels;
+  for (const std::string& name : names) levels.add(name);
+  return levels;
+}
+
+}  // namespace tare::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+// How the columns of two tables, and their levels, are paired.
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "tare/table.hpp"
+
+#include "parallel/team.hpp"
+
+namespace tare::detail {
+
+/// As `Table::find`, which would also read a name such as "2" as a position.
+const Column* namesake(const Table& table, const std::string& name);
+
+/// A level under the spelling that all files share: "3" for "3.0", which is how pandas writes the
+/// whole numbers of a column that has a gap.
+std::string_view plain_level(std::string_view level);
+
+/// A column as text with plain levels. A number column's distinct values become its levels.
+Column as_levels(const Column& column);
+
+/// The names that any process has, sorted, so that their numbers do not depend on the order of the
+/// rows. Collective.
+Ids sorted_levels(const Team& team, const std::set<std::string>& own_names);
+
+}  // namespace tare::detail

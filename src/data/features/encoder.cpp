@@ -1,0 +1,241 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <set>
+
+#include "tare/features.hpp"
+
+#include "core/checks.hpp"
+#include "core/moments.hpp"
+#include "data/columns.hpp"
+#include "parallel/team.hpp"
+
+namespace tare {
+namespace {
+
+using detail::as_levels;
+using detail::require;
+using detail::Team;
+using Tables = std::vector<std::reference_wrapper<const Table>>;
+
+bool has_numbers(const Column& column) {
+  return std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
+}
+
+const Column& checked_column(const Table& table, const std::string& name, std::int64_t first_row) {
+  const Column& column = table.at(name);
+  require(column.size() == table.rows(), "column '{}' has {} cells, and the first column has {}",
+          column.name, column.size(), table.rows());
+  for (std::int64_t row = 0; row < std::ssize(column.numbers); ++row) {
+    require(!std::isinf(column.numbers[row]), "column '{}' is infinite in row {}", name,
+            first_row + row + 1);
+  }
+  for (const std::int32_t code : column.codes) {
+    require(code >= kUnknown && code < column.levels.size(), "column '{}' has no level {}", name,
+            code);
+  }
+  return column;
+}
+
+std::vector<std::string> chosen_columns(const Tables& tables, const FeatureOptions& options) {
+  const Table& first = tables.front();
+  std::vector<std::string> names;
+  for (const std::string& wanted : options.columns) {
+    const std::string& name = first.at(wanted).name;
+    require(std::ranges::count(names, name) == 0, "column '{}' is chosen twice", name);
+    names.push_back(name);
+  }
+  if (!names.empty()) return names;
+  for (const Column& column : first.columns) {
+    const auto has_it = [&](const Table& table) {
+      return detail::namesake(table, column.name) != nullptr;
+    };
+    if (std::ranges::all_of(tables, has_it)) names.push_back(column.name);
+  }
+  require(!names.empty(), "the tables have no column in common");
+  return names;
+}
+
+// These two return whether the column varies.
+
+bool learn_levels(const Team& team, const std::vector<const Column*>& parts,
+                  EncodedColumn& encoded) {
+  std::set<std::string> levels;
+  for (const Column* part : parts) {
+    const Column text = as_levels(*part);
+    std::vector<bool> used(text.levels.size());
+    for (const std::int32_t code : text.codes) {
+      if (code == kUnknown) {
+        encoded.marks_missing = true;
+      } else if (!used[code]) {
+        used[code] = true;
+        levels.emplace(text.levels.name(code));
+      }
+    }
+  }
+  encoded.marks_missing = team.any(encoded.marks_missing);
+  encoded.levels = detail::sorted_levels(team, levels);
+  return encoded.width() > 1;
+}
+
+bool learn_scale(const Team& team, const std::vector<const Column*>& parts, bool standardize,
+                 EncodedColumn& encoded) {
+  detail::RunningMoments moments;
+  for (const Column* part : parts) {
+    for (const double value : part->numbers) {
+      if (std::isnan(value)) {
+        encoded.marks_missing = true;
+      } else {
+        moments.add(value);
+      }
+    }
+  }
+  encoded.marks_missing = team.any(encoded.marks_missing);
+  moments = team.sum(moments);
+  const double variance = moments.variance();
+  require(std::isfinite(variance), "column '{}' has values too large to square", encoded.name);
+  encoded.fill = moments.mean();
+  if (standardize) encoded.mean = moments.mean();
+  if (standardize && variance > 0) encoded.deviation = std::sqrt(variance);
+  return variance > 0 || (encoded.marks_missing && !moments.empty());
+}
+
+// These two fill one column's features, whose first is at `out`, and count the cells not met
+// before.
+
+std::int64_t encode_levels(const EncodedColumn& encoded, const Column& column, float* out,
+                           std::int64_t stride) {
+  const Column text = as_levels(column);
+  const std::vector<std::int32_t> known = text.levels.indices_in(encoded.levels);
+  const std::int32_t missing = encoded.marks_missing ? encoded.levels.size() : kUnknown;
+  std::int64_t unmet = 0;
+  for (std::int64_t row = 0; row < text.size(); ++row) {
+    const std::int32_t feature = text.codes[row] == kUnknown ? missing : known[text.codes[row]];
+    if (feature == kUnknown) {
+      ++unmet;
+    } else {
+      out[row * stride + feature] = 1;
+    }
+  }
+  return unmet;
+}
+
+std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, float* out,
+                            std::int64_t stride, std::int64_t first_row) {
+  require(column.type == ColumnType::number, "column '{}' has text where numbers are expected",
+          column.name);
+  std::int64_t unmet = 0;
+  for (std::int64_t row = 0; row < column.size(); ++row) {
+    const bool missing = std::isnan(column.numbers[row]);
+    const double value =
+        ((missing ? encoded.fill : column.numbers[row]) - encoded.mean) / encoded.deviation;
+    require(std::abs(value) <= std::numeric_limits<float>::max(),
+            "column '{}' is too large for a float in row {}", column.name, first_row + row + 1);
+    out[row * stride] = static_cast<float>(value);
+    if (missing && encoded.marks_missing) out[row * stride + 1] = 1;
+    if (missing && !encoded.marks_missing) ++unmet;
+  }
+  return unmet;
+}
+
+FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
+                              const FeatureOptions& options) {
+  require(!tables.empty(), "there is no table to learn an encoding from");
+  std::set<std::string> categorical;
+  for (const std::string& name : options.categorical) {
+    categorical.insert(tables.front().get().at(name).name);
+  }
+  std::vector<std::int64_t> first_rows;
+  first_rows.reserve(tables.size());
+  for (const Table& table : tables) first_rows.push_back(team.share(table.rows()).first);
+  FeatureEncoder encoder;
+  for (const std::string& name : chosen_columns(tables, options)) {
+    std::vector<const Column*> parts;
+    parts.reserve(tables.size());
+    for (std::size_t at = 0; at < tables.size(); ++at) {
+      parts.push_back(&checked_column(tables[at], name, first_rows[at]));
+    }
+    const bool text =
+        std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
+    const bool numbers =
+        team.any(std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); }));
+    require(!text || !numbers || categorical.contains(name),
+            "column '{}' has text in one table and numbers in another; fix it, or make it "
+            "categorical",
+            name);
+    EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
+    const bool varies = encoded.categorical
+                            ? learn_levels(team, parts, encoded)
+                            : learn_scale(team, parts, options.standardize, encoded);
+    require(encoded.levels.size() <= options.max_levels,
+            "column '{}' has {} levels; leave it out if it is an id, or raise max_levels from {}",
+            name, encoded.levels.size(), options.max_levels);
+    if (varies || !options.standardize) encoder.columns.push_back(std::move(encoded));
+  }
+  return encoder;
+}
+
+FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, const Table& table) {
+  FeatureMatrix matrix{.rows = table.rows(), .columns = encoder.width()};
+  matrix.values.resize(matrix.rows * matrix.columns);
+  const std::int64_t first_row = team.share(matrix.rows).first;
+  std::int32_t first = 0;
+  for (const EncodedColumn& encoded : encoder.columns) {
+    const Column& column = checked_column(table, encoded.name, first_row);
+    std::int64_t unmet = 0;
+    if (matrix.rows > 0) {
+      float* out = matrix.values.data() + first;
+      unmet = encoded.categorical ? encode_levels(encoded, column, out, matrix.columns)
+                                  : encode_numbers(encoded, column, out, matrix.columns, first_row);
+    }
+    unmet = team.sum(unmet);
+    if (unmet > 0) {
+      matrix.warnings.push_back(fmt::format(
+          "column '{}' has {} {}", encoded.name, unmet,
+          encoded.categorical ? "cells with a level that was not met in fitting; they count as none"
+                              : "missing cells, and had none in fitting; they count as its mean"));
+    }
+    first += encoded.width();
+  }
+  return matrix;
+}
+
+}  // namespace
+
+std::int32_t FeatureEncoder::width() const {
+  std::int32_t total = 0;
+  for (const EncodedColumn& column : columns) total += column.width();
+  return total;
+}
+
+std::vector<std::string> FeatureEncoder::names() const {
+  std::vector<std::string> all;
+  for (const EncodedColumn& column : columns) {
+    if (!column.categorical) all.push_back(column.name);
+    for (std::int32_t level = 0; level < column.levels.size(); ++level) {
+      all.push_back(fmt::format("{}={}", column.name, column.levels.name(level)));
+    }
+    if (column.marks_missing) all.push_back(column.name + " is missing");
+  }
+  return all;
+}
+
+FeatureEncoder fit_encoder(const Tables& tables, const FeatureOptions& options) {
+  return learn_encoding(Team(), tables, options);
+}
+
+FeatureEncoder fit_encoder(Context& context, const Tables& tables, const FeatureOptions& options) {
+  const Team team = detail::team_of(context);
+  return team.together([&] { return learn_encoding(team, tables, options); });
+}
+
+FeatureMatrix encode(const FeatureEncoder& encoder, const Table& table) {
+  return encode_share(Team(), encoder, table);
+}
+
+FeatureMatrix encode(Context& context, const FeatureEncoder& encoder, const Table& table) {
+  const Team team = detail::team_of(context);
+  return team.together([&] { return encode_share(team, encoder, table); });
+}
+
+}  // namespace tare

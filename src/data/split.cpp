@@ -1,0 +1,161 @@
+#include "tare/split.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <tuple>
+
+#include "core/checks.hpp"
+#include "core/option_checks.hpp"
+#include "data/device_ratings.hpp"
+#include "runtime/parallel.hpp"
+#include "sparse/held_rows.hpp"
+
+namespace tare {
+namespace {
+
+using detail::require;
+using kernels::Index;
+using kernels::Random;
+using kernels::SplitDraws;
+
+// A view's elements on the host, copied only if they are not there.
+template <class T>
+Array<T> on_host(View<T> view) {
+  return view.memory() == Memory::host ? Array<T>(view, nullptr) : Array<T>(view.to_vector());
+}
+
+Array<std::int32_t> checked_indices(View<std::int32_t> view, Index rows, std::int32_t count,
+                                    std::string_view what) {
+  require(view.size() == rows, "there are {} {}s for {} rows", view.size(), what, rows);
+  Array<std::int32_t> host = on_host(view);
+  for (Index row = 0; row < rows; ++row) {
+    const std::int32_t index = host.data()[row];
+    require(index >= 0 && index < count, "the {} of row {} is {}; it must be in [0, {})", what,
+            row + 1, index, count);
+  }
+  return host;
+}
+
+Array<std::int64_t> checked_times(const RatingsView& log) {
+  require(!log.times.empty() || log.size() == 0, "the log has no times to split by");
+  require(log.times.size() == log.size(), "there are {} times for {} rows", log.times.size(),
+          log.size());
+  return on_host(log.times);
+}
+
+void check_fraction(double fraction) {
+  require(fraction > 0 && fraction < 1, "the fraction is {}; it must be above 0 and below 1",
+          fraction);
+}
+
+// A hash of each id's text, which unlike its index does not depend on the order of the rows.
+std::vector<std::uint64_t> hashes_of(const detail::IdSpace& space, const Random& random) {
+  std::vector<std::uint64_t> hashes(space.count);
+  for (std::int32_t index = 0; index < space.count; ++index) {
+    const std::string text(space.ids != nullptr ? space.ids->name(index) : std::to_string(index));
+    for (const unsigned char byte : text) hashes[index] = random.bits(hashes[index] + byte);
+  }
+  return hashes;
+}
+
+// Holds out, for each user, the `quota(user, rows)` rows with the largest `key(user, row)`.
+template <class Quota, class Key>
+RowMask hold_out_largest(const RatingsView& log, int threads, const Quota& quota, const Key& key) {
+  constexpr Index kUsersPerTask = 256;
+  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
+  std::vector<Index> starts(Index{log.user_count} + 1);
+  for (Index row = 0; row < log.size(); ++row) ++starts[users.data()[row]];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Index> rows(log.size());
+  for (Index row = 0; row < log.size(); ++row) rows[--starts[users.data()[row]]] = row;
+
+  RowMask held_out(log.size());
+  threads = kernels::resolve_threads(threads);
+  kernels::parallel_ranges(threads, log.user_count, kUsersPerTask, [&](Index first, Index last) {
+    std::vector<std::pair<decltype(key(0, 0)), Index>> keyed;
+    for (Index user = first; user < last; ++user) {
+      keyed.clear();
+      for (Index at = starts[user]; at < starts[user + 1]; ++at) {
+        keyed.emplace_back(key(user, rows[at]), rows[at]);
+      }
+      if (keyed.empty()) continue;
+      const auto cut = keyed.end() - quota(user, std::ssize(keyed));
+      std::ranges::nth_element(keyed, cut);
+      for (const auto& entry : std::span(cut, keyed.end())) held_out[entry.second] = 1;
+    }
+  });
+  return held_out;
+}
+
+template <class T>
+std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
+  require(column.empty() || column.size() == held_out.size(), "there are {} marks for {} rows",
+          held_out.size(), column.size());
+  const Array<T> values = on_host(column);
+  const Array<std::uint8_t> marks = on_host(held_out);
+  std::vector<T> selected;
+  for (Index row = 0; row < column.size(); ++row) {
+    if ((marks.data()[row] != 0) == (part == Part::held_out))
+      selected.push_back(values.data()[row]);
+  }
+  return selected;
+}
+
+}  // namespace
+
+RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
+  detail::require_count("the number of latest rows", count);
+  const Array<std::int64_t> times = checked_times(log);
+  const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
+  const Random random = SplitDraws(options.seed).ties;
+  const std::vector<std::uint64_t> user_hashes = hashes_of(detail::users_of(log), random);
+  const std::vector<std::uint64_t> item_hashes = hashes_of(detail::items_of(log), random);
+  return hold_out_largest(
+      log, options.threads, [&](Index /*user*/, Index rows) { return std::min(count, rows / 2); },
+      [&](Index user, Index row) {
+        const std::uint64_t pair = random.bits(user_hashes[user]) + item_hashes[items.data()[row]];
+        return std::tuple(times.data()[row], random.bits(pair), random.bits(row));
+      });
+}
+
+RowMask split_after(const RatingsView& log, std::int64_t time) {
+  const Array<std::int64_t> times = checked_times(log);
+  RowMask held_out(log.size());
+  for (Index row = 0; row < log.size(); ++row) held_out[row] = times.data()[row] >= time ? 1 : 0;
+  return held_out;
+}
+
+RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptions& options) {
+  check_fraction(fraction);
+  const SplitDraws draws(options.seed);
+  Index wanted = std::llround(fraction * static_cast<double>(log.size()));
+  RowMask held_out(log.size());
+  for (Index row = 0; row < log.size(); ++row) {
+    held_out[row] = draws.takes(row, log.size(), wanted) ? 1 : 0;
+    wanted -= held_out[row];
+  }
+  return held_out;
+}
+
+RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options) {
+  check_fraction(fraction);
+  const SplitDraws draws(options.seed);
+  return hold_out_largest(
+      log, options.threads,
+      [&](Index user, Index rows) { return draws.quota(user, rows, fraction); },
+      [&](Index /*user*/, Index row) { return draws.order.bits(row); });
+}
+
+RatingLog select_rows(const RatingsView& log, View<std::uint8_t> held_out, Part part) {
+  return {select(log.users, held_out, part),     select(log.items, held_out, part),
+          select(log.values, held_out, part),    select(log.times, held_out, part),
+          detail::ids_of(detail::users_of(log)), detail::ids_of(detail::items_of(log))};
+}
+
+std::vector<float> select_rows(View<float> values, View<std::uint8_t> held_out, Part part) {
+  return select(values, held_out, part);
+}
+
+}  // namespace tare

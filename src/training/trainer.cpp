@@ -1,0 +1,165 @@
+#include "training/trainer.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <utility>
+
+#include "core/checks.hpp"
+#include "core/model_file.hpp"
+#include "fingerprint/fingerprint.hpp"
+#include "parallel/team.hpp"
+#include "vector/vector.hpp"
+
+namespace tare::detail {
+namespace {
+
+using Parameters = std::vector<Span<float>>;
+
+struct State {
+  int sweeps = 0;
+  Parameters current;
+  // Kept only under validation.
+  int best_sweeps = 0;
+  double best_error = std::numeric_limits<double>::infinity();
+  std::vector<Buffer<float>> best;
+
+  Parameters arrays() const {
+    Parameters all = current;
+    all.insert(all.end(), best.begin(), best.end());
+    return all;
+  }
+};
+
+// Only process 0 touches the file, so the others need not share its disk.
+class Checkpoint {
+ public:
+  Checkpoint(Queue& queue, const Team& team, Checkpointing settings, const Parameters& start)
+      : queue_(queue), team_(team), settings_(std::move(settings)) {
+    if (settings_.path.empty()) return;
+    for (const Span<const float> array : start) start_ = fingerprint(queue, array, start_);
+  }
+
+  void resume(State& state, int most_sweeps) const {
+    if (settings_.path.empty()) return;
+    if (team_.leads()) read(state, most_sweeps);
+    state.sweeps = team_.gather_each(state.sweeps).front();
+    if (state.sweeps == 0) return;
+    state.best_sweeps = team_.gather_each(state.best_sweeps).front();
+    state.best_error = team_.gather_each(state.best_error).front();
+    for (const Span<float> array : state.arrays()) {
+      std::vector<Index> all_from_first(team_.count() + 1, array.size());
+      all_from_first.front() = 0;
+      team_.complete(queue_, array, all_from_first);
+    }
+  }
+
+  void save_if_due(const State& state, bool last) const {
+    if (settings_.path.empty() || !team_.leads()) return;
+    if (!last && state.sweeps % settings_.every != 0) return;
+    ModelWriter file(settings_.path, kKind);
+    file.put("options", settings_.options);
+    file.put("fingerprints", fingerprints());
+    file.put_value("sweeps", state.sweeps);
+    file.put_value("best.sweeps", state.best_sweeps);
+    file.put_value("best.error", state.best_error);
+    for (int i = 0; const Span<float> array : state.arrays()) {
+      file.put(fmt::format("array.{}", i++), download(queue_, array));
+    }
+    file.commit();
+  }
+
+ private:
+  static constexpr std::string_view kKind = "checkpoint";
+
+  void read(State& state, int most_sweeps) const {
+    std::error_code unknown;
+    if (!std::filesystem::exists(settings_.path, unknown)) {
+      const AtomicFile trial(settings_.path);  // A bad path fails now, not sweeps later.
+      return;
+    }
+    const ModelReader file(settings_.path);
+    file.require_kind(kKind);
+    const std::string options = file.get_text("options");
+    const auto prints = file.get<std::int64_t>("fingerprints", 2);
+    require_same(prints[0] == fingerprints()[0], "other data or weights");
+    require_same(options == settings_.options, fmt::format("other options ({})", options));
+    require_same(prints[1] == fingerprints()[1], "another warm start");
+    state.sweeps = file.get_value<std::int32_t>("sweeps");
+    state.best_sweeps = file.get_value<std::int32_t>("best.sweeps");
+    state.best_error = file.get_value<double>("best.error");
+    file.verify(state.best_sweeps >= 0 && state.best_sweeps <= state.sweeps, "sweeps");
+    require_same(state.sweeps <= most_sweeps,
+                 fmt::format("{} sweeps, which is more than {}", state.sweeps, most_sweeps));
+    for (int i = 0; const Span<float> array : state.arrays()) {
+      upload(queue_, file.get<float>(fmt::format("array.{}", i++), array.size()), array);
+    }
+  }
+
+  std::vector<std::int64_t> fingerprints() const {
+    return {static_cast<std::int64_t>(settings_.data), static_cast<std::int64_t>(start_)};
+  }
+
+  void require_same(bool same, std::string_view other) const {
+    require(same, "the checkpoint {} is from a run with {}; remove it to start again",
+            settings_.path.string(), other);
+  }
+
+  Queue& queue_;
+  Team team_;
+  Checkpointing settings_;
+  std::uint64_t start_ = 0;
+};
+
+// Waits for the device.
+bool all_finite(Queue& queue, const Parameters& parameters) {
+  return std::ranges::none_of(
+      parameters, [&](Span<const float> array) { return find_not_finite(queue, array).found(); });
+}
+
+void keep_if_best(Queue& queue, State& state, double error) {
+  if (state.best_sweeps > 0 && !(error < state.best_error)) return;
+  state.best_sweeps = state.sweeps;
+  state.best_error = error;
+  for (std::size_t i = 0; i < state.best.size(); ++i) copy(queue, state.current[i], state.best[i]);
+}
+
+}  // namespace
+
+std::string Trainer::divergence_cause() const {
+  return "the values, weights or penalties are too extreme for single precision; rescale them";
+}
+
+void Trainer::diverge(int sweeps) const {
+  throw Diverged(fmt::format("training diverged in sweep {}: {}", sweeps, divergence_cause()));
+}
+
+Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
+  Queue& queue = queue_of(context);
+  const bool validated = schedule.validation_error != nullptr;
+  State state{.current = trainer.parameters()};
+  if (validated) {
+    for (const Span<float> array : state.current) state.best.emplace_back(queue, array.size());
+  }
+  const Checkpoint checkpoint(queue, team_of(context), schedule.checkpoint, state.current);
+  checkpoint.resume(state, schedule.sweeps);
+  const int resumed_iterations = state.sweeps;
+
+  const auto finished = [&] {
+    return state.sweeps == schedule.sweeps ||
+           (validated && state.sweeps - state.best_sweeps >= schedule.patience);
+  };
+  while (!finished()) {
+    trainer.sweep(state.sweeps++);
+    if (!all_finite(queue, state.current)) trainer.diverge(state.sweeps);
+    if (validated) keep_if_best(queue, state, schedule.validation_error());
+    checkpoint.save_if_due(state, finished());
+    if (schedule.report_progress) report(context, {"training", state.sweeps, schedule.sweeps});
+  }
+
+  if (!validated) return {state.sweeps, resumed_iterations};
+  for (std::size_t i = 0; i < state.best.size(); ++i) copy(queue, state.best[i], state.current[i]);
+  return {state.best_sweeps, resumed_iterations, state.best_error};
+}
+
+}  // namespace tare::detail

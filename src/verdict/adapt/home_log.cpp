@@ -1,0 +1,167 @@
+#include "verdict/adapt/home_log.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "adapt/trial.hpp"
+#include "core/checks.hpp"
+#include "core/host_arrays.hpp"
+#include "data/log_checks.hpp"
+#include "models/factorization/positives.hpp"
+#include "parallel/team.hpp"
+
+namespace tare::detail {
+namespace {
+
+template <class T>
+Buffer<T> from_all_shares(Queue& queue, const Team& team, Span<const T> share) {
+  return team.alone() ? clone(queue, share) : upload(queue, team.gather(download(queue, share)));
+}
+
+}  // namespace
+
+HomeLog::HomeLog(const Placement& placement, const RatingsView& log, View<float> weights,
+                 bool dated)
+    : placement_(placement),
+      log_(log),
+      rows_(queue(), log),
+      timed_(team().any(!log.times.empty())),
+      rated_(team().any(!log.values.empty())) {
+  require(team().any(log.size() > 0), "the training log has no rows");
+  require(!timed_ || log.times.size() == log.size(), "only some shares of the log have times");
+  weights_ = checked_weights(queue(), team(), weights, log.size());
+  if (!timed_ || !dated) return;
+  const Resident<std::int64_t> times(queue(), log.times);
+  scale_ = AgeScale(queue(), team(), times);
+  ages_ = scale_.ages(queue(), times);
+}
+
+RatingsView HomeLog::view() const {
+  RatingsView resident = log_;
+  resident.users = view_of(queue(), rows_.users);
+  resident.items = view_of(queue(), rows_.items);
+  resident.values = view_of(queue(), rows_.values);
+  resident.times = {};
+  queue().wait();
+  return resident;
+}
+
+DatedRows HomeLog::rows() const {
+  return {{rows_.users, rows_.items, rows_.values, weights_, rows_.user_count, rows_.item_count},
+          ages_,
+          scale_};
+}
+
+void HomeLog::check_fit_for(const LogWeighting& weighting) const {
+  check_weighting(weighting);
+  require(timed_ || !(weighting.users.any() || weighting.items.any()),
+          "the weighting decays with time, and the log has no times");
+  require(rated_ || weighting.value_weights.empty(),
+          "the weighting has value_weights, and the log has no ratings");
+}
+
+TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
+  Queue& home = queue();
+  const IdSpace own_users = users_of(target);
+  const DeviceRatings rows =
+      positive_only ? TestRows(home, team(), target, own_users, items_of(log_), {}).rows
+                    : DeviceRatings(home, target, own_users, items_of(log_));
+  TargetRows joined{.entries = {from_all_shares(home, team(), rows.users),
+                                from_all_shares(home, team(), rows.items),
+                                from_all_shares(home, team(), rows.values),
+                                {},
+                                target.user_count,
+                                log_.item_count},
+                    .log_users = joining_table(own_users, users_of(log_))
+                                     .value_or(count_up<std::int32_t>(target.user_count))};
+  joined.log_users.resize(target.user_count, kUnknown);
+  return joined;
+}
+
+Serve HomeLog::kind_of(const RatingsView& target) const {
+  Queue& home = queue();
+  const DeviceRatings rows(home, target, users_of(log_), items_of(log_));
+  const Index total = team().sum(target.size());
+  if (team().any(!target.times.empty())) {
+    const Resident<std::int64_t> times(home, target.times);
+    const Index late =
+        team().sum(reduce(home, times.size(), kernels::CountFromTime{times, scale_.latest}));
+    return 2 * late > total ? Serve::future : Serve::next;
+  }
+  // Without times, new users give the future away.
+  constexpr Index kRowsPerNewUserRow = 10;
+  const Index strangers = team().sum(reduce(home, rows.size(), kernels::CountUnknown{rows.users}));
+  return kRowsPerNewUserRow * strangers > total ? Serve::future : Serve::next;
+}
+
+void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
+                          Span<const float> weights, const LogWeighting& weighting,
+                          const GivenSides& given) const {
+  Queue& home = queue();
+  const DatedRows trained = rows().under(weights);
+  const auto item_weights = [&] {
+    if (!weighting.items.any()) {
+      return checked_weights(home, team(), given.items, trained.size(), "item weight");
+    }
+    model.decay_origin = {scale_.latest};
+    return Resident(weights_by_age(home, team(), trained, weighting.items,
+                                   model.objective.biased ? nullptr : &model.decay_origin.scale));
+  };
+  const auto user_weights = [&] {
+    if (weighting.users.any()) {
+      return Resident(weights_by_place(home, team(), trained.entries,
+                                       places_from_end(home, team(), trained), weighting.users));
+    }
+    if (!team().any(!given.users.empty())) return Resident(home, view_of(home, weights));
+    return checked_weights(home, team(), given.users, trained.size(), "user weight");
+  };
+  // The weights are freed once they are sorted.
+  const auto solve = [&](const auto& side_weights, bool by_item) {
+    const WeighedSide entries =
+        sort_side(model, settings, trained.entries, side_weights(), by_item);
+    solve_side(model, settings, entries, by_item);
+  };
+  if (weighting.items.any() || team().any(!given.items.empty())) solve(item_weights, true);
+  solve(user_weights, false);
+}
+
+WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& settings,
+                               const Entries& trained, Span<const float> weights,
+                               bool by_item) const {
+  Entries entries = trained;
+  entries.weights = weights;
+  EntryBuffers pairs;
+  if (!model.objective.biased) {
+    const SidePositives side(queue(), trained, weights, model.objective.confidence);
+    pairs = merge_positives(placement_, side.rows, side.rule);
+    entries = pairs.entries();
+  }
+  const ModelShape shape{entries.user_count, entries.item_count, model.rank, settings.exact,
+                         !model.objective.biased};
+  const bool pooled = !by_item && !model.implicit_factors.empty();
+  return {pooled ? sorted_by_user(placement_.device(), entries)
+                 : placement_.by_user(by_item ? entries.transposed() : entries, shape),
+          weight_range_of(queue(), entries, team())};
+}
+
+void HomeLog::solve_side(FactorData& model, const HalfStepSettings& settings,
+                         const WeighedSide& entries, bool by_item) const {
+  Queue& device = placement_.device();
+  const HalfSteps steps(device, model, settings);
+  const Side users = load_side(device, model.users, model.rank);
+  const Side items = load_side(device, model.items, model.rank);
+  if (by_item) {
+    steps.solve_items(team(), entries, users, items);
+  } else {
+    steps.solve_users(team(), entries, items, users);
+  }
+  const Side& solved = by_item ? items : users;
+  if (!is_finite(device, solved)) {
+    throw Diverged("the weights of a side are too extreme for single precision; rescale them");
+  }
+  FactorSide& stored = by_item ? model.items : model.users;
+  stored = {stored.ids, download_factors(device, solved.factors),
+            Array(download(device, solved.biases))};
+}
+
+}  // namespace tare::detail

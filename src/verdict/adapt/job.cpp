@@ -1,0 +1,393 @@
+// The main job: choose a weighting, train under it, and solve each side again under its own.
+
+#include "verdict/adapt/job.hpp"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "tare/metrics.hpp"
+
+#include "models/factorization/fit_factors.hpp"
+#include "models/factorization/held_out.hpp"
+#include "models/factorization/slices.hpp"
+#include "models/factorization/train_factors.hpp"
+#include "models/graph/graphed_log.hpp"
+#include "parallel/team.hpp"
+#include "verdict/adapt/home_log.hpp"
+#include "verdict/adapt/search.hpp"
+#include "verdict/adapt/value_shift.hpp"
+
+namespace tare {
+namespace {
+
+using namespace detail;
+
+// The order of the candidates settles long before the model does.
+constexpr int kTrialSweeps = 6;
+// A smaller target says less about decays than the log's own latest rows do.
+constexpr Index kFewestTargetRows = 2000;
+
+template <class Options>
+constexpr bool kPositiveOnly = std::is_same_v<Options, PuOptions>;
+
+template <class Options>
+GraphRegularization graph_of(const Options& options) {
+  if constexpr (requires { options.graph; }) return options.graph;
+  return {};
+}
+
+template <class Options>
+bool has_side_weights(const Team& team, const Options& options) {
+  return team.any(!options.user_weights.empty() || !options.item_weights.empty());
+}
+
+template <class Options>
+bool inherits_weighting(const Team& team, const Options& options) {
+  const std::optional<FactorModel>& start = options.training.warm_start;
+  return start && start->weighting().any() && !options.weighting && !options.adapt &&
+         !options.target && !has_side_weights(team, options);
+}
+
+// What a plain fit makes of `options`.
+template <class Options>
+Options without_adapting(Options options) {
+  options.user_weights = options.item_weights = {};
+  options.weighting.reset();
+  options.adapt.reset();
+  options.target.reset();
+  return options;
+}
+
+template <class Options>
+Placement place_job(Context& context, const RatingsView& log, const Options& options) {
+  check_options(options);
+  const Team team = team_of(context);
+  const bool chooses = !options.weighting && (options.adapt || options.target);
+  const bool decays =
+      options.weighting && (options.weighting->users.any() || options.weighting->items.any());
+  require(!options.adapt || !options.target,
+          "give adapt or a target, not both: a target itself says what the model will serve");
+  require(!has_side_weights(team, options) || !(chooses || decays),
+          "user_weights and item_weights fix each side's weights, so none are left to choose or to "
+          "decay");
+  if constexpr (kPositiveOnly<Options>) {
+    require(!options.weighting || options.weighting->value_weights.empty(),
+            "value_weights are for ratings, not for positive-only data");
+    require(options.sampled_zeros == 0 || !(chooses || decays || has_side_weights(team, options)),
+            "sampled_zeros does not go with weights for a side, given or chosen");
+  }
+  if constexpr (std::is_same_v<Options, SvdppOptions>) {
+    team.require_alone("SVD++");
+    return queue_of(context);
+  } else {
+    // The log with its ages and two sets of weights; under tuning, a split of all of it too.
+    const Index bytes_per_row = 24 + (options.tune ? 72 : 0);
+    return place_log(context, log, options, kPositiveOnly<Options>, bytes_per_row * log.size());
+  }
+}
+
+template <class Options>
+class FactorJob {
+ public:
+  FactorJob(Context& context, const RatingsView& log, const Options& options)
+      : context_(context),
+        options_(options),
+        placement_(place_job(context, log, options)),
+        graphed_(queue_of(context), log, graph_of(options), options.solver),
+        log_(placement_, graphed_.log(), options.weights,
+             /*dated=*/!has_side_weights(placement_.team(), options)) {
+    require(kPositiveOnly<Options> || log_.rated(), "the training log has no rating column");
+    require(
+        !options.adapt || log_.timed(),
+        "adapt needs a log with times. Without them, give as the target some rows that are like "
+        "those to serve, with their ratings; or train without weights");
+    if (options.target) {
+      require(log_.team().any(options.target->size() > 0), "the target has no rows");
+      const bool labelled =
+          kPositiveOnly<Options> || log_.team().any(!options.target->values.empty());
+      if (labelled) target_ = log_.join(*options.target, kPositiveOnly<Options>);
+    }
+    if (options.adapt || (options.target && log_.timed())) {
+      serve_ = options.adapt ? *options.adapt : log_.kind_of(*options.target);
+    }
+  }
+
+  Adaptation choose() {
+    Adaptation result;
+    if (!log_.timed() && (kPositiveOnly<Options> || !target_)) {
+      result.warnings.emplace_back(
+          kPositiveOnly<Options>
+              ? "the log has no times, so there is no weighting to try"
+              : "the log has no times and the target no ratings, so there is no weighting to try");
+      return result;
+    }
+    std::vector<std::string> warnings;
+    const std::vector<TrialSplit> splits = make_splits(warnings);
+    if (splits.empty()) {
+      warnings.emplace_back(
+          serve_ ? "the log is too small, or has too few times, to try a weighting on"
+                 : "the target cannot be scored, so no weighting was tried");
+      return {.warnings = warnings};
+    }
+    Options trial = options_;
+    if (trial.solver == Solver::sgd) trial.solver = Solver::automatic;
+    trial.iterations = std::min(trial.iterations.value_or(kTrialSweeps), kTrialSweeps);
+    result = search_weightings(
+        context_, log_.queue(), splits,
+        [&](const TrialSplit& split, Span<const float> weights) {
+          return train_trial(split, trial, weights);
+        },
+        /*by_value=*/target_ && !kPositiveOnly<Options>);
+    if (!target_) result.held_out = serve_;
+    result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
+    return result;
+  }
+
+  Fitted<FactorModel, Options> fit() {
+    std::optional<Adaptation> adaptation;
+    std::vector<std::string> warnings;
+    LogWeighting weighting = options_.weighting.value_or(LogWeighting());
+    if (inherits_weighting(log_.team(), options_)) {
+      weighting = inherited(warnings);
+    } else if (!options_.weighting && (options_.adapt || options_.target)) {
+      adaptation = choose();
+      weighting = adaptation->weighting;
+      warnings = adaptation->warnings;
+    }
+    log_.check_fit_for(weighting);
+    const bool sided =
+        weighting.users.any() || weighting.items.any() || has_side_weights(log_.team(), options_);
+    for (const View<float>& side : {options_.user_weights, options_.item_weights}) {
+      checked_weights(log_.queue(), log_.team(), side, log_.rows().size(), "side weight");
+    }
+
+    const Resident<float> weights = weights_by_value(log_.queue(), log_.rows().entries, weighting);
+    Options plain = without_adapting(options_);
+    plain.weights = view_of(log_.queue(), weights);
+    plain.keep_seen = plain.keep_seen || (sided && plain.training.validation);
+    auto [trained, report] =
+        train_factors(context_, log_.view(), plain, tuning_error(weighting, warnings));
+    FactorData model = trained.data();
+    model.weighting = weighting;
+    if (sided) {
+      log_.solve_sides(model, settings_of(report.options), weights, weighting,
+                       {options_.user_weights, options_.item_weights});
+      if (report.validation_error) report.validation_error = validation_error(FactorModel(model));
+    }
+    if (!options_.keep_seen) forget_seen(model);
+
+    report.options.keep_seen = options_.keep_seen;
+    report.options.adapt = options_.adapt;
+    report.options.weighting = weighting;
+    report.adaptation = std::move(adaptation);
+    report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
+    if constexpr (requires { options_.graph; }) graphed_.finish(report);
+    return {FactorModel(std::move(model)), std::move(report)};
+  }
+
+  FactorModel with_decays(const Fitted<FactorModel, Options>& trained) const {
+    const LogWeighting weighting = options_.weighting.value_or(LogWeighting());
+    log_.check_fit_for(weighting);
+    FactorData model = trained.model.data();
+    model.weighting = weighting;
+    log_.solve_sides(model, settings_of(trained.report.options),
+                     weights_by_value(log_.queue(), log_.rows().entries, weighting), weighting, {});
+    return FactorModel(std::move(model));
+  }
+
+ private:
+  static void forget_seen(FactorData& model) {
+    model.seen_offsets = {};
+    model.seen_items = {};
+    model.seen_users.reset();
+  }
+
+  // The split that scores the target. Drops the target if the log's own rows are the better test.
+  std::optional<TrialSplit> target_split(bool all_rows, std::vector<std::string>& warnings) {
+    if (!target_) return std::nullopt;
+    TrialSplit split = make_split(all_rows);
+    if (worth_scoring(split, warnings)) return split;
+    target_.reset();
+    return std::nullopt;
+  }
+
+  // Rows that were trained on would reward whichever weights learn them by heart.
+  bool worth_scoring(const TrialSplit& split, std::vector<std::string>& warnings) const {
+    if (split.trained_on > kMostTrainedOn) {
+      warnings.push_back(
+          fmt::format("{:.0f}% of the target's pairs are in the training log, so it is not scored",
+                      100 * split.trained_on));
+      return false;
+    }
+    if (!split.usable()) return false;
+    return !serve_ || split.held.users.size() >= kFewestTargetRows ||
+           (!kPositiveOnly<Options> && ValueShift(log_.queue(), split).evident());
+  }
+
+  LogWeighting inherited(std::vector<std::string>& warnings) const {
+    LogWeighting weighting = options_.training.warm_start->weighting();
+    if (!log_.timed() && (weighting.users.any() || weighting.items.any())) {
+      warnings.emplace_back("the warm start's weights decay with time, but this log has no times");
+      weighting.users = weighting.items = {};
+    }
+    return weighting;
+  }
+
+  // A graph ties users together, so none may be left out.
+  TrialSplit make_split(bool all_rows, int tenths_back = 0) const {
+    const GraphRecipe graphs = graphed_.recipe({});
+    return {log_.queue(),
+            log_.team(),
+            log_.rows(),
+            {serve_.value_or(Serve::next), target_ ? &*target_ : nullptr, kPositiveOnly<Options>,
+             all_rows || graphs.any(), graphs.users != nullptr, options_.seed, tenths_back}};
+  }
+
+  // Few users of a small log are active on both sides of a cut in time. Earlier cuts add more.
+  std::vector<TrialSplit> make_splits(std::vector<std::string>& warnings) {
+    constexpr std::size_t kEnoughUsers = 400;
+    constexpr int kMostCuts = 4;
+    std::vector<TrialSplit> splits;
+    if (auto split = target_split(/*all_rows=*/false, warnings))
+      splits.push_back(std::move(*split));
+    if (target_ || !serve_) return splits;
+    const int cuts = serve_ == Serve::future ? kMostCuts : 1;
+    std::size_t users = 0;
+    for (int cut = 0; cut < cuts && users < kEnoughUsers; ++cut) {
+      TrialSplit split = make_split(/*all_rows=*/false, cut);
+      users += split.scored_users.size();
+      if (split.usable()) splits.push_back(std::move(split));
+    }
+    return splits;
+  }
+
+  HalfStepSettings settings_of(const Options& used) const {
+    return {used.solver == Solver::als, used.full_precision, graphed_.recipe(graph_of(used))};
+  }
+
+  // Starts cold, since a warm start has seen the held-out rows. Each process gives a part of the
+  // split, which all of them hold.
+  TrialFit train_trial(const TrialSplit& split, const Options& options,
+                       Span<const float> weights) const {
+    Queue& queue = log_.queue();
+    const Team& team = log_.team();
+    const EntryBuffers& kept = split.kept.entries;
+    const Index first = kept.users.size() * team.index() / team.count();
+    const Index count = kept.users.size() * (team.index() + 1) / team.count() - first;
+    const auto share = [&](const auto& column) {
+      return part_of(view_of(queue, column), first, count);
+    };
+    RatingsView rows{share(kept.users), share(kept.items), share(kept.values), {},
+                     kept.user_count,   kept.item_count};
+    if (graphed_.recipe({}).any()) {
+      rows.user_ids = graphed_.log().user_ids;
+      rows.item_ids = graphed_.log().item_ids;
+    }
+    Options trial = without_adapting(options);
+    trial.weights = share(weights);
+    trial.keep_seen = trial.tune = false;
+    trial.training = {};
+    const auto [model, report] = train_factors(context_, rows, trial);
+    return {model, settings_of(report.options)};
+  }
+
+  // Null where tuning has only its usual split to go by.
+  TrialError<Options> tuning_error(const LogWeighting& weighting,
+                                   std::vector<std::string>& warnings) {
+    if (!options_.tune) return {};
+    std::optional<TrialSplit> rows = target_split(/*all_rows=*/true, warnings);
+    if (!rows && serve_) rows = make_split(/*all_rows=*/true);
+    if (!rows || !rows->usable()) return {};
+    const auto split = std::make_shared<const TrialSplit>(std::move(*rows));
+    return [this, split, weighting](const Options& options) {
+      Queue& queue = log_.queue();
+      const TrialFit fit = train_trial(
+          *split, options, weights_by_value(queue, split->kept.entries.entries(), weighting));
+      return trial_error(queue, *split, fit, weighting);
+    };
+  }
+
+  double validation_error(const FactorModel& model) const {
+    const Training& training = options_.training;
+    const RatingsView& rows = training.validation.value_or(RatingsView());
+    if constexpr (kPositiveOnly<Options>) {
+      RankingOptions ranking{.count = kRankedItems, .weights = training.validation_weights};
+      if (log_.team().any(!rows.values.empty())) {
+        ranking.min_value = std::numeric_limits<float>::min();
+      }
+      return 1 - evaluate_ranking(context_, model, rows, ranking).ndcg;
+    }
+    return evaluate_ratings(context_, model, rows, training.validation_weights).rmse;
+  }
+
+  Context& context_;
+  const Options& options_;
+  Placement placement_;
+  GraphedLog graphed_;
+  HomeLog log_;
+  std::optional<TargetRows> target_;  // If it is the rows to score.
+  std::optional<Serve> serve_;
+};
+
+template <class Options>
+Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log,
+                                     const Options& options) {
+  const Team team = team_of(context);
+  return team.together([&] {
+    const bool plain = !options.adapt && !options.target && !options.weighting &&
+                       !has_side_weights(team, options) && !inherits_weighting(team, options);
+    return plain ? train_factors(context, log, options) : FactorJob(context, log, options).fit();
+  });
+}
+
+template <class Options>
+Adaptation choose_for(Context& context, const RatingsView& log, const Options& options) {
+  require(options.adapt || options.target, "choosing a weighting needs adapt or a target");
+  require(!options.weighting, "the options have a weighting already");
+  return team_of(context).together([&] { return FactorJob(context, log, options).choose(); });
+}
+
+}  // namespace
+
+template <class Options>
+FactorModel detail::with_decays(Context& context, const RatingsView& log, const Options& options,
+                                const Fitted<FactorModel, Options>& trained) {
+  return FactorJob(context, log, options).with_decays(trained);
+}
+
+template FactorModel detail::with_decays(Context&, const RatingsView&, const MfOptions&,
+                                         const Fitted<FactorModel, MfOptions>&);
+template FactorModel detail::with_decays(Context&, const RatingsView&, const SvdppOptions&,
+                                         const Fitted<FactorModel, SvdppOptions>&);
+template FactorModel detail::with_decays(Context&, const RatingsView&, const PuOptions&,
+                                         const Fitted<FactorModel, PuOptions>&);
+
+Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
+                                      const MfOptions& options) {
+  return fit_log(context, log, options);
+}
+
+Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView& log,
+                                            const SvdppOptions& options) {
+  return fit_log(context, log, options);
+}
+
+Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
+                                      const PuOptions& options) {
+  return fit_log(context, log, options);
+}
+
+Adaptation choose_weighting(Context& context, const RatingsView& log, const MfOptions& options) {
+  return choose_for(context, log, options);
+}
+
+Adaptation choose_weighting(Context& context, const RatingsView& log, const SvdppOptions& options) {
+  return choose_for(context, log, options);
+}
+
+Adaptation choose_weighting(Context& context, const RatingsView& log, const PuOptions& options) {
+  return choose_for(context, log, options);
+}
+
+}  // namespace tare

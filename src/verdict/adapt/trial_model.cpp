@@ -1,0 +1,135 @@
+#include "verdict/adapt/trial_model.hpp"
+
+#include <utility>
+
+#include "adapt/trial.hpp"
+#include "models/factorization/held_out.hpp"
+#include "models/factorization/positives.hpp"
+#include "vector/vector.hpp"
+
+namespace tare::detail {
+
+SortedSide::SortedSide(Queue& queue, const Entries& rows, const Objective& objective)
+    : queue_(queue), rows_(rows) {
+  kernels::Groups groups = group_by_user(queue, rows);
+  order_ = clone(queue, groups.order);
+  Entries unweighted = rows;
+  unweighted.weights = {};
+  if (!objective.biased) {
+    rule_ = objective.confidence;
+    unweighted.values = {};
+    const Buffer<Index> places(queue, rows.size() + 1);
+    for_each(queue, places.size(),
+             kernels::MarkFirstOfPairs{rows.users, rows.items, order_, places});
+    run(queue, kernels::ExclusiveScan{places});
+    pair_starts_ = {queue, download_one(queue, places, rows.size())};
+    for_each(queue, rows.size(), kernels::ListMarkedRows{places, pair_starts_});
+    for_each(queue, groups.offsets.size(), kernels::OffsetsAmongPairs{places, groups.offsets});
+    groups.order = {queue, pair_starts_.size()};
+    for_each(queue, pair_starts_.size(),
+             kernels::Gather<kernels::Position>{order_, pair_starts_, groups.order});
+  }
+  side_.rows = orient(queue, std::move(groups), rows.items, unweighted);
+  side_.rows.weights = {queue, side_.rows.columns.size()};
+}
+
+const WeighedSide& SortedSide::under(Span<const float> weights) {
+  const Span<float> sorted = side_.rows.weights;
+  if (rule_) {
+    const SidePositives side(queue_, rows_, weights, *rule_);
+    for_each(queue_, sorted.size(),
+             kernels::RateSortedPairs{order_, pair_starts_, side.rows.values, side.rows.weights,
+                                      side.rule, sorted});
+  } else if (weights.empty()) {
+    for_each(queue_, sorted.size(), kernels::Fill<float>{sorted, 1});
+  } else {
+    for_each(queue_, sorted.size(), kernels::Gather<float>{weights, order_, sorted});
+  }
+  run(queue_, kernels::SumRowWeights{side_.rows.rows(), side_.rows.totals});
+  if (!sorted.empty()) {
+    side_.weight_range = reduce(queue_, sorted.size(), kernels::FindExtent<float>{sorted});
+  }
+  return side_;
+}
+
+SortedTrial::SortedTrial(Queue& device, const TrialSplit& rows, const Objective& objective)
+    : queue(device),
+      split(rows),
+      by_item(queue, split.kept.entries.entries().transposed(), objective),
+      by_user(queue, split.own.entries.entries(), objective) {
+  if (!split.own.ages.empty()) places = places_from_end(queue, Team(), split.own.rows());
+}
+
+TrialModel::TrialModel(SortedTrial& trial, const TrialFit& fit, const LogWeighting& weighting)
+    : trial_(trial),
+      queue_(trial.queue),
+      model_(fit.model.data()),
+      steps_(queue_, model_, fit.settings),
+      kept_weights_(weights_by_value(queue_, trial.split.kept.entries.entries(), weighting)),
+      own_weights_(weights_by_value(queue_, trial.split.own.entries.entries(), weighting)),
+      all_users_(load_side(queue_, model_.users, model_.rank)),
+      trained_items_(load_side(queue_, model_.items, model_.rank)),
+      trained_users_(load_side(queue_, model_.users, model_.rank, trial.split.solved)),
+      items_(queue_, trained_items_.factors.rows, model_.rank, model_.objective.biased),
+      users_(queue_, trained_users_.factors.rows, model_.rank, model_.objective.biased) {}
+
+void TrialModel::restart(const Side& from, const Side& side) const {
+  copy(queue_, from.storage, side.storage);
+  copy(queue_, from.biases, side.biases);
+}
+
+// With no decay a side is solved all the same, so that no candidate gains by the half-sweep itself.
+void TrialModel::decay_items(const Decay& decay) {
+  Buffer<float> decayed;
+  if (decay.any()) {
+    double scale = 0;
+    decayed = weights_by_age(queue_, Team(), trial_.split.kept.rows().under(kept_weights_), decay,
+                             model_.objective.biased ? nullptr : &scale);
+  }
+  restart(trained_items_, items_);
+  const Span<const float> weights = decay.any() ? Span<const float>(decayed) : kept_weights_;
+  steps_.solve_items(Team(), trial_.by_item.under(weights), all_users_, items_);
+}
+
+std::vector<float> TrialModel::losses(const Decay& decay) {
+  Buffer<float> decayed;
+  if (decay.any()) {
+    decayed = weights_by_place(queue_, Team(), trial_.split.own.rows().under(own_weights_).entries,
+                               trial_.places, decay);
+  }
+  restart(trained_users_, users_);
+  const WeighedSide& entries =
+      trial_.by_user.under(decay.any() ? Span<const float>(decayed) : own_weights_);
+  steps_.solve_users(Team(), entries, items_, users_);
+  return model_.objective.biased ? squared_errors() : ranking_losses(entries.rows);
+}
+
+std::vector<float> TrialModel::squared_errors() const {
+  constexpr Index kUsersPerTask = 256;
+  const TrialSplit& split = trial_.split;
+  const EntryBuffers& held = split.held;
+  const Buffer<float> scores(queue_, held.users.size());
+  run(queue_, kernels::ScorePairs{held.users, held.items, users_.span(), items_.span(), scores,
+                                  model_.objective.mean, model_.low, model_.high});
+  const Buffer<float> errors(queue_, held.user_count);
+  for_each(
+      queue_, errors.size(),
+      kernels::AverageSquaredErrors{split.held_offsets, scores, held.values, held.weights, errors},
+      kUsersPerTask);
+  const std::vector<float> all = download(queue_, errors);
+  std::vector<float> losses;
+  losses.reserve(split.scored_users.size());
+  for (const std::int32_t user : split.scored_users) losses.push_back(all[user]);
+  return losses;
+}
+
+std::vector<float> TrialModel::ranking_losses(const Orientation& seen) const {
+  const kernels::Search search{
+      .queries = users_.factors, .items = items_.factors, .excluded = {seen.offsets, seen.columns}};
+  std::vector<float> losses =
+      download(queue_, user_metrics(queue_, search, *trial_.split.relevant, kRankedItems).ndcg);
+  for (float& loss : losses) loss = 1 - loss;
+  return losses;
+}
+
+}  // namespace tare::detail

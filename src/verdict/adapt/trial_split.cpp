@@ -1,0 +1,253 @@
+#include "verdict/adapt/trial_split.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+#include <utility>
+
+#include "adapt/trial.hpp"
+#include "core/host_arrays.hpp"
+#include "sparse/sparse.hpp"
+#include "vector/vector.hpp"
+
+namespace tare::detail {
+namespace {
+
+using Numbers = std::vector<std::int32_t>;
+
+enum SplitStream : std::uint64_t { sampling = 0xada97, ties, scoring, halving };
+
+// The rows whose new user is not `kUnknown`, under that number.
+DatedBuffers select_users(Queue& queue, const DatedRows& rows, Span<const std::int32_t> users,
+                          std::int32_t user_count, bool needs_event = false) {
+  Entries entries = rows.entries;
+  entries.users = users;
+  entries.user_count = user_count;
+  const Buffer<Index> places(queue, rows.size() + 1);
+  for_each(queue, places.size(),
+           kernels::MarkPresentRows{users, entries.values, entries.weights, needs_event, places});
+  run(queue, kernels::ExclusiveScan{places});
+  const Buffer<kernels::Position> positions(queue, download_one(queue, places, rows.size()));
+  for_each(queue, rows.size(), kernels::ListMarkedRows{places, positions});
+  DatedBuffers selected{select_entries(queue, entries, positions),
+                        {queue, rows.ages.empty() ? 0 : positions.size()},
+                        rows.scale};
+  for_each(queue, selected.ages.size(), kernels::Gather<Age>{rows.ages, positions, selected.ages});
+  return selected;
+}
+
+// `numbers` has each user's new number.
+DatedBuffers renumber_users(Queue& queue, const DatedRows& rows, const Numbers& numbers,
+                            Index user_count, bool needs_event = false) {
+  const Buffer<std::int32_t> users(queue, rows.size());
+  for_each(queue, users.size(),
+           kernels::Translate{rows.entries.users, upload(queue, numbers), users});
+  return select_users(queue, rows, users, static_cast<std::int32_t>(user_count), needs_event);
+}
+
+std::vector<Index> rows_by_user(Queue& queue, const Team& team, const Entries& rows) {
+  return download(queue, KeyTotals(queue, team, rows.users, rows.user_count).sums);
+}
+
+Numbers shuffled(Numbers values, const kernels::Random& random) {
+  draw_to_front(values, std::ssize(values), random);
+  return values;
+}
+
+// Each user's number in the sample, or `kUnknown`. A fifth of a long log keeps the search well
+// under the time and the memory of the fit itself. Up to half of it goes to the target's users.
+Numbers sample_users(const std::vector<Index>& lengths, const SplitPlan& plan) {
+  constexpr Index kFewestRows = 1'000'000;
+  constexpr Index kMostRows = 20'000'000;
+  constexpr Index kFewestUsers = 5000;
+  const Index total = std::reduce(lengths.begin(), lengths.end());
+  const Index budget = std::clamp(total / 5, kFewestRows, kMostRows);
+  Numbers numbers = count_up<std::int32_t>(std::ssize(lengths));
+  if (plan.all_rows || total <= budget) return numbers;
+
+  std::vector<bool> taken(lengths.size());
+  Index rows = 0;
+  Index users = 0;
+  const auto take = [&](const Numbers& from, Index parts) {
+    for (const std::int32_t user : shuffled(from, kernels::Random(plan.seed).stream(sampling))) {
+      if (rows >= budget / parts && users >= kFewestUsers / parts) return;
+      if (user == kUnknown || taken[user] || lengths[user] == 0) continue;
+      taken[user] = true;
+      rows += lengths[user];
+      ++users;
+    }
+  };
+  if (plan.target != nullptr) take(plan.target->log_users, 2);
+  take(numbers, 1);
+  for (std::int32_t next = 0; std::int32_t& user : numbers) user = taken[user] ? next++ : kUnknown;
+  return numbers;
+}
+
+template <class T>
+void gather_shares(Queue& queue, const Team& team, Buffer<T>& share) {
+  if (!team.alone()) share = upload(queue, team.gather(download(queue, share)));
+}
+
+// The age under which `tenths` of the rows lie. Rows of one time stay on one side of it, and the
+// latest are always under it.
+Index age_limit(Queue& queue, Span<const Age> ascending, int tenths) {
+  if (tenths == 0) return 0;
+  const Age at_cut = download_one(queue, ascending, ascending.size() * tenths / 10);
+  return std::max<Index>(at_cut, Index{download_one(queue, ascending)} + 1);
+}
+
+// The rows to keep, and those to hold out.
+std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& rows,
+                                              const SplitPlan& plan) {
+  const Entries& entries = rows.entries;
+  const Buffer<std::int32_t> kept(queue, rows.size());
+  const Buffer<std::int32_t> held(queue, rows.size());
+  Index limit = 0;
+  if (plan.serve == Serve::next) {
+    const Timelines timelines(queue, entries.users, rows.ages, entries.user_count, rows.scale,
+                              kernels::Random(plan.seed).bits(ties));
+    for_each(
+        queue, rows.size(),
+        kernels::CutLatestRows{
+            entries.users, timelines.order, timelines.offsets(queue), kLatestRows, {kept, held}});
+  } else if (rows.size() > 0) {
+    const Buffer<Age> ascending = sorted_ages(queue, rows.ages);
+    const Index least = age_limit(queue, ascending, plan.tenths_back);
+    limit = age_limit(queue, ascending, plan.tenths_back + 1);
+    for_each(queue, rows.size(),
+             kernels::CutYoungRows{entries.users, rows.ages, least, limit, {kept, held}});
+  }
+  std::pair parts{select_users(queue, rows, kept, entries.user_count),
+                  select_users(queue, rows, held, entries.user_count)};
+  // Ages count from the end of the rows that are trained on.
+  const Span<Age> ages = parts.first.ages;
+  for_each(queue, ages.size(), kernels::LowerAges{static_cast<Age>(limit), ages});
+  return parts;
+}
+
+// Rows to score, before their users are chosen.
+struct ScorableRows {
+  Entries entries;
+  Numbers kept_users;           // Each of their users in the kept rows, or `kUnknown`.
+  std::vector<bool> unsampled;  // Whether the log knows the user, but its sample does not.
+};
+
+// Each candidate solves the scored users, and for positive-only data ranks every item for them. So
+// they are limited, to a cost that stays a small part of a fit of all `log_rows`.
+Numbers choose_scored(Queue& queue, const ScorableRows& scorable, const Entries& kept,
+                      Index log_rows, const SplitPlan& plan) {
+  constexpr Index kFewestUsers = 2000;
+  constexpr Index kMostUsers = 20'000;
+  const Index most_rows = std::max<Index>(log_rows / 20, 300'000);
+  const Index most_scores = std::max<Index>(3 * log_rows, 50'000'000);
+  const Index most_users =
+      plan.positive_only ? std::min(most_scores / kept.item_count, kMostUsers) : kMostUsers;
+  const std::vector<Index> kept_lengths = rows_by_user(queue, Team(), kept);
+  const std::vector<Index> held_lengths = rows_by_user(queue, Team(), scorable.entries);
+  Numbers chosen;
+  Index rows = 0;
+  for (const std::int32_t user : shuffled(count_up<std::int32_t>(scorable.entries.user_count),
+                                          kernels::Random(plan.seed).stream(scoring))) {
+    const Index users = std::ssize(chosen);
+    if (users >= kFewestUsers && (users >= most_users || rows >= most_rows)) break;
+    const std::int32_t source = scorable.kept_users[user];
+    const Index length = source == kUnknown ? 0 : kept_lengths[source];
+    if (held_lengths[user] == 0 || scorable.unsampled[user]) continue;
+    // A new user's ratings are predicted from the items' biases, but they get no ranking.
+    if ((plan.positive_only && length == 0) || (plan.coupled_users && source == kUnknown)) continue;
+    chosen.push_back(user);
+    rows += length + held_lengths[user];
+  }
+  std::ranges::sort(chosen);
+  return chosen;
+}
+
+// Fills in the split's rows to solve and to score.
+void take_scored(Queue& queue, const ScorableRows& scorable, const Numbers& chosen,
+                 const SplitPlan& plan, TrialSplit& split) {
+  const std::int32_t kept_count = split.kept.entries.user_count;
+  Numbers solved = count_up<std::int32_t>(plan.coupled_users ? kept_count : 0);
+  Numbers held_numbers(scorable.entries.user_count, kUnknown);
+  for (const std::int32_t user : chosen) {
+    const std::int32_t source = scorable.kept_users[user];
+    held_numbers[user] = plan.coupled_users ? source : static_cast<std::int32_t>(solved.size());
+    if (!plan.coupled_users) solved.push_back(source);
+  }
+  Numbers own_numbers(kept_count, kUnknown);
+  for (std::int32_t place = 0; place < std::ssize(solved); ++place) {
+    if (solved[place] != kUnknown) own_numbers[solved[place]] = place;
+  }
+  split.solved = upload(queue, solved);
+  split.own = renumber_users(queue, split.kept.rows(), own_numbers, std::ssize(solved));
+  EntryBuffers held = renumber_users(queue, {scorable.entries}, held_numbers, std::ssize(solved),
+                                     plan.positive_only)
+                          .entries;
+  const UserItems seen(queue, split.own.entries.users, split.own.entries.items, held.user_count);
+  const Buffer<std::int32_t> unseen(queue, held.users.size());
+  const Index repeats = reduce(queue, unseen.size(),
+                               kernels::DropSeenPairs{held.users, held.items, seen.sets(), unseen});
+  if (repeats > 0) {
+    split.trained_on = static_cast<double>(repeats) / static_cast<double>(unseen.size());
+    if (!plan.positive_only && !split.kept.ages.empty()) {
+      held = select_users(queue, {held.entries()}, unseen, held.user_count).entries;
+    }
+  }
+  kernels::Groups groups = group_by(queue, held.users, held.user_count);
+  split.held = select_entries(queue, held.entries(), groups.order);
+  split.held_offsets = std::move(groups.offsets);
+}
+
+// A user counts with the weight of their ratings, or once in a ranking.
+void describe_scored(Queue& queue, const Numbers& chosen, const SplitPlan& plan,
+                     TrialSplit& split) {
+  const EntryBuffers& held = split.held;
+  if (plan.positive_only) split.relevant.emplace(queue, held.users, held.items, held.user_count);
+  const KeyTotals weights(queue, Team(), held.users, held.user_count, held.weights);
+  const std::vector<Index> totals = download(queue, weights.sums);
+  const std::vector<Index> lengths = rows_by_user(queue, Team(), held.entries());
+  const kernels::Random coin = kernels::Random(plan.seed).stream(halving);
+  for (std::int32_t user = 0; user < held.user_count; ++user) {
+    if ((plan.positive_only ? lengths[user] : totals[user]) == 0) continue;
+    split.scored.ratios.push_back(
+        plan.positive_only ? 1 : static_cast<double>(totals[user]) / weights.per_unit);
+    const std::int32_t cluster = plan.coupled_users ? user : chosen[user];
+    split.scored.clusters.push_back(cluster);
+    split.scored.halves.push_back(coin.bits(cluster) % 2);
+    split.scored_users.push_back(user);
+  }
+}
+
+}  // namespace
+
+TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
+                       const SplitPlan& plan) {
+  const Numbers sampled = sample_users(rows_by_user(queue, team, log.entries), plan);
+  const std::int32_t user_count = std::ranges::max(sampled) + 1;
+  kept = renumber_users(queue, log, sampled, user_count, plan.positive_only);
+  gather_shares(queue, team, kept.entries.users);
+  gather_shares(queue, team, kept.entries.items);
+  gather_shares(queue, team, kept.entries.values);
+  gather_shares(queue, team, kept.entries.weights);
+  gather_shares(queue, team, kept.ages);
+
+  ScorableRows scorable;
+  DatedBuffers held_out;
+  if (plan.target != nullptr) {
+    scorable.entries = plan.target->entries.entries();
+    for (const std::int32_t user : plan.target->log_users) {
+      scorable.kept_users.push_back(user == kUnknown ? kUnknown : sampled[user]);
+      scorable.unsampled.push_back(user != kUnknown && sampled[user] == kUnknown);
+    }
+  } else {
+    std::tie(kept, held_out) = cut_log(queue, kept.rows(), plan);
+    scorable = {held_out.entries.entries(), count_up<std::int32_t>(user_count),
+                std::vector<bool>(user_count)};
+  }
+  const Numbers chosen =
+      choose_scored(queue, scorable, kept.entries.entries(), team.sum(log.size()), plan);
+  if (chosen.empty() || total_weight(queue, kept.entries.entries()) == 0) return;
+  take_scored(queue, scorable, chosen, plan, *this);
+  describe_scored(queue, chosen, plan, *this);
+}
+
+}  // namespace tare::detail
