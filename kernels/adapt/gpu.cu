@@ -1,6 +1,6 @@
 #include "adapt/decay.hpp"
 #include "adapt/trial.hpp"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 
 namespace tare::kernels {
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "adapt/decay.hpp"
-#include "positives/confidence.hpp"
-#include "topk/topk.hpp"
+#include "sparse/confidence.hpp"
+#include "sparse/item_sets.hpp"
 
 namespace tare::kernels {
 

@@ -5,7 +5,7 @@
 
 #include "als/launches.cuh"
 #include "als/row_solvers.hpp"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -1,11 +1,9 @@
 // Sends each row to the kernel that suits its length.
 
 #include "als/launches.cuh"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 
 namespace tare::kernels {
-
-template struct GpuForEach<LengthKeys>;
 
 namespace {
 

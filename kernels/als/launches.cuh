@@ -2,13 +2,11 @@
 
 // The GPU kernels that gpu.cu chooses between.
 
-#include <type_traits>
-
 #include "als/als.hpp"
+#include "device/slice.cuh"
 
 namespace tare::kernels {
 
-inline constexpr int kWidestInRegisters = 256;
 inline constexpr int kWidestOnTensorCores = 128;
 
 /// Conjugate gradients in float, with the vectors in registers, on all but the `first` longest
@@ -25,15 +23,5 @@ void refine_on_tensor_cores(Queue& queue, const RefineRows& job, Index count);
 Index wide_workspace(const Queue& queue, Index stride);
 Index tensor_workspace(const MeasureWorkspace& shape);
 Index exact_workspace(const Queue& queue, Index stride);
-
-/// Calls `body(width)` with the least of the compile-time widths 32, 64 ... Widest that holds
-/// `stride` floats.
-template <int Widest, class Body>
-void with_width(int stride, const Body& body) {
-  if constexpr (Widest > 32) {
-    if (stride <= Widest / 2) return with_width<Widest / 2>(stride, body);
-  }
-  body(std::integral_constant<int, Widest>{});
-}
 
 }  // namespace tare::kernels

@@ -9,7 +9,7 @@
 
 #include "als/launches.cuh"
 #include "als/row_solvers.hpp"
-#include "als/slice.cuh"
+#include "device/slice.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "als/als.hpp"
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 namespace {

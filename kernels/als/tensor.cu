@@ -7,7 +7,7 @@
 
 #include "als/launches.cuh"
 #include "als/tensor_row.cuh"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "runtime/reductions.hpp"
 
 namespace tare::kernels {

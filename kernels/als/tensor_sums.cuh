@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include "als/row_solvers.hpp"
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 

@@ -5,8 +5,8 @@
 
 #include "als/launches.cuh"
 #include "als/row_solvers.hpp"
-#include "als/slice.cuh"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
+#include "device/slice.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <cstdint>
 
-#include "histogram/rows.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/reductions.hpp"
+#include "vector/bins.hpp"
 
 namespace tare::kernels {
 

@@ -1,7 +1,7 @@
 #include "binning/binning.hpp"
 #include "binning/log.hpp"
 #include "binning/sorted.hpp"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 
 namespace tare::kernels {
 

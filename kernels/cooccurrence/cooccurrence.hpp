@@ -9,7 +9,7 @@
 #include "runtime/atomic.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/sort.hpp"
-#include "skipgram/text.hpp"
+#include "text/text.hpp"
 
 namespace tare::kernels {
 

@@ -1,5 +1,5 @@
 #include "cooccurrence/objectives.hpp"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "runtime/reductions.hpp"
 
 namespace tare::kernels {

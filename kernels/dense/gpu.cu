@@ -4,7 +4,7 @@
 #include "dense/cg.hpp"
 #include "dense/dense.hpp"
 #include "dense/linear.hpp"
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

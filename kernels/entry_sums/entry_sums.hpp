@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "als/als.hpp"
+#include "sparse/weighted_rows.hpp"
 
 namespace tare::kernels {
 

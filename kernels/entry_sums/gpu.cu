@@ -1,10 +1,9 @@
 // A warp sums one segment. Up to 256 floats, a gathered factor stays in registers between its dot
 // product and its turn in the sum, so memory is read once.
 
-#include "als/launches.cuh"
-#include "als/slice.cuh"
+#include "device/elementwise.cuh"
+#include "device/slice.cuh"
 #include "entry_sums/tasks.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <limits>
 
-#include "als/als.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/random.hpp"
 #include "runtime/reductions.hpp"
+#include "sparse/weighted_rows.hpp"
 
 namespace tare::kernels {
 

@@ -1,5 +1,5 @@
+#include "device/elementwise.cuh"
 #include "factors/factors.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

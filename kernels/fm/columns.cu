@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "device/elementwise.cuh"
 #include "fm/coordinate.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels::fm {
 namespace {

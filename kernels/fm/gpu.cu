@@ -1,6 +1,6 @@
+#include "device/elementwise.cuh"
 #include "fm/design.hpp"
 #include "fm/posterior.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "device/elementwise.cuh"
+#include "device/shared_rows.cuh"
 #include "fm/row.hpp"
-#include "runtime/elementwise.cuh"
-#include "runtime/shared_rows.cuh"
 
 namespace tare::kernels::fm {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "gaussian/ceiling.hpp"
 #include "gaussian/gaussian.hpp"
-#include "gaussian/rows.hpp"
 #include "gaussian/symmetric.hpp"
+#include "points/rows.hpp"
 #include "runtime/simd.hpp"
 
 namespace tare::kernels {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/sort.hpp"
 

@@ -2,7 +2,7 @@
 
 #include "gaussian/ceiling.hpp"
 #include "gaussian/parts.cuh"
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 
 namespace tare::kernels {
 namespace {
@@ -145,6 +145,5 @@ template struct GpuForEach<FindPointOffsets>;
 template struct GpuForEach<StoreScaled>;
 template struct GpuForEach<MarkFar>;
 template struct GpuForEach<DirectGram>;
-template struct GpuForEach<GatherSpaced>;
 
 }  // namespace tare::kernels

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gaussian/gaussian.hpp"
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 #include "runtime/products.hpp"
 #include "sparse/sparse.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
+#include "device/elementwise.cuh"
 #include "gaussian/gaussian.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

@@ -33,7 +33,7 @@ struct WeighListed {
 };
 
 /// Adds the sum over j of 2^(u_i.u_j) w_j to totals[i], among the listed rows. The upper triangle
-/// is dealt in shares of `kShareRows` rows, and this takes every `parts`-th from number `part` on.
+/// is cut in shares of `kShareRows` rows, and this takes every `parts`-th from number `part` on.
 /// A device cuts a share into bands, whose height divides it, so any devices' parts fit together.
 struct TriangleProduct {
   /// `weights` are padded with zeros to a multiple of this.

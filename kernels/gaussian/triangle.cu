@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "device/scattered_sum.cuh"
 #include "gaussian/fragments.cuh"
 #include "gaussian/symmetric.hpp"
-#include "runtime/scattered_sum.cuh"
 
 namespace tare::kernels {
 namespace {

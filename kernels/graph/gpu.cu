@@ -1,5 +1,5 @@
+#include "device/elementwise.cuh"
 #include "graph/graph.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

@@ -4,7 +4,7 @@
 // floats or 64-bit integers, and integer sums repeat exactly whatever the order. So a block keeps
 // the low 32 bits of each counter there, and the rare overflow carries into global memory.
 
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 

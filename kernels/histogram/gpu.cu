@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "device/elementwise.cuh"
 #include "histogram/counters.cuh"
 #include "histogram/features.hpp"
 #include "histogram/histogram.hpp"
 #include "histogram/scores.hpp"
 #include "histogram/tally.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -8,13 +8,9 @@
 #include <limits>
 
 #include "runtime/span.hpp"
+#include "vector/bins.hpp"
 
 namespace tare::kernels {
-
-using Bin = std::uint16_t;
-
-/// The bin of a value that a saved binning has no place for.
-inline constexpr Bin kNoBin = 0xffff;
 
 /// Arrays of bins are aligned to 16 bytes and padded with zeros to a multiple of this many rows.
 inline constexpr int kRowsPerLoad = 8;

@@ -1,5 +1,5 @@
+#include "device/elementwise.cuh"
 #include "imc/imc.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

@@ -1,8 +1,8 @@
 // A warp sums a short row and a block a long one. Groups of 16 lanes take the entries in turn, each
 // reading a strip of 64 floats; a wider table takes one layer of the grid for each strip.
 
+#include "device/elementwise.cuh"
 #include "pooling/pooling.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "als/als.hpp"
+#include "sparse/weighted_rows.hpp"
 
 namespace tare::kernels {
 

@@ -1,5 +1,5 @@
+#include "device/elementwise.cuh"
 #include "positives/positives.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

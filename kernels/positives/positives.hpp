@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "positives/confidence.hpp"
 #include "runtime/random.hpp"
 #include "runtime/sort.hpp"
-#include "topk/topk.hpp"
+#include "sparse/confidence.hpp"
+#include "sparse/item_sets.hpp"
 
 namespace tare::kernels {
 

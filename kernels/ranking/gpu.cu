@@ -1,9 +1,8 @@
+#include "device/elementwise.cuh"
 #include "ranking/ranking.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 
-template struct GpuForEach<FinishRecommendations>;
 template struct GpuForEach<MakePairKeys>;
 template struct GpuForEach<FindUserOffsets>;
 template struct GpuForEach<MarkActiveUsers>;

@@ -7,26 +7,9 @@
 
 #include "runtime/reductions.hpp"
 #include "runtime/sort.hpp"
-#include "topk/topk.hpp"
+#include "sparse/item_sets.hpp"
 
 namespace tare::kernels {
-
-/// Turns the scores of `TopK` into predictions, by adding what a user's items share and clipping.
-struct FinishRecommendations {
-  Search search;
-  Index count;
-  float mean;
-  Span<const float> user_biases;  ///< May be empty.
-  float low;
-  float high;
-  Span<float> scores;
-
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    if (scores[i] == kNoScore) return;
-    const float bias = user_biases.empty() ? 0 : user_biases[search.row_of(i / count)];
-    scores[i] = std::fmin(std::fmax(mean + bias + scores[i], low), high);
-  }
-};
 
 /// Keys that sort rows by user and then by item. A row that does not count, because its user is
 /// unknown or its value is under `least_value`, goes to the extra user `user_count`.

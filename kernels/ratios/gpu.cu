@@ -1,7 +1,7 @@
+#include "device/elementwise.cuh"
 #include "ratios/basis.hpp"
 #include "ratios/box.hpp"
 #include "ratios/samples.hpp"
-#include "runtime/elementwise.cuh"
 
 namespace tare::kernels {
 

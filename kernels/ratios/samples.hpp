@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/sort.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/elementwise.cuh"
-#include "runtime/shared_rows.cuh"
+#include "device/elementwise.cuh"
+#include "device/shared_rows.cuh"
 #include "sgd/sgd.hpp"
 
 namespace tare::kernels {

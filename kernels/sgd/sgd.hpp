@@ -149,7 +149,7 @@ struct CountRuns {
   }
 };
 
-/// Writes run r at places[r], with weights in units of their mean. A user's parts are dealt round
+/// Writes run r at places[r], with weights in units of their mean. A user's parts go round-robin to
 /// its runs, which spreads out entries that were neighbours. Samples of weight 0 fill the gaps.
 struct WriteSamples {
   UserParts parts;

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "runtime/elementwise.cuh"
-#include "runtime/scattered_sum.cuh"
-#include "runtime/shared_rows.cuh"
+#include "device/elementwise.cuh"
+#include "device/scattered_sum.cuh"
+#include "device/shared_rows.cuh"
 #include "skipgram/queries.hpp"
 #include "skipgram/skipgram.hpp"
 
@@ -260,8 +260,6 @@ void TrainWindows::on_gpu(Queue& queue) const {
   }
 }
 
-template struct GpuForEach<CountKept>;
-template struct GpuForEach<WriteKept>;
 template struct GpuForEach<SumUnitVectors>;
 
 }  // namespace tare::kernels

@@ -18,7 +18,7 @@
 #include "runtime/atomic.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/random.hpp"
-#include "skipgram/text.hpp"
+#include "text/text.hpp"
 
 namespace tare::kernels {
 

@@ -1,11 +1,13 @@
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "sparse/entries.hpp"
 #include "sparse/held_rows.hpp"
 #include "sparse/sparse.hpp"
+#include "sparse/weighted_rows.hpp"
 
 namespace tare::kernels {
 
 template struct GpuForEach<FindOffsets>;
+template struct GpuForEach<LengthKeys>;
 template struct GpuForEach<MarkDistinct<std::uint32_t>>;
 template struct GpuForEach<MarkDistinct<std::uint64_t>>;
 template struct GpuForEach<ListDistinct<std::uint32_t, std::int32_t>>;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "topk/selection.cuh"
 
 namespace tare::kernels {
@@ -59,5 +59,7 @@ void TopK::on_gpu(Queue& queue) const {
 template struct GpuForEach<InverseLengths>;
 template struct GpuForEach<MergeLists>;
 template struct GpuForEach<WriteAnswers>;
+
+template struct GpuForEach<FinishRecommendations>;
 
 }  // namespace tare::kernels

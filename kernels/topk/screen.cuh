@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 #include "topk/topk.hpp"
 
 namespace tare::kernels {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "runtime/scattered_sum.cuh"
+#include "device/scattered_sum.cuh"
 #include "topk/lists.hpp"
 
 namespace tare::kernels {

@@ -7,28 +7,12 @@
 #include <limits>
 
 #include "runtime/dispatch.hpp"
+#include "sparse/item_sets.hpp"
 
 namespace tare::kernels {
 
 /// The score of an item that is never returned.
 inline constexpr float kNoScore = -std::numeric_limits<float>::infinity();
-
-/// A set of items for each row: items[offsets[i]] to items[offsets[i + 1] - 1], ascending and
-/// perhaps repeated. With no offsets, every set is empty.
-struct ItemSets {
-  Span<const Index> offsets;
-  Span<const std::int32_t> items;
-
-  TARE_HOST_DEVICE Span<const std::int32_t> operator[](Index row) const {
-    if (offsets.empty()) return {};
-    return items.subspan(offsets[row], offsets[row + 1] - offsets[row]);
-  }
-};
-
-TARE_HOST_DEVICE inline bool holds(Span<const std::int32_t> ascending, Index item) {
-  const Index at_most = count_at_most(ascending, item);
-  return at_most > 0 && ascending[at_most - 1] == item;
-}
 
 /// score(q, j) = scales[j] (queries[q] . items[j]) + biases[j], over the items that q may have.
 /// The matrices are finite, have equally many columns, and need no padding or alignment.
@@ -85,6 +69,23 @@ struct InverseLengths {
     for (; d < rows.columns; ++d) sums[0] += double{row[d]} * row[d];
     const double length = std::sqrt(sums[0] + sums[1] + sums[2] + sums[3]);
     scales[j] = length >= std::numeric_limits<float>::min() ? static_cast<float>(1 / length) : 0;
+  }
+};
+
+/// Turns the scores of `TopK` into predictions, by adding what a user's items share and clipping.
+struct FinishRecommendations {
+  Search search;
+  Index count;
+  float mean;
+  Span<const float> user_biases;  ///< May be empty.
+  float low;
+  float high;
+  Span<float> scores;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    if (scores[i] == kNoScore) return;
+    const float bias = user_biases.empty() ? 0 : user_biases[search.row_of(i / count)];
+    scores[i] = std::fmin(std::fmax(mean + bias + scores[i], low), high);
   }
 };
 

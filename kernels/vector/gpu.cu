@@ -1,4 +1,4 @@
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "vector/vector.hpp"
 
 namespace tare::kernels {

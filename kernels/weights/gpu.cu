@@ -1,4 +1,4 @@
-#include "runtime/elementwise.cuh"
+#include "device/elementwise.cuh"
 #include "weights/weights.hpp"
 
 namespace tare::kernels {

@@ -5,7 +5,6 @@
 
 #include "tare/candidates.hpp"
 
-#include "parallel/team.hpp"
 #include "verdict_report.hpp"
 
 namespace tare::cli {

@@ -9,7 +9,6 @@
 
 #include "inputs.hpp"
 #include "matching_flags.hpp"
-#include "parallel/team.hpp"
 
 namespace tare::cli {
 

@@ -93,7 +93,7 @@ void Sheet::measure(Piece& piece, Block& scratch) const {
   piece.slots = std::min(piece.slots, (piece.end - piece.begin) / layout_.width() + 1);
 }
 
-// Deals with a row that is empty at its start or has an unusual number of cells. Returns whether it
+// Handles a row that is empty at its start or has an unusual number of cells. Returns whether it
 // is a row of data.
 bool Sheet::settle_odd_row(Piece& piece, std::string_view line,
                            std::span<const std::string_view> cells) const {

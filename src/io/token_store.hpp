@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "skipgram/text.hpp"
+#include "text/text.hpp"
 
 namespace tare::detail {
 

@@ -161,10 +161,10 @@ RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel&
   const UserSearch resident(queue, own, false, warnings);
   const kernels::Search search = resident.search();
   const std::vector<UserItems> blocks =
-      deal_relevant(placement,
-                    {placement.home(), team, test, space_of(model.user_ids()),
-                     space_of(model.item_ids()), options},
-                    owners);
+      distribute_relevant(placement,
+                          {placement.home(), team, test, space_of(model.user_ids()),
+                           space_of(model.item_ids()), options},
+                          owners);
   MetricSums sums;
   Index seen = 0;
   for (const UserItems& relevant : blocks) {

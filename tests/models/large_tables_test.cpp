@@ -1,6 +1,6 @@
 // The trainers' kernels on a table of more than 2^31 floats. Only its last row is ever touched.
 
-#include "descent/descent.hpp"
+#include "als/descent.hpp"
 #include "pooling/pooling.hpp"
 #include "sgd/sgd.hpp"
 #include "support/testing.hpp"

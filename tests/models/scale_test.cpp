@@ -13,7 +13,7 @@
 #include "tare/shares.hpp"
 #include "tare/svdpp.hpp"
 
-#include "models/factorization/dealing.hpp"
+#include "models/factorization/row_owners.hpp"
 #include "reference/ratings.hpp"
 #include "support/files.hpp"
 #include "support/processes.hpp"
@@ -124,7 +124,7 @@ class Scale : public DeviceTest {
   }
 
   TemporaryFolder folder;
-  // On the CPU, the rows are dealt in several rounds.
+  // On the CPU, the rows are sent in several rounds.
   WeightedRatings train{emulated() ? 12 : 300, emulated() ? 9 : 200, 0.6, 1};
   WeightedRatings held{emulated() ? 13 : 310, emulated() ? 10 : 200, 0.15, 2};
 };
@@ -297,7 +297,7 @@ TEST_P(Scale, AProcessHoldsItsPartOfTheRatings) {
   EXPECT_LT(std::ranges::max(peaks[1]), 0.6 * std::ranges::min(peaks[0]));
 }
 
-TEST(Dealing, CutsTenBillionEntriesEvenlyAndIntoBlocksThatADeviceCanSort) {
+TEST(RowOwners, CutsTenBillionEntriesEvenlyAndIntoBlocksThatADeviceCanSort) {
   using detail::Index;
   std::vector<Index> offsets(10'001);
   for (Index row = 0; row < std::ssize(offsets); ++row) offsets[row] = 100 * row * row;

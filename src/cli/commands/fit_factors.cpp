@@ -36,7 +36,8 @@ class FitFactors final : public Command {
     Report report{{"rows", locate_share(context, log.size()).total},
                   {"users", log.user_ids.size()},
                   {"items", log.item_ids.size()}};
-    // Matching and training share one upload, unless they may have to stream or to deal the rows.
+    // Matching and training share one upload, unless they may have to stream or to distribute the
+    // rows.
     std::optional<ResidentRatings> resident;
     if (job.given_any(MatchingFlags::soft_flags()) && context.memory_limit() == 0 &&
         context.process_count() == 1) {

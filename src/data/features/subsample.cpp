@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "dense/dense.hpp"
-#include "gaussian/rows.hpp"
-#include "parallel/handover.hpp"
+#include "parallel/distributor.hpp"
 #include "points/points.hpp"
+#include "points/rows.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {

@@ -10,7 +10,7 @@
 
 #include "core/device.hpp"
 #include "parallel/team.hpp"
-#include "skipgram/text.hpp"
+#include "text/text.hpp"
 
 namespace tare::detail {
 

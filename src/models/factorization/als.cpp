@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "descent/descent.hpp"
+#include "als/descent.hpp"
 #include "models/factorization/eigenbasis.hpp"
 #include "models/factorization/slices.hpp"
 

@@ -15,7 +15,7 @@
 
 #include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
-#include "positives/confidence.hpp"
+#include "sparse/confidence.hpp"
 
 namespace tare {
 struct FeatureProjection;

@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "models/factorization/dealing.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/factorization/row_owners.hpp"
 #include "models/unknown_rows.hpp"
 #include "parallel/team.hpp"
 

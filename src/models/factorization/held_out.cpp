@@ -35,12 +35,12 @@ RatingsView log_of(const Queue& queue, const Entries& entries) {
           .item_count = entries.item_count};
 }
 
-std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows& test,
-                                     const RowCuts& user_blocks) {
+std::vector<UserItems> distribute_relevant(const Placement& placement, const TestRows& test,
+                                           const RowCuts& user_blocks) {
   const DeviceRatings& rows = test.rows;
   const Entries share{rows.users, rows.items, rows.values, test.weights, rows.user_count};
   std::vector<UserItems> blocks;
-  placement.deal(share, user_blocks, [&](Index /*first*/, const Entries& block) {
+  placement.distribute(share, user_blocks, [&](Index /*first*/, const Entries& block) {
     UserItems& own =
         blocks.emplace_back(placement.home(), block.users, block.items, block.user_count,
                             block.weights, block.values, test.min_value);
@@ -69,7 +69,8 @@ HeldOut::HeldOut(const Placement& placement, const RatingsView& log, View<float>
   if (positive_only) {
     RankingOptions options{.weights = weights};
     if (whole.has_values) options.min_value = std::numeric_limits<float>::min();
-    relevant_ = deal_relevant(placement, {home, team, log, users, items, options}, user_blocks);
+    relevant_ =
+        distribute_relevant(placement, {home, team, log, users, items, options}, user_blocks);
   } else {
     require(whole.has_values, "the validation log has no rating column");
   }

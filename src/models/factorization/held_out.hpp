@@ -28,10 +28,10 @@ struct ScoredFactors {
   float high;
 };
 
-/// Deals test rows at home to the owners of their users. Returns, on the device, the items of each
+/// Sends test rows at home to the owners of their users. Returns, on the device, the items of each
 /// of this process's blocks that has users, with the users counted from the block's first.
-std::vector<UserItems> deal_relevant(const Placement& placement, const TestRows& test,
-                                     const RowCuts& user_blocks);
+std::vector<UserItems> distribute_relevant(const Placement& placement, const TestRows& test,
+                                           const RowCuts& user_blocks);
 
 /// Scores models on the device: by RMSE, or by 1 - NDCG at 20 if they are positive-only.
 /// All calls are collective.

@@ -49,7 +49,7 @@ Index model_bytes(Queue& queue, const ModelShape& model, Index longest_row) {
   return bytes + 4 * model.validation_rows + 40 * model.users + 1024 * (stride + 16);
 }
 
-// Sorting a block takes several times its size. At 16 blocks, that is less than dealing takes.
+// Sorting a block takes several times its size. At 16 blocks, that is less than sending them takes.
 Index usual_block(Index entries, int processes) {
   return std::clamp<Index>(entries / processes / 16, 1 << 14, 1 << 26);
 }
@@ -62,7 +62,7 @@ Index longest_row(std::span<const Index> offsets) {
   return longest;
 }
 
-// One orientation of the whole log, before it is dealt.
+// One orientation of the whole log, before it holds.
 struct Outline {
   Outline(const Placement& placement, const Entries& entries)
       : share(entries),
@@ -94,7 +94,7 @@ struct BlockPlan {
   Index block_entries = 0;
 };
 
-// All processes follow the one with the least room, since they deal the same rounds.
+// All processes follow the one with the least room, since they take part in the same rounds.
 BlockPlan plan_blocks(const Placement& placement, const Outline& users, const Outline& items,
                       const ModelShape& model) {
   Queue& device = placement.device();
@@ -188,10 +188,11 @@ class Collector {
   Orientation side_;
 };
 
-Orientation deal_rows(const Placement& placement, const Outline& outline, const BlockPlan& plan) {
+Orientation distribute_rows(const Placement& placement, const Outline& outline,
+                            const BlockPlan& plan) {
   const RowCuts blocks = cut_into_blocks(outline.offsets, outline.owners, plan.block_entries);
   Collector collector(placement.device(), outline, plan);
-  placement.deal(outline.share, blocks, [&](Index first, const Entries& block) {
+  placement.distribute(outline.share, blocks, [&](Index first, const Entries& block) {
     Queue& sorter = placement.sorter(block.size() + block.user_count);
     const ResidentEntries entries(sorter, placement.home(), block);
     collector.add(sorter, first, sorted_by_user(sorter, entries.entries()));
@@ -218,10 +219,10 @@ Queue& Placement::sorter(Index entries) const {
   return device().has_room(bytes) ? device() : home();
 }
 
-void Placement::deal(const Entries& share, const RowCuts& cuts,
-                     const BlockReceiver& receive) const {
+void Placement::distribute(const Entries& share, const RowCuts& cuts,
+                           const BlockReceiver& receive) const {
   if (whole()) return receive(0, share);
-  deal_blocks(*host_, team_, share, cuts, receive);
+  distribute_blocks(*host_, team_, share, cuts, receive);
 }
 
 RowCuts Placement::blocks_for(const Entries& share) const {
@@ -238,12 +239,12 @@ RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) co
   const Outline users(*this, share);
   const Outline items(*this, share.transposed());
   const BlockPlan plan = plan_blocks(*this, users, items, model);
-  RatingMatrix dealt;
-  dealt.team = team_;
-  dealt.by_user = deal_rows(*this, users, plan);
-  dealt.by_item = deal_rows(*this, items, plan);
-  dealt.weight_range = weight_range_of(home(), share, team_);
-  return dealt;
+  RatingMatrix spread;
+  spread.team = team_;
+  spread.by_user = distribute_rows(*this, users, plan);
+  spread.by_item = distribute_rows(*this, items, plan);
+  spread.weight_range = weight_range_of(home(), share, team_);
+  return spread;
 }
 
 Orientation Placement::by_user(const Entries& share, const ModelShape& model) const {
@@ -251,7 +252,7 @@ Orientation Placement::by_user(const Entries& share, const ModelShape& model) co
     return orient(device(), group_by(device(), share.users, share.user_count), share.items, share);
   }
   const Outline rows(*this, share);
-  return deal_rows(*this, rows, plan_blocks(*this, rows, rows, model));
+  return distribute_rows(*this, rows, plan_blocks(*this, rows, rows, model));
 }
 
 ResidentEntries::ResidentEntries(Queue& queue, const Queue& from, const Entries& entries)

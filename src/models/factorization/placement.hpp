@@ -1,14 +1,14 @@
 #pragma once
 
 // Where the entries of a fit lie. In one process with room, the log goes to the device whole and is
-// sorted there. Otherwise a process's share stays on the host, and its entries are dealt to their
+// sorted there. Otherwise a process's share stays on the host, and its entries are sent to their
 // owners and sorted a block at a time. The sorted rows then stay on the device if they fit beside
 // the model, and are streamed if not.
 
 #include <cstddef>
 #include <memory>
 
-#include "models/factorization/dealing.hpp"
+#include "models/factorization/row_owners.hpp"
 
 namespace tare::detail {
 
@@ -41,9 +41,9 @@ class Placement {
   /// The queue to sort a block of this many entries on: the device, if it has room.
   Queue& sorter(Index entries) const;
 
-  /// As `deal_blocks`, with both the share and the blocks at home. A whole log is one block.
-  void deal(const Entries& share, const RowCuts& cuts, const BlockReceiver& receive) const;
-  /// Cuts that deal a share in blocks small enough to add little to its memory.
+  /// As `distribute_blocks`, with both the share and the blocks at home. A whole log is one block.
+  void distribute(const Entries& share, const RowCuts& cuts, const BlockReceiver& receive) const;
+  /// Cuts that distribute a share in blocks small enough to add little to its memory.
   RowCuts blocks_for(const Entries& share) const;
 
   /// Sorts a share that is at home. Throws `OutOfMemory`, before any sorting, unless the device has

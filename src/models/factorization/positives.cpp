@@ -60,7 +60,7 @@ EntryBuffers merge_in_blocks(const Placement& placement, const Entries& share,
   std::vector<std::vector<std::int32_t>> users;
   std::vector<std::vector<std::int32_t>> items;
   std::vector<std::vector<float>> weights;
-  placement.deal(share, placement.blocks_for(share), [&](Index first, const Entries& block) {
+  placement.distribute(share, placement.blocks_for(share), [&](Index first, const Entries& block) {
     Queue& sorter = placement.sorter(block.size());
     const EntryBuffers pairs =
         merge_cells(sorter, ResidentEntries(sorter, host, block).entries(), rule);

@@ -6,7 +6,7 @@
 #include "tare/ratings.hpp"
 
 #include "models/factorization/placement.hpp"
-#include "positives/confidence.hpp"
+#include "sparse/confidence.hpp"
 
 namespace tare::detail {
 

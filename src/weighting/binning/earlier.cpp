@@ -12,7 +12,7 @@
 
 #include "binning/log.hpp"
 #include "core/host_arrays.hpp"
-#include "parallel/handover.hpp"
+#include "parallel/distributor.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::detail {
@@ -81,9 +81,9 @@ class UserHistories {
 };
 
 // A share's rows by group, with each user numbered within its group.
-class DealtEvents {
+class GroupedEvents {
  public:
-  explicit DealtEvents(const LogRows& rows)
+  explicit GroupedEvents(const LogRows& rows)
       : rows_(rows),
         users_(rows.users.to_vector()),
         items_(rows.items.to_vector()),
@@ -98,51 +98,45 @@ class DealtEvents {
 
   /// The group g has the users from `starts[g]` up to `starts[g + 1]`.
   void group(const std::vector<std::int32_t>& starts) {
-    members_.resize(starts.size() - 1);
-    for (Index row = 0; row < rows_.size(); ++row) {
-      if (users_[row] == kUnknown) continue;  // Its count stays 0.
-      const auto start = std::ranges::upper_bound(starts, users_[row]) - 1;
-      members_[start - starts.begin()].push_back(row);
-      users_[row] -= *start;
-    }
+    const int processes = rows_.team.count();
+    const Index rounds = (std::ssize(starts) - 1) / processes;
+    const auto blocks = [&](Index row, std::span<std::int32_t> keys) {
+      for (std::int32_t& key : keys) {
+        std::int32_t& user = users_[row++];
+        key = Distributor::kStays;
+        if (user == kUnknown) continue;  // Its count stays 0.
+        const Index group = std::ranges::upper_bound(starts, user) - starts.begin() - 1;
+        key = static_cast<std::int32_t>(group % processes * rounds + group / processes);
+        user -= starts[group];
+      }
+    };
+    distributor_.emplace(rows_.team, rows_.size(), blocks, rounds);
   }
 
   /// Sends the round's p-th group to the process p.
-  RatingEvents deal(int round) {
-    const int processes = rows_.team.count();
-    std::vector<Index> sizes(processes);
-    dealt_.clear();
-    for (int p = 0; p < processes; ++p) {
-      const std::vector<Index>& group = members_[round * processes + p];
-      dealt_.insert(dealt_.end(), group.begin(), group.end());
-      sizes[p] = std::ssize(group);
-    }
-    handover_.emplace(rows_.team, std::move(sizes));
+  RatingEvents distribute(int round) {
+    round_ = round;
     return {send(users_), send(items_), send(days_)};
   }
 
-  /// Takes the counts of the rows that were last dealt to this process.
+  /// Takes the counts of the rows that last came to this process.
   void answer(Span<const std::int32_t> counts) {
-    const std::vector<std::int32_t> own = handover_->reply(download(rows_.queue, counts));
-    for (std::size_t i = 0; i < own.size(); ++i) counts_[dealt_[i]] = own[i];
+    distributor_->reply(download(rows_.queue, counts), counts_, round_);
   }
 
   Array<std::int32_t> counts() const { return rows_.keep<std::int32_t>(counts_); }
 
  private:
   Resident<std::int32_t> send(const std::vector<std::int32_t>& column) const {
-    std::vector<std::int32_t> cells(dealt_.size());
-    for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = column[dealt_[i]];
-    return Resident(upload(rows_.queue, handover_->send(cells)));
+    return Resident(upload(rows_.queue, distributor_->send(column, round_)));
   }
 
   const LogRows& rows_;
   std::vector<std::int32_t> users_;
   std::vector<std::int32_t> items_;
   std::vector<std::int32_t> days_;
-  std::vector<std::vector<Index>> members_;  // Each group's rows.
-  std::vector<Index> dealt_;                 // The rows of the latest round.
-  std::optional<Handover> handover_;
+  std::optional<Distributor> distributor_;
+  int round_ = 0;
   std::vector<std::int32_t> counts_;
 };
 
@@ -191,8 +185,8 @@ LogValues::Values earlier_ratings(const LogRows& log, const LogRows& others,
             publish(queue, histories.count_before(whole(others)))};
   }
 
-  DealtEvents own(log);
-  DealtEvents other(others);
+  GroupedEvents own(log);
+  GroupedEvents other(others);
   std::vector<Index> rows_of_user(user_count);
   own.add_to_loads(rows_of_user);
   other.add_to_loads(rows_of_user);
@@ -202,10 +196,10 @@ LogValues::Values earlier_ratings(const LogRows& log, const LogRows& others,
   other.group(starts);
   for (int round = 0; round < (std::ssize(starts) - 1) / team.count(); ++round) {
     const int mine = round * team.count() + team.index();
-    const RatingEvents events = own.deal(round);
+    const RatingEvents events = own.distribute(round);
     const UserHistories histories(queue, events, starts[mine + 1] - starts[mine], ranks, last_day);
     own.answer(histories.count_before(events));
-    other.answer(histories.count_before(other.deal(round)));
+    other.answer(histories.count_before(other.distribute(round)));
   }
   return {own.counts(), other.counts()};
 }

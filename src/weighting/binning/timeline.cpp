@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
-#include "parallel/handover.hpp"
+#include "parallel/distributor.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -37,14 +37,14 @@ Buffer<Index> timeline_offsets(Queue& queue, Span<const std::uint64_t> keys,
 }
 
 // Each process takes an equal range of the users, so that a user's rows meet.
-Handover by_user_ranges(Queue& queue, const Team& team, const Timelines& rows) {
+Distributor by_user_ranges(Queue& queue, const Team& team, const Timelines& rows) {
   const std::vector<Index> offsets = download(queue, rows.offsets(queue));
   const Index users = std::ssize(offsets) - 1;
   std::vector<Index> counts(team.count());
   for (int p = 0; p < team.count(); ++p) {
     counts[p] = offsets[users * (p + 1) / team.count()] - offsets[users * p / team.count()];
   }
-  return {team, std::move(counts)};
+  return {team, counts};
 }
 
 }  // namespace
@@ -105,13 +105,13 @@ Buffer<float> Timelines::places_of(Queue& queue, const Team& team, const Timelin
   const auto history =
       upload(queue, by_user_ranges(queue, team, *this).send(download(queue, keys)));
   sort_timeline_keys(queue, history, bits_of(user_count) + user_shift);
-  const Handover handover = by_user_ranges(queue, team, rows);
-  const auto asked = upload(queue, handover.send(download(queue, rows.keys)));
+  const Distributor distributor = by_user_ranges(queue, team, rows);
+  const auto asked = upload(queue, distributor.send(download(queue, rows.keys)));
   const Buffer<float> answers(queue, asked.size());
   for_each(queue, answers.size(),
            kernels::FindPlaces{
                history, timeline_offsets(queue, history, *this), user_shift, asked, {}, answers});
-  const std::vector<float> sorted = handover.reply(download(queue, answers));
+  const std::vector<float> sorted = distributor.reply(download(queue, answers));
   std::vector<float> places(sorted.size());
   for (std::size_t i = 0; const kernels::Position row : download(queue, rows.order)) {
     places[row] = sorted[i++];

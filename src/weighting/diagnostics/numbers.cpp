@@ -9,7 +9,7 @@
 #include "binning/sorted.hpp"
 #include "core/checks.hpp"
 #include "core/moments.hpp"
-#include "parallel/handover.hpp"
+#include "parallel/distributor.hpp"
 #include "weighting/row_stream.hpp"
 
 namespace tare::detail {
@@ -91,7 +91,7 @@ void sort_across(const Team& team, std::vector<Atom>& atoms) {
   if (team.alone()) return;
   std::vector<std::uint64_t> keys(atoms.size());
   std::ranges::transform(atoms, keys.begin(), key_of);
-  atoms = Handover::by_ranges(team, keys).send(atoms);
+  atoms = Distributor::by_ranges(team, keys).send(atoms);
   join_atoms(atoms);
 }
 

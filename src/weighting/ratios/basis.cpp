@@ -60,7 +60,7 @@ Centers::Centers(const RatioProblem& problem) {
   const Sample& target = problem.samples.target;
   count = std::min<Index>(problem.options.centers.value_or(100), target.all_rows());
   values = upload(problem.queue,
-                  target.deal.collect(problem.queue, target.points, count, target.all_rows()));
+                  target.cycle.collect(problem.queue, target.points, count, target.all_rows()));
 }
 
 Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,

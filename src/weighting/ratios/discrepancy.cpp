@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "dense/dense.hpp"
-#include "gaussian/rows.hpp"
 #include "optim/box.hpp"
+#include "points/rows.hpp"
 #include "ratios/basis.hpp"
 #include "ratios/box.hpp"
 #include "vector/vector.hpp"

@@ -97,7 +97,7 @@ void check_request(const Team& team, Index source_rows, Index target_rows,
 double finish_weights(Queue& queue, const Team& team, const Sample& source,
                       Buffer<double> held_ratios, bool raw, RatioWeighting& result) {
   const double mean = team.sum(kernels::dot<double>(queue, source.shares, held_ratios));
-  const Buffer<double> ratios = source.deal.take_back(queue, std::move(held_ratios));
+  const Buffer<double> ratios = source.cycle.take_back(queue, std::move(held_ratios));
   const double scale = raw || !std::isnormal(mean) ? 1 : 1 / mean;
   const auto in_callers_order = [&](Span<const float> base_weights) {
     Buffer<float> out(queue, ratios.size());

@@ -9,7 +9,7 @@
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 #include "ratios/basis.hpp"
 #include "weighting/ratios/bandwidth.hpp"
 #include "weighting/ratios/basis.hpp"
@@ -147,7 +147,7 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
   const Sample& target = problem.samples.target;
   const Index places = std::min(target.all_rows(), kMostRows);
   const Index folds = std::min(kFolds, places);
-  const Index rows = target.deal.held({0, places}).size();
+  const Index rows = target.cycle.held({0, places}).size();
   const Vector scales = inverse_means(problem, centers, sigma);
   Basis basis(queue, target.points.row_range(0, rows), centers, sigma,
               rows_per_block(queue, centers.count));
@@ -156,7 +156,7 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
   double tested = 0;
   for (Index fold = 0; fold < folds; ++fold) {
     const RowRange left_out = fold_of(fold, folds, places);
-    const RowRange mine = target.deal.held(left_out);
+    const RowRange mine = target.cycle.held(left_out);
     const auto select = [&](bool inside) {
       return problem.team.sum(reduce(
           queue, rows, kernels::SelectShares{target.shares, mine.begin, mine.end, inside, shares}));

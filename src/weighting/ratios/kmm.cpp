@@ -128,7 +128,7 @@ class KmmSolver {
     while (progress && !done()) progress = active_set_step();
     if (!done()) accelerate();
     RatioFit fit{.ratios =
-                     problem_.samples.source.deal.held_part(queue_, std::move(current_.weights))};
+                     problem_.samples.source.cycle.held_part(queue_, std::move(current_.weights))};
     fit.report.status = residual() <= tolerance_ ? Status::converged : Status::max_passes;
     fit.report.passes = passes_;
     fit.report.residual = residual();

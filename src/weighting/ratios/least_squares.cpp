@@ -11,7 +11,7 @@
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
-#include "gaussian/rows.hpp"
+#include "points/rows.hpp"
 #include "ratios/basis.hpp"
 
 namespace tare::detail {
@@ -81,7 +81,7 @@ struct Bases {
   Moments moments(Index fold = 0, Index folds = 1) {
     const Team& team = problem.team;
     const auto held = [&](const Sample& sample) {
-      return sample.deal.held(fold_of(fold, folds, sample.all_rows()));
+      return sample.cycle.held(fold_of(fold, folds, sample.all_rows()));
     };
     const auto mass = [&](Span<const double> shares, RowRange range) {
       return team.sum(reduce(problem.queue, range.size(),
@@ -209,7 +209,7 @@ Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double
           reduce(queue, part.size(), loss, kernels::kRowsPerTask) / static_cast<double>(pairs);
     }
   };
-  bases.source.for_each_block(samples.source.deal.held({0, pairs}), score_block);
+  bases.source.for_each_block(samples.source.cycle.held({0, pairs}), score_block);
   problem.team.sum_each(scores);
   return scores;
 }

@@ -15,7 +15,7 @@ namespace {
 // A sample that still has its own rows, which are `points`.
 Sample sample_of(Queue& queue, const Team& team, MatrixSpan<const float> points, Shuffle shuffle,
                  View<float> weights, std::string_view what) {
-  Sample sample{.deal = Deal(team, points.rows, shuffle.places),
+  Sample sample{.cycle = CyclicRows(team, points.rows, shuffle.places),
                 .points = points,
                 .shares = {queue, points.rows},
                 .order = std::move(shuffle.order),
@@ -30,15 +30,15 @@ Sample sample_of(Queue& queue, const Team& team, MatrixSpan<const float> points,
   return sample;
 }
 
-// Replaces the samples' own rows by those that this process is dealt.
-void deal_samples(Queue& queue, Samples& samples) {
+// Replaces the samples' own rows by those that this process holds.
+void distribute_samples(Queue& queue, Samples& samples) {
   const Index width = samples.columns();
   std::vector<float> pooled;
   for (Sample* sample : {&samples.source, &samples.target}) {
     const Span<const float> own(sample->points.data, sample->points.rows * width);
-    const std::vector<float> held = sample->deal.deal_out(download(queue, own), width);
+    const std::vector<float> held = sample->cycle.distribute(download(queue, own), width);
     pooled.insert(pooled.end(), held.begin(), held.end());
-    sample->shares = upload(queue, sample->deal.deal_out(download(queue, sample->shares), 1));
+    sample->shares = upload(queue, sample->cycle.distribute(download(queue, sample->shares), 1));
   }
   samples.pooled = {};  // Makes room.
   samples.pooled = upload(queue, pooled);
@@ -83,7 +83,7 @@ Samples pool_samples(Queue& queue, const Team& team, const MatrixView& source,
                              options.base_weights, "base weight");
   samples.target = sample_of(queue, team, pooled.row_range(x.rows, z.rows),
                              std::move(target_shuffle), options.target_weights, "target weight");
-  if (!team.alone()) deal_samples(queue, samples);
+  if (!team.alone()) distribute_samples(queue, samples);
   return samples;
 }
 

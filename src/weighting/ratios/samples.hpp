@@ -8,7 +8,7 @@
 #include "tare/ratios.hpp"
 
 #include "data/features/points.hpp"
-#include "weighting/ratios/deal.hpp"
+#include "weighting/ratios/cyclic_rows.hpp"
 
 namespace tare::detail {
 
@@ -16,7 +16,7 @@ namespace tare::detail {
 /// process that they came in. So any range of places is a random subsample, and neither shuffling a
 /// file nor dividing it among processes changes a weight.
 struct Sample {
-  Deal deal;
+  CyclicRows cycle;
   MatrixSpan<const float> points;   ///< Of the rows that this process holds.
   Buffer<double> shares;            ///< Each held row's weight, over the total.
   Buffer<kernels::Position> order;  ///< Each own row's number in the caller's sample.
@@ -24,15 +24,15 @@ struct Sample {
   bool weighted = false;            ///< Whether any process was given weights.
   double total = 0;                 ///< Of all processes' weights.
 
-  Index all_rows() const { return deal.all_rows(); }
+  Index all_rows() const { return cycle.all_rows(); }
   Index held_rows() const { return points.rows; }
 
   /// These two give every process all rows, in order, on the host.
   std::vector<float> all_points(Queue& queue) const {
-    return deal.collect(queue, points, all_rows(), all_rows());
+    return cycle.collect(queue, points, all_rows(), all_rows());
   }
   std::vector<double> all_shares(Queue& queue) const {
-    return deal.collect<double>(queue, as_matrix(shares, 1), all_rows(), all_rows());
+    return cycle.collect<double>(queue, as_matrix(shares, 1), all_rows(), all_rows());
   }
 };
 
@@ -49,8 +49,8 @@ struct Samples {
   Index fewer_rows() const { return std::min(source.all_rows(), target.all_rows()); }
 };
 
-/// Checks, standardises and shuffles two samples, and deals them to the processes. `with_ones` adds
-/// a constant feature.
+/// Checks, standardises and shuffles two samples, and distributes them to the processes.
+/// `with_ones` adds a constant feature.
 Samples pool_samples(Queue& queue, const Team& team, const MatrixView& source,
                      const MatrixView& target, const RatioOptions& options, bool standardize,
                      bool with_ones);

@@ -106,7 +106,7 @@ Survey survey(Queue& queue, const Samples& samples) {
   Subsample sample{.columns = samples.columns()};
   for (const Sample* part : {&samples.source, &samples.target}) {
     const Index rows = std::min(part->all_rows(), kRowsEach);
-    const std::vector<float> values = part->deal.collect(queue, part->points, rows, rows);
+    const std::vector<float> values = part->cycle.collect(queue, part->points, rows, rows);
     sample.values.insert(sample.values.end(), values.begin(), values.end());
     sample.source_rows = std::exchange(sample.rows, sample.rows + rows);
   }

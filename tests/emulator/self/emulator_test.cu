@@ -8,10 +8,10 @@
 #include "tare/error.hpp"
 
 #include "cuda/machine.hpp"
+#include "device/warp.cuh"
 #include "runtime/dispatch.hpp"
 #include "runtime/products.hpp"
 #include "runtime/sort.hpp"
-#include "runtime/warp.cuh"
 #include "support/testing.hpp"
 
 namespace tare::kernels {

@@ -1,4 +1,4 @@
-#include "models/factorization/dealing.hpp"
+#include "models/factorization/row_owners.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "core/checks.hpp"
+#include "parallel/distributor.hpp"
 #include "runtime/random.hpp"
-#include "sparse/sparse.hpp"
 
 namespace tare::detail {
 namespace {
@@ -21,73 +21,6 @@ std::uint64_t hash_of(const IdSpace& space) {
   }
   return hash;
 }
-
-// A share's entries, grouped by block. Each slice of the share is grouped on its own, which bounds
-// the sort's workspace, and lets a share be longer than a `Position` can count.
-class Parcels {
- public:
-  Parcels(Queue& host, const Team& team, Span<const std::int32_t> users, const RowCuts& cuts)
-      : host_(host), team_(team), rounds_(cuts.rounds) {
-    const auto blocks = static_cast<std::int32_t>(cuts.starts.size() - 1);
-    std::vector<std::int32_t> block_of;
-    for (std::int32_t block = 0; block < blocks; ++block) {
-      block_of.resize(cuts.starts[block + 1], block);
-    }
-    slices_.reserve(kernels::ceil_div(users.size(), kSlice));
-    for (Index first = 0; first < users.size(); first += kSlice) {
-      const Buffer<std::int32_t> keys(host, std::min(kSlice, users.size() - first));
-      kernels::parallel_ranges(host.threads(), keys.size(), kernels::kElementsPerTask,
-                               [&](Index begin, Index end) {
-                                 for (Index i = begin; i < end; ++i) {
-                                   const std::int32_t user = users[first + i];
-                                   keys[i] = user == kUnknown ? blocks : block_of[user];
-                                 }
-                               });
-      slices_.push_back(group_by(host, keys, blocks + 1));
-    }
-  }
-
-  // Sends each process the elements of `column` that are in its block of this round.
-  template <class T>
-  std::vector<T> exchange(Index round, Span<const T> column) const {
-    const Index slices = std::ssize(slices_);
-    const auto parcel = [&](Index number) {
-      const kernels::Groups& slice = slices_[number % slices];
-      const Index block = number / slices * rounds_ + round;
-      return slice.order.subspan(slice.offsets[block],
-                                 slice.offsets[block + 1] - slice.offsets[block]);
-    };
-    std::vector<Index> places(team_.count() * slices + 1);
-    const Index parcels = std::ssize(places) - 1;
-    for (Index n = 0; n < parcels; ++n) places[n + 1] = places[n] + parcel(n).size();
-
-    const Buffer<T> packed(host_, places.back());
-    kernels::parallel_tasks(host_.threads(), parcels, [&](Index n, int /*worker*/) {
-      const Span<const kernels::Position> order = parcel(n);
-      const T* from = column.data() + n % slices * kSlice;
-      T* to = packed.data() + places[n];
-      for (Index i = 0; i < order.size(); ++i) {
-        // A parcel's entries lie too far apart for the processor's own prefetcher.
-        __builtin_prefetch(from + order[std::min(i + kPrefetchAhead, order.size() - 1)]);
-        to[i] = from[order[i]];
-      }
-    });
-    std::vector<std::span<const T>> pieces(team_.count());
-    for (int p = 0; p < team_.count(); ++p) {
-      pieces[p] = {packed.data() + places[p * slices], packed.data() + places[(p + 1) * slices]};
-    }
-    return team_.exchange(pieces);
-  }
-
- private:
-  static constexpr Index kSlice = 1 << 19;
-  static constexpr Index kPrefetchAhead = 64;
-
-  Queue& host_;
-  Team team_;
-  Index rounds_;
-  std::vector<kernels::Groups> slices_;
-};
 
 template <class T>
 Span<const T> host_span(const std::vector<T>& values) {
@@ -160,17 +93,26 @@ RowCuts cut_into_blocks(std::span<const Index> offsets, const RowCuts& owners, I
 }
 
 // Shares are consecutive pieces of the log, and pieces arrive in the order of their senders.
-void deal_blocks(Queue& host, const Team& team, const Entries& share, const RowCuts& cuts,
-                 const BlockReceiver& receive) {
+void distribute_blocks(Queue& host, const Team& team, const Entries& share, const RowCuts& cuts,
+                       const BlockReceiver& receive) {
   const bool has_values = team.any(!share.values.empty());
   const bool has_weights = team.any(!share.weights.empty());
-  const Parcels parcels(host, team, share.users, cuts);
+  std::vector<std::int32_t> block_of;
+  for (std::int32_t block = 0; block + 1 < std::ssize(cuts.starts); ++block) {
+    block_of.resize(cuts.starts[block + 1], block);
+  }
+  const auto blocks = [&](Index row, std::span<std::int32_t> keys) {
+    for (std::int32_t& key : keys) {
+      const std::int32_t user = share.users[row++];
+      key = user == kUnknown ? Distributor::kStays : block_of[user];
+    }
+  };
+  const Distributor rows(team, share.size(), blocks, cuts.rounds, host.threads());
   for (Index round = 0; round < cuts.rounds; ++round) {
-    std::vector<std::int32_t> users = parcels.exchange(round, share.users);
-    const std::vector<std::int32_t> items = parcels.exchange(round, share.items);
-    const auto values = has_values ? parcels.exchange(round, share.values) : std::vector<float>();
-    const auto weights =
-        has_weights ? parcels.exchange(round, share.weights) : std::vector<float>();
+    std::vector<std::int32_t> users = rows.send(share.users, round);
+    const std::vector<std::int32_t> items = rows.send(share.items, round);
+    const auto values = has_values ? rows.send(share.values, round) : std::vector<float>();
+    const auto weights = has_weights ? rows.send(share.weights, round) : std::vector<float>();
 
     const Index block = team.index() * cuts.rounds + round;
     const auto first = static_cast<std::int32_t>(cuts.starts[block]);

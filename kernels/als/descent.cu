@@ -1,6 +1,6 @@
-#include "descent/descend_row.hpp"
-#include "descent/descent.hpp"
-#include "runtime/warp.cuh"
+#include "als/descend_row.hpp"
+#include "als/descent.hpp"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Deals the entries of a log to the processes that own their users, a block of users at a time.
-// To deal by item, pass the entries `transposed()`. All arrays here are on the host.
+// Sends the entries of a log to the processes that own their users, a block of users at a time.
+// To distribute by item, pass the entries `transposed()`. All arrays here are on the host.
 
 #include <functional>
 #include <span>
@@ -34,7 +34,7 @@ using BlockReceiver = std::function<void(Index first, const Entries& block)>;
 
 /// Calls `receive` for each block that has users and belongs to this process. Entries whose user is
 /// `kUnknown` are left out. Holds one block, and 4 bytes for each entry of the share.
-void deal_blocks(Queue& host, const Team& team, const Entries& share, const RowCuts& cuts,
-                 const BlockReceiver& receive);
+void distribute_blocks(Queue& host, const Team& team, const Entries& share, const RowCuts& cuts,
+                       const BlockReceiver& receive);
 
 }  // namespace tare::detail

@@ -1,5 +1,6 @@
-#include "descent/descend_row.hpp"
-#include "descent/descent.hpp"
+#include "als/descent.hpp"
+
+#include "als/descend_row.hpp"
 #include "runtime/simd.hpp"
 
 namespace tare::kernels {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "als/als.hpp"
+#include "sparse/weighted_rows.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::kernels {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 

@@ -2,7 +2,9 @@
 
 // A vector in the registers of a group of lanes, 8 floats a lane.
 
-#include "runtime/warp.cuh"
+#include <type_traits>
+
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 
@@ -46,6 +48,18 @@ __device__ void store_slice(float* vector, int size, const Slice& slice) {
   auto* quads = reinterpret_cast<float4*>(vector) + lane;
   if (4 * lane < size) quads[0] = slice.low;
   if (4 * (Lanes + lane) < size) quads[Lanes] = slice.high;
+}
+
+inline constexpr int kWidestInRegisters = 256;
+
+/// Calls `body(width)` with the least of the compile-time widths 32, 64 ... Widest that holds
+/// `stride` floats.
+template <int Widest, class Body>
+void with_width(int stride, const Body& body) {
+  if constexpr (Widest > 32) {
+    if (stride <= Widest / 2) return with_width<Widest / 2>(stride, body);
+  }
+  body(std::integral_constant<int, Widest>{});
 }
 
 }  // namespace tare::kernels

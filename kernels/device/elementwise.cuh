@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
+#include "device/warp.cuh"
 #include "runtime/dispatch.hpp"
-#include "runtime/warp.cuh"
 
 namespace tare::kernels {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/warp.cuh"
+#include "device/warp.cuh"
 
 namespace tare::kernels {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "parallel/handover.hpp"
+#include "parallel/distributor.hpp"
 
 namespace tare::detail {
 
@@ -15,17 +15,17 @@ struct RowRange {
   bool contains(Index row) const { return row >= begin && row < end; }
 };
 
-/// Shuffled rows, dealt to P processes as cards are: process p holds the rows at places p, p + P,
-/// p + 2P... So every range of places is split evenly, and rows of two samples that have the same
-/// place meet. A process's "own" rows are those that it was given, in the order of their places.
-/// In one process they are the held rows, and nothing moves.
-class Deal {
+/// Shuffled rows in a cyclic distribution over P processes: process p holds the rows at places p, p
+/// + P, p + 2P... So every range of places is split evenly, and rows of two samples that have the
+/// same place meet. A process's "own" rows are those that it was given, in the order of their
+/// places. In one process they are the held rows, and nothing moves.
+class CyclicRows {
  public:
-  Deal() = default;
+  CyclicRows() = default;
   /// For one process.
-  explicit Deal(Index rows) : all_rows_(rows) {}
+  explicit CyclicRows(Index rows) : all_rows_(rows) {}
   /// `places` are those of the own rows, and are not read in one process.
-  Deal(const Team& team, Index own_rows, const std::vector<Index>& places);
+  CyclicRows(const Team& team, Index own_rows, const std::vector<Index>& places);
 
   Index all_rows() const { return all_rows_; }
   /// The held rows among a range of places.
@@ -37,7 +37,7 @@ class Deal {
 
   /// The held rows, from the own rows.
   template <class T>
-  std::vector<T> deal_out(const std::vector<T>& own, Index width) const;
+  std::vector<T> distribute(const std::vector<T>& own, Index width) const;
 
   /// A value for each own row, from one for each held row.
   Buffer<double> take_back(Queue& queue, Buffer<double> values) const;
@@ -56,9 +56,8 @@ class Deal {
 
   Team team_;
   Index all_rows_ = 0;
-  std::optional<Handover> handover_;
-  std::vector<Index> departures_;  // The own rows, in the order that they are sent.
-  std::vector<Index> arrivals_;    // The held rows, in the order that they arrive.
+  std::optional<Distributor> distributor_;
+  std::vector<Index> arrivals_;  // The held rows, in the order that they arrive.
 };
 
 }  // namespace tare::detail

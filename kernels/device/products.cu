@@ -10,9 +10,9 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "device/warp.cuh"
 #include "runtime/buffer.hpp"
 #include "runtime/products.hpp"
-#include "runtime/warp.cuh"
 
 namespace tare::kernels {
 namespace {
