@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "io/corpus_data.hpp"
+#include "data/corpus_data.hpp"
 #include "io/file_text.hpp"
 #include "runtime/atomic.hpp"
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "data/shares.hpp"
 #include "io/digits.hpp"
-#include "io/shares.hpp"
 #include "io/values.hpp"
 #include "runtime/parallel.hpp"
 

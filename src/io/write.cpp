@@ -1,11 +1,11 @@
 #include "tare/io.hpp"
 #include "tare/shares.hpp"
 
+#include "data/shares.hpp"
 #include "io/column_names.hpp"
 #include "io/csv.hpp"
 #include "io/file_text.hpp"
 #include "io/output_file.hpp"
-#include "io/shares.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare {

@@ -10,7 +10,7 @@
 #include "tare/corpus.hpp"
 #include "tare/word_vectors.hpp"
 
-#include "io/corpus_data.hpp"
+#include "data/corpus_data.hpp"
 #include "models/embeddings/text_stream.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"

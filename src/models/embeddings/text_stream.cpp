@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "io/corpus_data.hpp"
+#include "data/corpus_data.hpp"
 #include "parallel/team.hpp"
 #include "runtime/sort.hpp"
 

@@ -4,9 +4,9 @@
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "core/option_checks.hpp"
+#include "data/edges.hpp"
 #include "data/features/subsample.hpp"
 #include "graph/graph.hpp"
-#include "models/graph/edges.hpp"
 #include "parallel/team.hpp"
 #include "topk/topk.hpp"
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
+#include "data/edges.hpp"
 #include "entry_sums/entry_sums.hpp"
 #include "models/factorization/rating_matrix.hpp"
-#include "models/graph/edges.hpp"
 
 namespace tare::detail {
 

@@ -4,7 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/option_checks.hpp"
-#include "io/corpus_data.hpp"
+#include "data/corpus_data.hpp"
 
 namespace tare {
 

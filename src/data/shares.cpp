@@ -1,4 +1,4 @@
-#include "io/shares.hpp"
+#include "data/shares.hpp"
 
 #include <algorithm>
 #include <numeric>

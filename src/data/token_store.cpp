@@ -1,4 +1,4 @@
-#include "io/token_store.hpp"
+#include "data/token_store.hpp"
 
 #include <algorithm>
 #include <cerrno>

@@ -1,4 +1,4 @@
-#include "models/graph/edges.hpp"
+#include "data/edges.hpp"
 
 #include <algorithm>
 #include <cmath>

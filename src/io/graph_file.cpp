@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "core/checks.hpp"
-#include "models/graph/edges.hpp"
+#include "data/edges.hpp"
 #include "parallel/team.hpp"
 
 namespace tare {

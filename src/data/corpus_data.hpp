@@ -9,7 +9,7 @@
 
 #include "tare/corpus.hpp"
 
-#include "io/token_store.hpp"
+#include "data/token_store.hpp"
 
 namespace tare::detail {
 
