@@ -14,6 +14,8 @@
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
+#include "tare/features.hpp"
+#include "tare/fields.hpp"
 #include "tare/ratings.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
@@ -69,21 +71,34 @@ enum class Binning {
   uniform,
 };
 
+inline Names<Binning> names_of(Binning /*tag*/) {
+  return {{"quantile", Binning::quantile}, {"uniform", Binning::uniform}};
+}
+
 /// How the rows of a table or a log are put in bins.
 struct CoordinateOptions {
-  /// The most bins for a numeric column. The outer ones are open-ended.
+  /// The outer bins are open-ended.
   int bins = 20;
   Binning binning = Binning::quantile;
   /// Ascending cut points by column name, in place of `bins`. A value equal to a cut point goes in
   /// the bin above it.
   std::map<std::string, std::vector<double>> edges;
-  /// Number columns of a table whose values are levels. Text columns always are.
   std::vector<std::string> categorical;
   /// A weight for each target row; empty counts each once.
   View<float> target_weights;
-  /// The seconds in one step of a log's t, dt, ut, un and age.
   std::int64_t time_unit = 86400;
+  std::vector<std::string> leave_out;
 };
+
+inline Fields fields(CoordinateOptions& options) {
+  return Fields{
+             Field("bins", &options.bins, "The most bins for a numeric column or coordinate")
+                 .between(1, kMostBins),
+             Field("binning", &options.binning, "Bins of equal counts, or of equal widths"),
+             Field("time_unit", &options.time_unit, "Seconds in one step of t, dt, ut, un and age")
+                 .at_least(1)} +
+         detail::column_fields(options);
+}
 
 /// Bins a rating log, and the recent rows that it should resemble, by any of:
 ///
@@ -101,10 +116,11 @@ Coordinates rating_coordinates(Context& context, const RatingsView& log, const R
                                const std::vector<std::string>& names = {},
                                const CoordinateOptions& options = {});
 
-/// Bins the named columns of two tables; no names mean all that both have. "a*b" crosses two.
-/// Columns are joined by name and levels by text, and missing cells get a bin of their own. A
-/// quantile column costs one sort. Throws `InvalidInput` for an empty table, an unknown column, an
-/// infinite cell, or a column with numbers on one side and text on the other.
+/// Bins the named columns of two tables; no names mean those of `choose_columns`, which leaves out
+/// row ids and `options.leave_out`. "a*b" crosses two. Columns are joined by name and levels by
+/// text, and missing cells get a bin of their own. A quantile column costs one sort. Throws
+/// `InvalidInput` for an empty table, an unknown column, an infinite cell, or a column with numbers
+/// on one side and text on the other.
 Coordinates table_coordinates(Context& context, const Table& source, const Table& target,
                               const std::vector<std::string>& columns = {},
                               const CoordinateOptions& options = {});
@@ -129,13 +145,19 @@ Coordinates margin_coordinates(Context& context, const Table& source,
 
 /// What goes with bins that the caller has made.
 struct GivenBinsOptions {
-  /// The rows that the shares were counted from; 0 if they are exact.
   double target_size = 0;
-  /// Whether the bins ascend.
   bool ordered = true;
-  /// A name for each bin, for messages; empty numbers them from 0.
   std::vector<std::string> labels;
 };
+
+inline Fields fields(GivenBinsOptions& options) {
+  return {Field("target_size", &options.target_size,
+                "The rows that the shares were counted from; 0 if they are exact")
+              .at_least(0),
+          Field("ordered", &options.ordered, "The bins ascend"),
+          Field("labels", &options.labels, "A name for each bin, for messages")
+              .by_default("numbers from 0")};
+}
 
 /// A coordinate from the caller's own bins, each in [0, target_shares.size()). The shares are
 /// divided by their sum. Throws `InvalidInput` for a bin out of range or a negative share.

@@ -16,6 +16,7 @@
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
@@ -84,15 +85,21 @@ struct Diagnostics {
 
 /// Which columns `diagnose` compares, and under which other weights.
 struct DiagnosticOptions {
-  /// By name or number from 1; "a*b" crosses two. By default, all that both tables have.
   std::vector<std::string> columns;
-  /// Number columns whose values are levels. Text columns always are.
   std::vector<std::string> categorical;
   /// The source's weights before weighting; empty for ones.
   View<float> base_weights;
   /// A weight for each target row; empty counts each once.
   View<float> target_weights;
+  std::vector<std::string> leave_out;
 };
+
+inline Fields fields(DiagnosticOptions& options) {
+  return Fields{Field("columns", &options.columns,
+                      "The columns to compare, by name or number from 1; a*b crosses two")
+                    .by_default("all that both tables have, less row ids")} +
+         detail::column_fields(options);
+}
 
 /// Compares each column of two tables under `weights`, which include any base weights. A number
 /// column costs one sort. Throws `InvalidInput` for an empty table or an unknown column.
@@ -115,18 +122,32 @@ void write_diagnostics_svg(const std::filesystem::path& path, const Diagnostics&
 
 /// Both adjustments give up some balance for a larger effective size.
 struct AdjustOptions {
-  /// Raises the weights to this power, in [0, 1]: 1 leaves them, and 0 makes them equal.
   double flatten = 1;
-  /// Then lowers those above this quantile to it, as with 0.99.
   std::optional<double> clip_quantile;
-  /// Bounds on the final weights. The others are scaled so that the mean is still 1.
+  /// The weights that no bound holds are scaled so that the mean is still 1.
   double max_weight = std::numeric_limits<double>::infinity();
   double min_weight = 0;
   /// The base weights inside the weights, which are not flattened. Rows where they are 0 stay 0.
   View<float> base_weights;
-  /// Scales nothing, so the mean need not be 1.
   bool raw = false;
 };
+
+namespace detail {
+/// The settings that `AdjustOptions` and `WeighOptions` share.
+template <class Options>
+Fields adjust_fields(Options& options) {
+  return Fields{Field("flatten", &options.flatten,
+                      "Raise the weights to this power: 1 leaves them, and 0 makes them equal")
+                    .between(0, 1),
+                Field("clip_quantile", &options.clip_quantile,
+                      "Then lower the weights above this quantile to it, as with 0.99")
+                    .between(0, 1)
+                    .positive()} +
+         bound_fields(options);
+}
+}  // namespace detail
+
+inline Fields fields(AdjustOptions& options) { return detail::adjust_fields(options); }
 
 /// Flattens and clips weights in a few passes. Throws `Infeasible` if the bounds rule out mean 1.
 Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options);

@@ -8,23 +8,58 @@
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
 
 namespace TARE_API tare {
 
+/// The columns by which two tables can be compared.
+struct ColumnChoice {
+  std::vector<std::string> columns;
+  std::vector<std::string> row_ids;   ///< Left out, since they only name the rows.
+  std::vector<std::string> unpaired;  ///< The source's columns that the target lacks.
+};
+
+/// The columns that both tables have, less `leave_out` (by name or number in the source) and row
+/// ids. A row id is a column of distinct values that is named like `id` or `case_id`, or, from 20
+/// rows, a text column of distinct values or one that counts the rows of both tables. Every call on
+/// two tables uses these unless it is given columns. Throws `InvalidInput` if none is left.
+ColumnChoice choose_columns(Context& context, const Table& source, const Table& target,
+                            const std::vector<std::string>& leave_out = {});
+
+namespace detail {
+/// The settings of every step that compares the columns of two tables.
+template <class Options>
+Fields column_fields(Options& options) {
+  return {Field("categorical", &options.categorical,
+                "Number columns whose values are levels, as text always is"),
+          Field("leave_out", &options.leave_out,
+                "Columns that the default choice passes over, such as a label")};
+}
+}  // namespace detail
+
 /// Which columns of a table become features, and how.
 struct FeatureOptions {
-  /// The columns to use, by name or number from 1. By default, those that every table has.
   std::vector<std::string> columns;
-  /// Number columns whose values are levels. Text columns are so anyway.
   std::vector<std::string> categorical;
-  /// Gives each number column mean 0 and variance 1, and leaves out columns that are constant.
+  /// It also leaves out columns that are constant.
   bool standardize = true;
-  /// A categorical column with more levels is refused: it is likelier to be an id than a feature.
+  /// A column with more is refused: it is likelier to be an id than a feature.
   std::int32_t max_levels = 1000;
+  std::vector<std::string> leave_out;
 };
+
+inline Fields fields(FeatureOptions& options) {
+  return Fields{Field("columns", &options.columns, "The columns to use, by name or number from 1")
+                    .by_default("all that every table has, less the row ids of two"),
+                Field("standardize", &options.standardize,
+                      "Give each number column mean 0 and variance 1"),
+                Field("max_levels", &options.max_levels, "The most levels of a categorical column")
+                    .at_least(1)} +
+         detail::column_fields(options);
+}
 
 /// How one column becomes features. A number x gives (x - mean) / deviation, worked out in double;
 /// a missing one counts as `fill`. A categorical column gives a 0 or 1 for each level.

@@ -12,6 +12,7 @@
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/fields.hpp"
 #include "tare/fm.hpp"
 #include "tare/imc.hpp"
 #include "tare/mf.hpp"
@@ -56,6 +57,8 @@ struct Learner {
   bool per_cluster = false;
   /// Whether it applies `LearnerTrial::weighting`, as the factorizations do.
   bool takes_weighting = false;
+  /// The table's column that it predicts, if any. `validate` does not weigh by it unless told to.
+  std::string label;
 };
 
 // The learners below borrow their context and data, which must outlive them. They throw
@@ -87,14 +90,22 @@ Learner imc_learner(Context& context, const RatingsView& log, const RatingsView&
 
 /// Options of `ridge_learner` and `logistic_learner`.
 struct TableLearnerOptions {
-  /// The column to predict, by name or number from 1. The target may lack it, or leave it empty.
-  /// Rows with no label are neither trained on nor scored.
+  /// The target may lack it, or leave it empty. Rows with no label are neither trained on nor
+  /// scored.
   std::string label;
-  /// The features; by default every other column that both tables have.
+  /// By default the columns of `choose_columns`, less the label.
   FeatureOptions features;
-  /// The penalty on the squared coefficients, beside a sum of losses whose weights have mean 1.
   double l2 = 1;
 };
+
+inline Fields fields(TableLearnerOptions& options) {
+  return Fields{Field("label", &options.label, "The column to predict, by name or number from 1"),
+                Field("l2", &options.l2,
+                      "The penalty on the squared coefficients, beside a sum of losses whose "
+                      "weights have mean 1")
+                    .positive()} +
+         nested("features", fields(options.features));
+}
 
 /// Ridge regression on a number column, under the squared error.
 Learner ridge_learner(Context& context, const Table& source, const Table& target,

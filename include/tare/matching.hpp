@@ -23,6 +23,7 @@
 #include "tare/coordinates.hpp"
 #include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/fields.hpp"
 #include "tare/model_file.hpp"
 #include "tare/ratings.hpp"
 #include "tare/table.hpp"
@@ -44,6 +45,10 @@ enum class Distance {
   entropy,    ///< w ln w - w + 1, as in raking and entropy balancing.
 };
 
+inline Names<Distance> names_of(Distance /*tag*/) {
+  return {{"quadratic", Distance::quadratic}, {"entropy", Distance::entropy}};
+}
+
 /// How a matching's dual problem is solved. All give the same weights, to the tolerance.
 enum class MatchSolver {
   /// For histograms L-BFGS, then Newton if that is slow and the bins are few. For means, Newton.
@@ -57,40 +62,78 @@ enum class MatchSolver {
   fista,
 };
 
+inline Names<MatchSolver> names_of(MatchSolver /*tag*/) {
+  using enum MatchSolver;
+  return {{"auto", automatic},
+          {"lbfgs", lbfgs},
+          {"newton", newton},
+          {"gauss-seidel", gauss_seidel},
+          {"fista", fista}};
+}
+
 /// Options of every matching method.
 struct MatchOptions {
-  /// How strongly `soft_match` and `match_means` match: one value for all coordinates, or one each.
-  /// 0 leaves a coordinate out, and infinity matches it exactly. Empty is 100 for `soft_match`, and
-  /// infinity for `match_means`.
+  /// Empty is 100 for `soft_match`, and infinity for `match_means`.
   std::vector<double> lambda;
-  /// The misfit that slack, KS and probabilistic matching allow: one value for all coordinates, or
-  /// one each. Empty takes it from the sample sizes and `significance`.
   std::vector<double> limit;
-  /// The chance that two samples of one distribution exceed the default limit. Unset is 0.05 for KS
-  /// and probabilistic matching; slack then allows the expected misfit.
+  /// Unset is 0.05 for KS and probabilistic matching; slack then allows the expected misfit.
   std::optional<double> significance;
   /// A weight for each source row, which the result multiplies; empty for ones. 0 leaves a row out.
   View<float> base_weights;
-  /// The cap and the floor of the final weights. With either, the solver keeps the total unless
-  /// `raw`, so that they still hold at mean 1.
+  /// With either bound, the solver keeps the total unless `raw`, so that it still holds at mean 1.
   double max_weight = std::numeric_limits<double>::infinity();
   double min_weight = 0;
-  /// Keeps the total weight in soft and slack matching; the other methods always do.
   bool keep_total = false;
-  /// Leaves out target bins that hold no source row, and scales the other shares up.
   bool drop_unreachable = false;
-  /// Returns the weights as solved for, times the base weights as given, and not at mean 1.
+  /// The weights are then those solved for, times the base weights as given.
   bool raw = false;
   /// Slack, KS and probabilistic matching take `quadratic` only.
   Distance distance = Distance::quadratic;
   MatchSolver solver = MatchSolver::automatic;
-  /// The largest error left in a bin, relative to its share of the source; for means, in standard
-  /// deviations.
   double tolerance = 1e-6;
   int max_passes = 2000;
-  /// For the simulation behind slack's `significance`.
   std::uint64_t seed = 0;
 };
+
+namespace detail {
+/// The settings that `MatchOptions` and `WeighOptions` share.
+template <class Options>
+Fields matching_fields(Options& options) {
+  return {Field("limit", &options.limit,
+                "The misfit that slack, ks and probabilistic allow: one value, or one for each "
+                "coordinate")
+              .at_least(0)
+              .or_infinite()
+              .by_default("from the sample sizes"),
+          Field("significance", &options.significance,
+                "The chance that sampling alone exceeds the default limit")
+              .positive()
+              .below(1)
+              .by_default("0.05 for ks and probabilistic"),
+          Field("keep_total", &options.keep_total,
+                "Keep the total weight in soft and slack matching, as the other methods do"),
+          Field("drop_unreachable", &options.drop_unreachable,
+                "Leave out target bins that hold no source row"),
+          Field("solver", &options.solver, "The solver for the weights")};
+}
+}  // namespace detail
+
+inline Fields fields(MatchOptions& options) {
+  return Fields{
+             Field("lambda", &options.lambda,
+                   "How strongly to match: one value, or one for each coordinate; 0 leaves one out "
+                   "and inf is exact")
+                 .at_least(0)
+                 .or_infinite(),
+             Field("distance", &options.distance, "How to keep weights near 1"),
+             Field("tolerance", &options.tolerance,
+                   "The largest error left in a bin, relative to its share of the source; for "
+                   "means, in standard deviations")
+                 .positive(),
+             Field("max_passes", &options.max_passes, "The most passes over the rows").at_least(1),
+             Field("seed", &options.seed, "Seeds the simulation behind slack's significance")} +
+         detail::matching_fields(options) + detail::bound_fields(options);
+}
 
 /// A solved matching as a function of a row. It holds no rows, and works on any device.
 ///
@@ -121,9 +164,9 @@ class MatchingModel {
   Weighting apply(Context& context, const std::vector<View<std::int32_t>>& bins,
                   View<float> base_weights = {}) const;
 
- private:
   const detail::MatchingModelState& state() const;
 
+ private:
   std::shared_ptr<const detail::MatchingModelState> state_;
 };
 
@@ -188,14 +231,20 @@ Matching match_means(Context& context, const Table& source, const Table& target,
 
 /// Options of the decay by age.
 struct RecencyOptions {
-  /// The age, in days, at which a row counts half as much as the latest. Unset is a quarter of the
-  /// time that the rows span.
   std::optional<double> half_life;
   /// A weight for each row, which the decay multiplies; empty for ones.
   View<float> base_weights;
-  /// Leaves the latest row at its base weight, and the mean below 1.
   bool raw = false;
 };
+
+inline Fields fields(RecencyOptions& options) {
+  return {
+      Field("half_life", &options.half_life, "The age in days at which a row counts half")
+          .positive()
+          .or_infinite()
+          .by_default("a quarter of the log's span"),
+      Field("raw", &options.raw, "Leave the latest row at its base weight, and the mean below 1")};
+}
 
 /// Weights that decay with age.
 struct Recency : Weighting {

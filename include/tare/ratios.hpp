@@ -12,13 +12,13 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/export.hpp"
 #include "tare/features.hpp"
+#include "tare/fields.hpp"
 #include "tare/model_file.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
@@ -50,37 +50,34 @@ enum class RatioMethod {
   discrepancy,
 };
 
-/// The enumerator's name, such as "kmm".
-std::string_view method_name(RatioMethod method);
+inline Names<RatioMethod> names_of(RatioMethod /*tag*/) {
+  using enum RatioMethod;
+  return {{"kde", kde},   {"logistic", logistic}, {"kmm", kmm},       {"kliep", kliep},
+          {"lsif", lsif}, {"ulsif", ulsif},       {"rulsif", rulsif}, {"discrepancy", discrepancy}};
+}
 
 /// An optional field that the method has no use for is refused if it is set.
 struct RatioOptions {
   RatioMethod method = RatioMethod::logistic;
-  /// The Gaussian kernel's bandwidth, in standardised units. By default, Scott's rule for kde and
-  /// the median distance between rows for kmm and lsif; kliep, ulsif and rulsif cross-validate 1/4
-  /// to 4 times that median.
+  /// By default, Scott's rule for kde and the median distance between rows for kmm and lsif; kliep,
+  /// ulsif and rulsif cross-validate 1/4 to 4 times that median.
   std::optional<double> sigma;
-  /// kde: a bandwidth for the target's density; `sigma` by default.
   std::optional<double> target_sigma;
-  /// The penalty. By default, 1e-3 for logistic and 0.01 for lsif; ulsif and rulsif cross-validate
+  /// By default, 1e-3 for logistic and 0.01 for lsif; ulsif and rulsif cross-validate
   /// 1e-3 to 10.
   std::optional<double> lambda;
-  /// rulsif: the source's share of the denominator, in (0, 1]; 0.9 by default. 1 is ulsif.
   std::optional<double> beta;
-  /// kliep, lsif, ulsif, rulsif: how many target rows get a Gaussian; 100 by default, at most S.
   std::optional<std::int32_t> centers;
-  /// kmm: adds ridge |w - 1|^2 / 2 to the objective; 3 by default. 0 is the classic method.
+  /// Adds ridge |w - 1|^2 / 2 to the objective. 0 is the classic method.
   std::optional<double> ridge;
   /// kmm: a cap on the weights, which then keep their total unless `raw`. Without one, they are
   /// held to 1000 before they are scaled. `adjust_weights` clips the other methods' weights.
   std::optional<double> max_weight;
-  /// kmm: how far the mean weight may be from 1 before scaling; 1 - 1 / sqrt(N) by default.
   std::optional<double> epsilon;
   /// Where to stop. kmm and discrepancy: the certified distance from the least objective, as a
   /// share of the unweighted one (1e-3). kliep: that distance itself (1e-6). logistic: the last
   /// step's share of the objective (1e-10).
   std::optional<double> tolerance;
-  /// The most kernel products, evaluations or Newton steps of those four methods.
   int max_passes = 5000;
   /// How many rows each source row counts as; empty counts each once. Not for kmm or discrepancy,
   /// whose unknowns are the final weights themselves.
@@ -89,11 +86,55 @@ struct RatioOptions {
   View<float> target_weights;
   /// The columns of tables, and their encoding. For matrices only `standardize` matters.
   FeatureOptions features;
-  /// Returns the estimate as it is, instead of scaling the weights to mean 1.
   bool raw = false;
-  /// Picks the centers, the folds, and the rows for the median. Their order does not matter.
   std::uint64_t seed = 0;
 };
+
+namespace detail {
+/// The settings that `RatioOptions` and `WeighOptions` share.
+template <class Options>
+Fields ratio_fields(Options& options) {
+  return {Field("sigma", &options.sigma, "The Gaussian kernel's bandwidth, in standard deviations")
+              .between(1e-15, 1e15)
+              .by_default("chosen from the data"),
+          Field("target_sigma", &options.target_sigma, "kde: another bandwidth for the target")
+              .between(1e-15, 1e15),
+          Field("beta", &options.beta, "rulsif: the source's share of the denominator")
+              .between(0, 1)
+              .positive()
+              .by_default("0.9"),
+          Field("centers", &options.centers,
+                "kliep, lsif, ulsif, rulsif: the target rows that get a Gaussian")
+              .between(1, 20'000)
+              .by_default("100"),
+          Field("ridge", &options.ridge, "kmm: how strongly to keep weights near 1")
+              .between(0, 1e30)
+              .by_default("3"),
+          Field("epsilon", &options.epsilon, "kmm: how far the raw weights' mean may be from 1")
+              .between(0, 1)
+              .by_default("1 - 1 / sqrt(rows)")};
+}
+}  // namespace detail
+
+inline Fields fields(RatioOptions& options) {
+  return Fields{Field("method", &options.method, "How to estimate the ratio"),
+                Field("lambda", &options.lambda, "logistic, lsif, ulsif, rulsif: the penalty")
+                    .between(0, 1e30),
+                Field("max_weight", &options.max_weight, "kmm: a cap on the weights")
+                    .positive()
+                    .or_infinite(),
+                Field("tolerance", &options.tolerance,
+                      "kmm, discrepancy, kliep, logistic: where to stop")
+                    .between(0, 1)
+                    .positive(),
+                Field("max_passes", &options.max_passes,
+                      "The most kernel products, evaluations or Newton steps")
+                    .at_least(1),
+                Field("raw", &options.raw, "Do not scale the weights to mean 1"),
+                Field("seed", &options.seed,
+                      "Picks the centers, the folds, and the rows for the median")} +
+         detail::ratio_fields(options) + nested("features", fields(options.features));
+}
 
 /// A fitted ratio, which can weigh rows that it has not seen. It lies on the host and is immutable.
 class DensityRatio {
@@ -118,6 +159,8 @@ class DensityRatio {
   MatrixView centers() const;
   /// Before scaling: one for each centre, or logistic's slopes and then its intercept.
   const std::vector<double>& coefficients() const;
+
+  const detail::RatioModel& state() const { return *model_; }
 
  private:
   std::shared_ptr<const detail::RatioModel> model_;

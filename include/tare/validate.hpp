@@ -13,6 +13,7 @@
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/learner.hpp"
 #include "tare/view.hpp"
 #include "tare/weights.hpp"
@@ -55,19 +56,33 @@ struct Candidates {
 
 /// Options of `validate`.
 struct ValidateOptions {
-  /// How many seeds a seeded learner is run with.
   int repeats = 3;
-  /// The folds of the source, if the target is not scored and the learner holds out no rows itself.
   int folds = 5;
-  /// Scores held-out source rows even if the target has labels.
   bool ignore_target_labels = false;
   /// The source's own weights, which the baseline trains with; empty counts each row once.
   View<float> base_weights;
   /// A weight for each target row, when the target is scored.
   View<float> target_weights;
-  /// Seeds the folds and the two halves.
   std::uint64_t seed = 0;
 };
+
+namespace detail {
+/// The settings that `ValidateOptions` and `VerdictOptions` share.
+template <class Options>
+Fields trial_fields(Options& options) {
+  return {
+      Field("repeats", &options.repeats, "Seeds to train with, if the learner has one").at_least(1),
+      Field("folds", &options.folds,
+            "Folds of the source, if the target has no labels and the learner holds out no rows "
+            "itself")
+          .at_least(2),
+      Field("ignore_target_labels", &options.ignore_target_labels,
+            "Score held-out source rows even if the target has labels"),
+      Field("seed", &options.seed, "Seeds the folds and the two halves")};
+}
+}  // namespace detail
+
+inline Fields fields(ValidateOptions& options) { return detail::trial_fields(options); }
 
 /// Gains are in basis points (1e-4) of the unweighted error, and positive when weighting helps.
 struct CandidateResult {

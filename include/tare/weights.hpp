@@ -4,12 +4,17 @@
 #include <vector>
 
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/view.hpp"
 
 namespace TARE_API tare {
 
 /// Why a solver stopped. Constraints that no weights can meet throw `Infeasible` instead.
 enum class Status { converged, max_passes };
+
+inline Names<Status> names_of(Status /*tag*/) {
+  return {{"converged", Status::converged}, {"max_passes", Status::max_passes}};
+}
 
 /// What every weighting method returns, or derives its result from.
 struct Weighting {
@@ -29,5 +34,18 @@ struct Weighting {
   /// What the caller should know before using the weights, a sentence each.
   std::vector<std::string> warnings;
 };
+
+namespace detail {
+/// The settings of every step that bounds the final weights.
+template <class Options>
+Fields bound_fields(Options& options) {
+  return {
+      Field("max_weight", &options.max_weight, "A cap on the final weights")
+          .positive()
+          .or_infinite(),
+      Field("min_weight", &options.min_weight, "A floor under the final weights").between(0, 1e30),
+      Field("raw", &options.raw, "Do not scale the weights to mean 1")};
+}
+}  // namespace detail
 
 }  // namespace tare

@@ -143,7 +143,7 @@ Matching match_by(MatchMethod method, Context& context, const Coordinates& coord
   return soft_match(context, coordinates, options);
 }
 
-std::string solver_name(MatchSolver solver) { return name_of(match_solver_names, solver); }
+std::string solver_name(MatchSolver solver) { return name_of(solver); }
 
 Report balance_report(const Matching& matching) {
   Report rows = Report::array();

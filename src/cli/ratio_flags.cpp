@@ -3,14 +3,7 @@
 namespace tare::cli {
 
 const Names<RatioMethod>& ratio_method_names() {
-  static const Names<RatioMethod> names = [] {
-    using enum RatioMethod;
-    Names<RatioMethod> all;
-    for (const RatioMethod method : {kde, logistic, kmm, kliep, lsif, ulsif, rulsif, discrepancy}) {
-      all.emplace_back(method_name(method), method);
-    }
-    return all;
-  }();
+  static const Names<RatioMethod> names = names_of(RatioMethod{});
   return names;
 }
 
@@ -44,7 +37,7 @@ RatioOptions RatioFlags::options(const Job& job, RatioMethod method, const Match
   result.seed = job.seed();
   result.raw = common.raw;
   if (common.lambda.size() > 1) {
-    throw InvalidInput(fmt::format("{} takes one value of --lambda", method_name(method)));
+    throw InvalidInput(fmt::format("{} takes one value of --lambda", name_of(method)));
   }
   if (!common.lambda.empty()) result.lambda = common.lambda.front();
   if (job.given("--" + prefix + "tolerance")) result.tolerance = common.tolerance;

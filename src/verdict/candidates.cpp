@@ -103,7 +103,7 @@ Candidates ratio_candidates(Context& context, const Table& source, const Table& 
   const std::vector<RatioOptions> variants = ratio_variants(context, source, target, search.ratio);
   Candidates candidates;
   for (const RatioOptions& options : variants) {
-    CandidateLabel label{std::string(method_name(options.method)), options.features.columns};
+    CandidateLabel label{name_of(options.method), options.features.columns};
     if (options.sigma) label.settings.push_back({"sigma", {*options.sigma}});
     if (options.beta) label.settings.push_back({"beta", {*options.beta}});
     const Weighting ratio = estimate_ratio(context, source, target, options);

@@ -7,7 +7,6 @@
 #include "tare/learner.hpp"
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "optim/linear.hpp"
 
 namespace tare {
@@ -73,16 +72,10 @@ bool any_label(const std::vector<float>& labels) {
 
 FeatureEncoder encoder_without(const Column& label, const Table& source, const Table& target,
                                FeatureOptions options) {
-  const bool automatic = options.columns.empty();
-  for (const Column& column : source.columns) {
-    if (automatic && &column != &label && target.find(column.name) != nullptr) {
-      options.columns.push_back(column.name);
-    }
-  }
+  options.leave_out.push_back(label.name);
   for (const std::string& name : options.columns) {
     require(&source.at(name) != &label, "the label '{}' cannot also be a feature", label.name);
   }
-  require(!options.columns.empty(), "the tables share no column but the label");
   return fit_encoder({source, target}, options);
 }
 
@@ -139,7 +132,7 @@ class LinearTrials {
 
 Learner linear_learner(Context& context, const Table& source, const Table& target,
                        const TableLearnerOptions& options, Loss loss) {
-  require_positive("l2", options.l2);
+  check_fields(options);
   const Column& label = source.at(options.label);
   const auto read_labels = loss == Loss::squared ? number_labels : class_labels;
   Labels labels = read_labels(label, target.find(label.name));
@@ -151,7 +144,8 @@ Learner linear_learner(Context& context, const Table& source, const Table& targe
                                                            std::move(labels), loss, options.l2);
   return {.losses = [trials](const LearnerTrial& trial) { return trials->losses(trial); },
           .scores_target = scores_target,
-          .squared = loss == Loss::squared};
+          .squared = loss == Loss::squared,
+          .label = label.name};
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "parallel/team.hpp"
 #include "verdict/experiment.hpp"
 #include "verdict/labels.hpp"
@@ -33,8 +32,6 @@ struct Tried {
   const Estimate& on(Half half) const { return estimates[static_cast<int>(half)]; }
 };
 
-std::string name_of(const Candidate& candidate) { return label_text(candidate.label); }
-
 class Search {
  public:
   Search(Context& context, const Experiment& experiment, Index source_rows,
@@ -48,16 +45,17 @@ class Search {
   Tried* add(const Candidate& candidate) {
     try {
       require(candidate.weigh || candidate.weighting.any(), "the candidate '{}' has no weights",
-              name_of(candidate));
+              label_text(candidate.label));
       const Weighting weighting =
           candidate.weigh ? candidate.weigh() : Weighting{Array(experiment_.base())};
-      require(!weighting.weights.empty(), "the candidate '{}' gave no weights", name_of(candidate));
+      require(!weighting.weights.empty(), "the candidate '{}' gave no weights",
+              label_text(candidate.label));
       Queue& queue = queue_of(context_);
       const Resident<float> checked = checked_weights(queue, weighting.weights, source_rows_);
       const kernels::WeightTotals totals =
           reduce(queue, source_rows_, kernels::SumWeights{checked});
       if (weighting.status != Status::converged) {
-        warnings_.push_back(fmt::format("{} did not converge", name_of(candidate)));
+        warnings_.push_back(fmt::format("{} did not converge", label_text(candidate.label)));
       }
       Tried result{candidate, differences_of(candidate, weighting), totals.effective_size(),
                    weighting.warnings};
@@ -67,7 +65,8 @@ class Search {
       }
       return &tried.emplace_back(std::move(result));
     } catch (const Infeasible& error) {
-      warnings_.push_back(fmt::format("left out {}: {}", name_of(candidate), error.what()));
+      warnings_.push_back(
+          fmt::format("left out {}: {}", label_text(candidate.label), error.what()));
       return nullptr;
     }
   }
@@ -137,8 +136,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   require(!shift.empty(), "validate needs at least one coordinate");
   require(!candidates.list.empty(), "validate needs at least one candidate");
   require(learner.losses != nullptr, "the learner has no losses function");
-  require_count("repeats", options.repeats);
-  require(options.folds >= 2, "folds is {}; it must be at least 2", options.folds);
+  check_fields(options);
 
   Verdict verdict;
   for (const Coordinate& coordinate : shift) {

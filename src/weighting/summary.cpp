@@ -4,9 +4,15 @@
 
 #include "tare/error.hpp"
 
+#include "core/checks.hpp"
 #include "weights/weights.hpp"
 
 namespace tare::detail {
+
+void require_ordered_bounds(double min_weight, double max_weight) {
+  require(min_weight <= max_weight, "`min_weight` is {}, which is above `max_weight`, {}",
+          min_weight, max_weight);
+}
 
 void scale_weights(const RowStream& rows, const RowBuffer<float>& weights, double factor) {
   if (factor == 1) return;

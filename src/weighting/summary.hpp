@@ -20,6 +20,8 @@ inline double set_weights(Queue& queue, const Team& team, Buffer<float> weights,
   return set_weights(rows, {queue, std::move(weights)}, raw, result);
 }
 
+void require_ordered_bounds(double min_weight, double max_weight);
+
 /// weights *= factor
 void scale_weights(const RowStream& rows, const RowBuffer<float>& weights, double factor);
 

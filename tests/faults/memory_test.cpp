@@ -170,7 +170,7 @@ TEST_P(NoRoom, InDensityRatios) {
            {.method = rulsif, .sigma = 1, .lambda = 0.1, .centers = 3},
            {.method = discrepancy}}) {
     settings.max_passes = 1;
-    survives(std::string(method_name(settings.method)), [&](Context& context) {
+    survives(name_of(settings.method), [&](Context& context) {
       return estimate_ratio(context, in.source_matrix, in.target_matrix, settings)
           .weights.to_vector();
     });

@@ -133,7 +133,7 @@ TEST_P(Invariance, OfALogsWeights) {
 TEST_P(Invariance, OfDensityRatios) {
   using enum RatioMethod;
   for (const RatioMethod method : {kde, logistic, kmm, kliep, lsif, ulsif, rulsif, discrepancy}) {
-    holds_for(method_name(method), [&](unsigned seed, float unit) {
+    holds_for(name_of(method), [&](unsigned seed, float unit) {
       const Rearranged source(in.source.rows(), seed, unit);
       // The classifier pools the samples, so it is the weights of both that have one unit.
       const Rearranged target(in.target.rows(), seed, method == logistic ? unit : 1 / unit);

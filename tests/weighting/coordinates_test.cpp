@@ -134,7 +134,7 @@ TEST_P(CoordinatesTest, UniformAndGivenEdges) {
             (Ints{0, 0, 1, 2, 3}));
   EXPECT_EQ(ints(bin(values, {.edges = {{"x", {1, 5, 20}}}}).source_bins()), (Ints{0, 1, 1, 2, 2}));
   EXPECT_ERROR(InvalidInput, "ascending", bin(values, {.edges = {{"x", {1, 1}}}}));
-  EXPECT_ERROR(InvalidInput, "bins is 0", bin(values, {.bins = 0}));
+  EXPECT_ERROR(InvalidInput, "`bins` is 0", bin(values, {.bins = 0}));
   EXPECT_ERROR(InvalidInput, "infinity", bin({1, INFINITY}));
 }
 

@@ -117,8 +117,8 @@ TEST_P(Diagnose, ClippingBindsTheFinalWeights) {
   EXPECT_TRUE(all_near(adjusted({.flatten = 0}), {1, 1, 1, 1, 1}, 0));
   const Floats base{0, 1, 1, 4, 4};
   EXPECT_TRUE(all_near(adjusted({.flatten = 0, .base_weights = base}), {0, .5, .5, 2, 2}, 1e-6));
-  EXPECT_ERROR(Infeasible, "max_weight 1.1", adjusted({.max_weight = 1.1}));
-  EXPECT_ERROR(InvalidInput, "flatten is 2", adjusted({.flatten = 2}));
+  EXPECT_ERROR(Infeasible, "`max_weight=1.1`", adjusted({.max_weight = 1.1}));
+  EXPECT_ERROR(InvalidInput, "`flatten` is 2", adjusted({.flatten = 2}));
 }
 
 TEST_P(Diagnose, AWeightedMeanHasItsStandardError) {

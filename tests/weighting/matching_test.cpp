@@ -366,7 +366,7 @@ TEST_P(MatchingTest, RefusesBadInput) {
   EXPECT_ERROR(InvalidInput, "no coordinates", soft_match(context(), {}));
   EXPECT_ERROR(InvalidInput, "one for each of a, b",
                soft_match(context(), q(), {.lambda = {1, 2, 3}}));
-  EXPECT_ERROR(InvalidInput, "lambda is nan", soft_match(context(), q(), {.lambda = {NAN}}));
+  EXPECT_ERROR(InvalidInput, "`lambda` is nan", soft_match(context(), q(), {.lambda = {NAN}}));
   EXPECT_ERROR(InvalidInput, "soft matching only", hard_match(context(), q(), {.lambda = {1}}));
   EXPECT_ERROR(InvalidInput, "row 3", soft_match(context(), q(), {.base_weights = negative}));
   EXPECT_ERROR(InvalidInput, "min_weight",

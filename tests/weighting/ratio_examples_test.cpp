@@ -171,7 +171,7 @@ TEST_P(RatioExamples, WeightsCountAsCopiesOfRows) {
            {.method = kliep, .sigma = 1, .tolerance = 1e-10},
            {.method = lsif, .sigma = 1},
        }) {
-    SCOPED_TRACE(method_name(chosen.method));
+    SCOPED_TRACE(name_of(chosen.method));
     x = {{0, 1, 2, 3, 1, 1}};
     z = {{1, 2.5, 3, 1}};
     const std::vector<float> copies = fit(chosen).weights.to_vector();
@@ -191,17 +191,17 @@ TEST_P(RatioExamples, WeightsCountAsCopiesOfRows) {
 
 TEST_P(RatioExamples, RefusalsNameTheCause) {
   const std::vector<float> base{1, 1, 1, 1};
-  EXPECT_ERROR(InvalidInput, "logistic does not take sigma", fit({.sigma = 1}));
-  EXPECT_ERROR(InvalidInput, "kmm does not take base_weights",
+  EXPECT_ERROR(InvalidInput, "logistic does not take `sigma`", fit({.sigma = 1}));
+  EXPECT_ERROR(InvalidInput, "kmm does not take `base_weights`",
                fit({.method = kmm, .base_weights = base}));
   EXPECT_ERROR(InvalidInput, "4 target weights for 3 rows", fit({.target_weights = base}));
-  EXPECT_ERROR(InvalidInput, "lambda is 0", fit({.lambda = 0}));
-  EXPECT_ERROR(InvalidInput, "beta is 2", fit({.method = rulsif, .beta = 2}));
-  EXPECT_ERROR(InvalidInput, "sigma is nan", fit({.method = kde, .sigma = NAN}));
-  EXPECT_ERROR(Infeasible, "raise max_weight",
+  EXPECT_ERROR(InvalidInput, "`lambda` is 0", fit({.lambda = 0}));
+  EXPECT_ERROR(InvalidInput, "`beta` is 2", fit({.method = rulsif, .beta = 2}));
+  EXPECT_ERROR(InvalidInput, "`sigma` is nan", fit({.method = kde, .sigma = NAN}));
+  EXPECT_ERROR(Infeasible, "raise `max_weight`",
                fit({.method = kmm, .max_weight = .5, .epsilon = .1}));
   z = {{1, 500}};
-  EXPECT_ERROR(InvalidInput, "give a larger sigma", fit({.method = kliep, .sigma = 1}));
+  EXPECT_ERROR(InvalidInput, "give a larger `sigma`", fit({.method = kliep, .sigma = 1}));
   z = {{1, NAN}};
   EXPECT_ERROR(InvalidInput, "the target is not finite in row 2", fit({}));
   z = {};

@@ -120,7 +120,7 @@ class RatioProcesses : public DeviceTest {
     chosen.target_weights = q;
     const RatioWeighting whole = estimate_ratio(context(), source, target, chosen);
     on_shares([&](Context& process, const Cuts& x, const Cuts& z) {
-      SCOPED_TRACE(method_name(chosen.method));
+      SCOPED_TRACE(name_of(chosen.method));
       const std::vector<float> own_p = share_of(process, p, x);
       const std::vector<float> own_q = share_of(process, q, z);
       RatioOptions own = chosen;
@@ -195,7 +195,7 @@ TEST_P(RatioProcesses, MoreProcessesThanRows) {
     const RatioOptions chosen{.method = method, .max_passes = 8};
     const RatioWeighting whole = estimate_ratio(context(), x, z, chosen);
     on_processes(3, options(), [&](Context& process) {
-      SCOPED_TRACE(method_name(method));
+      SCOPED_TRACE(name_of(method));
       const Cuts cuts{0, 0, 1, 2};
       const reference::Cloud own_x{share_of(process, x.values, cuts)};
       const reference::Cloud own_z{share_of(process, z.values, cuts)};

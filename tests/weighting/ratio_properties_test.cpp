@@ -90,7 +90,7 @@ TEST_P(Ratios, RecoverAKnownGaussianRatio) {
   }
   const double unweighted = mean_square_error(std::vector<double>(rows, 1), truth);
   for (const RatioMethod method : kAllMethods) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const RatioWeighting result = fit(source, target, method);
     const std::vector<double> weights = doubles(result.weights);
     EXPECT_NEAR(std::accumulate(weights.begin(), weights.end(), 0.0), rows, 1e-5 * rows);
@@ -104,7 +104,7 @@ TEST_P(Ratios, ASampleAgainstItselfGetsWeightsNearOne) {
   for (const RatioMethod method : kAllMethods) {
     if (emulated() && (method == kliep || method == ulsif || method == rulsif || method == lsif))
       continue;
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const RatioWeighting result = fit(rows, rows, method);
     EXPECT_EQ(result.status, Status::converged);
     EXPECT_GT(result.effective_size, 290);
@@ -132,7 +132,7 @@ TEST_P(Ratios, UnitsConstantColumnsAndRowOrderChangeNothing) {
                           numbers("constant", std::vector<double>(table->rows(), .1)));
   }
   for (const RatioMethod method : kAllMethods) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     std::vector<double> expected = doubles(fit(source, target, method).weights);
     std::ranges::reverse(expected);
     EXPECT_TRUE(all_near(fit(moved_source, moved_target, method).weights, expected, 1e-3));
@@ -150,7 +150,7 @@ TEST_P(Ratios, MatricesAreStandardisedToo) {
     return wider;
   };
   for (const RatioMethod method : {kde, logistic, kmm, ulsif}) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     EXPECT_TRUE(all_near(fit(moved(source), moved(target), method).weights,
                          doubles(fit(source, target, method).weights), 1e-3));
   }
@@ -162,7 +162,7 @@ TEST_P(Ratios, DuplicateRowsShareAFiniteWeight) {
   std::fill_n(source.values.begin(), 3, 1);
   std::fill_n(target.values.begin(), 9, 1);
   for (const RatioMethod method : kAllMethods) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const auto weights = doubles(fit(source, target, method).weights);
     EXPECT_NEAR(weights[0], weights[2], 1e-5);
     EXPECT_NEAR(weights[3], weights[29], 1e-5);
@@ -171,7 +171,7 @@ TEST_P(Ratios, DuplicateRowsShareAFiniteWeight) {
 
 TEST_P(Ratios, SamplesThatDoNotOverlapGetAWarning) {
   for (const RatioMethod method : kAllMethods) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const auto result = fit(normal_cloud(40, 2, 1), normal_cloud(30, 2, 2, 50), method);
     EXPECT_TRUE(contains(result.warnings.at(0), "the samples overlap poorly"));
     EXPECT_TRUE(std::isfinite(result.max_weight));
@@ -188,7 +188,7 @@ TEST_P(Ratios, ASavedRatioWeighsNewRows) {
   const Table source = mixed_table(emulated() ? 50 : 200, 1, 0);
   const Table target = mixed_table(50, 2, .4);
   for (const RatioMethod method : {kde, logistic, kliep, lsif, ulsif, rulsif}) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const RatioWeighting result = fit(source, target, method);
     result.ratio->save(folder / "ratio.tare");
     const DensityRatio loaded = DensityRatio::load(folder / "ratio.tare");
@@ -221,7 +221,7 @@ TEST_P(Ratios, BlocksOfRowsGiveTheSameAnswer) {
   tight.memory_limit = 120'000;
   Context limited(tight);
   for (const RatioMethod method : {kliep, ulsif, rulsif}) {
-    SCOPED_TRACE(method_name(method));
+    SCOPED_TRACE(name_of(method));
     const RatioOptions chosen{.method = method, .sigma = 1, .centers = 10};
     EXPECT_TRUE(all_near(estimate_ratio(limited, source, target, chosen).weights,
                          doubles(estimate_ratio(context(), source, target, chosen).weights), 1e-3));

@@ -7,6 +7,7 @@
 
 #include "core/checks.hpp"
 #include "core/moments.hpp"
+#include "data/column_choice.hpp"
 #include "data/columns.hpp"
 #include "parallel/team.hpp"
 
@@ -15,8 +16,8 @@ namespace {
 
 using detail::as_levels;
 using detail::require;
+using detail::Tables;
 using detail::Team;
-using Tables = std::vector<std::reference_wrapper<const Table>>;
 
 bool has_numbers(const Column& column) {
   return std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
@@ -37,22 +38,16 @@ const Column& checked_column(const Table& table, const std::string& name, std::i
   return column;
 }
 
-std::vector<std::string> chosen_columns(const Tables& tables, const FeatureOptions& options) {
-  const Table& first = tables.front();
+std::vector<std::string> chosen_columns(const Team& team, const Tables& tables,
+                                        const FeatureOptions& options) {
+  if (options.columns.empty())
+    return detail::shared_columns(team, tables, options.leave_out).columns;
   std::vector<std::string> names;
   for (const std::string& wanted : options.columns) {
-    const std::string& name = first.at(wanted).name;
+    const std::string& name = tables.front().get().at(wanted).name;
     require(std::ranges::count(names, name) == 0, "column '{}' is chosen twice", name);
     names.push_back(name);
   }
-  if (!names.empty()) return names;
-  for (const Column& column : first.columns) {
-    const auto has_it = [&](const Table& table) {
-      return detail::namesake(table, column.name) != nullptr;
-    };
-    if (std::ranges::all_of(tables, has_it)) names.push_back(column.name);
-  }
-  require(!names.empty(), "the tables have no column in common");
   return names;
 }
 
@@ -140,6 +135,7 @@ std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, 
 
 FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
                               const FeatureOptions& options) {
+  check_fields(options);
   require(!tables.empty(), "there is no table to learn an encoding from");
   std::set<std::string> categorical;
   for (const std::string& name : options.categorical) {
@@ -149,7 +145,7 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
   first_rows.reserve(tables.size());
   for (const Table& table : tables) first_rows.push_back(team.share(table.rows()).first);
   FeatureEncoder encoder;
-  for (const std::string& name : chosen_columns(tables, options)) {
+  for (const std::string& name : chosen_columns(team, tables, options)) {
     std::vector<const Column*> parts;
     parts.reserve(tables.size());
     for (std::size_t at = 0; at < tables.size(); ++at) {
@@ -161,14 +157,14 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
         team.any(std::ranges::any_of(parts, [](auto* p) { return has_numbers(*p); }));
     require(!text || !numbers || categorical.contains(name),
             "column '{}' has text in one table and numbers in another; fix it, or make it "
-            "categorical",
+            "`categorical`",
             name);
     EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
     const bool varies = encoded.categorical
                             ? learn_levels(team, parts, encoded)
                             : learn_scale(team, parts, options.standardize, encoded);
     require(encoded.levels.size() <= options.max_levels,
-            "column '{}' has {} levels; leave it out if it is an id, or raise max_levels from {}",
+            "column '{}' has {} levels; leave it out if it is an id, or raise `max_levels` from {}",
             name, encoded.levels.size(), options.max_levels);
     if (varies || !options.standardize) encoder.columns.push_back(std::move(encoded));
   }

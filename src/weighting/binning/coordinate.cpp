@@ -64,7 +64,7 @@ Coordinate counted_coordinate(const RowStream& target, CoordinateState state, Bi
 
 Coordinate given_coordinate(CoordinateState state, std::vector<double> shares, double target_size) {
   require(target_size == 0 || (target_size >= 1 && std::isfinite(target_size)),
-          "target_size is {}; it must be at least 1, or 0 for exact shares", target_size);
+          "`target_size` is {}; it must be at least 1, or 0 for exact shares", target_size);
   for (const double share : shares) {
     require(share >= 0 && std::isfinite(share),
             "'{}' has the target share {}; shares must be finite and not negative", state.name,

@@ -9,7 +9,6 @@
 
 #include "binning/binning.hpp"
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "data/columns.hpp"
 #include "weighting/binning/quantiles.hpp"
 
@@ -73,12 +72,10 @@ BinRule categorical_rule(std::string column, Ids levels, bool has_missing) {
 }
 
 void check_options(const CoordinateOptions& options, const std::vector<std::string>& columns) {
-  require(options.bins >= 1 && options.bins <= kMostBins, "bins is {}; it must be from 1 to {}",
-          options.bins, kMostBins);
-  require_count("time_unit", options.time_unit);
+  check_fields(options);
   for (const auto& [name, edges] : options.edges) {
     require(std::ranges::count(columns, name) > 0,
-            "there are edges for '{}', which is not among the binned columns: {}", name,
+            "there are `edges` for '{}', which is not among the binned columns: {}", name,
             fmt::join(columns, ", "));
     require(std::ranges::all_of(edges, [](double edge) { return std::isfinite(edge); }) &&
                 std::ranges::adjacent_find(edges, std::greater_equal{}) == edges.end(),

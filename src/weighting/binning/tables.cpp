@@ -40,10 +40,10 @@ BinnedColumn bin_pair(const TablePair& rows, const Column& source, const Column&
   const bool text = source.type == ColumnType::text;
   require(categorical || source.type == target.type,
           "the column '{}' holds text in the {} and numbers in the {}; if its values are levels, "
-          "list it as categorical",
+          "list it as `categorical`",
           source.name, text ? "source" : "target", text ? "target" : "source");
   if (categorical || text) {
-    require(!options.edges.contains(source.name), "'{}' is categorical, so it takes no edges",
+    require(!options.edges.contains(source.name), "'{}' is categorical, so it takes no `edges`",
             source.name);
     return bin_levels(rows, as_levels(source), as_levels(target));
   }
@@ -81,13 +81,9 @@ Coordinates table_coordinates(Context& context, const Table& source, const Table
   return team_of(context).together([&] {
     const TablePair rows{checked_rows(context, source, "source"),
                          checked_rows(context, target, "target")};
-    std::vector<std::string> names = columns;
-    if (names.empty()) {
-      for (const Column& column : source.columns) {
-        if (namesake(target, column.name) != nullptr) names.push_back(column.name);
-      }
-      require(!names.empty(), "the source and the target have no column in common");
-    }
+    const std::vector<std::string> names =
+        columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
+                        : columns;
     std::set<std::string> categorical;
     for (const std::string& name : options.categorical) categorical.insert(source.at(name).name);
     CoordinateOptions resolved = options;

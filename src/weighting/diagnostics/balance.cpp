@@ -74,15 +74,6 @@ void add_warnings(Diagnostics& diagnostics) {
   }
 }
 
-std::vector<std::string> shared_columns(const Table& source, const Table& target) {
-  std::vector<std::string> names;
-  for (const Column& column : source.columns) {
-    if (target.find(column.name) != nullptr) names.push_back(column.name);
-  }
-  require(!names.empty(), "the tables have no column in common");
-  return names;
-}
-
 Diagnostics diagnose_tables(Context& context, const Table& source, const Table& target,
                             View<float> weights, const DiagnosticOptions& options) {
   Queue& queue = queue_of(context);
@@ -99,7 +90,8 @@ Diagnostics diagnose_tables(Context& context, const Table& source, const Table& 
            std::ranges::none_of(options.categorical, names_it);
   };
   for (const std::string& name :
-       options.columns.empty() ? shared_columns(source, target) : options.columns) {
+       options.columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
+                               : options.columns) {
     const Column* column = source.find(name);
     if (is_number(column) && is_number(&target.at(column->name))) {
       diagnostics.balance.push_back(

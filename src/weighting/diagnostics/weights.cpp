@@ -66,7 +66,7 @@ double scale_for_mean_one(const WeightedRows& rows, const RowBuffer<float>& weig
   const double slack = 1e-12 * goal;
   if (sums_at(low)[0] > goal + slack || sums_at(high)[0] < goal - slack) {
     throw Infeasible(
-        fmt::format("these weights cannot have mean 1 between min_weight {} and max_weight {}",
+        fmt::format("these weights cannot have mean 1 between `min_weight={}` and `max_weight={}`",
                     clip.low, clip.high));
   }
   double scale = 1;
@@ -94,14 +94,9 @@ WeightSummary summarize(const WeightedRows& rows) {
 }
 
 Weighting adjust(Context& context, View<float> weights, const AdjustOptions& options) {
-  require(options.flatten >= 0 && options.flatten <= 1, "flatten is {}; it must be from 0 to 1",
-          options.flatten);
+  check_fields(options);
+  require_ordered_bounds(options.min_weight, options.max_weight);
   const double level = options.clip_quantile.value_or(1);
-  require(level > 0 && level <= 1, "clip_quantile is {}; it must be above 0 and at most 1", level);
-  require(options.min_weight >= 0 && options.min_weight <= options.max_weight &&
-              options.max_weight > 0 && std::isfinite(options.min_weight),
-          "min_weight is {} and max_weight is {}; they must be in that order, from 0 up",
-          options.min_weight, options.max_weight);
   const WeightedRows given = weighed_rows(context, weights);
   const WeightedRows rows(given, options.base_weights, "base weight");
 
@@ -115,7 +110,7 @@ Weighting adjust(Context& context, View<float> weights, const AdjustOptions& opt
     SortedValues<float> sorted(rows, adjusted);
     clip.ceiling = weight_quantile(sorted, rows.total(), level);
   }
-  require(clip.ceiling > 0, "the weight at clip_quantile {} is 0, so clipping would leave none",
+  require(clip.ceiling > 0, "the weight at `clip_quantile={}` is 0, so clipping would leave none",
           level);
   if (!options.raw) clip.scale = scale_for_mean_one(rows, adjusted, clip);
   rows.in_chunks({updated(adjusted), rows.base}, [&](const RowChunk& chunk) {

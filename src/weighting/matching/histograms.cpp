@@ -278,7 +278,7 @@ Matching soft_match(Context& context, const Coordinates& coordinates, const Matc
 }
 
 Matching hard_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
-  detail::require(options.lambda.empty(), "lambda applies to soft matching only");
+  detail::require(options.lambda.empty(), "`lambda` applies to soft matching only");
   MatchOptions exact = options;
   exact.lambda = {std::numeric_limits<double>::infinity()};
   return soft_match(context, coordinates, exact);

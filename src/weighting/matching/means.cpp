@@ -142,7 +142,7 @@ Matching match_means(Context& context, const Table& source, const Table& target,
   return team_of(context).together([&] {
     checked_rows(context, source, "source");
     checked_rows(context, target, "target");
-    require(!options.drop_unreachable, "drop_unreachable applies to histograms, not to means");
+    require(!options.drop_unreachable, "`drop_unreachable` applies to histograms, not to means");
     MeansProblem problem(context, fit_encoder(context, {source, target}, features), source, target,
                          target_weights, options);
     const double exact = std::numeric_limits<double>::infinity();

@@ -198,7 +198,7 @@ DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>
   MatchSolver solver = problem.options.solver;
   const bool small = problem.target.size() <= kMostNewtonDuals;
   require(problem.options.limit.empty() && !problem.options.significance,
-          "limit and significance apply to slack, KS and probabilistic matching only");
+          "`limit` and `significance` apply to slack, KS and probabilistic matching only");
   require(solver != MatchSolver::fista, "FISTA solves slack, KS and probabilistic matching only");
   require(solver != MatchSolver::gauss_seidel || problem.binned(),
           "Gauss-Seidel cannot match means");

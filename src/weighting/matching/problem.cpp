@@ -7,18 +7,15 @@
 
 #include <fmt/format.h>
 
-#include "core/option_checks.hpp"
+#include "core/checks.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare::detail {
 namespace {
 
 MatchOptions checked(const MatchOptions& options) {
-  require(options.max_weight > 0, "max_weight is {}; it must be positive", options.max_weight);
-  require(options.min_weight >= 0 && options.min_weight <= std::min(options.max_weight, 1e30),
-          "min_weight is {}; it must be finite, and from 0 to max_weight", options.min_weight);
-  require(options.tolerance > 0, "tolerance is {}; it must be positive", options.tolerance);
-  require_count("max_passes", options.max_passes);
+  check_fields(options);
+  require_ordered_bounds(options.min_weight, options.max_weight);
   return options;
 }
 
@@ -148,7 +145,7 @@ double MatchingProblem::finish(const DualSolution& solution, Matching& result) c
   if (result.status != Status::converged) {
     result.warnings.push_back(
         fmt::format("matching stopped after {} passes with a residual of {:.2g}, above the "
-                    "tolerance of {:g}",
+                    "`tolerance` of {:g}",
                     passes_, solution.residual, options.tolerance));
   }
 
@@ -165,15 +162,12 @@ double MatchingProblem::finish(const DualSolution& solution, Matching& result) c
 
 std::vector<double> MatchingProblem::per_block(const std::vector<double>& given, double fallback,
                                                std::string_view option) const {
-  for (const double value : given) {
-    require(value >= 0, "{} is {}; it must not be negative", option, value);
-  }
   if (given.size() <= 1)
     return std::vector(blocks.size(), given.empty() ? fallback : given.front());
   std::vector<std::string> names;
   names.reserve(blocks.size());
   for (const MomentBlock& block : blocks) names.push_back(block.name);
-  require(given.size() == blocks.size(), "{} has {} values; give one, or one for each of {}",
+  require(given.size() == blocks.size(), "`{}` has {} values; give one, or one for each of {}",
           option, given.size(), fmt::join(names, ", "));
   return given;
 }

@@ -16,8 +16,7 @@ Recency recency_weights(Context& context, View<std::int64_t> times, const Recenc
   return team_of(context).together([&] {
     const RowStream share(context, times.size());
     require(share.total() > 0, "decay by age needs times, and the log has none");
-    require(options.half_life.value_or(1) > 0, "half_life is {}; it must be positive",
-            options.half_life.value_or(1));
+    check_fields(options);
     const WeightedRows rows(share, options.base_weights, "base weight");
     const Array<std::int64_t> placed = rows.place(times);
     const auto [earliest, latest] = time_range(rows, placed);

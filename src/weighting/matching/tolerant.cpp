@@ -231,13 +231,11 @@ DualSolution solve_fista(HistogramProblem& problem, const AllowedSets& sets) {
 Matching match_within(Context& context, const Coordinates& coordinates, const MatchOptions& options,
                       SetMaker make_set, bool needs_total) {
   return team_of(context).together([&] {
-    require(options.lambda.empty(), "lambda applies to soft matching only");
+    require(options.lambda.empty(), "`lambda` applies to soft matching only");
     require(options.distance == Distance::quadratic,
             "slack, KS and probabilistic matching take the quadratic distance only");
     require(options.solver == MatchSolver::automatic || options.solver == MatchSolver::fista,
             "slack, KS and probabilistic matching are solved by FISTA only");
-    const double chance = options.significance.value_or(kDefaultSignificance);
-    require(chance > 0 && chance < 1, "significance is {}; it must be between 0 and 1", chance);
 
     HistogramProblem problem(context, coordinates, options);
     const std::vector<double> limits = problem.per_block(options.limit, 0, "limit");

@@ -21,23 +21,25 @@ namespace {
 
 using enum RatioMethod;
 
-struct MethodEntry {
-  RatioMethod method;
-  std::string_view name;
-  RatioFit (*fit)(const RatioProblem&);
-};
-
-constexpr MethodEntry kMethods[] = {
-    {kde, "kde", fit_kde},         {logistic, "logistic", fit_logistic},
-    {kmm, "kmm", fit_kmm},         {kliep, "kliep", fit_kliep},
-    {lsif, "lsif", fit_lsif},      {ulsif, "ulsif", fit_ulsif},
-    {rulsif, "rulsif", fit_ulsif}, {discrepancy, "discrepancy", fit_discrepancy},
-};
-
-const MethodEntry& entry_of(RatioMethod method) {
-  const auto* entry = std::ranges::find(kMethods, method, &MethodEntry::method);
-  require(entry != std::end(kMethods), "there is no ratio method {}", static_cast<int>(method));
-  return *entry;
+RatioFit fit_ratio(const RatioProblem& problem) {
+  switch (problem.options.method) {
+    case kde:
+      return fit_kde(problem);
+    case kmm:
+      return fit_kmm(problem);
+    case kliep:
+      return fit_kliep(problem);
+    case lsif:
+      return fit_lsif(problem);
+    case ulsif:
+    case rulsif:
+      return fit_ulsif(problem);
+    case discrepancy:
+      return fit_discrepancy(problem);
+    case logistic:
+      break;
+  }
+  return fit_logistic(problem);
 }
 
 void check_relevance(const RatioOptions& options) {
@@ -46,9 +48,9 @@ void check_relevance(const RatioOptions& options) {
     if (!given || std::ranges::count(methods, options.method) > 0) return;
     std::string names;
     for (const RatioMethod method : methods) {
-      names += fmt::format("{}{}", names.empty() ? "" : ", ", method_name(method));
+      names += fmt::format("{}{}", names.empty() ? "" : ", ", name_of(method));
     }
-    refuse("{} does not take {}, which is for {}", method_name(options.method), name, names);
+    refuse("{} does not take `{}`, which is for {}", name_of(options.method), name, names);
   };
   only_for("sigma", options.sigma.has_value(), {kde, kmm, kliep, lsif, ulsif, rulsif});
   only_for("target_sigma", options.target_sigma.has_value(), {kde});
@@ -63,32 +65,11 @@ void check_relevance(const RatioOptions& options) {
            {kde, logistic, kliep, lsif, ulsif, rulsif});
 }
 
-void check_ranges(const RatioOptions& options) {
-  const auto within = [](std::string_view name, std::optional<double> value, bool takes_zero,
-                         double most) {
-    if (!value) return;
-    require(*value > 0 || (takes_zero && *value == 0), "{} is {}; it must be {}", name, *value,
-            takes_zero ? "0 or more" : "positive");
-    require(*value <= most, "{} is {}; it must be at most {:g}", name, *value, most);
-  };
-  constexpr double kHuge = 1e30;
-  constexpr int kMostCenters = 20'000;
-  if (options.sigma) require_bandwidth(*options.sigma);
-  if (options.target_sigma) require_bandwidth(*options.target_sigma, "target_sigma");
-  within("lambda", options.lambda, options.method == lsif, kHuge);
-  within("beta", options.beta, false, 1);
-  within("centers", options.centers, false, kMostCenters);
-  within("ridge", options.ridge, true, kHuge);
-  within("max_weight", options.max_weight, false, HUGE_VAL);
-  within("epsilon", options.epsilon, true, 1);
-  within("tolerance", options.tolerance, false, 1);
-  within("max_passes", options.max_passes, false, kHuge);
-}
-
 void check_request(const Team& team, Index source_rows, Index target_rows,
                    const RatioOptions& options) {
+  check_fields(options);
   check_relevance(options);
-  check_ranges(options);
+  require(options.lambda != 0 || options.method == lsif, "`lambda` is 0; it must be positive");
   require(team.sum(source_rows) > 0, "the source has no rows");
   require(team.sum(target_rows) > 0, "the target has no rows");
 }
@@ -122,13 +103,12 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
                    standardize && options.method == discrepancy);
   require(samples.varying_columns > 0, "all rows are equal, so there is nothing to weigh them by");
   const Survey seen = survey(queue, samples);
-  RatioFit fit =
-      entry_of(options.method).fit({context, queue, team, samples, options, seen.median_distance});
+  RatioFit fit = fit_ratio({context, queue, team, samples, options, seen.median_distance});
   RatioWeighting result = std::move(fit.report);
   if (seen.poor_overlap) result.warnings.insert(result.warnings.begin(), *seen.poor_overlap);
   if (result.status != Status::converged) {
     result.warnings.push_back(fmt::format("{} stopped short of its tolerance after {} passes",
-                                          method_name(options.method), result.passes));
+                                          name_of(options.method), result.passes));
   }
   if (fit.model) {
     fit.model->method = options.method;
@@ -156,7 +136,7 @@ RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinat
   Table target;
   for (const Coordinate& coordinate : coordinates) {
     require(team_of(context).any(!coordinate.target_bins().empty()),
-            "{} needs target rows, and '{}' has only shares", method_name(options.method),
+            "{} needs target rows, and '{}' has only shares", name_of(options.method),
             coordinate.name());
     const auto column_of = [&](View<std::uint16_t> bins) {
       const std::vector<std::uint16_t> ranks = bins.to_vector();
@@ -176,7 +156,7 @@ RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinat
 double RatioProblem::bandwidth() const {
   if (options.sigma) return *options.sigma;
   require(median_distance > 0,
-          "nearly all rows are equal, so there is no median distance; give sigma");
+          "nearly all rows are equal, so there is no median distance; give `sigma`");
   require_bandwidth(median_distance, "the median distance between rows");
   return median_distance;
 }
@@ -188,8 +168,6 @@ std::vector<double> RatioProblem::bandwidths() const {
 }
 
 }  // namespace detail
-
-std::string_view method_name(RatioMethod method) { return detail::entry_of(method).name; }
 
 RatioWeighting estimate_ratio(Context& context, const MatrixView& source, const MatrixView& target,
                               const RatioOptions& options) {

@@ -221,8 +221,8 @@ RatioFit fit_kliep(const RatioProblem& problem) {
   }
   std::optional<RatioFit> fit = fit_at(problem, centers, sigma);
   require(fit || !problem.options.sigma,
-          "at sigma {}, the samples do not overlap: some target rows are out of reach of every "
-          "centre that the source comes near; give a larger sigma",
+          "at `sigma={}`, the samples do not overlap: some target rows are out of reach of every "
+          "centre that the source comes near; give a larger `sigma`",
           sigma);
   while (!fit) {
     sigma *= 2;

@@ -29,12 +29,13 @@ Box allowed_weights(const RatioOptions& options, double rows) {
   // Scaling to mean 1 would lift weights over the caller's cap, unless their mean is 1 already.
   const bool keeps_total = options.max_weight && !options.raw;
   require(!keeps_total || options.epsilon.value_or(0) == 0,
-          "max_weight binds weights of mean 1, so epsilon needs raw");
+          "`max_weight` binds weights of mean 1, so `epsilon` needs `raw`");
   const double epsilon = options.epsilon.value_or(keeps_total ? 0 : 1 - 1 / std::sqrt(rows));
   const double cap = options.max_weight.value_or(1000);
   if (cap < 1 - epsilon) {
-    throw Infeasible(fmt::format(
-        "no weights of at most {} have a mean of {} or more; raise max_weight", cap, 1 - epsilon));
+    throw Infeasible(
+        fmt::format("no weights of at most {} have a mean of {} or more; raise `max_weight`", cap,
+                    1 - epsilon));
   }
   return {std::min(cap, rows * (1 + epsilon)), rows * (1 - epsilon), rows * (1 + epsilon)};
 }

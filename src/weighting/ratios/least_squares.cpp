@@ -127,7 +127,7 @@ Vector cross_validate(const RatioProblem& problem, const Centers& centers, doubl
     }
     ++tested;
   }
-  require(tested > 0, "too few rows have weight to cross-validate; give both sigma and lambda");
+  require(tested > 0, "too few rows have weight to cross-validate; give both `sigma` and `lambda`");
   for (double& score : scores) score /= tested;
   return scores;
 }
@@ -135,7 +135,7 @@ Vector cross_validate(const RatioProblem& problem, const Centers& centers, doubl
 std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Centers& centers) {
   const RatioOptions& options = problem.options;
   require(problem.samples.fewer_rows() >= 2,
-          "cross-validation needs 2 rows in each sample; give both sigma and lambda");
+          "cross-validation needs 2 rows in each sample; give both `sigma` and `lambda`");
   const Vector lambdas =
       options.lambda ? Vector{*options.lambda} : Vector{1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
   const bool closed_form = source_share(options) == 1 && !problem.samples.source.weighted &&
@@ -228,7 +228,7 @@ RatioFit fit_lsif(const RatioProblem& problem) {
   fit.report.objective = error.at(alpha);
   if (chosen.lambda >= largest_mean) {
     fit.report.warnings.push_back(fmt::format(
-        "lambda is {}, and lsif has no weights from {:.3g} up", chosen.lambda, largest_mean));
+        "`lambda` is {}, and lsif has no weights from {:.3g} up", chosen.lambda, largest_mean));
   }
   return fit;
 }

@@ -20,7 +20,7 @@ using tare::Context;
 using Answer = tare::Array<float>;
 
 struct Job {
-  const char* name;
+  std::string name;
   std::function<Answer(Context&)> run;
   int threads = 2;
 };
@@ -79,7 +79,7 @@ std::vector<Job> weighting_jobs(const Inputs& in, const tare::Coordinates& coord
   for (const tare::RatioMethod method : {logistic, kmm, kliep, ulsif}) {
     const tare::RatioOptions options{
         .method = method, .max_passes = 5, .features = {.columns = {"rating", "time"}}};
-    jobs.push_back({tare::method_name(method).data(), [&in, options](Context& c) {
+    jobs.push_back({tare::name_of(method), [&in, options](Context& c) {
                       return tare::estimate_ratio(c, in.source, in.target, options).weights;
                     }});
   }
@@ -164,7 +164,7 @@ int count_failures(const std::vector<Job>& jobs) {
     const std::vector<float> alone = answer_of(jobs[index]).to_vector();
     for (int copy = 0; copy < kCopies; ++copy) {
       if (running[kCopies * index + copy].get().to_vector() == alone && !alone.empty()) continue;
-      std::printf("%s gives another answer among other jobs\n", jobs[index].name);
+      std::printf("%s gives another answer among other jobs\n", jobs[index].name.c_str());
       ++failures;
     }
   }
