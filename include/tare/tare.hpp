@@ -31,6 +31,7 @@
 #include "tare/metrics.hpp"
 #include "tare/mf.hpp"
 #include "tare/model_file.hpp"
+#include "tare/output_group.hpp"
 #include "tare/predictions.hpp"
 #include "tare/pu.hpp"
 #include "tare/pu_linear.hpp"

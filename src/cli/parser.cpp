@@ -3,8 +3,11 @@
 #include <chrono>
 #include <filesystem>
 #include <list>
+#include <ranges>
 
 #include <CLI/CLI.hpp>
+
+#include "tare/output_group.hpp"
 
 #include "command.hpp"
 
@@ -66,6 +69,24 @@ std::list<Declared> declare_commands(CLI::App& program, const std::vector<std::s
   return declared;
 }
 
+// CLI11 would take a misspelt command for an argument.
+void require_known_command(CLI::App& program, const std::vector<std::string>& arguments) {
+  const CLI::App* group = &program;
+  for (const std::string& word : arguments | std::views::drop(1)) {
+    std::vector<std::string> names;
+    for (const CLI::App* command : group->get_subcommands({})) names.push_back(command->get_name());
+    if (names.empty() || word.starts_with('-')) return;
+    if (std::ranges::count(names, word) == 0) {
+      const std::string near = nearest_word(word, names);
+      throw InvalidInput(fmt::format("no such command: '{}'. {}", word,
+                                     near.empty()
+                                         ? fmt::format("There are {}", fmt::join(names, ", "))
+                                         : fmt::format("The nearest is '{}'", near)));
+    }
+    group = group->get_subcommand(word);
+  }
+}
+
 int run_command(const Declared& chosen, Job& job) {
   const auto start = std::chrono::steady_clock::now();
   if (job.communicator() && !chosen.command->distributed()) {
@@ -75,12 +96,15 @@ int run_command(const Declared& chosen, Job& job) {
   // It only carries errors between the processes, since opening the job's own context can fail.
   Context processes({.device = Device::cpu, .communicator = job.communicator()});
   Report report;
+  OutputGroup outputs;
   together(processes, [&] {
     job.start(chosen.flags);
     chosen.flags.set_seed(job.seed());
     if (chosen.command->computes()) job.open_context();
     report = chosen.command->run(job);
   });
+  together(processes, [&] { outputs.commit(); });
+  job.warn(outputs.warnings());
   job.clear_progress();
   if (!job.leads()) return job.status;
   if (job.json()) {
@@ -89,7 +113,9 @@ int run_command(const Declared& chosen, Job& job) {
     report["seconds"] =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  fmt::print("{}", job.json() ? as_json(report) : as_text(report));
+  // A file on standard output has it to itself.
+  fmt::print(outputs.wrote_standard_output() ? stderr : stdout, "{}",
+             job.json() ? as_json(report) : as_text(report));
   if (std::fflush(stdout) != 0) throw IoError("cannot write to standard output");
   return job.status;
 }
@@ -263,6 +289,7 @@ int run_program(int argc, char** argv, const Launch& launch) {
   Job job(launch);
   const std::vector<std::string> arguments(argv, argv + argc);
   const std::list<Declared> commands = declare_commands(program, arguments, job);
+  require_known_command(program, arguments);
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -1,8 +1,10 @@
 #include "core/atomic_file.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,16 +12,58 @@
 
 #include "core/checks.hpp"
 
-namespace tare::detail {
+namespace tare {
+namespace detail {
+
+/// What an `OutputGroup` holds back.
+struct StagedFiles {
+  StagedFiles* outer = nullptr;
+  std::vector<AtomicFile> files;
+  std::vector<std::filesystem::path> missing_folders;
+  std::vector<std::string> warnings;
+  bool wrote_standard_output = false;
+
+  // What a full disk can fail comes before the first old file is replaced.
+  void publish() {
+    for (AtomicFile& file : files) file.name_temporarily();
+    for (const std::filesystem::path& folder : missing_folders) {
+      std::error_code error;
+      std::filesystem::create_directory(folder, error);
+      if (!error) continue;
+      throw IoError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+    }
+    for (AtomicFile& file : files) file.replace_target();
+  }
+};
+
 namespace {
+
+thread_local StagedFiles* open_group = nullptr;
 
 constexpr mode_t kNewFileMode = 0666;
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-std::filesystem::path temporary_beside(const std::filesystem::path& target) {
+// A link keeps pointing at the file that it names.
+std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code error;
+  auto target = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  require(!error, "cannot write {}: {}", path.string(), error.message());
+  return target.has_filename() ? target : target.parent_path();
+}
+
+// Where a file waits for its name: in its own folder, unless that is yet to be made.
+std::filesystem::path staging_folder(const std::filesystem::path& target) {
+  std::filesystem::path folder = target.parent_path();
+  for (const StagedFiles* group = open_group; group != nullptr; group = group->outer) {
+    if (std::ranges::count(group->missing_folders, folder) > 0) return folder.parent_path();
+  }
+  return folder;
+}
+
+std::filesystem::path temporary_for(const std::filesystem::path& target) {
   std::random_device random;
-  return target.parent_path() / fmt::format(".tare-{:08x}{:08x}.tmp", random(), random());
+  return staging_folder(target) / fmt::format(".tare-{:08x}{:08x}.tmp", random(), random());
 }
 
 std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
@@ -59,17 +103,19 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : name_(path.string())
   struct stat existing{};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (exists && is_standard_output(existing)) {
-    descriptor_ =
-        fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);  // Replacing it would lose what follows.
+    // Replacing it would lose what follows.
+    descriptor_ = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+    for (StagedFiles* group = open_group; group != nullptr; group = group->outer) {
+      group->wrote_standard_output = true;
+    }
   } else if (exists && !S_ISREG(existing.st_mode)) {
     descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
-    std::error_code error;  // A link keeps pointing at the file that it names.
-    target_ = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
-    require(!error, "cannot write {}: {}", name_, error.message());
-    descriptor_ = open_unnamed(target_.parent_path());
+    require(path.has_filename(), "cannot write {}: it names a folder", name_);
+    target_ = resolved(path);
+    descriptor_ = open_unnamed(staging_folder(target_));
     if (descriptor_ < 0) {
-      temporary_ = temporary_beside(target_);
+      temporary_ = temporary_for(target_);
       descriptor_ = open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
     }
     if (descriptor_ >= 0 && exists) fchmod(descriptor_, existing.st_mode);
@@ -77,8 +123,14 @@ AtomicFile::AtomicFile(const std::filesystem::path& path) : name_(path.string())
   if (descriptor_ < 0) refuse("cannot write {}: {}", name_, last_error());
 }
 
+AtomicFile::AtomicFile(AtomicFile&& other) noexcept
+    : name_(std::move(other.name_)),
+      target_(std::move(other.target_)),
+      temporary_(std::exchange(other.temporary_, {})),
+      descriptor_(std::exchange(other.descriptor_, -1)) {}
+
 AtomicFile::~AtomicFile() {
-  close(descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
   if (!temporary_.empty()) unlink(temporary_.c_str());
 }
 
@@ -95,14 +147,25 @@ void AtomicFile::write(std::string_view bytes) {
 void AtomicFile::commit() {
   if (target_.empty()) return;
   if (fsync(descriptor_) != 0) fail();
-  if (temporary_.empty()) {
-    // A link cannot replace a file, so the name comes in two steps.
-    temporary_ = temporary_beside(target_);
-    if (linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(),
-               AT_SYMLINK_FOLLOW) != 0) {
-      fail();
-    }
+  if (open_group != nullptr) {
+    open_group->files.push_back(std::move(*this));
+    return;
   }
+  name_temporarily();
+  replace_target();
+}
+
+// A link cannot replace a file, so the name comes in two steps.
+void AtomicFile::name_temporarily() {
+  if (!temporary_.empty()) return;
+  temporary_ = temporary_for(target_);
+  if (linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(),
+             AT_SYMLINK_FOLLOW) != 0) {
+    fail();
+  }
+}
+
+void AtomicFile::replace_target() {
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail();
   temporary_.clear();
 }
@@ -111,4 +174,44 @@ void AtomicFile::fail() const {
   throw IoError(fmt::format("cannot write {}: {}", name_, last_error()));
 }
 
-}  // namespace tare::detail
+OutsideOutputGroup::OutsideOutputGroup() : group_(std::exchange(open_group, nullptr)) {}
+OutsideOutputGroup::~OutsideOutputGroup() { open_group = group_; }
+
+void warn_of_output(const std::string& warning) {
+  for (StagedFiles* group = open_group; group != nullptr; group = group->outer) {
+    group->warnings.push_back(warning);
+  }
+}
+
+}  // namespace detail
+
+OutputGroup::OutputGroup() : staged_(std::make_unique<detail::StagedFiles>()) {
+  staged_->outer = std::exchange(detail::open_group, staged_.get());
+}
+
+OutputGroup::~OutputGroup() { detail::open_group = staged_->outer; }
+
+void OutputGroup::add_folder(const std::filesystem::path& folder) {
+  const std::filesystem::path path = detail::resolved(folder);
+  std::error_code error;
+  if (std::filesystem::is_directory(path, error)) return;
+  detail::require(!std::filesystem::exists(path, error),
+                  "cannot make the folder {}: a file has that name", folder.string());
+  staged_->missing_folders.push_back(path);
+}
+
+void OutputGroup::commit() {
+  if (detail::StagedFiles* outer = staged_->outer) {
+    std::ranges::move(staged_->files, std::back_inserter(outer->files));
+    std::ranges::move(staged_->missing_folders, std::back_inserter(outer->missing_folders));
+  } else {
+    staged_->publish();
+  }
+  staged_->files.clear();
+  staged_->missing_folders.clear();
+}
+
+bool OutputGroup::wrote_standard_output() const { return staged_->wrote_standard_output; }
+const std::vector<std::string>& OutputGroup::warnings() const { return staged_->warnings; }
+
+}  // namespace tare

@@ -61,12 +61,12 @@ struct Cursor {
 };
 
 std::string name_of(const ModelSource& source) {
-  return source.bytes() ? "the model in memory" : source.path().string();
+  return source.path().empty() ? "the model in memory" : source.path().string();
 }
 
 // The source's bytes. Those of a file, up to `most`, are read into `bytes`.
 std::string_view read_start(const ModelSource& source, std::uintmax_t most, std::string& bytes) {
-  if (const auto& given = source.bytes()) {
+  if (const auto given = source.bytes()) {
     return {reinterpret_cast<const char*>(given->data()), given->size()};
   }
   const std::filesystem::path& path = source.path();
@@ -176,6 +176,26 @@ Ids ModelReader::get_ids(std::string_view name) const {
 }
 
 }  // namespace detail
+
+std::optional<std::span<const std::byte>> ModelSource::bytes() const {
+  std::error_code error;
+  if (!bytes_ && (path_ == "-" || std::filesystem::is_other(path_, error))) {
+    std::ifstream pipe(path_ == "-" ? "/dev/stdin" : path_, std::ios::binary);
+    std::vector<std::byte> all;
+    // A first piece shows whether it is a model at all, since a device may never end.
+    for (std::size_t piece = detail::kLongestHeader; pipe; piece = all.size()) {
+      const std::size_t size = all.size();
+      all.resize(size + piece);
+      char* start = reinterpret_cast<char*>(all.data());
+      pipe.read(start + size, static_cast<std::streamsize>(piece));
+      all.resize(size + pipe.gcount());
+      if (!std::string_view(start, all.size()).starts_with(detail::kMagic)) break;
+    }
+    bytes_ = std::move(all);
+  }
+  if (!bytes_) return std::nullopt;
+  return std::span(bytes_->data(), bytes_->size());
+}
 
 std::string model_kind(const ModelSource& source) {
   std::string storage;

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "core/atomic_file.hpp"
 #include "io/file_text.hpp"
 #include "io/row_reader.hpp"
 #include "io/values.hpp"
@@ -20,17 +21,19 @@ void CsvText::add_text(std::string_view cell) {
     text_.append(cell) += ',';
     return;
   }
+  marked_ += formula ? 1 : 0;
   text_ += formula ? "\"'" : "\"";
   for (const char byte : cell) text_.append(byte == '"' ? 2 : 1, byte);
   text_ += "\",";
 }
 
-void format_rows(int threads, Index rows, Index width,
-                 const std::function<void(Index, CsvText&)>& add_cells,
-                 const std::function<void(std::string_view)>& emit) {
+Index format_rows(int threads, Index rows, Index width,
+                  const std::function<void(Index, CsvText&)>& add_cells,
+                  const std::function<void(std::string_view)>& emit) {
   constexpr Index kCellsPerPiece = 1 << 16;
   const Index grain = kernels::ceil_div(kCellsPerPiece, width);
   const Index batch = 8 * threads * grain;
+  Index marked = 0;
   for (Index first = 0; first < rows; first += batch) {
     const Index count = std::min(batch, rows - first);
     std::vector<CsvText> pieces(kernels::ceil_div(count, grain));
@@ -42,8 +45,22 @@ void format_rows(int threads, Index rows, Index width,
       }
       pieces[begin / grain] = std::move(piece);
     });
-    for (CsvText& piece : pieces) emit(piece.text());
+    for (CsvText& piece : pieces) {
+      emit(piece.text());
+      marked += piece.marked();
+    }
   }
+  return marked;
+}
+
+void warn_of_marked_cells(const std::filesystem::path& path, Index count) {
+  if (count == 0) return;
+  warn_of_output(fmt::format(
+      "{}: {} {} with = + - or @, and got an apostrophe so that no spreadsheet runs {}. Tare takes "
+      "it off when it reads the file, and other programs do not. JSON reports and exports keep ids "
+      "as they are",
+      path.string(), count, count == 1 ? "cell starts" : "cells start",
+      count == 1 ? "it" : "them"));
 }
 
 }  // namespace tare::detail

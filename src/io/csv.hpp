@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <span>
 #include <string>
@@ -44,14 +45,21 @@ class CsvText {
   }
 
   std::string& text() { return text_; }
+  /// The cells that got an apostrophe.
+  kernels::Index marked() const { return marked_; }
 
  private:
   std::string text_;
+  kernels::Index marked_ = 0;
 };
 
 /// Formats rows on every core, and passes the text to `emit` in order, a piece at a time.
-void format_rows(int threads, kernels::Index rows, kernels::Index width,
-                 const std::function<void(kernels::Index, CsvText&)>& add_cells,
-                 const std::function<void(std::string_view)>& emit);
+/// Returns how many cells were marked.
+kernels::Index format_rows(int threads, kernels::Index rows, kernels::Index width,
+                           const std::function<void(kernels::Index, CsvText&)>& add_cells,
+                           const std::function<void(std::string_view)>& emit);
+
+/// Tells the `OutputGroup`, if there are any.
+void warn_of_marked_cells(const std::filesystem::path& path, kernels::Index count);
 
 }  // namespace tare::detail

@@ -25,18 +25,19 @@ void write_csv(const Team& team, int threads, const std::filesystem::path& path,
   const auto write = [&](std::string_view text) { file->write(text); };
   const std::vector<Index> shares = team.gather_each(rows);
   const Index width = std::ssize(names);
+  Index marked = 0;
   if (team.leads()) {
     file.emplace(path);
     CsvText header;
     header.add_row(names);
     write(header.text());
-    detail::format_rows(threads, rows, width, add_cells, write);
+    marked = header.marked() + detail::format_rows(threads, rows, width, add_cells, write);
   }
   const Index batch = kernels::ceil_div(kCellsPerMessage, width);
   for (int owner = 1; owner < team.count(); ++owner) {
     for (Index first = 0; first < shares[owner]; first += batch) {
       std::string text;
-      detail::format_rows(
+      marked += detail::format_rows(
           threads, owner == team.index() ? std::min(batch, rows - first) : 0, width,
           [&](Index row, CsvText& csv) { add_cells(first + row, csv); },
           [&](std::string_view piece) { text += piece; });
@@ -44,6 +45,7 @@ void write_csv(const Team& team, int threads, const std::filesystem::path& path,
       if (team.leads()) write({received.data(), received.size()});
     }
   }
+  detail::warn_of_marked_cells(path, team.sum(marked));
   if (team.leads()) file->commit();
 }
 

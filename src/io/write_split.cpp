@@ -74,6 +74,8 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
     first_rows.push_back(first_rows.back() + sheet.rows_in(block));
   }
 
+  OutputGroup together;
+  std::array<Index, 2> marked{};
   std::array<OutputFile, 2> files = {OutputFile(kept_path), OutputFile(held_out_path)};
   CsvText header;
   header.add_row(self_explaining_names(sheet.layout(), columns));
@@ -91,10 +93,16 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
       pieces[block.number - first] = std::move(parts);
     });
     for (std::array<CsvText, 2>& parts : pieces) {
-      for (std::size_t part = 0; part < parts.size(); ++part) files[part].write(parts[part].text());
+      for (std::size_t part = 0; part < parts.size(); ++part) {
+        files[part].write(parts[part].text());
+        marked[part] += parts[part].marked();
+      }
     }
   }
   for (OutputFile& file : files) file.commit();
+  warn_of_marked_cells(kept_path, marked[0]);
+  warn_of_marked_cells(held_out_path, marked[1]);
+  together.commit();
 }
 
 }  // namespace tare::detail

@@ -57,6 +57,7 @@ class Checkpoint {
   void save_if_due(const State& state, bool last) const {
     if (settings_.path.empty() || !team_.leads()) return;
     if (!last && state.sweeps % settings_.every != 0) return;
+    const OutsideOutputGroup at_once;
     ModelWriter file(settings_.path, kKind);
     file.put("options", settings_.options);
     file.put("fingerprints", fingerprints());

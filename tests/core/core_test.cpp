@@ -3,6 +3,7 @@
 #include <future>
 
 #include <sys/resource.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "tare/model_file.hpp"
@@ -138,6 +139,21 @@ TEST(ModelFiles, AreRefusedByNameIfAnyByteIsFlippedOrMissing) {
   }
 }
 
+TEST(ModelFiles, LoadFromAPipeMoreThanOnce) {
+  const TemporaryFolder folder;
+  write_example(folder / "m");
+  const std::string bytes = folder.read("m");
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  ASSERT_EQ(write(ends[1], bytes.data(), bytes.size()), std::ssize(bytes));
+  close(ends[1]);
+  const ModelSource source("/dev/fd/" + std::to_string(ends[0]));
+  EXPECT_EQ(model_kind(source), model_kind(folder / "m"));
+  EXPECT_NO_THROW(ModelReader{source});
+  close(ends[0]);
+  EXPECT_ERROR(InvalidInput, "not a Tare model", model_kind("/dev/zero"));
+}
+
 TEST(AtomicFiles, LeaveTheOldFileUntilCommitted) {
   const TemporaryFolder folder;
   folder.write("file", "old");
@@ -150,6 +166,34 @@ TEST(AtomicFiles, LeaveTheOldFileUntilCommitted) {
   EXPECT_EQ(folder.read("file"), "new");
   EXPECT_EQ(folder.list(), (std::vector<std::string>{"file", "link"}));
   EXPECT_ERROR(InvalidInput, "cannot write", AtomicFile(folder / "missing/file"));
+}
+
+void write_whole(const std::filesystem::path& path, std::string_view text) {
+  AtomicFile file(path);
+  file.write(text);
+  file.commit();
+}
+
+TEST(OutputGroups, MakeFilesAppearTogetherOrNotAtAll) {
+  const TemporaryFolder folder;
+  folder.write("a", "old");
+  for (const bool commits : {false, true}) {
+    OutputGroup group;
+    write_whole(folder / "a", "new");
+    {
+      OutputGroup inner;
+      inner.add_folder(folder / "made/");
+      write_whole(folder / "made/b", "inside");
+      inner.commit();
+    }
+    EXPECT_EQ(folder.read("a"), "old");
+    EXPECT_EQ(folder.list(), std::vector<std::string>{"a"});
+    if (commits) group.commit();
+  }
+  EXPECT_EQ(folder.read("a"), "new");
+  EXPECT_EQ(folder.read("made/b"), "inside");
+  EXPECT_EQ(folder.list(), (std::vector<std::string>{"a", "made"}));
+  EXPECT_ERROR(InvalidInput, "a file has that name", OutputGroup().add_folder(folder / "a"));
 }
 
 TEST(AtomicFiles, LeaveTheOldFileWhenTheDiskFills) {
