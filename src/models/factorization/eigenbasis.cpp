@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "optim/small_matrix.hpp"
+#include "optim/spectrum.hpp"
 
 namespace tare::detail {
 
@@ -14,9 +14,9 @@ Eigenbasis::Eigenbasis(Queue& queue, Span<const float> background, MatrixSpan<co
   const Index rank = fixed.columns;
   const Index stride = fixed.stride;
   const std::vector<float> padded = download(queue, background);
-  SmallMatrix matrix(rank);
-  for (Index i = 0; i < rank; ++i) std::copy_n(&padded[i * stride], rank, &matrix(i, 0));
-  const Spectrum spectrum = spectrum_of(matrix);
+  std::vector<double> matrix(rank * rank);
+  for (Index i = 0; i < rank; ++i) std::copy_n(&padded[i * stride], rank, &matrix[i * rank]);
+  const Spectrum spectrum = spectrum_of(matrix, rank);
 
   std::vector<float> diagonal(stride);
   std::vector<float> into(stride * stride);
@@ -24,7 +24,8 @@ Eigenbasis::Eigenbasis(Queue& queue, Span<const float> background, MatrixSpan<co
   for (Index e = 0; e < rank; ++e) {
     diagonal[e] = static_cast<float>(std::max(spectrum.values[e], 0.0));
     for (Index k = 0; k < rank; ++k) {
-      into[k * stride + e] = back[e * stride + k] = static_cast<float>(spectrum.vectors(e, k));
+      into[k * stride + e] = back[e * stride + k] =
+          static_cast<float>(spectrum.vectors[e * rank + k]);
     }
   }
   diagonal_ = upload(queue, diagonal);

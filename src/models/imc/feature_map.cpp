@@ -10,7 +10,7 @@
 #include "data/device_matrix.hpp"
 #include "gaussian/gaussian.hpp"
 #include "imc/imc.hpp"
-#include "optim/small_matrix.hpp"
+#include "optim/spectrum.hpp"
 #include "parallel/team.hpp"
 
 namespace tare {
@@ -61,18 +61,19 @@ void whiten_landmarks(FeatureMap& map, Sample landmarks) {
   // Whitening magnifies the rounding of a float kernel value by e^-1/2.
   constexpr double kLeastRelativeEigenvalue = 1e-8;
   const Index count = landmarks.rows;
-  SmallMatrix kernel(count);
+  std::vector<double> kernel(count * count);
   for (Index a = 0; a < count; ++a) {
     for (Index b = 0; b <= a; ++b) {
-      kernel(a, b) = kernel(b, a) = std::exp(-map.gamma * landmarks.squared_distance(a, b));
+      kernel[a * count + b] = kernel[b * count + a] =
+          std::exp(-map.gamma * landmarks.squared_distance(a, b));
     }
   }
-  const auto [values, vectors] = spectrum_of(kernel);
+  const auto [values, vectors] = spectrum_of(kernel, count);
   const double least = kLeastRelativeEigenvalue * values.back();
   map.width = static_cast<std::int32_t>(values.end() - std::ranges::lower_bound(values, least));
   for (Index a = 0; a < count; ++a) {
     for (Index j = count - map.width; j < count; ++j) {
-      map.whitening.push_back(static_cast<float>(vectors(j, a) / std::sqrt(values[j])));
+      map.whitening.push_back(static_cast<float>(vectors[j * count + a] / std::sqrt(values[j])));
     }
   }
   map.landmarks = std::move(landmarks.values);

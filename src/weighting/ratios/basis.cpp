@@ -30,7 +30,7 @@ Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows,
 }
 
 // In double, because these matrices are nearly singular.
-SmallMatrix second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights) {
+MatrixXd second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights) {
   const Index size = rows.columns;
   const Buffer<double> sum = kernels::zeros<double>(queue, size * size);
   const Index step = rows_per_block(queue, size);
@@ -44,16 +44,13 @@ SmallMatrix second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const
                                               .transpose_left = true,
                                               .keep = 1});
   }
-  SmallMatrix moment(size);
-  moment.cells = download(queue, sum);
-  return moment;
+  return as_square(download(queue, sum), size);
 }
 
-void add_first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights,
-                      std::vector<double>& sum) {
-  const Buffer<double> part(queue, rows.columns);
-  run(queue, kernels::VectorMatrix{weights, rows, part});
-  std::ranges::transform(sum, download(queue, part), sum.begin(), std::plus{});
+VectorXd first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights) {
+  const Buffer<double> sum(queue, rows.columns);
+  run(queue, kernels::VectorMatrix{weights, rows, sum});
+  return as_vector(download(queue, sum));
 }
 
 Centers::Centers(const RatioProblem& problem) {
@@ -84,18 +81,18 @@ MatrixSpan<const float> Basis::at(RowRange range) {
   return block.row_range(range.begin - first, range.size());
 }
 
-std::vector<double> Basis::first_moment(Span<const double> shares, RowRange range) {
-  std::vector<double> sum(size());
+VectorXd Basis::first_moment(Span<const double> shares, RowRange range) {
+  VectorXd sum = VectorXd::Zero(size());
   for_each_block(range, [&](RowRange part, MatrixSpan<const float> phi) {
-    add_first_moment(queue_, phi, shares.subspan(part.begin, part.size()), sum);
+    sum += detail::first_moment(queue_, phi, shares.subspan(part.begin, part.size()));
   });
   return sum;
 }
 
-SmallMatrix Basis::second_moment(Span<const double> shares, RowRange range) {
-  SmallMatrix sum(size());
+MatrixXd Basis::second_moment(Span<const double> shares, RowRange range) {
+  MatrixXd sum = MatrixXd::Zero(size(), size());
   for_each_block(range, [&](RowRange part, MatrixSpan<const float> phi) {
-    sum.add(1, detail::second_moment(queue_, phi, shares.subspan(part.begin, part.size())));
+    sum += detail::second_moment(queue_, phi, shares.subspan(part.begin, part.size()));
   });
   return sum;
 }

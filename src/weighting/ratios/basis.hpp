@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "optim/small_matrix.hpp"
+#include "optim/symmetric.hpp"
 #include "weighting/ratios/methods.hpp"
 
 namespace tare::detail {
@@ -30,18 +30,24 @@ Buffer<double> times_transposed(Queue& queue, MatrixSpan<const double> rows,
                                 Span<const double> matrix);
 
 /// sum_i weights_i row_i row_i'
-SmallMatrix second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights);
+MatrixXd second_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights);
 
-/// sum += sum_i weights_i row_i
-void add_first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights,
-                      std::vector<double>& sum);
+/// sum_i weights_i row_i
+VectorXd first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const double> weights);
+
+/// Adds up a vector or a matrix over the processes.
+template <class Dense>
+Dense summed(const Team& team, Dense own) {
+  team.combine(cells_of(own), std::plus());
+  return own;
+}
 
 /// Evenly spaced rows of the target, which is shuffled.
 struct Centers {
   explicit Centers(const RatioProblem& problem);
 
-  Mixture with(Queue& queue, std::vector<double> coefficients, double sigma) const {
-    return {download(queue, values), std::move(coefficients), sigma};
+  Mixture with(Queue& queue, const VectorXd& coefficients, double sigma) const {
+    return {download(queue, values), to_vector(coefficients), sigma};
   }
 
   Index count;
@@ -71,8 +77,8 @@ class Basis {
   }
 
   /// The sums of shares_i phi_i and of shares_i phi_i phi_i' over a range of rows.
-  std::vector<double> first_moment(Span<const double> shares, RowRange range);
-  SmallMatrix second_moment(Span<const double> shares, RowRange range);
+  VectorXd first_moment(Span<const double> shares, RowRange range);
+  MatrixXd second_moment(Span<const double> shares, RowRange range);
 
  private:
   Queue& queue_;

@@ -4,7 +4,6 @@
 // eigenvalues e, and s halves whenever F is solved well enough.
 
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "dense/dense.hpp"
@@ -67,38 +66,37 @@ class DiscrepancySolver {
     return problem_.team.sum(reduce(queue_, rows_, body));
   }
 
-  SmallMatrix moment_of(MatrixSpan<const float> points, Span<const double> shares) const {
-    SmallMatrix moment = second_moment(queue_, points, shares);
-    problem_.team.sum_each(moment.cells);
-    return moment;
+  MatrixXd moment_of(MatrixSpan<const float> points, Span<const double> shares) const {
+    return summed(problem_.team, second_moment(queue_, points, shares));
   }
 
   double gap() const { return best_norm_ - bound_; }
 
   Spectrum spectrum_at(Span<const double> shares) {
     report(problem_.context, {"minimising the discrepancy", passes_++, 0});
-    SmallMatrix difference = target_moment_;
-    difference.add(-1, moment_of(points_, shares));
-    return spectrum_of(difference);
+    const MatrixXd difference = target_moment_ - moment_of(points_, shares);
+    return spectrum_of(cells_of(difference), difference.rows());
   }
 
   // gradient_i = -x_i'Y x_i. Returns the least of them.
-  double differentiate(const SmallMatrix& y) {
-    const Buffer<double> matrix = upload(queue_, y.cells);
-    const Index block_rows = rows_per_block(queue_, y.size);
+  double differentiate(const MatrixXd& y) {
+    const Buffer<double> matrix = upload(queue_, cells_of(y));
+    const Index block_rows = rows_per_block(queue_, y.rows());
     for (Index first = 0; first < rows_; first += block_rows) {
       const Index count = std::min(block_rows, rows_ - first);
       const Buffer<double> x = widened(queue_, points_.row_range(first, count));
-      const Buffer<double> product = times_transposed(queue_, as_matrix(x, y.size), matrix);
+      const Buffer<double> product = times_transposed(queue_, as_matrix(x, y.rows()), matrix);
       for_each(queue_, count,
-               kernels::RowDots{as_matrix(x, y.size), as_matrix(product, y.size), -1,
+               kernels::RowDots{as_matrix(x, y.rows()), as_matrix(product, y.rows()), -1,
                                 gradient_.subspan(first, count)},
                kernels::kRowsPerTask);
     }
     return sum_rows(kernels::FindExtent<double>{gradient_}).low;
   }
 
-  double longest_square() { return -differentiate(SmallMatrix(points_.columns).plus_identity(1)); }
+  double longest_square() {
+    return -differentiate(MatrixXd::Identity(points_.columns, points_.columns));
+  }
 
   // Steps from `ahead_`, where F is `start`, as far as the quadratic bound holds.
   SmoothNorm descend(double start) {
@@ -123,10 +121,9 @@ class DiscrepancySolver {
     const Spectrum spectrum = spectrum_at(ahead_);
     const SmoothNorm start(spectrum, smoothing_);
     // Y has a nuclear norm of at most 1, so |M(q)| >= <Y, M(q)> for every q.
-    const SmallMatrix y = spectrum.with_values(start.slopes);
+    const MatrixXd y = with_eigenvalues(spectrum, start.slopes);
     const double least = differentiate(y);
-    bound_ = std::max(bound_, std::inner_product(y.cells.begin(), y.cells.end(),
-                                                 target_moment_.cells.begin(), least));
+    bound_ = std::max(bound_, least + y.cwiseProduct(target_moment_).sum());
     const double smooth_bound =
         start.value + least - sum_rows(kernels::Dot<double>{gradient_, ahead_});
 
@@ -145,7 +142,7 @@ class DiscrepancySolver {
   Queue& queue_ = problem_.queue;
   MatrixSpan<const float> points_ = problem_.samples.source.points;
   Index rows_ = points_.rows;
-  SmallMatrix target_moment_ =
+  MatrixXd target_moment_ =
       moment_of(problem_.samples.target.points, problem_.samples.target.shares);
   Buffer<double> current_ = clone(queue_, problem_.samples.source.shares);
   Buffer<double> previous_ = clone(queue_, current_);

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
@@ -17,54 +16,40 @@
 namespace tare::detail {
 namespace {
 
-using Vector = std::vector<double>;
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // 1 / b, or 0 for a centre that no source row comes near: its coefficient could grow without bound.
-Vector inverse_means(const RatioProblem& problem, const Centers& centers, double sigma) {
+VectorXd inverse_means(const RatioProblem& problem, const Centers& centers, double sigma) {
   const Sample& source = problem.samples.source;
   Basis basis(problem.queue, source.points, centers, sigma,
               rows_per_block(problem.queue, centers.count));
-  Vector means = basis.first_moment(source.shares, {0, source.held_rows()});
-  problem.team.sum_each(means);
+  VectorXd means = summed(problem.team, basis.first_moment(source.shares, {0, source.held_rows()}));
   for (double& mean : means) mean = mean >= 1e-12 ? 1 / mean : 0;
   return means;
 }
 
-Vector normalised(Vector shares) {
-  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-  for (double& share : shares) share /= total;
-  return shares;
-}
-
-Vector multiplied(Vector a, const Vector& b) {
-  std::ranges::transform(a, b, a.begin(), std::multiplies{});
-  return a;
-}
-
 struct Estimate {
-  Vector beta;
+  VectorXd beta;
   double likelihood = -kInfinity;  // Stays so if the ratio is 0 at a target row.
-  Vector gradient;
+  VectorXd gradient;
 
-  double gap() const { return std::max(std::log(std::ranges::max(gradient)), 0.0); }
+  double gap() const { return std::max(std::log(gradient.maxCoeff()), 0.0); }
 };
 
 class KliepSolver {
  public:
   KliepSolver(const RatioProblem& problem, Basis& target, Span<const double> shares,
-              Vector inverse_means)
+              VectorXd inverse_means)
       : problem_(problem), target_(target), shares_(shares), scales_(std::move(inverse_means)) {}
 
   int passes() const { return passes_; }
 
   // One pass over the target. `hessian`, if given, gets the curvature in beta.
-  Estimate evaluate(Vector beta, SmallMatrix* hessian = nullptr) {
+  Estimate evaluate(const VectorXd& beta, MatrixXd* hessian = nullptr) {
     report(problem_.context, {"fitting KLIEP", passes_++, 0});
     Queue& queue = problem_.queue;
-    const Buffer<double> alpha = upload(queue, multiplied(beta, scales_));
-    Estimate at{std::move(beta), 0, Vector(target_.size())};
+    Estimate at{beta / beta.sum(), 0, VectorXd::Zero(target_.size())};
+    const Buffer<double> alpha = upload(queue, to_vector(at.beta.cwiseProduct(scales_)));
     target_.for_each_block({0, target_.rows()}, [&](RowRange part, MatrixSpan<const float> phi) {
       const Buffer<double> ratios(queue, part.size());
       const Buffer<double> slopes(queue, part.size());
@@ -74,15 +59,13 @@ class KliepSolver {
           reduce(queue, part.size(),
                  kernels::LogLikelihood{ratios, shares_.subspan(part.begin, part.size()), slopes,
                                         curvatures});
-      add_first_moment(queue, phi, slopes, at.gradient);
-      if (hessian != nullptr) hessian->add(1, second_moment(queue, phi, curvatures));
+      at.gradient += first_moment(queue, phi, slopes);
+      if (hessian != nullptr) *hessian += second_moment(queue, phi, curvatures);
     });
     at.likelihood = problem_.team.sum(at.likelihood);
-    problem_.team.sum_each(at.gradient);
-    if (hessian != nullptr) problem_.team.sum_each(hessian->cells);
-    at.gradient = multiplied(at.gradient, scales_);
-    for (Index s = 0; hessian != nullptr && s < hessian->size; ++s) {
-      for (Index t = 0; t < hessian->size; ++t) (*hessian)(s, t) *= scales_[s] * scales_[t];
+    at.gradient = summed(problem_.team, at.gradient).cwiseProduct(scales_);
+    if (hessian != nullptr) {
+      *hessian = scales_.asDiagonal() * summed(problem_.team, *hessian) * scales_.asDiagonal();
     }
     return at;
   }
@@ -90,16 +73,12 @@ class KliepSolver {
   // A few EM steps, which are safe far from the optimum, and then Newton's.
   Estimate solve(double tolerance) {
     constexpr int kEmSteps = 9;
-    if (std::ranges::max(scales_) == 0) return {};
-    Vector uniform = scales_;
-    for (double& share : uniform) share = share > 0 ? 1 : 0;
-    Estimate at = evaluate(normalised(uniform));
+    if (scales_.maxCoeff() == 0) return {};
+    Estimate at = evaluate(scales_.cwiseSign());
     for (int step = 0; std::isfinite(at.likelihood) && at.gap() > tolerance &&
                        passes_ < problem_.options.max_passes;
          ++step) {
-      if (step < kEmSteps || !newton_step(at)) {
-        at = evaluate(normalised(multiplied(at.beta, at.gradient)));
-      }
+      if (step < kEmSteps || !newton_step(at)) at = evaluate(at.beta.cwiseProduct(at.gradient));
     }
     return at;
   }
@@ -110,19 +89,15 @@ class KliepSolver {
   bool newton_step(Estimate& at) {
     constexpr int kMostHalvings = 20;
     const Index size = target_.size();
-    SmallMatrix hessian(size);
+    MatrixXd hessian = MatrixXd::Zero(size, size);
     evaluate(at.beta, &hessian);
     for (Index t = 0; t < size; ++t) hessian(t, t) += 1e-8 * hessian(t, t) + 1e-12;
-    Vector linear = hessian.times(at.beta);
-    for (Index t = 0; t < size; ++t) linear[t] += at.gradient[t] - 1;
-    const Vector goal = solve_nonnegative(hessian, linear);
-    double slope = 0;
-    for (Index t = 0; t < size; ++t) slope += (at.gradient[t] - 1) * (goal[t] - at.beta[t]);
+    const VectorXd ascent = at.gradient - VectorXd::Ones(size);
+    const VectorXd goal = solve_nonnegative(hessian, hessian * at.beta + ascent);
+    const double slope = ascent.dot(goal - at.beta);
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
-      Vector beta(size);
-      for (Index t = 0; t < size; ++t) beta[t] = std::lerp(at.beta[t], goal[t], length);
-      Estimate trial = evaluate(normalised(beta));
+      Estimate trial = evaluate((1 - length) * at.beta + length * goal);
       constexpr double kRounding = 1e-14;
       if (trial.likelihood >= at.likelihood + 1e-4 * length * slope - kRounding) {
         at = std::move(trial);
@@ -135,7 +110,7 @@ class KliepSolver {
   const RatioProblem& problem_;
   Basis& target_;
   Span<const double> shares_;
-  Vector scales_;
+  VectorXd scales_;
   int passes_ = 0;
 };
 
@@ -148,7 +123,7 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
   const Index places = std::min(target.all_rows(), kMostRows);
   const Index folds = std::min(kFolds, places);
   const Index rows = target.cycle.held({0, places}).size();
-  const Vector scales = inverse_means(problem, centers, sigma);
+  const VectorXd scales = inverse_means(problem, centers, sigma);
   Basis basis(queue, target.points.row_range(0, rows), centers, sigma,
               rows_per_block(queue, centers.count));
   const Buffer<double> shares(queue, rows);
@@ -165,12 +140,12 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
     if (kept == 0) continue;
     for_each(queue, rows, kernels::Rescale<double>{shares, shares, 1 / kept});
     // A held-out row would score well under its own Gaussian, however narrow.
-    Vector usable = scales;
+    VectorXd usable = scales;
     for (Index t = 0; t < centers.count; ++t) {
       const Index place = kernels::spaced_row(t, centers.count, target.all_rows());
       if (left_out.contains(place)) usable[t] = 0;
     }
-    if (std::ranges::max(usable) == 0) continue;
+    if (usable.maxCoeff() == 0) continue;
     KliepSolver solver(problem, basis, shares, usable);
     const Estimate fitted = solver.solve(kTolerance);
     if (!std::isfinite(fitted.likelihood)) return kInfinity;
@@ -184,7 +159,7 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
 std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& centers, double sigma) {
   const Sample& target = problem.samples.target;
   const double tolerance = problem.options.tolerance.value_or(1e-6);
-  const Vector scales = inverse_means(problem, centers, sigma);
+  const VectorXd scales = inverse_means(problem, centers, sigma);
   Basis basis(problem.queue, target.points, centers, sigma,
               rows_per_block(problem.queue, centers.count));
   KliepSolver solver(problem, basis, target.shares, scales);
@@ -192,13 +167,13 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& cente
   if (!std::isfinite(best.likelihood)) return std::nullopt;
 
   RatioFit fit;
-  fit.model = {.numerator = centers.with(problem.queue, multiplied(best.beta, scales), sigma)};
+  fit.model = {.numerator = centers.with(problem.queue, best.beta.cwiseProduct(scales), sigma)};
   fit.report.status = best.gap() <= tolerance ? Status::converged : Status::max_passes;
   fit.report.passes = solver.passes();
   fit.report.residual = best.gap();
   fit.report.sigma = sigma;
   fit.report.objective = -best.likelihood;
-  if (const auto dropped = std::ranges::count(scales, 0.0); dropped > 0) {
+  if (const auto dropped = std::ranges::count(cells_of(scales), 0.0); dropped > 0) {
     fit.report.warnings.push_back(
         fmt::format("{} of {} centers were dropped, because the source does not overlap them",
                     dropped, centers.count));

@@ -7,7 +7,6 @@
 #include "weighting/ratios/least_squares.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
@@ -17,28 +16,25 @@
 namespace tare::detail {
 namespace {
 
-using Vector = std::vector<double>;
-
 double source_share(const RatioOptions& options) {
   return options.method == RatioMethod::rulsif ? options.beta.value_or(0.9) : 1;
 }
 
 struct SquaredError {
-  SmallMatrix quadratic;  // H
-  Vector linear;          // h
+  MatrixXd quadratic;  // H
+  VectorXd linear;     // h
 
-  double at(const Vector& alpha) const {
-    const Vector product = quadratic.times(alpha);
-    double sum = 0;
-    for (std::size_t t = 0; t < alpha.size(); ++t) sum += alpha[t] * (product[t] / 2 - linear[t]);
+  double at(const VectorXd& alpha) const { return alpha.dot(quadratic * alpha / 2 - linear); }
+
+  MatrixXd with_ridge(double lambda) const {
+    MatrixXd sum = quadratic;
+    sum.diagonal().array() += lambda;
     return sum;
   }
 
   // uLSIF's coefficients. Clipping them is part of its definition.
-  Vector ridge_fit(double lambda) const {
-    Vector alpha = solve(quadratic.plus_identity(lambda), linear);
-    for (double& coefficient : alpha) coefficient = std::max(coefficient, 0.0);
-    return alpha;
+  VectorXd ridge_fit(double lambda) const {
+    return solve(with_ridge(lambda), linear).cwiseMax(0.0);
   }
 };
 
@@ -46,26 +42,23 @@ struct SquaredError {
 struct Moments {
   double source_mass = 0;
   double target_mass = 0;
-  SmallMatrix source_second;
-  SmallMatrix target_second;
-  Vector target_first;
+  MatrixXd source_second;
+  MatrixXd target_second;
+  VectorXd target_first;
 
   void add(const Moments& other) {
     source_mass += other.source_mass;
     target_mass += other.target_mass;
-    source_second.add(1, other.source_second);
-    target_second.add(1, other.target_second);
-    std::ranges::transform(target_first, other.target_first, target_first.begin(), std::plus{});
+    source_second += other.source_second;
+    target_second += other.target_second;
+    target_first += other.target_first;
   }
 
   bool empty() const { return source_mass == 0 || target_mass == 0; }
 
   SquaredError error(double beta) const {
-    SquaredError result{SmallMatrix(source_second.size), target_first};
-    result.quadratic.add(beta / source_mass, source_second);
-    result.quadratic.add((1 - beta) / target_mass, target_second);
-    for (double& mean : result.linear) mean /= target_mass;
-    return result;
+    return {beta / source_mass * source_second + (1 - beta) / target_mass * target_second,
+            target_first / target_mass};
   }
 };
 
@@ -92,12 +85,9 @@ struct Bases {
     const RowRange x = held(problem.samples.source);
     const RowRange z = held(problem.samples.target);
     const bool mixed = source_share(problem.options) < 1;
-    Moments sums{mass(p, x), mass(q, z), source.second_moment(p, x),
-                 target.second_moment(q, mixed ? z : RowRange{}), target.first_moment(q, z)};
-    team.sum_each(sums.source_second.cells);
-    if (mixed) team.sum_each(sums.target_second.cells);
-    team.sum_each(sums.target_first);
-    return sums;
+    return {mass(p, x), mass(q, z), summed(team, source.second_moment(p, x)),
+            summed(team, target.second_moment(q, mixed ? z : RowRange{})),
+            summed(team, target.first_moment(q, z))};
   }
 
   const RatioProblem& problem;
@@ -106,15 +96,15 @@ struct Bases {
   Basis target;
 };
 
-Vector cross_validate(const RatioProblem& problem, const Centers& centers, double sigma,
-                      const Vector& lambdas) {
+std::vector<double> cross_validate(const RatioProblem& problem, const Centers& centers,
+                                   double sigma, const std::vector<double>& lambdas) {
   Bases bases(problem, centers, sigma);
   const Index folds = std::min(kFolds, problem.samples.fewer_rows());
   std::vector<Moments> parts;
   parts.reserve(folds);
   for (Index fold = 0; fold < folds; ++fold) parts.push_back(bases.moments(fold, folds));
   const double beta = source_share(problem.options);
-  Vector scores(lambdas.size());
+  std::vector<double> scores(lambdas.size());
   int tested = 0;
   for (Index fold = 0; fold < folds; ++fold) {
     Moments rest = parts[(fold + 1) % folds];
@@ -136,15 +126,16 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Center
   const RatioOptions& options = problem.options;
   require(problem.samples.fewer_rows() >= 2,
           "cross-validation needs 2 rows in each sample; give both `sigma` and `lambda`");
-  const Vector lambdas =
-      options.lambda ? Vector{*options.lambda} : Vector{1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
+  const std::vector<double> lambdas =
+      options.lambda ? std::vector<double>{*options.lambda}
+                     : std::vector<double>{1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10};
   const bool closed_form = source_share(options) == 1 && !problem.samples.source.weighted &&
                            !problem.samples.target.weighted;
-  const Vector sigmas = problem.bandwidths();
+  const std::vector<double> sigmas = problem.bandwidths();
   std::vector<RatioTrial> trials;
   for (Index s = 0; s < std::ssize(sigmas); ++s) {
     report(problem.context, {"cross-validating", s, std::ssize(sigmas)});
-    const Vector scores =
+    const std::vector<double> scores =
         (closed_form ? leave_one_out : cross_validate)(problem, centers, sigmas[s], lambdas);
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
       trials.push_back({sigmas[s], lambdas[l], scores[l]});
@@ -154,9 +145,9 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Center
 }
 
 RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const RatioTrial& chosen,
-                Vector alpha) {
+                const VectorXd& alpha) {
   RatioFit fit;
-  fit.model = {.numerator = centers.with(problem.queue, std::move(alpha), chosen.sigma)};
+  fit.model = {.numerator = centers.with(problem.queue, alpha, chosen.sigma)};
   fit.report.sigma = chosen.sigma;
   fit.report.lambda = chosen.lambda;
   return fit;
@@ -166,28 +157,27 @@ RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const Ratio
 
 // One eigendecomposition serves every lambda. Only clipping needs the coefficients in their own
 // basis, and turning them back is well conditioned, so that product is in float.
-Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double sigma,
-                     const Vector& lambdas) {
+std::vector<double> leave_one_out(const RatioProblem& problem, const Centers& centers, double sigma,
+                                  const std::vector<double>& lambdas) {
   Queue& queue = problem.queue;
   const Samples& samples = problem.samples;
   Bases bases(problem, centers, sigma);
   const auto n = static_cast<double>(samples.source.all_rows());
   const auto s = static_cast<double>(samples.target.all_rows());
   const Moments all = bases.moments();
-  const Spectrum spectrum = spectrum_of(all.source_second);
-  const Vector& axes = spectrum.vectors.cells;
+  const Spectrum spectrum = spectrum_of(cells_of(all.source_second), centers.count);
+  const std::vector<double>& axes = spectrum.vectors;
   const Buffer<double> into_basis = upload(queue, axes);
   const Buffer<float> out_of_basis = upload(queue, std::vector<float>(axes.begin(), axes.end()));
-  Vector total = spectrum.vectors.times(all.target_first);
-  for (double& sum : total) sum *= s;
-  const Buffer<double> turned_total = upload(queue, total);
+  const Buffer<double> turned_total =
+      upload(queue, to_vector(as_square(axes, centers.count).transpose() * (s * all.target_first)));
 
   const auto rows_of = [&](const auto& cells) { return as_matrix(cells, centers.count); };
   const auto turn = [&](MatrixSpan<const float> phi) {
     return times_transposed(queue, rows_of(widened(queue, phi)), into_basis);
   };
   const Index pairs = samples.fewer_rows();
-  Vector scores(lambdas.size());
+  std::vector<double> scores(lambdas.size());
   const auto score_block = [&](RowRange part, MatrixSpan<const float> p) {
     const MatrixSpan<const float> q = bases.target.at(part);
     const Buffer<double> turned_p = turn(p);
@@ -195,7 +185,7 @@ Vector leave_one_out(const RatioProblem& problem, const Centers& centers, double
     const Buffer<float> turned(queue, turned_p.size());
     const Buffer<float> coefficients(queue, turned_p.size());
     for (std::size_t l = 0; l < lambdas.size(); ++l) {
-      Vector inverse = spectrum.values;
+      std::vector<double> inverse = spectrum.values;
       for (double& e : inverse) e = 1 / (n * std::max(e, 0.0) + lambdas[l] * (n - 1));
       for_each(
           queue, part.size(),
@@ -218,12 +208,12 @@ RatioFit fit_lsif(const RatioProblem& problem) {
   const Centers centers(problem);
   const RatioTrial chosen{problem.bandwidth(), problem.options.lambda.value_or(0.01)};
   SquaredError error = Bases(problem, centers, chosen.sigma).moments().error(1);
-  const double largest_mean = std::ranges::max(error.linear);
-  for (double& mean : error.linear) mean -= chosen.lambda;
+  const double largest_mean = error.linear.maxCoeff();
+  error.linear.array() -= chosen.lambda;
   // The floor keeps the coefficients finite when no source row comes near any centre.
   const double mean_diagonal = error.quadratic.trace() / static_cast<double>(centers.count);
   const double jitter = std::max(1e-10 * mean_diagonal, 1e-30);
-  const Vector alpha = solve_nonnegative(error.quadratic.plus_identity(jitter), error.linear);
+  const VectorXd alpha = solve_nonnegative(error.with_ridge(jitter), error.linear);
   RatioFit fit = fit_of(problem, centers, chosen, alpha);
   fit.report.objective = error.at(alpha);
   if (chosen.lambda >= largest_mean) {
@@ -242,10 +232,9 @@ RatioFit fit_ulsif(const RatioProblem& problem) {
                                   : std::ranges::min(trials, {}, &RatioTrial::score);
   const SquaredError error =
       Bases(problem, centers, chosen.sigma).moments().error(source_share(options));
-  const Vector alpha = error.ridge_fit(chosen.lambda);
+  const VectorXd alpha = error.ridge_fit(chosen.lambda);
   RatioFit fit = fit_of(problem, centers, chosen, alpha);
-  const double square = std::inner_product(alpha.begin(), alpha.end(), alpha.begin(), 0.0);
-  fit.report.objective = error.at(alpha) + chosen.lambda * square / 2;
+  fit.report.objective = error.at(alpha) + chosen.lambda * alpha.squaredNorm() / 2;
   fit.report.trials = trials;
   return fit;
 }

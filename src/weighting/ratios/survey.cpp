@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "data/features/subsample.hpp"
-#include "optim/small_matrix.hpp"
+#include "optim/symmetric.hpp"
 #include "runtime/reductions.hpp"
 
 namespace tare::detail {
@@ -45,18 +45,16 @@ Index rows_out_of_range(const Subsample& sample) {
 // The direction that best parts the samples' even rows: the least-squares fit of their labels.
 std::vector<double> parting_direction(const Subsample& sample) {
   const Index size = sample.columns + 1;
-  SmallMatrix moments(size);
-  std::vector<double> pull(size);
-  std::vector<double> row(size, 1);
+  MatrixXd moments = MatrixXd::Zero(size, size);
+  VectorXd pull = VectorXd::Zero(size);
+  VectorXd row = VectorXd::Ones(size);
   for (Index i = 0; i < sample.rows; i += 2) {
     for (Index k = 0; k < sample.columns; ++k) row[k] = sample.at(i, k) - sample.at(0, k);
-    for (Index k = 0; k < size; ++k) {
-      pull[k] += i < sample.source_rows ? -row[k] : row[k];
-      for (Index l = 0; l < size; ++l) moments(k, l) += row[k] * row[l];
-    }
+    pull += (i < sample.source_rows ? -1.0 : 1.0) * row;
+    moments.noalias() += row * row.transpose();
   }
   for (Index k = 0; k < sample.columns; ++k) moments(k, k) *= 1.01;
-  return solve(moments, pull);
+  return to_vector(solve(moments, pull));
 }
 
 // The share of the target's odd rows that lie past 99% of the source's in that direction. Samples
