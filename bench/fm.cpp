@@ -107,7 +107,7 @@ void sweep(benchmark::State& state, Solver solver, const Fields& fields) {
   const auto trainer =
       solver == Solver::sgd ? adagrad_trainer(problem) : coordinate_trainer(problem);
   while (trainer->sweeps() < kWarmSweeps) trainer->sweep(trainer->sweeps());
-  verify(trainer->objective() < 0.2 * static_cast<double>(data.labels.size()),
+  verify(trainer->objective_value() < 0.2 * static_cast<double>(data.labels.size()),
          "the planted pairs were not learned");
   measure(state, [&] { trainer->sweep(trainer->sweeps()); }, {.bytes = data.bytes(kRank)});
   report_rate(state, "entries", static_cast<double>(data.rows.columns.size()));

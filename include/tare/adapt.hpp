@@ -9,6 +9,7 @@
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
@@ -18,12 +19,17 @@ namespace TARE_API tare {
 enum class Serve {
   next,    ///< Each user's next rows, whenever that user was last seen.
   future,  ///< The rows of the time after the log.
+  none,    ///< Nothing in particular. A fit then drops the weighting of its warm start.
 };
+
+inline Names<Serve> names_of(Serve /*tag*/) {
+  return {{"next", Serve::next}, {"future", Serve::future}, {"none", Serve::none}};
+}
 
 /// The weight floor + 2^(-distance / half_life).
 struct Decay {
-  double half_life = 0;  ///< 0 for no decay.
-  double floor = 0.05;   ///< At least 0.001.
+  double half_life = 0;
+  double floor = 0.05;
 
   bool any() const { return half_life != 0; }
   friend bool operator==(const Decay&, const Decay&) = default;
@@ -46,8 +52,30 @@ struct LogWeighting {
   friend bool operator==(const LogWeighting&, const LogWeighting&) = default;
 };
 
+// Totals are summed in fixed point, which a lower floor would leave too few digits.
+inline Fields fields(LogWeighting& rule) {
+  return {Field("users.half_life", &rule.users.half_life,
+                "On the users' side, a row counts half at this many rows from the end of its "
+                "user's history; 0 for no decay")
+              .at_least(0),
+          Field("users.floor", &rule.users.floor, "Added to that weight").between(0.001, 1000),
+          Field("items.half_life", &rule.items.half_life,
+                "On the items' side, a row counts half at this age in days; 0 for no decay")
+              .at_least(0),
+          Field("items.floor", &rule.items.floor, "Added to that weight").between(0.001, 1000),
+          Field("value_weights", &rule.value_weights,
+                "On both sides, a weight for each range of ratings")
+              .positive(),
+          Field("value_edges", &rule.value_edges, "The ratings at which the next range starts")};
+}
+
 /// The verdict in a word.
 enum class Finding { helps, hurts, cannot_tell };
+
+inline Names<Finding> names_of(Finding /*tag*/) {
+  return {
+      {"helps", Finding::helps}, {"hurts", Finding::hurts}, {"cannot tell", Finding::cannot_tell}};
+}
 
 /// One weighting that was tried. Gains are as in `Adaptation`.
 struct TriedWeighting {
@@ -81,9 +109,13 @@ struct Adaptation {
 struct LogWeightOptions {
   /// Multiplied in; one for each row, or empty.
   View<float> base_weights;
-  /// Whether the weights are for `fit_pu`: see `LogWeighting::items`.
   bool positive_only = false;
 };
+
+inline Fields fields(LogWeightOptions& options) {
+  return {Field("positive_only", &options.positive_only,
+                "The weights are for a model of clicks, so the items that are popular now rise")};
+}
 
 /// One of each for every row of a log, as the options of a fit take them.
 struct LogWeights {

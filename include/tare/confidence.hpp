@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 
 namespace TARE_API tare {
 
@@ -12,5 +13,12 @@ enum class Confidence {
   linear,       ///< r
   logarithmic,  ///< log2(1 + r), which is 1 for a count of 1.
 };
+
+inline Names<Confidence> names_of(Confidence /*tag*/) {
+  return {{"auto", Confidence::automatic},
+          {"binary", Confidence::binary},
+          {"linear", Confidence::linear},
+          {"log", Confidence::logarithmic}};
+}
 
 }  // namespace tare

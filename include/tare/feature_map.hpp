@@ -9,6 +9,7 @@
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/view.hpp"
 
 namespace TARE_API tare {
@@ -20,14 +21,26 @@ enum class MapKind {
   nystroem,  ///< Kernel values at sampled rows, whitened (Williams and Seeger 2001).
 };
 
+inline Names<MapKind> names_of(MapKind /*tag*/) {
+  return {{"none", MapKind::none}, {"fourier", MapKind::fourier}, {"nystroem", MapKind::nystroem}};
+}
+
 /// Which nonlinear map to fit, and its size.
 struct FeatureMapOptions {
   MapKind kind = MapKind::none;
-  /// Directions for `fourier`, or the most landmarks for `nystroem`. From 1 to 8,192.
   int size = 256;
-  /// From 1e-30 to 1e29. The default is 1 over the median squared distance between rows.
   std::optional<float> gamma;
 };
+
+// The range of gamma keeps sigma inside that of the Gaussian kernels.
+inline Fields fields(FeatureMapOptions& options) {
+  return {Field("kind", &options.kind, "A nonlinear map of the features"),
+          Field("size", &options.size, "Its directions, or its most landmarks").between(1, 8192),
+          Field("gamma", &options.gamma, "Its kernel's gamma")
+              .between(1e-30, 1e29)
+              .tuned()
+              .by_default("1 over the median squared distance between rows")};
+}
 
 /// A fitted map. Its matrices are stored one row after another.
 struct FeatureMap {

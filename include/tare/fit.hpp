@@ -8,6 +8,7 @@
 
 #include "tare/adapt.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 
 namespace TARE_API tare {
 
@@ -20,6 +21,11 @@ enum class Solver {
   sgd,        ///< Lock-free stochastic gradient descent. Results repeat only on one CPU thread.
   mcmc,       ///< Gibbs sampling, for factorization machines.
 };
+
+inline Names<Solver> names_of(Solver /*tag*/) {
+  return {{"auto", Solver::automatic}, {"als", Solver::als}, {"cg", Solver::cg},
+          {"cd", Solver::cd},          {"sgd", Solver::sgd}, {"mcmc", Solver::mcmc}};
+}
 
 /// One set of values that tuning tried.
 struct Trial {
@@ -34,12 +40,10 @@ struct Tuning {
   std::vector<Trial> trials;  ///< In order; the first has the defaults.
 };
 
-/// What training did.
-template <class Options>
-struct FitReport {
-  /// The options as they were used, with the solver and every automatic value filled in, and
-  /// without the caller's arrays.
-  Options options;
+/// What training did, whatever the model.
+struct FitSummary {
+  /// The fields of the options that had an effect.
+  std::vector<std::string> settings;
   /// The sweeps over the data that the model has had.
   int iterations = 0;
   /// The training objective of the returned model.
@@ -52,6 +56,14 @@ struct FitReport {
   Tuning tuning;
   /// How the weighting was chosen, if the fit chose one.
   std::optional<Adaptation> adaptation;
+};
+
+/// What training did.
+template <class Options>
+struct FitReport : FitSummary {
+  /// The options as they were used, with the solver and every automatic value filled in, and
+  /// without the caller's arrays.
+  Options options;
 };
 
 /// What a trainer returns: `auto [model, report] = fit_mf(...)`.

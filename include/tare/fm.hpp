@@ -8,6 +8,7 @@
 #include "tare/export.hpp"
 #include "tare/fit.hpp"
 #include "tare/fm_model.hpp"
+#include "tare/training.hpp"
 
 namespace TARE_API tare {
 
@@ -21,8 +22,6 @@ struct FmTraining {
   View<float> validation_labels;
   /// One for each validation row; all 1 if empty.
   View<float> validation_weights;
-  /// Stops once this many sweeps in a row have not lowered the validation error. The default is 3;
-  /// under `mcmc` it counts kept samples, and is 20.
   std::optional<int> patience;
   /// A model of the same task, form and rank to start from: its last sample, joined by the names
   /// of features. New features start as usual.
@@ -32,57 +31,97 @@ struct FmTraining {
   int checkpoint_every = 5;
 };
 
+inline Fields fields(FmTraining& training) {
+  return {Field("patience", &training.patience,
+                "Stop after this many sweeps with no better validation error")
+              .at_least(1)
+              .by_default("3, or 20 kept samples under mcmc"),
+          Field("checkpoint_every", &training.checkpoint_every,
+                "Sweeps between checkpoints; the last sweep writes one too")
+              .at_least(1)};
+}
+
 /// Options of `fit_fm`.
 struct FmOptions {
-  /// Columns of each factor, up to 4,096. Rank 0 is the linear model; a polynomial ignores it.
-  int rank = 8;
+  int rank = 8;  ///< A polynomial ignores it.
   FmTask task = FmTask::automatic;
   FmForm form = FmForm::standard;
   /// One for each row; all 1 if empty. They are used as given: weight 3 acts as three copies.
   View<float> weights;
-  /// `als`, `sgd` (AdaGrad) or `mcmc` (Gibbs sampling, which learns its own penalties, and cannot
-  /// train the diagonal form). The default is `mcmc`, unless another option needs `als` or `sgd`.
+  /// `sgd` is AdaGrad. `mcmc` is Gibbs sampling, which cannot train the diagonal form.
   Solver solver = Solver::automatic;
-  /// Sweeps over the data. The default is 120 for `mcmc`, and otherwise 30.
   std::optional<int> iterations;
-  /// The penalty on factors, or on a polynomial's pairs. Positive. The default is 12, times the
-  /// standard deviation of the labels for the factors of a regression.
   std::optional<float> l2;
-  /// The penalty on w. Positive; the default is 3.
   std::optional<float> linear_l2;
-  /// Whether the model has w0.
   bool bias = true;
-  /// Whether the model has w.
   bool linear = true;
-  /// Clips a regression's predictions to the range of its training labels.
   bool clip = true;
-  /// The ascending columns at which a new field starts. Each field has its own priors under `mcmc`,
-  /// whatever the form. A log has two fields already: the user's and the item's.
+  /// Each field has its own priors under `mcmc`, whatever the form. A log has two fields already:
+  /// the user's and the item's.
   std::vector<std::int32_t> field_starts;
 
-  /// AdaGrad's step, for labels scaled to variance 1. The default is 0.1.
-  std::optional<float> rate;
-  /// The first sweeps of `mcmc`, which give no sample. The default is a sixth of them, up to 20.
+  std::optional<float> rate;  ///< For labels scaled to variance 1.
   std::optional<int> burn_in;
-  /// The most samples that `mcmc` keeps, evenly spaced. The default is 200. The model's size and
-  /// time grow with them.
-  std::optional<int> max_samples;
+  std::optional<int> max_samples;  ///< The model's size and time grow with them.
 
   /// For a log: what is known of its users and its items. The model stores a copy.
   const SideFeatures* user_features = nullptr;
   const SideFeatures* item_features = nullptr;
-  /// For a log: whether ids are features too on a side that has a table.
   bool identity = true;
-  /// For a log: stores each user's items (4 bytes a row), for recommendations to leave out.
-  bool keep_seen = true;
+  bool keep_seen = true;  ///< Takes 4 bytes a row.
 
   std::uint64_t seed = 0;
-  /// Picks those of `l2`, `linear_l2` and `rate` that are unset and that the model uses, by the
-  /// error on a fifth of the rows, and then trains on all of them. Costs up to 12 more fits for
-  /// each.
+  /// Goes by the error on a fifth of the rows. Costs up to 12 more fits for each setting.
   bool tune = false;
   FmTraining training;
 };
+
+inline Fields fields(FmOptions& options) {
+  return Fields{
+             Field(
+                 "task", &options.task,
+                 "What to predict; auto is classification if the labels are 0 and 1, or -1 and 1"),
+             Field("form", &options.form, "Which pairs of features count, and how"),
+             Field("rank", &options.rank, "Columns of each factor; 0 is the linear model")
+                 .between(0, 4096),
+             Field("field_starts", &options.field_starts,
+                   "The ascending columns of sparse rows at which a new field starts")
+                 .at_least(0),
+             Field("bias", &options.bias, "Give the model a constant"),
+             Field("linear", &options.linear, "Give each feature a weight of its own"),
+             Field("clip", &options.clip,
+                   "Clip a regression's predictions to the range of its labels"),
+             Field("solver", &options.solver,
+                   "How to train; auto is mcmc, which learns its penalties, unless another setting "
+                   "rules it out")
+                 .only({"auto", "als", "sgd", "mcmc"}),
+             Field("iterations", &options.iterations, "Sweeps over the data")
+                 .at_least(1)
+                 .by_default("120 for mcmc, and otherwise 30"),
+             Field("l2", &options.l2, "Penalty on factors, or on a polynomial's pairs")
+                 .positive()
+                 .tuned()
+                 .by_default(
+                     "12, times the labels' standard deviation for the factors of a regression"),
+             Field("linear_l2", &options.linear_l2, "Penalty on the features' weights")
+                 .positive()
+                 .tuned()
+                 .by_default("3"),
+             Field("rate", &options.rate, "AdaGrad's step under sgd")
+                 .positive()
+                 .tuned()
+                 .by_default("0.1"),
+             Field("burn_in", &options.burn_in, "The first sweeps of mcmc, which give no sample")
+                 .at_least(0)
+                 .by_default("a sixth of them, up to 20"),
+             Field("max_samples", &options.max_samples,
+                   "The most samples that mcmc keeps, evenly spaced")
+                 .at_least(1)
+                 .by_default("200"),
+             Field("identity", &options.identity,
+                   "On a log's side that has a table, make the ids features too")} +
+         detail::factor_fields(options);
+}
 
 /// Trains a factorization machine on sparse rows, whose columns ascend. `als` and `sgd` minimise
 ///
@@ -98,5 +137,14 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
 /// Likewise on a log, whose row is its user's id and features, and its item's id and features.
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
                                   const FmOptions& options = {});
+
+/// `fit_fm`, picked by the type of its options.
+inline auto fit(Context& context, const SparseView& rows, View<float> labels,
+                const FmOptions& options) {
+  return fit_fm(context, rows, labels, options);
+}
+inline auto fit(Context& context, const RatingsView& log, const FmOptions& options) {
+  return fit_fm(context, log, options);
+}
 
 }  // namespace tare

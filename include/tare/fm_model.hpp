@@ -10,6 +10,7 @@
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/factor_model.hpp"
+#include "tare/fields.hpp"
 #include "tare/model_file.hpp"
 #include "tare/predictions.hpp"
 #include "tare/ratings.hpp"
@@ -30,6 +31,12 @@ enum class FmTask {
   classification,  ///< The logistic loss. A label of 1 is positive, and 0 or -1 is negative.
 };
 
+inline Names<FmTask> names_of(FmTask /*tag*/) {
+  return {{"auto", FmTask::automatic},
+          {"regression", FmTask::regression},
+          {"classification", FmTask::classification}};
+}
+
 /// A machine scores a row x as w0 + w.x + a pair term. Feature a has the factor v_a.
 enum class FmForm {
   standard,    ///< The sum over a < b of (v_a.v_b) x_a x_b.
@@ -37,6 +44,13 @@ enum class FmForm {
   fields,      ///< As `standard`, without the pairs inside a field.
   polynomial,  ///< No factors: one weight for each pair that training saw, times x_a x_b.
 };
+
+inline Names<FmForm> names_of(FmForm /*tag*/) {
+  return {{"standard", FmForm::standard},
+          {"diagonal", FmForm::diagonal},
+          {"fields", FmForm::fields},
+          {"polynomial", FmForm::polynomial}};
+}
 
 /// One set of a machine's parameters, on the host. Feature a is `FmModel::feature_names()[a]`.
 struct FmParameters {

@@ -8,6 +8,7 @@
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/io.hpp"
 #include "tare/sparse.hpp"
@@ -87,18 +88,32 @@ enum class GraphPenalty {
   average,
 };
 
+inline Names<GraphPenalty> names_of(GraphPenalty /*tag*/) {
+  return {{"individual", GraphPenalty::individual}, {"average", GraphPenalty::average}};
+}
+
 /// Graphs over the users, the items or both, for `fit_mf` and `fit_pu`. They are borrowed for the
 /// call. A node that the log lacks is added to the model, and gets its factor from its neighbours.
 struct GraphRegularization {
   const Graph* users = nullptr;
   const Graph* items = nullptr;
   GraphPenalty penalty = GraphPenalty::individual;
-  /// Multiplies the penalty; not negative. The default is the standard deviation of the ratings, or
-  /// the mean confidence of positive-only data. Tuning picks it if it is unset.
   std::optional<float> strength;
   /// A graph couples its rows, so they are solved together by preconditioned conjugate gradients.
-  /// These are the most steps in a sweep, each O((ratings + edges) x rank).
+  /// Each step is O((ratings + edges) x rank).
   int cg_steps = 10;
+
+  bool any() const { return users != nullptr || items != nullptr; }
 };
+
+inline Fields fields(GraphRegularization& graph) {
+  return {Field("penalty", &graph.penalty, "Pull toward each neighbour, or toward their mean"),
+          Field("strength", &graph.strength, "Multiplies that penalty")
+              .at_least(0)
+              .tuned()
+              .by_default("the ratings' standard deviation, or the mean confidence"),
+          Field("cg_steps", &graph.cg_steps, "The most steps in a sweep for a side with a graph")
+              .at_least(1)};
+}
 
 }  // namespace tare

@@ -58,56 +58,89 @@ struct ImcFeatures {
 
 /// The options of a side that has features. One without has a free factor for each id.
 struct ImcSideOptions {
-  /// Adds a free factor for each id of the log, for what its features do not explain.
   bool identity = false;
-  /// The penalty on those. Positive; the default is `l2`, scaled from the features to the ids.
   std::optional<float> identity_l2;
-  /// Replaces the features by a nonlinear map of them.
   FeatureMapOptions map;
 };
 
+inline Fields fields(ImcSideOptions& side) {
+  return Fields{
+             Field(
+                 "identity", &side.identity,
+                 "Add a free factor for each id of the log, for what its features do not explain"),
+             Field("identity_l2", &side.identity_l2, "Penalty on those")
+                 .positive()
+                 .tuned()
+                 .by_default("l2, scaled from the features to the ids")} +
+         nested("map", fields(side.map));
+}
+
 /// Options of `fit_imc` and `fit_multilabel`.
 struct ImcOptions {
-  /// Columns of each factor, from 1 to 4,096.
   int rank = 32;
   /// One for each row of the log; all 1 if empty. Weight 3 acts as three copies of the row.
   View<float> weights;
-  /// `cg` (the default) solves for each side in turn; `sgd` is mini-batch AdaGrad.
+  /// `cg` solves for each side in turn; `sgd` is mini-batch AdaGrad.
   Solver solver = Solver::automatic;
-  /// Sweeps over the data: 10 by default, and 50 under `Solver::sgd`.
   std::optional<int> iterations;
-  /// The penalty on U and V. Positive. The default is in proportion to the strongest pattern that
-  /// pure noise would show, given the weights, the ratings' spread and the features' size.
+  /// The penalty on U and V. The default is in proportion to the strongest pattern that pure noise
+  /// would show, given the weights, the ratings' spread and the features' size.
   std::optional<float> l2;
-  /// Gives ratings a mean and biases, and positive-only features a constant one.
   bool biases = true;
-  /// The penalty on the weights of the biases.
   float bias_l2 = 3;
-  /// Reads values as counts, as `fit_pu` does. A log with no values, or an `alpha`, implies it.
   bool positive_only = false;
-  /// The weight of each unobserved cell. Positive; the default is 0.03 times the mean confidence,
-  /// and 1 for `fit_multilabel`.
   std::optional<float> alpha;
-  /// For positive-only data: how the rows of one pair become its weight.
   Confidence confidence = Confidence::automatic;
   ImcSideOptions users;
   ImcSideOptions items;
-  /// Under `Solver::cg`, a side's solve ends after this many steps or at this relative residual.
   int cg_steps = 10;
   float cg_tolerance = 1e-3F;
-  /// Under `Solver::sgd`: the first step, over a parameter's usual size, and the steps in a sweep.
-  float rate = 0.5F;
+  float rate = 0.5F;  ///< Over a parameter's usual size.
   int batches = 8;
-  /// Stores each user's items in the model (4 bytes a row), for recommendations to leave out.
-  bool keep_seen = true;
+  bool keep_seen = true;  ///< Takes 4 bytes a row.
   std::uint64_t seed = 0;
-  /// Picks those of `alpha`, `l2`, `identity_l2` and `gamma` that apply and are unset, and then
-  /// trains on all the data. A side with features and no `identity` has whole users or items held
-  /// out, so that the choice suits new ones. Costs up to 12 more fits for each.
+  /// A side with features and no `identity` has whole users or items held out, so that the choice
+  /// suits new ones. Costs up to 12 more fits for each setting.
   bool tune = false;
   /// Validation rows may name any id that has features. A warm start needs the same features.
   Training training;
 };
+
+inline Fields fields(ImcOptions& options) {
+  return Fields{
+             Field("solver", &options.solver, "How to train; auto is cg")
+                 .only({"auto", "cg", "sgd"}),
+             Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+             Field("iterations", &options.iterations, "Sweeps over the data")
+                 .at_least(1)
+                 .by_default("10, or 50 for sgd"),
+             Field("l2", &options.l2, "Penalty on factors")
+                 .positive()
+                 .tuned()
+                 .by_default("scaled to the data"),
+             Field("biases", &options.biases,
+                   "Give ratings a mean and biases, and positive-only features a constant one"),
+             Field("bias_l2", &options.bias_l2, "Penalty on the weights of the biases").at_least(0),
+             Field("positive_only", &options.positive_only,
+                   "Values are counts; implied by alpha, or by a log with no values"),
+             Field("alpha", &options.alpha, "Weight of each unobserved cell")
+                 .positive()
+                 .tuned()
+                 .by_default("0.03 of the mean confidence, or 1 for labels"),
+             Field("confidence", &options.confidence,
+                   "How a count becomes a confidence; auto is log if the log has values, else "
+                   "linear"),
+             Field("cg_steps", &options.cg_steps,
+                   "The most conjugate gradient steps for each side and sweep")
+                 .at_least(1),
+             Field("cg_tolerance", &options.cg_tolerance, "They stop at this relative residual")
+                 .at_least(0)
+                 .below(1),
+             Field("rate", &options.rate, "The first step size of sgd").positive(),
+             Field("batches", &options.batches, "Steps of sgd in a sweep").at_least(1)} +
+         detail::factor_fields(options) + nested("users", fields(options.users)) +
+         nested("items", fields(options.items));
+}
 
 /// With features x and y, and p = mean + x.u + y.v + x'U V'y, minimises
 ///
@@ -133,6 +166,16 @@ Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log
 Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const MultilabelRows& examples,
                                                const ImcOptions& options = {},
                                                const MultilabelRows* validation = nullptr);
+
+/// `fit_imc` and `fit_multilabel`, picked by the types of their arguments.
+inline auto fit(Context& context, const RatingsView& log, const ImcFeatures& features,
+                const ImcOptions& options) {
+  return fit_imc(context, log, features, options);
+}
+inline auto fit(Context& context, const MultilabelRows& examples, const ImcOptions& options,
+                const MultilabelRows* validation = nullptr) {
+  return fit_multilabel(context, examples, options, validation);
+}
 
 /// Ranks the labels for each example that has one. `options.weights` has one for each example.
 /// Throws `InvalidInput` if no example has a label, and as `apply_features` does.

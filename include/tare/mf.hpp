@@ -13,34 +13,24 @@ namespace TARE_API tare {
 
 /// Options of `fit_mf`.
 struct MfOptions {
-  /// Columns of each factor, from 1 to 4,096.
   int rank = 32;
   /// One for each row of the log; all 1 if empty. They are used as given: weight 3 acts as three
   /// copies of the row.
   View<float> weights;
   Solver solver = Solver::automatic;
-  /// Sweeps over the data: 15 by default, and 50 under `Solver::sgd`.
   std::optional<int> iterations;
   /// The penalty on a user's or an item's factor is l2 max(n, 1)^l2_exponent, where n is its total
-  /// weight. Positive. The default is 4.5 times the standard deviation of the ratings; under
-  /// another exponent than 0.25, it is what gives a typical row the same penalty.
+  /// weight. Under any exponent, the default gives a typical row the same penalty.
   std::optional<float> l2;
-  /// From 0 (one flat penalty) to 1 (in proportion to the row's weight); 0.25 by default.
   std::optional<float> l2_exponent;
-  /// The flat penalty on each bias; 3 by default.
   std::optional<float> bias_l2;
-  /// The first sweep's step under `Solver::sgd`, for ratings of standard deviation 1 and weights of
-  /// mean 1. It falls linearly toward 0.
+  /// For ratings of standard deviation 1 and weights of mean 1. It falls linearly toward 0.
   float rate = 0.03F;
-  /// Steps for each row and sweep under `Solver::cg`.
   int cg_steps = 3;
-  /// Keeps a GPU from rounding factors to half precision while it solves long rows.
   bool full_precision = false;
-  /// Stores each user's items in the model (4 bytes a rating), for recommendations to leave out.
-  bool keep_seen = true;
+  bool keep_seen = true;  ///< Takes 4 bytes a rating.
   std::uint64_t seed = 0;
-  /// Picks those of `l2`, `l2_exponent` and `bias_l2` that are unset, by the RMSE on a tenth of the
-  /// log, and then trains on all of it. Costs up to 12 more fits for each.
+  /// Goes by the RMSE on a tenth of the log. Costs up to 12 more fits for each setting.
   bool tune = false;
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
@@ -61,6 +51,30 @@ struct MfOptions {
   View<float> item_weights;
 };
 
+inline Fields fields(MfOptions& options) {
+  return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
+                    .only({"auto", "als", "cg", "cd", "sgd"}),
+                Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+                Field("iterations", &options.iterations, "Sweeps over the data")
+                    .at_least(1)
+                    .by_default("15, or 50 for sgd"),
+                Field("l2", &options.l2, "Penalty on factors")
+                    .positive()
+                    .tuned()
+                    .by_default("4.5 standard deviations of the ratings"),
+                Field("l2_exponent", &options.l2_exponent,
+                      "The penalty grows with a row's weight to this power")
+                    .between(0, 1)
+                    .tuned()
+                    .by_default("0.25"),
+                Field("bias_l2", &options.bias_l2, "Penalty on each bias")
+                    .at_least(0)
+                    .tuned()
+                    .by_default("3"),
+                Field("rate", &options.rate, "The first step size of sgd").positive()} +
+         detail::row_solver_fields(options) + nested("graph", fields(options.graph));
+}
+
 /// Trains a biased matrix factorization, by minimising
 ///
 ///   sum weight (mean + b_u + b_i + p_u.q_i - rating)^2 + the penalties,
@@ -76,6 +90,11 @@ struct MfOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, MfOptions> fit_mf(Context& context, const RatingsView& log,
                                       const MfOptions& options = {});
+
+/// `fit_mf`, picked by the type of its options.
+inline auto fit(Context& context, const RatingsView& log, const MfOptions& options) {
+  return fit_mf(context, log, options);
+}
 
 /// The choice that `fit_mf` makes under `adapt` or `target`, without the fit that follows. It
 /// trains for a few sweeps on a sample of the users, and then takes half a sweep for each of some

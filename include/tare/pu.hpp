@@ -14,42 +14,32 @@ namespace TARE_API tare {
 
 /// Options of `fit_pu`.
 struct PuOptions {
-  /// Columns of each factor, from 1 to 4,096.
   int rank = 64;
   /// One for each row of the log; all 1 if empty. A weight multiplies the row's count.
   View<float> weights;
   Solver solver = Solver::automatic;
-  /// Sweeps over the data: 15 by default, and 50 under `Solver::sgd`.
   std::optional<int> iterations;
-  /// The weight of each unobserved cell. Positive; the default is 0.03 times the mean confidence.
   std::optional<float> alpha;
   /// The penalty on a user's factor is l2 max(n + alpha items, 1)^l2_exponent, where n is the sum
-  /// of the user's confidences; items likewise. Positive. The default is 0.015; under another
-  /// exponent than 1, it is what gives a typical row the same penalty.
+  /// of the user's confidences; items likewise. Under any exponent, the default gives a typical row
+  /// the same penalty.
   std::optional<float> l2;
-  /// From 0 (one flat penalty) to 1 (in proportion to the row's weight); 1 by default.
   std::optional<float> l2_exponent;
   /// A pair's confidence is confidence_base + confidence_scale f(count / count_unit), with this f.
   Confidence confidence = Confidence::automatic;
-  float confidence_base = 0;   ///< Not negative.
-  float confidence_scale = 1;  ///< Positive.
-  float count_unit = 1;        ///< Positive; not used by `Confidence::binary`.
-  /// If positive, trains on a sample of this many cells for each observed pair, in place of all
-  /// unobserved cells and with the same total weight. A baseline, which ranks worse.
-  /// Not for `Solver::sgd`, which draws its own cells.
+  float confidence_base = 0;
+  float confidence_scale = 1;
+  float count_unit = 1;
+  /// The sample has the total weight of all unobserved cells, and ranks worse. Not for
+  /// `Solver::sgd`, which draws its own cells.
   float sampled_zeros = 0;
-  /// The first sweep's step under `Solver::sgd`, for confidences of mean 1. It falls linearly
-  /// toward 0.
+  /// For confidences of mean 1. It falls linearly toward 0.
   float rate = 0.1F;
-  /// Steps for each row and sweep under `Solver::cg`.
   int cg_steps = 3;
-  /// Keeps a GPU from rounding factors to half precision while it solves long rows.
   bool full_precision = false;
-  /// Stores each user's items in the model (4 bytes a pair), for recommendations to leave out.
-  bool keep_seen = true;
+  bool keep_seen = true;  ///< Takes 4 bytes a pair.
   std::uint64_t seed = 0;
-  /// Picks those of `alpha`, `l2` and `l2_exponent` that are unset, by NDCG at 20 on a fifth of
-  /// each user's items, and then trains on all of them. Costs up to 12 more fits for each.
+  /// Goes by NDCG at 20 on a fifth of each user's items. Costs up to 12 more fits for each setting.
   bool tune = false;
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
@@ -62,6 +52,40 @@ struct PuOptions {
   View<float> user_weights;
   View<float> item_weights;
 };
+
+inline Fields fields(PuOptions& options) {
+  return Fields{
+             Field("solver", &options.solver, "How to train; auto picks als or cg by size")
+                 .only({"auto", "als", "cg", "cd", "sgd"}),
+             Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+             Field("iterations", &options.iterations, "Sweeps over the data")
+                 .at_least(1)
+                 .by_default("15, or 50 for sgd"),
+             Field("l2", &options.l2, "Penalty on factors").positive().tuned().by_default("0.015"),
+             Field("l2_exponent", &options.l2_exponent,
+                   "The penalty grows with a row's weight to this power")
+                 .between(0, 1)
+                 .tuned()
+                 .by_default("1"),
+             Field("alpha", &options.alpha, "Weight of each unobserved cell")
+                 .positive()
+                 .tuned()
+                 .by_default("0.03 of the mean confidence"),
+             Field("confidence", &options.confidence,
+                   "How a count becomes a confidence; auto is log if the log has values, else "
+                   "linear"),
+             Field("confidence_base", &options.confidence_base, "Added to every confidence")
+                 .at_least(0),
+             Field("confidence_scale", &options.confidence_scale, "Multiplies the count's part")
+                 .positive(),
+             Field("count_unit", &options.count_unit, "Counts are divided by this first")
+                 .positive(),
+             Field("sampled_zeros", &options.sampled_zeros,
+                   "A baseline: use this many random cells for each pair, in place of all")
+                 .at_least(0),
+             Field("rate", &options.rate, "The first step size of sgd").positive()} +
+         detail::row_solver_fields(options) + nested("graph", fields(options.graph));
+}
 
 /// Completes a matrix of positive-only feedback. With p = user factor . item factor, it minimises
 ///
@@ -77,6 +101,11 @@ struct PuOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, PuOptions> fit_pu(Context& context, const RatingsView& log,
                                       const PuOptions& options = {});
+
+/// `fit_pu`, picked by the type of its options.
+inline auto fit(Context& context, const RatingsView& log, const PuOptions& options) {
+  return fit_pu(context, log, options);
+}
 
 /// As for `MfOptions`.
 Adaptation choose_weighting(Context& context, const RatingsView& log, const PuOptions& options);

@@ -60,39 +60,70 @@ enum class PuLoss {
   squared_hinge,  ///< max(0, 1 - z)^2
 };
 
+inline Names<PuLoss> names_of(PuLoss /*tag*/) {
+  return {{"logistic", PuLoss::logistic}, {"squared-hinge", PuLoss::squared_hinge}};
+}
+
 /// How a classifier treats the unlabelled rows.
 enum class PuMethod {
-  biased,   ///< One fit to all rows, in which the unlabelled ones are cheaper to get wrong.
-  bagging,  ///< The mean of several fits, each to the positives and a sample of the unlabelled
-            ///< rows.
+  automatic,  ///< `bagging` if `bags` or `bag_size` is set, and otherwise `biased`.
+  biased,     ///< One fit to all rows, in which the unlabelled ones are cheaper to get wrong.
+  bagging,    ///< The mean of fits, each to the positives and a sample of the unlabelled rows.
 };
+
+inline Names<PuMethod> names_of(PuMethod /*tag*/) {
+  return {
+      {"auto", PuMethod::automatic}, {"biased", PuMethod::biased}, {"bagging", PuMethod::bagging}};
+}
 
 /// Options of `fit_pu_linear`.
 struct PuLinearOptions {
-  PuMethod method = PuMethod::biased;
+  PuMethod method = PuMethod::automatic;
   PuLoss loss = PuLoss::logistic;
   /// One for each row; all 1 if empty. Under the biased loss, weight 3 acts as three copies of the
   /// row. A bag draws among the rows of positive weight, which keep their weights.
   View<float> weights;
-  /// The cost of an unlabelled row, in (0, 1]. The biased loss defaults to the positives' total
-  /// weight over the others', at most 1; bagging defaults to 1.
   std::optional<float> alpha;
-  /// The penalty on the squared coefficients. Positive; the default is 1.
   std::optional<float> l2;
-  /// For bagging: how many fits. With 1 it is plain down-sampling.
-  int bags = 20;
-  /// For bagging: the unlabelled rows in each, drawn without replacement, or all if there are
-  /// fewer. The default is the number of positives.
+  std::optional<int> bags;  ///< With 1 it is plain down-sampling.
+  /// They are drawn without replacement; all are taken if there are fewer.
   std::optional<std::int64_t> bag_size;
-  /// The most Newton steps for each fit.
   int iterations = 100;
-  /// A fit ends with the step that promises less than this share of its objective.
   double tolerance = 1e-10;
   std::uint64_t seed = 0;
-  /// Picks `l2` and, for the biased loss, `alpha` if they are unset, by the AUC of held-out
-  /// positive against unlabelled rows. Costs up to 12 trials for each, of one to five fits.
+  /// Goes by the AUC of held-out positive against unlabelled rows. Costs up to 12 trials for each
+  /// setting, of one to five fits. Bagging keeps its `alpha`.
   bool tune = false;
 };
+
+inline Fields fields(PuLinearOptions& options) {
+  return {
+      Field("method", &options.method,
+            "One fit to all rows, or the mean of fits to samples; auto is bagging if bags are "
+            "described"),
+      Field("loss", &options.loss, "The loss of each row"),
+      Field("alpha", &options.alpha, "Cost of an unlabelled row")
+          .between(0, 1)
+          .positive()
+          .tuned()
+          .by_default("what makes the classes weigh the same, or 1 for bagging"),
+      Field("l2", &options.l2, "Penalty on the squared coefficients")
+          .positive()
+          .tuned()
+          .by_default("1"),
+      Field("bags", &options.bags, "How many fits bagging takes").at_least(1).by_default("20"),
+      Field("bag_size", &options.bag_size, "Unlabelled rows in each")
+          .at_least(1)
+          .by_default("as many as there are positives"),
+      Field("iterations", &options.iterations, "The most Newton steps for each fit").at_least(1),
+      Field("tolerance", &options.tolerance,
+            "Stop at a step that promises less than this share of the objective")
+          .at_least(0)
+          .below(1),
+      Field("seed", &options.seed, "Seed of all random choices"),
+      Field("tune", &options.tune,
+            "Pick the settings that are not given on held-out rows, then train on all rows")};
+}
 
 /// Trains on rows whose label is 1 (positive), or else 0 or -1 (unlabelled), by minimising
 ///
@@ -110,5 +141,11 @@ Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const Spars
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const MatrixView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options = {});
+
+/// `fit_pu_linear`, picked by the type of its options.
+template <class Rows>
+auto fit(Context& context, const Rows& rows, View<float> labels, const PuLinearOptions& options) {
+  return fit_pu_linear(context, rows, labels, options);
+}
 
 }  // namespace tare

@@ -10,26 +10,20 @@
 
 namespace TARE_API tare {
 
-/// Fields with no comment mean what they do in `MfOptions`, and have the same defaults.
+/// Options of `fit_svdpp`. Those that `MfOptions` has too mean the same.
 struct SvdppOptions {
   int rank = 32;
   View<float> weights;
-  /// How the users and items are solved for: any but `Solver::sgd`.
   Solver solver = Solver::automatic;
   std::optional<int> iterations;
-  /// As in `MfOptions`, with a default of 5.5 times the standard deviation of the ratings.
   std::optional<float> l2;
   std::optional<float> l2_exponent;
   std::optional<float> bias_l2;
-  /// The flat penalty on each y. Positive; the default is the penalty on a typical row's factor.
   std::optional<float> implicit_l2;
-  /// Conjugate gradient steps in each sweep: for the table of y, and for each row under
-  /// `Solver::cg`.
-  int cg_steps = 3;
+  int cg_steps = 3;  ///< Also for the table of y, under any solver.
   bool full_precision = false;
   bool keep_seen = true;
   std::uint64_t seed = 0;
-  /// As in `MfOptions`; it picks `implicit_l2` too.
   bool tune = false;
   Training training;
   std::optional<Serve> adapt;
@@ -38,6 +32,33 @@ struct SvdppOptions {
   View<float> user_weights;
   View<float> item_weights;
 };
+
+inline Fields fields(SvdppOptions& options) {
+  return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
+                    .only({"auto", "als", "cg", "cd"}),
+                Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+                Field("iterations", &options.iterations, "Sweeps over the data")
+                    .at_least(1)
+                    .by_default("15"),
+                Field("l2", &options.l2, "Penalty on factors")
+                    .positive()
+                    .tuned()
+                    .by_default("5.5 standard deviations of the ratings"),
+                Field("l2_exponent", &options.l2_exponent,
+                      "The penalty grows with a row's weight to this power")
+                    .between(0, 1)
+                    .tuned()
+                    .by_default("0.25"),
+                Field("bias_l2", &options.bias_l2, "Penalty on each bias")
+                    .at_least(0)
+                    .tuned()
+                    .by_default("3"),
+                Field("implicit_l2", &options.implicit_l2, "Penalty on each implicit factor")
+                    .positive()
+                    .tuned()
+                    .by_default("that on a typical row")} +
+         detail::row_solver_fields(options);
+}
 
 /// Trains SVD++ (Koren 2008), which also learns from which items a user has rated. It is `fit_mf`
 /// with the user's factor
@@ -50,6 +71,11 @@ struct SvdppOptions {
 /// Throws `InvalidInput`, `OutOfMemory`, `Diverged` or `Cancelled`.
 Fitted<FactorModel, SvdppOptions> fit_svdpp(Context& context, const RatingsView& log,
                                             const SvdppOptions& options = {});
+
+/// `fit_svdpp`, picked by the type of its options.
+inline auto fit(Context& context, const RatingsView& log, const SvdppOptions& options) {
+  return fit_svdpp(context, log, options);
+}
 
 /// As for `MfOptions`.
 Adaptation choose_weighting(Context& context, const RatingsView& log, const SvdppOptions& options);

@@ -5,6 +5,7 @@
 
 #include "tare/export.hpp"
 #include "tare/factor_model.hpp"
+#include "tare/fields.hpp"
 #include "tare/ratings.hpp"
 
 namespace TARE_API tare {
@@ -16,7 +17,6 @@ struct Training {
   std::optional<RatingsView> validation;
   /// One for each validation row; all 1 if empty.
   View<float> validation_weights;
-  /// Stops once this many sweeps in a row have not lowered the validation error. At least 1.
   int patience = 3;
   /// A model of the same kind and rank to start from, joined by text id. New users and items start
   /// as usual. Those that the log lacks are left out of the result, with a warning.
@@ -26,8 +26,47 @@ struct Training {
   /// was written for other data or options is refused with `InvalidInput`. It is never removed.
   /// Only process 0 reads and writes it, and any number of processes can resume it.
   std::filesystem::path checkpoint;
-  /// Sweeps between checkpoints; the last sweep writes one too. At least 1.
   int checkpoint_every = 5;
 };
+
+inline Fields fields(Training& training) {
+  return {Field("patience", &training.patience,
+                "Stop after this many sweeps with no better validation error")
+              .at_least(1),
+          Field("checkpoint_every", &training.checkpoint_every,
+                "Sweeps between checkpoints; the last sweep writes one too")
+              .at_least(1)};
+}
+
+namespace detail {
+
+/// The fields that the options of all low-rank models end with.
+template <class Options>
+Fields factor_fields(Options& options) {
+  return Fields{
+             Field("keep_seen", &options.keep_seen,
+                   "Store each user's items in the model, for recommendations to leave out"),
+             Field("seed", &options.seed, "Seed of all random choices"),
+             Field(
+                 "tune", &options.tune,
+                 "Pick the settings that are not given on held-out rows, then train on all rows")} +
+         nested("training", fields(options.training));
+}
+
+/// Likewise for those that solve each user and item apart, and so can adapt.
+template <class Options>
+Fields row_solver_fields(Options& options) {
+  return Fields{
+             Field("cg_steps", &options.cg_steps, "Conjugate gradient steps for each row and sweep")
+                 .at_least(1),
+             Field("full_precision", &options.full_precision,
+                   "Keep a GPU from rounding factors to half precision while it solves long rows"),
+             Field("adapt", &options.adapt,
+                   "Choose the weighting for each user's next rows, or for the time after the log; "
+                   "none drops that of a warm start")} +
+         factor_fields(options);
+}
+
+}  // namespace detail
 
 }  // namespace tare

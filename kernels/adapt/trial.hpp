@@ -1,7 +1,7 @@
 #pragma once
 
-// Cuts a log for the trial of a weighting, and scores the trial. A row leaves a part by getting the
-// user -1 there.
+// Cuts a log for the trial of a weighting, and scores the trial. A row is left out by getting the
+// user -1.
 
 #include <cstdint>
 
@@ -37,40 +37,29 @@ struct ListMarkedRows {
   }
 };
 
-/// The users of both parts of a cut.
-struct CutParts {
-  Span<std::int32_t> kept;
-  Span<std::int32_t> held;
-  TARE_HOST_DEVICE void assign(Index row, std::int32_t user, bool hold) const {
-    kept[row] = hold ? -1 : user;
-    held[row] = hold ? user : -1;
-  }
-};
-
-/// Over rows in the order of `MakeTimelineKeys`: holds out each user's latest `count`, but at most
+/// Over rows in the order of `MakeTimelineKeys`: marks each user's latest `count`, but at most
 /// half of them.
 struct CutLatestRows {
   Span<const std::int32_t> users;
   Span<const Position> order;
   Span<const Index> offsets;
   Index count;
-  CutParts parts;
+  Span<std::uint8_t> marks;
   TARE_HOST_DEVICE void operator()(Index i) const {
     const std::int32_t user = users[order[i]];
     const Index place = i - offsets[user];
-    parts.assign(order[i], user, place < count && place < (offsets[user + 1] - offsets[user]) / 2);
+    marks[order[i]] = place < count && place < (offsets[user + 1] - offsets[user]) / 2 ? 1 : 0;
   }
 };
 
-/// Holds out the rows whose age is under `limit`, and leaves those under `least` out of both parts.
+/// Marks the rows whose age is under `least` with 2, and the others under `limit` with 1.
 struct CutYoungRows {
-  Span<const std::int32_t> users;
   Span<const Age> ages;
   Index least;
   Index limit;
-  CutParts parts;
+  Span<std::uint8_t> marks;
   TARE_HOST_DEVICE void operator()(Index i) const {
-    parts.assign(i, ages[i] < least ? -1 : users[i], ages[i] < limit);
+    marks[i] = ages[i] < least ? 2 : ages[i] < limit ? 1 : 0;
   }
 };
 

@@ -158,21 +158,6 @@ struct WritePairKeys {
   }
 };
 
-/// Holds out a `share` of the rows at random, by moving their weights. Sums both parts' weights.
-struct SplitWeights {
-  Span<const float> weights;
-  double share;
-  Random random;
-  Span<float> kept;
-  Span<float> held_out;
-  TARE_HOST_DEVICE Sums<2> operator()(Index i) const {
-    const float weight = weights.empty() ? 1 : weights[i];
-    held_out[i] = random.uniform(i) < share ? weight : 0;
-    kept[i] = weight - held_out[i];
-    return {{kept[i], held_out[i]}};
-  }
-};
-
 /// Finds the first label that is not -1, 0 or 1.
 struct FindNonBinary {
   Span<const float> labels;

@@ -20,7 +20,6 @@ template struct GpuForEach<fm::SumParameters>;
 template struct GpuForEach<fm::DrawPriors>;
 
 template struct GpuReduce<fm::FindUnorderedRow>;
-template struct GpuReduce<fm::SplitWeights>;
 template struct GpuReduce<fm::RenumberColumns>;
 template struct GpuForEach<fm::CountEntries<fm::LogRows>>;
 template struct GpuForEach<fm::CountEntries<fm::PairKeys>>;

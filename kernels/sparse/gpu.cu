@@ -21,6 +21,7 @@ template struct GpuForEach<ListPassing<HasMark>>;
 template struct GpuForEach<ListPassing<MayBeTaken>>;
 template struct GpuForEach<ListPassing<IsOfDrawnUser>>;
 template struct GpuForEach<MarkRows>;
+template struct GpuForEach<WeighMarked>;
 template struct GpuForEach<DrawRowKeys>;
 template struct GpuForEach<MarkQuotas>;
 

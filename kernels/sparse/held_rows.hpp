@@ -54,6 +54,16 @@ struct HasMark {
   TARE_HOST_DEVICE bool operator()(Index row) const { return marks[row] == mark; }
 };
 
+/// out = the weight of each row that has the mark, and 0 for the others. Empty weights are 1.
+struct WeighMarked {
+  HasMark marked;
+  Span<const float> weights;
+  Span<float> out;
+  TARE_HOST_DEVICE void operator()(Index row) const {
+    out[row] = !marked(row) ? 0 : weights.empty() ? 1 : weights[row];
+  }
+};
+
 struct MayBeTaken {
   SplitDraws draws;
   Index rows;

@@ -1,26 +1,22 @@
 #pragma once
 
-// The factor models' options, as flags and as reports.
-
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
 #include "tare/svdpp.hpp"
 
 #include "flags.hpp"
-#include "report.hpp"
 
 namespace tare::cli {
 
-const Names<Confidence>& confidence_names();
-
-/// The flags that shape the model: all but the weights, the seed, tuning and `training`.
-void declare_options(Flags& flags, MfOptions& options);
-void declare_options(Flags& flags, SvdppOptions& options);
-void declare_options(Flags& flags, PuOptions& options);
-
-/// Takes a report's options, which have every default filled in.
-Report options_report(const MfOptions& used);
-Report options_report(const SvdppOptions& used);
-Report options_report(const PuOptions& used);
+/// The flags that shape a factorization, for a command that trains one without saving it.
+template <class Options>
+void declare_options(Flags& flags, Options& options) {
+  Fields table = fields(options);
+  std::erase_if(table, [](const Field& field) {
+    return field.name == "tune" || field.name == "adapt" ||
+           field.name.find('.') != std::string::npos;
+  });
+  flags.add(table);
+}
 
 }  // namespace tare::cli

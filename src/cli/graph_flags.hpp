@@ -5,7 +5,6 @@
 #include "tare/graph.hpp"
 
 #include "inputs.hpp"
-#include "report.hpp"
 
 namespace tare::cli {
 
@@ -15,8 +14,6 @@ class GraphFlags {
   void declare(Flags& flags, GraphRegularization& options);
   /// Reads the graphs, which this object then owns, and points `options` at them.
   void read(Job& job, const Inputs& inputs, GraphRegularization& options);
-  /// Adds the penalty and its strength to a report of the options, if there was a graph.
-  static void describe(const GraphRegularization& used, Report& options);
 
  private:
   std::string user_path_;

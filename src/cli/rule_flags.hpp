@@ -19,17 +19,14 @@ class RuleFlags {
   void declare_adapt(Flags& flags);
   static std::vector<std::string> names();
 
-  /// Unset unless a flag spells a rule, or `--adapt none` asks for the empty one. Throws
-  /// `InvalidInput` for a flag that would be ignored.
+  /// Unset unless a flag spells a rule.
   std::optional<LogWeighting> rule(const Job& job) const;
-  std::optional<Serve> serve() const;
+  std::optional<Serve> serve() const { return adapt_; }
 
  private:
   LogWeighting rule_;
-  std::string adapt_;
+  std::optional<Serve> adapt_;
 };
-
-const Names<Serve>& serve_names();
 
 /// The flags that give a rule, or "unweighted".
 std::string as_flags(const LogWeighting& rule);

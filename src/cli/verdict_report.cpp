@@ -63,11 +63,10 @@ Report choice_report(Finding finding, double gain, double standard_error, bool w
 Report adaptation_report(const Adaptation& choice, bool rated, bool json) {
   Report report{{"weighting", as_flags(choice.weighting)}};
   if (choice.scored_rows > 0) {
-    report["chosen_on"] = {
-        {"rows", choice.scored_rows},
-        {"from", choice.held_out ? name_of(serve_names(), *choice.held_out) : "target"},
-        {"measure", rated ? "RMSE" : "1 - NDCG at 20"},
-        {"unweighted", choice.unweighted_error}};
+    report["chosen_on"] = {{"rows", choice.scored_rows},
+                           {"from", choice.held_out ? name_of(*choice.held_out) : "target"},
+                           {"measure", rated ? "RMSE" : "1 - NDCG at 20"},
+                           {"unweighted", choice.unweighted_error}};
     if (choice.weighting.any()) report["chosen_on"]["weighted"] = choice.candidates.front().error;
   }
   report.update(

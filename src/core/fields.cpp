@@ -26,12 +26,12 @@ struct Held<std::optional<T>> {
 };
 
 template <class T>
-constexpr Field::Type kTypeOf = std::is_same_v<T, bool>                  ? Field::Type::boolean
-                                : std::is_integral_v<T>                  ? Field::Type::integer
-                                : std::is_floating_point_v<T>            ? Field::Type::real
-                                : std::is_same_v<T, std::string>         ? Field::Type::text
-                                : std::is_same_v<T, std::vector<double>> ? Field::Type::reals
-                                                                         : Field::Type::texts;
+constexpr Field::Type kTypeOf = std::is_same_v<T, bool>                       ? Field::Type::boolean
+                                : std::is_integral_v<T>                       ? Field::Type::integer
+                                : std::is_floating_point_v<T>                 ? Field::Type::real
+                                : std::is_same_v<T, std::string>              ? Field::Type::text
+                                : std::is_same_v<T, std::vector<std::string>> ? Field::Type::texts
+                                                                              : Field::Type::reals;
 
 template <class Number>
 Number parse_setting(std::string_view name, std::string_view text) {
@@ -92,6 +92,11 @@ struct AsValue {
   template <class T>
   FieldValue operator()(const std::optional<T>& value) const {
     return value ? (*this)(*value) : FieldValue();
+  }
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  FieldValue operator()(const std::vector<T>& list) const {
+    return list.empty() ? std::vector<double>() : parse_as<std::vector<double>>("", AsText()(list));
   }
   template <class T>
   FieldValue operator()(const T& value) const {
@@ -183,9 +188,7 @@ void Field::set(const FieldValue& value) const {
   const auto* reals = std::get_if<std::vector<double>>(&value);
   if (texts != nullptr && type == Type::texts) {
     *std::get<std::vector<std::string>*>(member_) = *texts;  // They may hold commas.
-  } else if (reals != nullptr && type == Type::reals) {
-    *std::get<std::vector<double>*>(member_) = *reals;  // There may be none.
-  } else if (!unset) {
+  } else if (!unset && !(reals != nullptr && reals->empty() && type == Type::reals)) {
     parse(std::visit(AsText(), value));
   } else if (type == Type::choice) {
     choice_.set(choice_.member, "");

@@ -1,14 +1,13 @@
 #include "tare/split.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <span>
 #include <tuple>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "data/device_ratings.hpp"
+#include "data/hold_out.hpp"
 #include "runtime/parallel.hpp"
 #include "sparse/held_rows.hpp"
 
@@ -106,7 +105,7 @@ std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
 }  // namespace
 
 RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
-  detail::require_count("the number of latest rows", count);
+  detail::require(count >= 1, "the number of latest rows is {}; it must be at least 1", count);
   const Array<std::int64_t> times = checked_times(log);
   const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
   const Random random = SplitDraws(options.seed).ties;
@@ -129,23 +128,16 @@ RowMask split_after(const RatingsView& log, std::int64_t time) {
 
 RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptions& options) {
   check_fraction(fraction);
-  const SplitDraws draws(options.seed);
-  Index wanted = std::llround(fraction * static_cast<double>(log.size()));
-  RowMask held_out(log.size());
-  for (Index row = 0; row < log.size(); ++row) {
-    held_out[row] = draws.takes(row, log.size(), wanted) ? 1 : 0;
-    wanted -= held_out[row];
-  }
-  return held_out;
+  const auto host = kernels::open_cpu_queue({.threads = options.threads});
+  return detail::HoldOut::at_random(*host, log.size(), fraction, options.seed).mask();
 }
 
 RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options) {
   check_fraction(fraction);
-  const SplitDraws draws(options.seed);
-  return hold_out_largest(
-      log, options.threads,
-      [&](Index user, Index rows) { return draws.quota(user, rows, fraction); },
-      [&](Index /*user*/, Index row) { return draws.order.bits(row); });
+  const auto host = kernels::open_cpu_queue({.threads = options.threads});
+  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
+  const detail::Entries rows{.users = {users.data(), users.size()}, .user_count = log.user_count};
+  return detail::HoldOut::per_user(*host, rows, fraction, options.seed).mask();
 }
 
 RatingLog select_rows(const RatingsView& log, View<std::uint8_t> held_out, Part part) {

@@ -9,11 +9,11 @@ namespace tare {
 namespace {
 
 using namespace detail;
-using Fields = std::vector<std::string_view>;
+using LineWords = std::vector<std::string_view>;
 
 /// Tabs or commas part the fields if they give `expected` of them, so that a word may hold spaces.
-Fields split_fields(std::string_view line, std::size_t expected) {
-  Fields fields;
+LineWords split_fields(std::string_view line, std::size_t expected) {
+  LineWords fields;
   for (const char separator : {'\t', ','}) {
     if (std::ranges::count(line, separator) + 1 != static_cast<Index>(expected)) continue;
     for (std::size_t begin = 0; begin <= line.size();) {
@@ -28,10 +28,10 @@ Fields split_fields(std::string_view line, std::size_t expected) {
 }
 
 /// The lines that are not blank, comments or section titles. `form` says what one should hold.
-std::vector<Fields> read_lines(FileText& file, std::size_t expected, std::string_view form) {
+std::vector<LineWords> read_lines(FileText& file, std::size_t expected, std::string_view form) {
   file.team().require_alone("reading a test of word vectors");
   file.decode();
-  std::vector<Fields> lines;
+  std::vector<LineWords> lines;
   for (const char* at = file.begin(); at < file.end(); at = file.next_line(at)) {
     const std::string_view line = trimmed({at, file.next_line(at)});
     if (line.empty() || line[0] == '#' || line[0] == ':') continue;
@@ -47,9 +47,9 @@ std::vector<Fields> read_lines(FileText& file, std::size_t expected, std::string
 std::vector<WordPair> read_word_pairs(const std::filesystem::path& path,
                                       const ReadOptions& options) {
   FileText file(path, options);
-  const std::vector<Fields> lines = read_lines(file, 3, "two words and a number");
+  const std::vector<LineWords> lines = read_lines(file, 3, "two words and a number");
   std::vector<WordPair> pairs;
-  for (const Fields& fields : lines) {
+  for (const LineWords& fields : lines) {
     const double similarity = parse_number(fields[2]);
     if (!std::isnan(similarity)) {
       pairs.push_back({std::string(fields[0]), std::string(fields[1]), similarity});
@@ -63,7 +63,7 @@ std::vector<WordPair> read_word_pairs(const std::filesystem::path& path,
 std::vector<Analogy> read_analogies(const std::filesystem::path& path, const ReadOptions& options) {
   FileText file(path, options);
   std::vector<Analogy> analogies;
-  for (const Fields& words : read_lines(file, 4, "four words")) {
+  for (const LineWords& words : read_lines(file, 4, "four words")) {
     analogies.push_back({std::string(words[0]), std::string(words[1]), std::string(words[2]),
                          std::string(words[3])});
   }

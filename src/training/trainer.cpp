@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <limits>
 #include <span>
+#include <sstream>
 #include <utility>
+
+#include <fmt/format.h>
 
 #include "core/checks.hpp"
 #include "core/model_file.hpp"
@@ -59,7 +62,7 @@ class Checkpoint {
     if (!last && state.sweeps % settings_.every != 0) return;
     const OutsideOutputGroup at_once;
     ModelWriter file(settings_.path, kKind);
-    file.put("options", settings_.options);
+    file.put("settings", fmt::format("{}", fmt::join(settings_.settings, "\n")));
     file.put("fingerprints", fingerprints());
     file.put_value("sweeps", state.sweeps);
     file.put_value("best.sweeps", state.best_sweeps);
@@ -81,10 +84,10 @@ class Checkpoint {
     }
     const ModelReader file(settings_.path);
     file.require_kind(kKind);
-    const std::string options = file.get_text("options");
+    require_same(file.has("settings"), "an earlier version of Tare");
     const auto prints = file.get<std::int64_t>("fingerprints", 2);
     require_same(prints[0] == fingerprints()[0], "other data or weights");
-    require_same(options == settings_.options, fmt::format("other options ({})", options));
+    require_same_settings(file.get_text("settings"));
     require_same(prints[1] == fingerprints()[1], "another warm start");
     state.sweeps = file.get_value<std::int32_t>("sweeps");
     state.best_sweeps = file.get_value<std::int32_t>("best.sweeps");
@@ -94,6 +97,14 @@ class Checkpoint {
                  fmt::format("{} sweeps, which is more than {}", state.sweeps, most_sweeps));
     for (int i = 0; const Span<float> array : state.arrays()) {
       upload(queue_, file.get<float>(fmt::format("array.{}", i++), array.size()), array);
+    }
+  }
+
+  void require_same_settings(const std::string& stored) const {
+    std::istringstream lines(stored);
+    for (std::string line; std::getline(lines, line);) {
+      require_same(std::ranges::count(settings_.settings, line) > 0,
+                   fmt::format("other options ({})", line));
     }
   }
 

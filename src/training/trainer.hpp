@@ -22,6 +22,8 @@ class Trainer {
   virtual void sweep(int number) = 0;
   /// The arrays that hold all that the sweeps have learned. Restoring them restores the trainer.
   virtual std::vector<Span<float>> parameters() const = 0;
+  /// Not finite if the scores overflow.
+  virtual double objective_value() const = 0;
   /// Why the numbers may have stopped being finite, and what to do about it.
   virtual std::string divergence_cause() const;
 
@@ -32,9 +34,9 @@ class Trainer {
 struct Checkpointing {
   std::filesystem::path path;  ///< Empty for no checkpoints.
   int every = 1;
-  /// What a checkpoint must have been written for: the options that shape the sweeps, in words, and
-  /// a fingerprint of the data. The trainer's starting parameters are compared as well.
-  std::string options;
+  /// What a checkpoint must have been written for: the settings that shape the sweeps, each as
+  /// `name=value`, and a fingerprint of the data. The starting parameters are compared as well.
+  std::vector<std::string> settings;
   std::uint64_t data = 0;
 };
 

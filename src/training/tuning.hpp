@@ -1,12 +1,6 @@
 #pragma once
 
-// The search that tunes every model. A model lists its knobs, and says how to score the options as
-// they stand:
-//
-//   Options used = options;
-//   const Knobs knobs{{"l2", &used.l2, [&] { return 4.5 * deviation; }}};
-//   if (used.tune) report.tuning = tune(context, knobs, [&] { return held_out_error(used); });
-//   fill_defaults(knobs);
+// The search that tunes every model. `settle_knobs` in fit_driver.hpp runs it.
 
 #include <functional>
 #include <limits>

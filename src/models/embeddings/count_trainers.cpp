@@ -139,7 +139,10 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
   }
   require_stable(queue, tables.storage, loss);
   return {download_embeddings(queue, words, tables.words, tables.contexts),
-          {options, options.iterations, loss, warn_if_loss_rose(std::log(words.size()), loss)}};
+          {{.iterations = options.iterations,
+            .objective = loss,
+            .warnings = warn_if_loss_rose(std::log(words.size()), loss)},
+           options}};
 }
 
 Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const SparseView& counts,
@@ -178,7 +181,7 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
   }
   const double objective = model.objective_value();
   return {download_embeddings(queue, words, model.users.factors, model.items.factors),
-          {options, options.iterations, objective}};
+          {{.iterations = options.iterations, .objective = objective}, options}};
 }
 
 }  // namespace tare

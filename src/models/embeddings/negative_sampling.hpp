@@ -43,7 +43,7 @@ class NegativeSampling {
   Fitted<Embeddings, Options> finish(const Ids& ids, const Options& used) const {
     const std::vector<std::string> notes = warnings();
     return {download_embeddings(queue_, ids, tables_.words, tables_.contexts),
-            {used, used.iterations, loss_.value(), notes}};
+            {{.iterations = used.iterations, .objective = loss_.value(), .warnings = notes}, used}};
   }
 
  private:

@@ -16,6 +16,7 @@
 #include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
 #include "sparse/confidence.hpp"
+#include "sparse/weighted_rows.hpp"
 
 namespace tare {
 struct FeatureProjection;
@@ -40,6 +41,15 @@ struct Objective {
 struct BackgroundCache {
   std::mutex lock;
   std::map<Memory, std::vector<float>> values;
+};
+
+/// The columns of a side's parameters and factors.
+struct Columns {
+  int rank = 0;
+  bool biased = false;  ///< Whether column `rank` holds biases.
+
+  Index used() const { return rank + (biased ? 1 : 0); }
+  Index stride() const { return kernels::padded_rank(used()); }
 };
 
 struct FactorSide {

@@ -7,9 +7,9 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
+#include "models/factorization/projection_file.hpp"
 #include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "models/imc/projection.hpp"
 #include "models/model_arrays.hpp"
 
 namespace tare {

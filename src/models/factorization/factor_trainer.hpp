@@ -61,12 +61,13 @@ class FactorTrainer : public Trainer {
 
   void sweep(int number) override;
   std::vector<Span<float>> parameters() const override;
-  virtual double objective_value() const { return model_.objective_value(); }
+  double objective_value() const override { return model_.objective_value(); }
   /// Copies the rows that `start`, of the same kind and rank, has.
   virtual void start_from(const FactorData& start, const RowSources& sources);
   virtual FactorData snapshot(const IdSpace& users, const IdSpace& items, bool keep_seen) const;
 
   const Factorization& model() const { return model_; }
+  const Recipe& recipe() const { return recipe_; }
 
  protected:
   Queue& queue_;

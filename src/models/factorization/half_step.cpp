@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "entry_sums/entry_sums.hpp"
+#include "models/factorization/graph_trainer.hpp"
 #include "models/factorization/user_sets.hpp"
-#include "models/graph/graph_trainer.hpp"
 
 namespace tare::detail {
 namespace {

@@ -8,32 +8,8 @@
 #include "core/checks.hpp"
 #include "models/factorization/slices.hpp"
 #include "parallel/team.hpp"
-#include "sparse/held_rows.hpp"
 
 namespace tare::detail {
-namespace {
-
-// More rows or users than these would cost time and change no choice.
-Buffer<std::uint8_t> choose_rows(Queue& queue, const Entries& entries, bool positive_only,
-                                 std::uint64_t seed) {
-  constexpr double kMostRatings = 1e6;
-  constexpr Index kMostUsers = 20'000;
-  if (positive_only) {
-    return kernels::mark_per_user(queue, entries.users, entries.user_count, kMostUsers, 0.2, seed);
-  }
-  const double wanted = std::min(0.1 * static_cast<double>(entries.size()), kMostRatings);
-  return kernels::mark_sample(queue, entries.size(), std::llround(wanted), seed);
-}
-
-}  // namespace
-
-RatingsView log_of(const Queue& queue, const Entries& entries) {
-  return {.users = view_of(queue, entries.users),
-          .items = view_of(queue, entries.items),
-          .values = view_of(queue, entries.values),
-          .user_count = entries.user_count,
-          .item_count = entries.item_count};
-}
 
 std::vector<UserItems> distribute_relevant(const Placement& placement, const TestRows& test,
                                            const RowCuts& user_blocks) {
@@ -52,9 +28,9 @@ std::vector<UserItems> distribute_relevant(const Placement& placement, const Tes
   return blocks;
 }
 
-HeldOut::HeldOut(const Placement& placement, const RatingsView& log, View<float> weights,
-                 const IdSpace& users, const IdSpace& items, bool positive_only,
-                 const RowCuts& user_blocks)
+HeldOutScorer::HeldOutScorer(const Placement& placement, const RatingsView& log,
+                             View<float> weights, const IdSpace& users, const IdSpace& items,
+                             bool positive_only, const RowCuts& user_blocks)
     : placement_(placement),
       positive_only_(positive_only),
       rows_(placement.home(), log, users, items),
@@ -76,7 +52,9 @@ HeldOut::HeldOut(const Placement& placement, const RatingsView& log, View<float>
   }
 }
 
-double HeldOut::error(const Factorization& model, const Recipe& recipe) const {
+double HeldOutScorer::error(const FactorTrainer& trainer) const {
+  const Factorization& model = trainer.model();
+  const Recipe& recipe = trainer.recipe();
   if (!positive_only_) {
     return rating_error({model.users.span(),
                          model.items.span(),
@@ -97,14 +75,14 @@ double HeldOut::error(const Factorization& model, const Recipe& recipe) const {
   return 1 - placement_.team().sum(sums).means().ndcg;
 }
 
-double HeldOut::error(const ScoredFactors& model) const {
+double HeldOutScorer::error(const ScoredFactors& model) const {
   if (!positive_only_) return rating_error(model);
   const kernels::Search search{
       .queries = model.users.factors, .items = model.items.factors, .excluded = model.seen};
   return 1 - sum_metrics(placement_.device(), search, relevant_.front(), kRankedItems).means().ndcg;
 }
 
-double HeldOut::rating_error(const ScoredFactors& model) const {
+double HeldOutScorer::rating_error(const ScoredFactors& model) const {
   constexpr Index kBytesPerRow = 5 * 4;
   Queue& queue = placement_.device();
   kernels::Sums<4> sums;
@@ -122,27 +100,12 @@ double HeldOut::rating_error(const ScoredFactors& model) const {
   return std::sqrt(sums[1] / sums[0]);
 }
 
-std::optional<HeldOut> held_out_rows(const Placement& placement, const Training& training,
-                                     const IdSpace& users, const IdSpace& items, bool positive_only,
-                                     const RowCuts& user_blocks) {
-  if (training.validation) {
-    return HeldOut(placement, *training.validation, training.validation_weights, users, items,
-                   positive_only, user_blocks);
-  }
-  require(training.validation_weights.empty(),
-          "there are validation weights, but no validation log");
-  return std::nullopt;
-}
-
-TuningSplit::TuningSplit(Queue& queue, const Entries& entries, bool positive_only,
-                         std::uint64_t seed)
-    : TuningSplit(queue, entries, choose_rows(queue, entries, positive_only, seed)) {}
-
-TuningSplit::TuningSplit(Queue& queue, const Entries& entries, Span<const std::uint8_t> marks) {
-  kept = select_entries(queue, entries, kernels::rows_marked(queue, marks, 0));
-  held_out = select_entries(queue, entries, kernels::rows_marked(queue, marks, 1));
-  require(total_weight(queue, kept.entries()) > 0 && total_weight(queue, held_out.entries()) > 0,
-          "the log is too small to tune on: a part of it must be held out");
+std::optional<HeldOutScorer> validation_scorer(const Placement& placement, const Training& training,
+                                               const IdSpace& users, const IdSpace& items,
+                                               bool positive_only, const RowCuts& user_blocks) {
+  if (!training.validation) return std::nullopt;
+  return HeldOutScorer(placement, *training.validation, training.validation_weights, users, items,
+                       positive_only, user_blocks);
 }
 
 }  // namespace tare::detail

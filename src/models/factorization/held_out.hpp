@@ -6,7 +6,6 @@
 #include <optional>
 #include <vector>
 
-#include "tare/split.hpp"
 #include "tare/training.hpp"
 
 #include "models/factorization/factor_trainer.hpp"
@@ -35,18 +34,18 @@ std::vector<UserItems> distribute_relevant(const Placement& placement, const Tes
 
 /// Scores models on the device: by RMSE, or by 1 - NDCG at 20 if they are positive-only.
 /// All calls are collective.
-class HeldOut {
+class HeldOutScorer {
  public:
   /// Joins a share of `log` to the training data's users and items. Throws `InvalidInput` if the
   /// log is empty, lacks the ratings that it needs, or has no user in common with them.
   /// `user_blocks` are those of the training matrix, and may be left out if that is whole.
-  HeldOut(const Placement& placement, const RatingsView& log, View<float> weights,
-          const IdSpace& users, const IdSpace& items, bool positive_only,
-          const RowCuts& user_blocks = {});
+  HeldOutScorer(const Placement& placement, const RatingsView& log, View<float> weights,
+                const IdSpace& users, const IdSpace& items, bool positive_only,
+                const RowCuts& user_blocks = {});
 
   /// For a whole training matrix.
   double error(const ScoredFactors& model) const;
-  double error(const Factorization& model, const Recipe& recipe) const;
+  double error(const FactorTrainer& trainer) const;
   /// At home.
   Entries entries() const { return {rows_.users, rows_.items, rows_.values, weights_}; }
 
@@ -61,23 +60,8 @@ class HeldOut {
 };
 
 /// The validation rows of `training`, if it has any.
-std::optional<HeldOut> held_out_rows(const Placement& placement, const Training& training,
-                                     const IdSpace& users, const IdSpace& items, bool positive_only,
-                                     const RowCuts& user_blocks = {});
-
-/// Training data cut in two for tuning. Both parts keep all users and items.
-struct TuningSplit {
-  TuningSplit() = default;
-  /// Throws `InvalidInput` if the entries are too few to cut.
-  TuningSplit(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed);
-  /// Holds out the entries whose mark is 1, and keeps those with 0.
-  TuningSplit(Queue& queue, const Entries& entries, Span<const std::uint8_t> marks);
-
-  EntryBuffers kept;
-  EntryBuffers held_out;
-};
-
-/// Device arrays as a log with no text ids.
-RatingsView log_of(const Queue& queue, const Entries& entries);
+std::optional<HeldOutScorer> validation_scorer(const Placement& placement, const Training& training,
+                                               const IdSpace& users, const IdSpace& items,
+                                               bool positive_only, const RowCuts& user_blocks = {});
 
 }  // namespace tare::detail

@@ -14,13 +14,6 @@ namespace {
 using kernels::Groups;
 using kernels::Position;
 
-template <class T>
-Buffer<T> gathered(Queue& queue, Span<const T> values, Span<const Position> order) {
-  Buffer<T> out(queue, values.empty() ? 0 : order.size());
-  for_each(queue, out.size(), kernels::Gather<T>{values, order, out});
-  return out;
-}
-
 // Groups by `keys`, breaking ties by the place that a row has in `order`.
 Groups regroup(Queue& queue, Span<const std::int32_t> keys, std::int32_t count,
                Span<const Position> order) {
@@ -93,26 +86,6 @@ Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns
 Groups group_by_user(Queue& queue, const Entries& entries) {
   return regroup(queue, entries.users, entries.user_count,
                  order_by(queue, entries.items, entries.item_count));
-}
-
-EntryBuffers select_entries(Queue& queue, const Entries& entries, Span<const Position> positions) {
-  return {gathered(queue, entries.users, positions),
-          gathered(queue, entries.items, positions),
-          gathered(queue, entries.values, positions),
-          gathered(queue, entries.weights, positions),
-          entries.user_count,
-          entries.item_count};
-}
-
-double total_weight(Queue& queue, const Entries& entries, const Team& team) {
-  return team.sum(entries.weights.empty()
-                      ? static_cast<double>(entries.size())
-                      : reduce(queue, entries.size(), kernels::Total<float>{entries.weights}));
-}
-
-kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team& team) {
-  if (!team.any(!entries.weights.empty())) return {1, 1};
-  return team.sum(reduce(queue, entries.size(), kernels::FindExtent<float>{entries.weights}));
 }
 
 void Orientation::for_each_block(Queue& queue,

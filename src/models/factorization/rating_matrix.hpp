@@ -6,45 +6,13 @@
 
 #include "als/als.hpp"
 #include "data/device_ratings.hpp"
+#include "data/entries.hpp"
 #include "parallel/team.hpp"
 #include "runtime/feed.hpp"
 #include "runtime/reductions.hpp"
 #include "sparse/sparse.hpp"
 
 namespace tare::detail {
-
-/// Training rows in a queue's memory, in any order. Empty `values` or `weights` are all 1.
-struct Entries {
-  Span<const std::int32_t> users;
-  Span<const std::int32_t> items;
-  Span<const float> values;
-  Span<const float> weights;
-  std::int32_t user_count = 0;
-  std::int32_t item_count = 0;
-
-  Index size() const { return users.size(); }
-  Entries transposed() const { return {items, users, values, weights, item_count, user_count}; }
-};
-
-/// Entries that own their arrays.
-struct EntryBuffers {
-  Buffer<std::int32_t> users;
-  Buffer<std::int32_t> items;
-  Buffer<float> values;
-  Buffer<float> weights;
-  std::int32_t user_count = 0;
-  std::int32_t item_count = 0;
-
-  Entries entries() const { return {users, items, values, weights, user_count, item_count}; }
-};
-
-/// The entries at these positions.
-EntryBuffers select_entries(Queue& queue, const Entries& entries,
-                            Span<const kernels::Position> positions);
-
-/// Over the entries of all processes.
-double total_weight(Queue& queue, const Entries& entries, const Team& team = Team());
-kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team& team = Team());
 
 /// Rows cut into blocks: block b is the rows from starts[b] to before starts[b + 1]. Each process
 /// in turn owns `rounds` blocks, of which some may have no rows.

@@ -4,25 +4,14 @@
 #include <cmath>
 #include <limits>
 
+#include "core/checks.hpp"
 #include "core/model_sections.hpp"
-#include "core/option_checks.hpp"
 #include "histogram/tally.hpp"
 #include "vector/vector.hpp"
 #include "weights/weights.hpp"
 
 namespace tare::detail {
 namespace {
-
-// Totals are summed in fixed point, which a lower floor would leave too few digits.
-constexpr double kLeastFloor = 0.001;
-constexpr double kGreatestFloor = 1000;
-
-void check_decay(const Decay& decay, std::string_view side) {
-  require_not_negative(fmt::format("the {}' half_life", side), decay.half_life);
-  require(decay.floor >= kLeastFloor && decay.floor <= kGreatestFloor,
-          "the {}' floor is {}; it must be from {} to {}", side, decay.floor, kLeastFloor,
-          kGreatestFloor);
-}
 
 // `unit` is the half-life's units in one of the distances'.
 template <class Distance>
@@ -69,16 +58,13 @@ KeyTotals::KeyTotals(Queue& queue, const Team& team, Span<const std::int32_t> ke
 }
 
 void check_weighting(const LogWeighting& weighting) {
-  check_decay(weighting.users, "users");
-  check_decay(weighting.items, "items");
+  check_fields(weighting);
   const std::vector<float>& edges = weighting.value_edges;
-  require(edges.size() + 1 == std::max<std::size_t>(weighting.value_weights.size(), 1),
-          "there are {} value_weights and {} value_edges; an edge lies between each two weights",
-          weighting.value_weights.size(), edges.size());
-  require(ascends_strictly(edges) &&
-              std::ranges::all_of(edges, [](float edge) { return std::isfinite(edge); }),
-          "the value_edges must be finite and ascend");
-  for (const float weight : weighting.value_weights) require_positive("a value weight", weight);
+  require(
+      edges.size() + 1 == std::max<std::size_t>(weighting.value_weights.size(), 1),
+      "there are {} `value_weights` and {} `value_edges`; an edge lies between each two weights",
+      weighting.value_weights.size(), edges.size());
+  require(ascends_strictly(edges), "the `value_edges` must ascend");
 }
 
 Resident<float> weights_by_value(Queue& queue, const Entries& rows, const LogWeighting& weighting) {

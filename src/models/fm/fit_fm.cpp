@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "data/hold_out.hpp"
 #include "dense/dense.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "models/fm/fm_options.hpp"
-#include "models/fm/held_out_rows.hpp"
+#include "models/fm/scorer.hpp"
 #include "models/fm/trainer.hpp"
 #include "models/metrics.hpp"
 #include "parallel/team.hpp"
-#include "training/tuning.hpp"
 #include "vector/vector.hpp"
 
 namespace tare {
@@ -49,14 +49,18 @@ LabelScale measure_labels(Queue& queue, const FmRows& data, const FmOptions& opt
   return scale;
 }
 
-// One call of fit_fm, from rows of plain features.
-class FmFit {
+// One call of fit_fm. It is loaded with rows of plain features once its options are settled.
+class FmFit final : public FitTask {
  public:
-  FmFit(Context& context, FitReport<FmOptions> report, FmSpace space, SparseBuffers rows,
-        View<float> labels)
-      : context_(context), queue_(queue_of(context)), report_(std::move(report)) {
+  FmFit(Context& context, const FmOptions& options, bool on_log)
+      : context_(context), queue_(queue_of(context)), report_{.options = options} {
+    team_of(context).require_alone("training a factorization machine");
+    settle_options(used_, on_log, settings_, report_.warnings);
+  }
+
+  void load(FmSpace space, SparseBuffers rows, View<float> labels) {
     require(used_.form != FmForm::fields || space.field_bounds.size() > 2,
-            "the form 'fields' needs features in at least two fields; set field_starts");
+            "`form=fields` needs features in at least two fields; set `field_starts`");
     const Index count = rows.span().rows();
     if (used_.task == FmTask::automatic) {
       used_.task = pick_task(queue_, task_labels(queue_, FmTask::regression, labels, count));
@@ -78,41 +82,112 @@ class FmFit {
 
   FmData& model() { return model_; }
 
-  Fitted<FmModel, FmOptions> run() {
-    settle_knobs();
-    const std::unique_ptr<FmTrainer> trainer = make_trainer(weights_);
-    if (used_.training.warm_start) start_from(*used_.training.warm_start, *trainer);
-    std::optional<FmHeldOut> held_out;
-    Schedule schedule{.sweeps = *used_.iterations, .checkpoint = checkpointing()};
-    if (!validation_labels_.empty()) {
-      held_out.emplace(queue_, model_,
-                       FmRows{validation_rows_.span(), validation_labels_, validation_weights_});
-      schedule.validation_error = [&] { return validation_error(*trainer, *held_out); };
-      const Index spacing = used_.solver == Solver::mcmc ? sample_spacing(used_) : 1;
-      schedule.patience =
-          static_cast<int>(std::min<Index>(*used_.training.patience * spacing, schedule.sweeps));
-    }
-    const Trained trained = train(context_, *trainer, schedule);
+  std::vector<std::string>& warnings() { return report_.warnings; }
 
-    report_.objective = trainer->objective();
-    if (!std::isfinite(report_.objective)) trainer->diverge(trained.sweeps);
-    report_.iterations = trained.sweeps;
-    report_.resumed_iterations = trained.resumed_iterations;
-    report_.validation_error = trained.validation_error;
+  Fitted<FmModel, FmOptions> fit() && {
+    FitPlan plan("fm", used_);
+    plan.fixed_length = used_.solver == Solver::mcmc;
+    const Index spacing = used_.solver == Solver::mcmc ? sample_spacing(used_) : 1;
+    Schedule& schedule = plan.schedule;
+    schedule.patience =
+        static_cast<int>(std::min<Index>(schedule.patience * spacing, schedule.sweeps));
+    run_fit(context_, *this, plan, settings_, report_);
     model_.l2 = *used_.l2;
     model_.linear_l2 = *used_.linear_l2;
-    model_.parameters = Array(download(queue_, trainer->samples(trained.sweeps)));
-    used_.weights = {};
+    model_.parameters = Array(download(queue_, trainer_->samples(report_.iterations)));
+    drop_arrays(used_);
     used_.user_features = used_.item_features = nullptr;
-    used_.training = {.patience = used_.training.patience,
-                      .checkpoint = used_.training.checkpoint,
-                      .checkpoint_every = used_.training.checkpoint_every};
     return {FmModel(std::move(model_)), std::move(report_)};
+  }
+
+  Knobs knobs() override {
+    // Labels k times as large want factors sqrt(k) times as large, and so k times the penalty.
+    const bool polynomial = used_.form == FmForm::polynomial;
+    const Knob l2{"l2", &used_.l2,
+                  [=, this] { return 12 * (polynomial ? 1 : model_.labels.scale); }};
+    const Knob linear_l2{"linear_l2", &used_.linear_l2, [] { return 3.0; }, 3};
+    Knobs active;
+    Knobs idle;
+    (polynomial || used_.rank > 0 ? active : idle).push_back(l2);
+    (used_.linear ? active : idle).push_back(linear_l2);
+    if (used_.solver == Solver::sgd) active.push_back({"rate", &used_.rate, [] { return 0.1; }});
+    fill_defaults(idle);
+    return active;
+  }
+
+  TrialRuns hold_out() override {
+    const HoldOut choice = HoldOut::at_random(queue_, labels_.size(), 0.2, used_.seed);
+    Buffer<float> kept = choice.weights(weights_, Part::kept);
+    Buffer<float> held = choice.weights(weights_, Part::held_out);
+    for (const auto part : {Span<const float>(kept), Span<const float>(held)}) {
+      require(reduce(queue_, part.size(), kernels::Total<float>{part}) > 0,
+              "{} rows are too few to tune on", part.size());
+    }
+    const auto parts = std::make_shared<const std::pair<Buffer<float>, Buffer<float>>>(
+        std::move(kept), std::move(held));
+    return [this, parts] {
+      return run_on(make_trainer(parts->first), {rows_.span(), labels_, parts->second});
+    };
+  }
+
+  Run start() override {
+    trainer_ = make_trainer(weights_);
+    return validation_labels_.empty() ? Run{trainer_} : run_on(trainer_, validation_rows());
+  }
+
+  void start_warm() override {
+    const FmModel& old = *used_.training.warm_start;
+    require(old.task() == model_.task && old.form() == model_.form && old.rank() == model_.rank,
+            "the model to start from must have this one's task, form and rank ({}); its rank is {}",
+            model_.rank, old.rank());
+    std::unordered_map<std::string, Index> places;
+    for (Index place = 0; std::string& name : old.feature_names()) {
+      places.emplace(std::move(name), place++);
+    }
+    const FmParameters from = old.parameters(old.samples() - 1);
+    const fm::MachineShape shape = model_.shape();
+    const double scale = model_.labels.scale;
+    std::vector<float> to = download(queue_, trainer_->current());
+    if (used_.bias)
+      to[shape.bias()] = static_cast<float>((from.bias - model_.labels.center) / scale);
+    const std::vector<std::string> names = model_.space->names();
+    require(
+        std::ranges::any_of(names, [&](const std::string& name) { return places.contains(name); }),
+        "the model to start from shares no feature with the training rows");
+    for (Index feature = 0; feature < shape.features; ++feature) {
+      const auto found = places.find(names[feature]);
+      if (found == places.end()) continue;
+      if (used_.linear) {
+        to[shape.linear(feature)] = static_cast<float>(from.linear[found->second] / scale);
+      }
+      for (Index column = 0; column < shape.rank; ++column) {
+        const float element = from.factors[found->second * shape.rank + column];
+        to[shape.factor(feature) + column] = static_cast<float>(element / std::sqrt(scale));
+      }
+    }
+    upload(queue_, to, trainer_->current());
+  }
+
+  std::uint64_t fingerprint() const override {
+    std::uint64_t print = 0;
+    for (const FmRows& data : {training_rows(), validation_rows()}) {
+      const Span<const std::int32_t> offset_halves(
+          reinterpret_cast<const std::int32_t*>(data.rows.offsets.data()),
+          2 * data.rows.offsets.size());
+      for (const auto array : {offset_halves, data.rows.columns})
+        print = kernels::fingerprint(queue_, array, print);
+      for (const auto array : {data.rows.values, data.labels, data.weights})
+        print = kernels::fingerprint(queue_, array, print);
+    }
+    return print;
   }
 
  private:
   bool classifier() const { return used_.task == FmTask::classification; }
   FmRows training_rows() const { return {rows_.span(), labels_, weights_}; }
+  FmRows validation_rows() const {
+    return {validation_rows_.span(), validation_labels_, validation_weights_};
+  }
 
   // To -1 and 1, or to the scale of training.
   void scale_targets() {
@@ -146,116 +221,30 @@ class FmFit {
       report_.warnings.push_back("validation: " + warning);
   }
 
-  std::unique_ptr<FmTrainer> make_trainer(Span<const float> weights) const {
+  std::shared_ptr<FmTrainer> make_trainer(Span<const float> weights) const {
     const kernels::Loss loss = classifier() ? kernels::Loss::logistic : kernels::Loss::squared;
     const FmTrainer::Problem problem{
         queue_, model_, rows_.span(), {loss, targets_, weights}, used_};
     return used_.solver == Solver::sgd ? adagrad_trainer(problem) : coordinate_trainer(problem);
   }
 
-  // Tunes the options that are unset, or gives them their defaults.
-  void settle_knobs() {
-    // Labels k times as large want factors sqrt(k) times as large, and so k times the penalty.
-    const bool polynomial = used_.form == FmForm::polynomial;
-    const Knob l2{"l2", &used_.l2, [&] { return 12 * (polynomial ? 1 : model_.labels.scale); }};
-    const Knob linear_l2{"linear_l2", &used_.linear_l2, [] { return 3.0; }, 3};
-    Knobs knobs;
-    Knobs idle;
-    (polynomial || used_.rank > 0 ? knobs : idle).push_back(l2);
-    (used_.linear ? knobs : idle).push_back(linear_l2);
-    if (used_.solver == Solver::sgd) knobs.push_back({"rate", &used_.rate, [] { return 0.1; }});
-    fill_defaults(idle);
-    if (used_.tune) tune_on_split(knobs);
-    fill_defaults(knobs);
-  }
-
-  // A row is held out by moving its weight, so no row is copied.
-  void tune_on_split(const Knobs& knobs) {
-    constexpr double kHeldOutShare = 0.2;
-    const Index rows = labels_.size();
-    const Buffer<float> kept(queue_, rows);
-    const Buffer<float> moved(queue_, rows);
-    const kernels::Random random = kernels::Random(used_.seed).stream(~0U);
-    const auto totals =
-        reduce(queue_, rows, fm::SplitWeights{weights_, kHeldOutShare, random, kept, moved});
-    require(totals[0] > 0 && totals[1] > 0, "{} rows are too few to tune on", rows);
-    FmHeldOut held_out(queue_, model_, {rows_.span(), labels_, moved});
-    report_.tuning = tune(context_, knobs, [&] {
-      const std::unique_ptr<FmTrainer> trainer = make_trainer(kept);
-      train(context_, *trainer, {.sweeps = *used_.iterations, .report_progress = false});
-      held_out.replace(trainer->current());
-      return held_out.error();
-    });
-  }
-
-  double validation_error(const FmTrainer& trainer, FmHeldOut& held_out) const {
-    const Span<const float> samples = trainer.samples(trainer.sweeps());
-    // The burn-in has no model yet: each sweep beats the last, and loses to any sample.
-    if (samples.empty()) return std::numeric_limits<double>::max() / trainer.sweeps();
-    if (used_.solver == Solver::mcmc) {
-      held_out.extend(samples);
-    } else {
-      held_out.replace(samples);
-    }
-    return held_out.error();
-  }
-
-  void start_from(const FmModel& start, const FmTrainer& trainer) const {
-    require(
-        start.task() == model_.task && start.form() == model_.form && start.rank() == model_.rank,
-        "the model to start from must have this one's task, form and rank ({}); its rank is {}",
-        model_.rank, start.rank());
-    std::unordered_map<std::string, Index> places;
-    for (Index place = 0; std::string& name : start.feature_names()) {
-      places.emplace(std::move(name), place++);
-    }
-    const FmParameters from = start.parameters(start.samples() - 1);
-    const fm::MachineShape shape = model_.shape();
-    const double scale = model_.labels.scale;
-    std::vector<float> to = download(queue_, trainer.current());
-    if (used_.bias)
-      to[shape.bias()] = static_cast<float>((from.bias - model_.labels.center) / scale);
-    const std::vector<std::string> names = model_.space->names();
-    require(
-        std::ranges::any_of(names, [&](const std::string& name) { return places.contains(name); }),
-        "the model to start from shares no feature with the training rows");
-    for (Index feature = 0; feature < shape.features; ++feature) {
-      const auto found = places.find(names[feature]);
-      if (found == places.end()) continue;
-      if (used_.linear) {
-        to[shape.linear(feature)] = static_cast<float>(from.linear[found->second] / scale);
-      }
-      for (Index column = 0; column < shape.rank; ++column) {
-        const float element = from.factors[found->second * shape.rank + column];
-        to[shape.factor(feature) + column] = static_cast<float>(element / std::sqrt(scale));
-      }
-    }
-    upload(queue_, to, trainer.current());
-  }
-
-  Checkpointing checkpointing() const {
-    const FmTraining& training = used_.training;
-    if (training.checkpoint.empty()) return {};
-    std::uint64_t print = 0;
-    for (const FmRows& data :
-         {training_rows(), {validation_rows_.span(), validation_labels_, validation_weights_}}) {
-      const Span<const std::int32_t> offset_halves(
-          reinterpret_cast<const std::int32_t*>(data.rows.offsets.data()),
-          2 * data.rows.offsets.size());
-      for (const auto array : {offset_halves, data.rows.columns}) {
-        print = fingerprint(queue_, array, print);
-      }
-      for (const auto array : {data.rows.values, data.labels, data.weights}) {
-        print = fingerprint(queue_, array, print);
-      }
-    }
-    return {training.checkpoint, training.checkpoint_every, describe_sweeps(used_), print};
+  Run run_on(const std::shared_ptr<FmTrainer>& trainer, const FmRows& held_out) const {
+    const auto scorer = std::make_shared<FmScorer>(queue_, model_, held_out);
+    return {trainer, [trainer, scorer, sampling = used_.solver == Solver::mcmc] {
+              const Span<const float> samples = trainer->samples(trainer->sweeps());
+              // The burn-in has no model yet: each sweep beats the last, and loses to any sample.
+              if (samples.empty()) return std::numeric_limits<double>::max() / trainer->sweeps();
+              if (!sampling) scorer->clear();
+              scorer->extend(samples);
+              return scorer->error();
+            }};
   }
 
   Context& context_;
   Queue& queue_;
   FitReport<FmOptions> report_;
   FmOptions& used_ = report_.options;
+  Settings settings_{report_};
   FmData model_;
   SparseBuffers rows_;
   Resident<float> labels_;
@@ -264,15 +253,14 @@ class FmFit {
   SparseBuffers validation_rows_;
   Resident<float> validation_labels_;
   Resident<float> validation_weights_;
+  std::shared_ptr<FmTrainer> trainer_;
 };
 
 }  // namespace
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View<float> labels,
                                   const FmOptions& options) {
-  detail::team_of(context).require_alone("training a factorization machine");
-  FitReport<FmOptions> report;
-  report.options = settled_options(options, false, report.warnings);
+  FmFit task(context, options, /*on_log=*/false);
   Queue& queue = queue_of(context);
   FmSpace space;
   SparseBuffers plain;
@@ -281,29 +269,28 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
     space = space_of_rows(queue, given.span(), options);
     plain = plain_rows(queue, space, given.span());
   }
-  return FmFit(context, std::move(report), std::move(space), std::move(plain), labels).run();
+  task.load(std::move(space), std::move(plain), labels);
+  return std::move(task).fit();
 }
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
                                   const FmOptions& options) {
-  detail::team_of(context).require_alone("training a factorization machine");
-  FitReport<FmOptions> report;
-  report.options = settled_options(options, true, report.warnings);
+  FmFit task(context, options, /*on_log=*/true);
   require(log.size() > 0, "the training log has no rows");
   require(!log.values.empty(), "the training log has no rating or label column");
   Queue& queue = queue_of(context);
   const ResidentRatings resident(context, log);
   const RatingsView rows = resident;
-  FmSpace space = space_of_log(rows, options, report.warnings);
+  FmSpace space = space_of_log(rows, options, task.warnings());
   SparseBuffers plain = plain_rows(queue, space, rows);
-  FmFit fit(context, std::move(report), std::move(space), std::move(plain), rows.values);
+  task.load(std::move(space), std::move(plain), rows.values);
   if (options.keep_seen) {
     const UserItems seen(queue, Resident(queue, rows.users), Resident(queue, rows.items),
                          rows.user_count);
-    fit.model().seen_offsets = Array(download(queue, seen.offsets));
-    fit.model().seen_items = Array(download(queue, seen.items));
+    task.model().seen_offsets = Array(download(queue, seen.offsets));
+    task.model().seen_items = Array(download(queue, seen.items));
   }
-  return fit.run();
+  return std::move(task).fit();
 }
 
 }  // namespace tare

@@ -66,7 +66,7 @@ double FmTrainer::linear_penalty(Index feature) const {
   return feature < model_.space->plain_features() ? *options_.linear_l2 : *options_.l2;
 }
 
-double FmTrainer::objective() const {
+double FmTrainer::objective_value() const {
   run(queue_, fm::ScoreRows{rows_, shape_, parameters_, scores_});
   double value = reduce(queue_, rows_.rows(), fm::TotalLoss{labels_, scores_});
   const auto squares = [&](Index begin, Index end) {

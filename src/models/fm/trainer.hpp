@@ -40,8 +40,8 @@ class FmTrainer : public Trainer {
   Span<float> current() const { return parameters_; }
   /// The samples that the model has after `sweeps` sweeps: those kept, or else the current one.
   virtual Span<const float> samples(int /*sweeps*/) const { return parameters_; }
-  /// On the labels' own scale. Not finite if the scores overflow.
-  double objective() const;
+  /// On the labels' own scale.
+  double objective_value() const final;
 
  protected:
   explicit FmTrainer(const Problem& problem);

@@ -3,18 +3,10 @@
 // The linear map from one side's parameters to its factors.
 
 #include "factors/factors.hpp"
+#include "models/factorization/factor_data.hpp"
 #include "models/imc/feature_block.hpp"
 
 namespace tare::detail {
-
-/// The columns of a side's parameters and factors.
-struct Columns {
-  int rank = 0;
-  bool biased = false;  ///< Whether column `rank` holds biases.
-
-  Index used() const { return rank + (biased ? 1 : 0); }
-  Index stride() const { return kernels::padded_rank(used()); }
-};
 
 /// One side's factors, with the biases split off.
 struct Embedding {

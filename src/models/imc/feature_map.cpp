@@ -10,6 +10,7 @@
 #include "data/device_matrix.hpp"
 #include "gaussian/gaussian.hpp"
 #include "imc/imc.hpp"
+#include "models/factorization/projection_file.hpp"
 #include "optim/spectrum.hpp"
 #include "parallel/team.hpp"
 
@@ -103,34 +104,6 @@ void apply_nystroem(Queue& queue, const FeatureMap& map, const FeatureSpan& feat
 
 }  // namespace
 
-void check_map_options(const FeatureMapOptions& options) {
-  constexpr int kLargestSize = 8192;
-  require(options.kind >= MapKind::none && options.kind <= MapKind::nystroem,
-          "the kind of map must be none, fourier or nystroem");
-  require(options.size >= 1 && options.size <= kLargestSize,
-          "the map's size is {}; it must be from 1 to {}", options.size, kLargestSize);
-  if (!options.gamma) return;
-  require(options.kind != MapKind::none, "gamma needs a map: fourier or nystroem");
-  require(*options.gamma >= kLeastGamma && *options.gamma <= kGreatestGamma,
-          "gamma is {}; it must be from {} to {}", *options.gamma, kLeastGamma, kGreatestGamma);
-}
-
-bool is_well_formed(const FeatureMap& map) {
-  const Index inputs = map.input_width;
-  const Index width = map.width;
-  if (inputs < 1 || width < 1) return false;
-  for (const auto* array : {&map.directions, &map.phases, &map.landmarks, &map.whitening}) {
-    if (!std::ranges::all_of(*array, [](float x) { return std::isfinite(x); })) return false;
-  }
-  if (map.kind == MapKind::fourier) {
-    return std::ssize(map.directions) == inputs * width && std::ssize(map.phases) == width;
-  }
-  const Index count = std::ssize(map.landmarks) / inputs;
-  return map.kind == MapKind::nystroem && map.gamma >= kLeastGamma && map.gamma <= kGreatestGamma &&
-         count > 0 && std::ssize(map.landmarks) == count * inputs &&
-         std::ssize(map.whitening) == count * width;
-}
-
 float default_gamma(Queue& queue, const FeatureSpan& features, std::uint64_t seed) {
   constexpr Index kRows = 256;
   constexpr Index kPartners = 16;
@@ -181,7 +154,7 @@ using namespace detail;
 FeatureMap fit_feature_map(Context& context, const MatrixView& rows,
                            const FeatureMapOptions& options, std::uint64_t seed) {
   detail::team_of(context).require_alone("fitting a feature map");
-  check_map_options(options);
+  check_fields(options);
   require(options.kind != MapKind::none, "the kind of map must be fourier or nystroem");
   require(rows.rows > 0, "there are no rows to fit a map on");
   Queue& queue = queue_of(context);

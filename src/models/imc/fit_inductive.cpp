@@ -5,13 +5,16 @@
 #include <optional>
 #include <utility>
 
-#include "core/option_checks.hpp"
-#include "models/factorization/fit_factors.hpp"
+#include "core/checks.hpp"
+#include "core/host_arrays.hpp"
+#include "data/hold_out.hpp"
+#include "imc/imc.hpp"
+#include "models/factorization/factor_fit.hpp"
 #include "models/factorization/held_out.hpp"
-#include "models/imc/feature_map.hpp"
+#include "models/factorization/projection_file.hpp"
 #include "models/imc/imc_trainer.hpp"
-#include "models/imc/row_split.hpp"
 #include "models/imc/side_inputs.hpp"
+#include "training/fit_driver.hpp"
 
 namespace tare::detail {
 namespace {
@@ -30,73 +33,67 @@ std::vector<Index> seen_offsets(Queue& queue, const SortedEntries& sorted, Index
   return offsets;
 }
 
-// What the parameters depend on, but for the data and the features after their map.
-std::string describe(const ImcRecipe& recipe) {
-  const auto side = [](const SideRecipe& terms) {
-    return fmt::format("{} features and {} identities at {}", terms.design.features.columns,
-                       terms.design.identities, terms.identity_l2);
-  };
-  const std::string solver =
-      recipe.solver == Solver::sgd
-          ? fmt::format("rate {}, batches {}", recipe.rate, recipe.batches)
-          : fmt::format("cg_steps {}, cg_tolerance {:g}", recipe.cg.max_steps, recipe.cg.tolerance);
-  return fmt::format(
-      "imc, rank {}, seed {}, l2 {}, biases {}, bias_l2 {}, alpha {}, users with {}, items with "
-      "{}, {}",
-      recipe.users.design.columns.rank, recipe.seed, recipe.l2, recipe.constant, recipe.bias_l2,
-      recipe.alpha, side(recipe.users), side(recipe.items), solver);
+// Sets this share of `count` scales to zero, and at least one, and marks the entries of the rows
+// whose scale is zero. Empty scales are all 1.
+void hold_out_rows(std::vector<float>& scales, std::int32_t count, double share,
+                   const kernels::Random& random, const std::vector<std::int32_t>& entry_rows,
+                   RowMask& marks) {
+  auto rows = count_up<std::int32_t>(count);
+  const auto end = rows.begin() + std::max<Index>(static_cast<Index>(share * count), 1);
+  std::ranges::nth_element(rows, end - 1, {}, [&](std::int32_t row) { return random.bits(row); });
+  scales.resize(count, 1);
+  for (auto row = rows.begin(); row != end; ++row) scales[*row] = 0;
+  for (std::size_t e = 0; e < marks.size(); ++e) marks[e] |= scales[entry_rows[e]] == 0 ? 1 : 0;
 }
 
-class InductiveFit {
+// The entries that a run trains on, and the rows that score it.
+struct InductiveRows {
+  InductiveRows(Queue& queue, const Entries& trained, const std::vector<float>& of_users,
+                const std::vector<float>& of_items)
+      : entries(trained),
+        sorted(queue, RatingMatrix(queue, trained)),
+        user_scales(upload(queue, of_users)),
+        item_scales(upload(queue, of_items)) {}
+
+  Entries entries;
+  SortedEntries sorted;
+  Buffer<float> user_scales;
+  Buffer<float> item_scales;
+};
+
+class InductiveFit final : public FitTask {
  public:
   InductiveFit(Context& context, const ImcTask& task, const ImcOptions& options)
       : context_(context),
         queue_(queue_of(context)),
         task_(task),
-        used_(options),
+        report_{{.warnings = task.warnings}, options},
         users_(queue_, task.features.users, task.users, used_.users, options.seed, "user",
-               warnings_),
+               report_.warnings),
         items_(queue_, task.features.items, task.items, used_.items, ~options.seed, "item",
-               warnings_) {
+               report_.warnings) {
     if (used_.solver == Solver::automatic) used_.solver = Solver::cg;
     used_.iterations = used_.iterations.value_or(used_.solver == Solver::sgd ? 50 : 10);
     used_.positive_only = !task.outline.objective.biased;
+    refuse_idle_settings();
+    if (used_.positive_only) used_.confidence = task.outline.objective.confidence.form;
+    if (const auto& old = used_.training.warm_start) {
+      check_warm_start(*old, task.outline.kind, used_.rank);
+      require(old->predicts_ratings() != used_.positive_only,
+              "only one of the warm start and the log is positive-only");
+    }
+    validation_ = validation_scorer(queue_, used_.training, space_of(users_.ids()),
+                                    space_of(items_.ids()), used_.positive_only);
   }
 
-  Fitted<FactorModel, ImcOptions> run() {
-    // Bad input is refused before the time goes into tuning.
-    const Training& training = used_.training;
-    if (training.warm_start) check_warm_start(*training.warm_start);
-    const std::optional<HeldOut> validation = held_out_rows(
-        queue_, training, space_of(users_.ids()), space_of(items_.ids()), used_.positive_only);
-    const Knobs all_knobs = knobs();
-    Tuning tuning = used_.tune ? tune_on_split(all_knobs) : Tuning();
-    fill_defaults(all_knobs);
-
-    const SortedEntries sorted(queue_, RatingMatrix(queue_, task_.entries));
-    const Buffer<float> user_scales = upload(queue_, task_.user_scales);
-    const ImcRecipe terms = recipe(user_scales, {});
-    ImcTrainer trainer(queue_, task_.entries, sorted, terms);
-    if (training.warm_start) start_from(training.warm_start->data(), trainer);
-    Schedule schedule{.sweeps = *used_.iterations,
-                      .patience = training.patience,
-                      .checkpoint = checkpointing(terms, validation)};
-    if (validation) schedule.validation_error = [&] { return error(trainer, sorted, *validation); };
-    const Trained trained = train(context_, trainer, schedule);
-    const double objective = trainer.objective_value();
-    if (!std::isfinite(objective)) trainer.diverge(trained.sweeps);
-
-    FactorModel model(snapshot(trainer, sorted));
+  Fitted<FactorModel, ImcOptions> fit() && {
+    run_fit(context_, *this, {task_.outline.kind, used_}, settings_, report_);
+    FactorModel model(snapshot(*trainer_, rows_->sorted));
     drop_arrays(used_);
-    return {std::move(model),
-            {used_, trained.sweeps, objective, std::move(warnings_), trained.validation_error,
-             trained.resumed_iterations, std::move(tuning)}};
+    return {std::move(model), std::move(report_)};
   }
 
- private:
-  Columns columns() const { return {used_.rank, used_.biases && !used_.positive_only}; }
-
-  Knobs knobs() {
+  Knobs knobs() override {
     constexpr double kShareOfNoise = 0.6;
     const double weight = total_weight(queue_, task_.entries);
     const double level = noise_level(users_.scale(), items_.scale());
@@ -121,10 +118,100 @@ class InductiveFit {
       }
     };
     add_side(users_, used_.users, noise_level(users_.identity_scale(), items_.scale()),
-             "user_identity_l2", "user_gamma");
+             "users.identity_l2", "users.map.gamma");
     add_side(items_, used_.items, noise_level(users_.scale(), items_.identity_scale()),
-             "item_identity_l2", "item_gamma");
+             "items.identity_l2", "items.map.gamma");
     return all;
+  }
+
+  // Holds out whole rows of the sides whose factors come from features alone, because entries held
+  // out at random would reward a model for telling known rows apart. Their scales become 0, or they
+  // would count as all unobserved.
+  TrialRuns hold_out() override {
+    const Entries& all = task_.entries;
+    const bool by_user = !users_.has_identities();
+    const bool by_item = !items_.has_identities();
+    const double share = by_user && by_item ? 0.1 : 0.2;
+    const kernels::Random random(used_.seed);
+    std::vector<float> user_scales = task_.user_scales;
+    std::vector<float> item_scales;
+    RowMask marks(all.size());
+    if (by_user)
+      hold_out_rows(user_scales, all.user_count, share, random.stream(0),
+                    download(queue_, all.users), marks);
+    if (by_item)
+      hold_out_rows(item_scales, all.item_count, share, random.stream(1),
+                    download(queue_, all.items), marks);
+    const auto split = std::make_shared<TuningSplit>(
+        queue_, all,
+        by_user || by_item ? HoldOut(queue_, upload(queue_, marks))
+                           : tuning_rows(queue_, all, used_.positive_only, used_.seed));
+
+    EntryBuffers& held = split->held_out;
+    if (used_.positive_only) {
+      // A positive's weight is only its confidence. If it has a value, that is its user's scale.
+      held.weights = {queue_, held.values.size()};
+      for_each(queue_, held.values.size(), kernels::SquareEach{held.values, held.weights});
+    }
+    const auto rows = std::make_shared<const InductiveRows>(queue_, split->kept.entries(),
+                                                            user_scales, item_scales);
+    const auto scorer = std::make_shared<const HeldOutScorer>(
+        queue_, log_of(queue_, held.entries()), view_of(queue_, held.weights),
+        IdSpace{nullptr, users_.ids().size()}, IdSpace{nullptr, items_.ids().size()},
+        used_.positive_only);
+    return [this, split, rows, scorer] {
+      const auto trainer = trainer_of(*rows);
+      return Run{trainer, [=, this] { return error(*trainer, rows->sorted, *scorer); }};
+    };
+  }
+
+  Run start() override {
+    trainer_ =
+        trainer_of(rows_.emplace(queue_, task_.entries, task_.user_scales, std::vector<float>()));
+    if (!validation_) return {trainer_};
+    return {trainer_, [this] { return error(*trainer_, rows_->sorted, *validation_); }};
+  }
+
+  void start_warm() override {
+    const FactorData& old = used_.training.warm_start->data();
+    users_.start_from(old.users, trainer_->users());
+    items_.start_from(old.items, trainer_->items());
+    const Span<float> place =
+        intercept(items_.has_features() ? trainer_->items() : trainer_->users());
+    const float shift = old.objective.mean - task_.outline.objective.mean;
+    upload(queue_, std::vector<float>(place.size(), shift), place);
+  }
+
+  std::uint64_t fingerprint() const override {
+    std::uint64_t print = fingerprint_of(queue_, task_.entries, 0);
+    if (validation_) print = fingerprint_of(queue_, validation_->entries(), print);
+    return items_.fingerprint(users_.fingerprint(print));
+  }
+
+ private:
+  Columns columns() const { return {used_.rank, used_.biases && !used_.positive_only}; }
+
+  void refuse_idle_settings() {
+    if (used_.solver == Solver::sgd) {
+      settings_.refuse({"cg_steps", "cg_tolerance"}, "needs `solver=cg`");
+    } else {
+      settings_.refuse({"rate", "batches"}, "needs `solver=sgd`");
+    }
+    if (used_.users.map.kind == MapKind::none)
+      settings_.refuse({"users.map"}, "needs `users.map.kind`");
+    if (used_.items.map.kind == MapKind::none)
+      settings_.refuse({"items.map"}, "needs `items.map.kind`");
+    if (!used_.biases) settings_.refuse({"bias_l2"}, "does not go with `biases=false`");
+    if (used_.positive_only) {
+      settings_.ignore({"bias_l2"}, "on positive-only data");
+    } else {
+      settings_.refuse({"confidence"}, "is for positive-only data");
+    }
+  }
+
+  std::shared_ptr<ImcTrainer> trainer_of(const InductiveRows& rows) {
+    return std::make_shared<ImcTrainer>(queue_, rows.entries, rows.sorted,
+                                        recipe(rows.user_scales, rows.item_scales));
   }
 
   // Reads the knobs as they stand.
@@ -149,7 +236,8 @@ class InductiveFit {
             .seed = used_.seed};
   }
 
-  double error(const ImcTrainer& trainer, const SortedEntries& sorted, const HeldOut& rows) const {
+  double error(const ImcTrainer& trainer, const SortedEntries& sorted,
+               const HeldOutScorer& rows) const {
     const FactorData& outline = task_.outline;
     const Buffer<Index> offsets = upload(queue_, seen_offsets(queue_, sorted, users_.ids().size()));
     return rows.error({users_.embed_all(trainer.users()).span(),
@@ -160,28 +248,6 @@ class InductiveFit {
                        outline.high});
   }
 
-  Tuning tune_on_split(const Knobs& all_knobs) {
-    const RowSplit split(queue_, task_.entries, task_.user_scales,
-                         {!users_.has_identities(), !items_.has_identities()}, used_.positive_only,
-                         used_.seed);
-    const Entries kept = split.parts.kept.entries();
-    const SortedEntries sorted(queue_, RatingMatrix(queue_, kept));
-    const HeldOut held_out(queue_, log_of(queue_, split.parts.held_out.entries()),
-                           view_of(queue_, split.held_out_weights), {nullptr, users_.ids().size()},
-                           {nullptr, items_.ids().size()}, used_.positive_only);
-    return tune(context_, all_knobs, [&] {
-      ImcTrainer trainer(queue_, kept, sorted, recipe(split.user_scales, split.item_scales));
-      train(context_, trainer, {.sweeps = *used_.iterations, .report_progress = false});
-      return error(trainer, sorted, held_out);
-    });
-  }
-
-  void check_warm_start(const FactorModel& start) const {
-    detail::check_warm_start(start, task_.outline.kind, used_.rank);
-    require(start.predicts_ratings() != used_.positive_only,
-            "only one of the warm start and the log is positive-only");
-  }
-
   // The bias of a side's constant feature. A finished model has it in its mean instead, so that it
   // reaches ids that have no features too.
   Span<float> intercept(const LinearSide& side) const {
@@ -189,24 +255,6 @@ class InductiveFit {
     const bool present = columns().biased && width > 0;
     return side.parameters.subspan(present ? width * columns().stride() + used_.rank : 0,
                                    present ? 1 : 0);
-  }
-
-  void start_from(const FactorData& start, const ImcTrainer& trainer) const {
-    users_.start_from(start.users, trainer.users());
-    items_.start_from(start.items, trainer.items());
-    const Span<float> place = intercept(items_.has_features() ? trainer.items() : trainer.users());
-    const float shift = start.objective.mean - task_.outline.objective.mean;
-    upload(queue_, std::vector<float>(place.size(), shift), place);
-  }
-
-  Checkpointing checkpointing(const ImcRecipe& terms,
-                              const std::optional<HeldOut>& validation) const {
-    const Training& training = used_.training;
-    if (training.checkpoint.empty()) return {};
-    std::uint64_t data = fingerprint_of(queue_, task_.entries, 0);
-    if (validation) data = fingerprint_of(queue_, validation->entries(), data);
-    return {training.checkpoint, training.checkpoint_every, describe(terms),
-            items_.fingerprint(users_.fingerprint(data))};
   }
 
   // Takes the intercepts out of the trainer.
@@ -234,32 +282,21 @@ class InductiveFit {
   Context& context_;
   Queue& queue_;
   const ImcTask& task_;
-  ImcOptions used_;
-  std::vector<std::string> warnings_;
+  FitReport<ImcOptions> report_;
+  ImcOptions& used_ = report_.options;
+  Settings settings_{report_};
   SideInputs users_;
   SideInputs items_;
+  std::optional<HeldOutScorer> validation_;
+  std::optional<InductiveRows> rows_;
+  std::shared_ptr<ImcTrainer> trainer_;
 };
 
 }  // namespace
 
-void check_imc_options(const ImcOptions& options) {
-  require(options.solver == Solver::automatic || options.solver == Solver::cg ||
-              options.solver == Solver::sgd,
-          "the solver of inductive completion must be cg or sgd");
-  check_factor_options(options);
-  require_count("batches", options.batches);
-  require(options.cg_tolerance >= 0 && options.cg_tolerance < 1,
-          "cg_tolerance is {}; it must be at least 0 and below 1", options.cg_tolerance);
-  require_not_negative("bias_l2", options.bias_l2);
-  require_positive("alpha", options.alpha);
-  require_positive("rate", options.rate);
-  require_positive("the users' identity_l2", options.users.identity_l2);
-  require_positive("the items' identity_l2", options.items.identity_l2);
-}
-
 Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& task,
                                               const ImcOptions& options) {
-  return InductiveFit(context, task, options).run();
+  return InductiveFit(context, task, options).fit();
 }
 
 }  // namespace tare::detail

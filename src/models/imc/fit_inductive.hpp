@@ -6,8 +6,8 @@
 
 #include "tare/imc.hpp"
 
+#include "data/entries.hpp"
 #include "models/factorization/factor_data.hpp"
-#include "models/factorization/rating_matrix.hpp"
 
 namespace tare::detail {
 
@@ -20,11 +20,10 @@ struct ImcTask {
   std::vector<float> user_scales;
   /// The model's kind, range, mean and confidence rule, and whether it predicts ratings.
   FactorData outline;
-  float deviation = 1;     ///< Of the targets.
-  double usual_alpha = 0;  ///< The default, for positive-only data.
+  float deviation = 1;                ///< Of the targets.
+  double usual_alpha = 0;             ///< The default, for positive-only data.
+  std::vector<std::string> warnings;  ///< Those so far.
 };
-
-void check_imc_options(const ImcOptions& options);
 
 Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& task,
                                               const ImcOptions& options);

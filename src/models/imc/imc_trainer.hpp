@@ -61,7 +61,7 @@ class ImcTrainer final : public Trainer {
   void sweep(int number) override;
   std::vector<Span<float>> parameters() const override;
   std::string divergence_cause() const override;
-  double objective_value() const;
+  double objective_value() const override;
 
   const LinearSide& users() const { return users_; }
   const LinearSide& items() const { return items_; }

@@ -74,10 +74,9 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
                                                const ImcOptions& options,
                                                const MultilabelRows* validation) {
   detail::team_of(context).require_alone("multi-label training");
-  check_imc_options(options);
-  require(!options.users.identity, "multi-label examples have no ids, and so no identity");
+  require(!options.users.identity, "multi-label examples have no ids, and so no `users.identity`");
   require(options.confidence == Confidence::automatic || options.confidence == Confidence::binary,
-          "labels have no counts, so their confidence is binary");
+          "labels have no counts, so their `confidence` is binary");
   require(!options.training.validation, "multi-label validation takes examples, not a log");
   Queue& queue = queue_of(context);
   const LabelLog log(queue, examples, options.weights, 0, "training");
@@ -94,7 +93,6 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
                              pairs.users});
 
   ImcOptions used = options;
-  used.confidence = Confidence::binary;
   used.keep_seen = false;
   // Validation examples are users who have features but are not in the log.
   SparseMatrix all_features;

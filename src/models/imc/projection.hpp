@@ -1,17 +1,14 @@
 #pragma once
 
-// A projection's parts between the caller, the device and the model file. In messages, `what` is
-// "user" or "item".
+// A projection's parts between the caller and the device. In messages, `what` is "user" or "item".
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tare/imc.hpp"
 
-#include "core/model_file.hpp"
 #include "models/imc/design.hpp"
 
 namespace tare::detail {
@@ -34,12 +31,5 @@ void load_identities(Queue& queue, const FactorRows& free, const Ids& owners, co
 
 /// Padded rows on the host. With `ratings` there are biases, even if they are all zero.
 FactorRows download_rows(Queue& queue, MatrixSpan<const float> rows, Columns columns, bool ratings);
-
-void put_projection(ModelWriter& file, const std::string& name,
-                    const FeatureProjection& projection);
-/// Null if the file has none of this name. `ids` is how many the side has.
-std::shared_ptr<const FeatureProjection> get_projection(const ModelReader& file,
-                                                        const std::string& name, Columns columns,
-                                                        Index ids);
 
 }  // namespace tare::detail

@@ -24,12 +24,12 @@ SideInputs::SideInputs(Queue& queue, const FeaturesView& features, const IdSpace
       trained_(log.count),
       inputs_{.rows = log.count},
       scale_(identity_scale()) {
-  check_map_options(options.map);
-  require(options.identity || !options.identity_l2, "the {0}s' identity_l2 needs {0} identity",
+  require(options.identity || !options.identity_l2, "`{0}s.identity_l2` needs `{0}s.identity`",
           what);
   if (features.empty()) {
-    require(!is_mapped(), "a map of the {0} features needs {0} features", what);
-    require(!options.identity_l2, "the {}s have no features, so l2 is their identity_l2", what);
+    require(!is_mapped(), "`{0}s.map.kind` needs {0} features", what);
+    require(!options.identity_l2, "the {0}s have no features, so `l2` is their `{0}s.identity_l2`",
+            what);
     return;
   }
   inputs_ = load_features(queue, features, join(features, log, warnings), what);

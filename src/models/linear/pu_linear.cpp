@@ -13,8 +13,8 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
-#include "core/option_checks.hpp"
 #include "data/device_matrix.hpp"
+#include "data/hold_out.hpp"
 #include "factors/factors.hpp"
 #include "models/linear/linear_model.hpp"
 #include "models/metrics.hpp"
@@ -22,24 +22,13 @@
 #include "parallel/team.hpp"
 #include "runtime/random.hpp"
 #include "sparse/entries.hpp"
-#include "training/tuning.hpp"
+#include "training/fit_driver.hpp"
 
 namespace tare {
 namespace {
 
 using namespace detail;
 using Rows = std::vector<std::int32_t>;
-
-void check(const PuLinearOptions& options) {
-  const float alpha = options.alpha.value_or(1);
-  require(alpha > 0 && alpha <= 1, "alpha is {}; it must be above 0 and at most 1", alpha);
-  require_positive("l2", options.l2);
-  require_count("bags", options.bags);
-  require_count("bag_size", options.bag_size);
-  require_count("iterations", options.iterations);
-  require(options.tolerance >= 0 && options.tolerance < 1,
-          "tolerance is {}; it must be from 0 to under 1", options.tolerance);
-}
 
 /// Dense rows, or sparse ones whose columns are numbered without gaps.
 struct Features {
@@ -146,7 +135,8 @@ LinearFit fit_bagged(Context& context, const Features& features, const Classes& 
                      const PuLinearOptions& options) {
   Rows pool = classes.unlabelled;
   const Index size = bag_size_for(classes, options);
-  const int bags = size == std::ssize(pool) ? 1 : options.bags;  // Full bags are all the same.
+  const int bags =
+      size == std::ssize(pool) ? 1 : options.bags.value_or(1);  // Full bags are all the same.
   LinearFit mean{.parameters = std::vector<double>(features.design.parameter_count()),
                  .converged = true};
   for (int bag = 0; bag < bags; ++bag) {
@@ -175,23 +165,22 @@ struct Fold {
 
 /// Each fold holds out its own fifth of both classes. The scarcer the rows, the more folds there
 /// are.
-std::vector<Fold> folds_of(Queue& queue, Classes classes, std::uint64_t seed) {
+std::vector<Fold> folds_of(Queue& queue, const Classes& classes, std::uint64_t seed) {
   constexpr Index kMostParts = 5;
   constexpr Index kEnoughHeldOut = 1000;
   const Index scarce = std::min(std::ssize(classes.positives), std::ssize(classes.unlabelled));
   require(scarce >= 2, "tuning needs at least 2 positive and 2 unlabelled rows");
-  const Index parts = std::min(scarce, kMostParts);
-  draw_to_front(classes.positives, std::ssize(classes.positives), kernels::Random(~seed).stream(0));
-  draw_to_front(classes.unlabelled, std::ssize(classes.unlabelled),
-                kernels::Random(~seed).stream(1));
+  const auto parts = static_cast<int>(std::min(scarce, kMostParts));
   std::vector<Fold> folds;
-  for (Index part = 0; part < parts && part * scarce < parts * kEnoughHeldOut; ++part) {
+  for (int part = 0; part < parts && part * scarce < parts * kEnoughHeldOut; ++part) {
     Classes kept{.weights = classes.weights};
     Classes held_out = kept;
-    for (const auto rows : {&Classes::positives, &Classes::unlabelled}) {
-      for (Index i = 0; i < std::ssize(classes.*rows); ++i) {
-        ((i % parts == part ? held_out : kept).*rows).push_back((classes.*rows)[i]);
-      }
+    for (const auto member : {&Classes::positives, &Classes::unlabelled}) {
+      const Rows& rows = classes.*member;
+      const RowMask mask =
+          HoldOut::folds(count_up<std::int32_t>(std::ssize(rows)), parts, ~seed)[part];
+      for (std::size_t i = 0; i < rows.size(); ++i)
+        ((mask[i] != 0 ? held_out : kept).*member).push_back(rows[i]);
     }
     folds.push_back({std::move(kept), {queue, held_out, 1}});
   }
@@ -214,36 +203,49 @@ double held_out_error(Context& context, const Features& features, const std::vec
   return 1 - total / static_cast<double>(folds.size());
 }
 
-Fitted<LinearModel, PuLinearOptions> fit(Context& context, const Features& features,
-                                         View<float> labels, const PuLinearOptions& options,
-                                         LinearData data) {
+Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Features& features,
+                                                    View<float> labels,
+                                                    const PuLinearOptions& options,
+                                                    LinearData data) {
+  team_of(context).require_alone("training a PU classifier");
   Queue& queue = queue_of(context);
+  FitReport<PuLinearOptions> summary{.options = options};
+  Settings settings(summary);
   const Classes classes = classify(queue, features.design.rows(), labels, options.weights);
-  const bool bagging = options.method == PuMethod::bagging;
-  FitReport<PuLinearOptions> summary{options};
   PuLinearOptions& used = summary.options;
   used.weights = {};
-  if (bagging) used.alpha = used.alpha.value_or(1);  // The bag's size strikes the balance.
+  if (used.method == PuMethod::automatic)
+    used.method = used.bags || used.bag_size ? PuMethod::bagging : PuMethod::biased;
+  const bool bagging = used.method == PuMethod::bagging;
+  if (bagging) {
+    used.bags = used.bags.value_or(20);
+    used.alpha = used.alpha.value_or(1);  // The bag's size strikes the balance.
+  } else {
+    settings.refuse({"bags", "bag_size"}, "goes with `method=bagging`");
+  }
   const double balance = classes.total(classes.positives) / classes.total(classes.unlabelled);
   const Knobs knobs{{.name = "l2", .value = &used.l2, .start = [] { return 1.0; }, .step = 4},
                     {.name = "alpha",
                      .value = &used.alpha,
                      .start = [&] { return std::min(balance, 1.0); },
                      .high = 1}};
-  if (used.tune) {
-    const std::vector<Fold> folds = folds_of(queue, classes, used.seed);
-    summary.tuning =
-        tune(context, knobs, [&] { return held_out_error(context, features, folds, used); });
-  }
-  fill_defaults(knobs);
+  summary.tuning = settle_knobs(context, knobs, used.tune, 0, [&]() -> TrialRuns {
+    const auto folds =
+        std::make_shared<const std::vector<Fold>>(folds_of(queue, classes, used.seed));
+    return [&, folds] {
+      return Run{.error = [&] { return held_out_error(context, features, *folds, used); }};
+    };
+  });
+  summary.settings = settings.names();
   if (bagging) used.bag_size = bag_size_for(classes, used);
 
   LinearFit result = train(context, features, classes, used);
   summary.iterations = result.iterations;
   summary.objective = result.objective;
   if (!result.converged) {
-    summary.warnings.push_back(fmt::format(
-        "the fit did not converge in {} Newton steps; raise iterations or l2", used.iterations));
+    summary.warnings.push_back(
+        fmt::format("the fit did not converge in {} Newton steps; raise `iterations` or `l2`",
+                    used.iterations));
   }
   data.parameters = std::move(result.parameters);
   return {LinearModel(std::move(data)), std::move(summary)};
@@ -254,8 +256,6 @@ Fitted<LinearModel, PuLinearOptions> fit(Context& context, const Features& featu
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const SparseView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
-  detail::team_of(context).require_alone("training a PU classifier");
-  check(options);
   Queue& queue = queue_of(context);
   const DeviceSparse matrix(queue, rows);
   const Buffer<std::int32_t> known = distinct_columns(queue, matrix.columns);
@@ -263,17 +263,17 @@ Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const Spars
   reduce(queue, places.size(), kernels::LocateColumns{matrix.columns, known, places});
   const Features features(queue, {matrix.offsets, places, matrix.values},
                           static_cast<std::int32_t>(known.size()));
-  return fit(context, features, labels, options, {rows.column_count, download(queue, known)});
+  return fit_classifier(context, features, labels, options,
+                        {rows.column_count, download(queue, known)});
 }
 
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const MatrixView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
-  detail::team_of(context).require_alone("training a PU classifier");
-  check(options);
   const DeviceDense matrix(queue_of(context), rows);
   LinearData data{rows.columns, count_up<std::int32_t>(rows.columns)};
-  return fit(context, {queue_of(context), matrix.span}, labels, options, std::move(data));
+  return fit_classifier(context, {queue_of(context), matrix.span}, labels, options,
+                        std::move(data));
 }
 
 }  // namespace tare

@@ -1,9 +1,7 @@
 #include "verdict/adapt/home_log.hpp"
 
-#include <numeric>
 #include <utility>
 
-#include "adapt/trial.hpp"
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "data/log_checks.hpp"
@@ -54,10 +52,14 @@ DatedRows HomeLog::rows() const {
 
 void HomeLog::check_fit_for(const LogWeighting& weighting) const {
   check_weighting(weighting);
+  for (const auto& [side, decay] :
+       {std::pair{"users", weighting.users}, {"items", weighting.items}}) {
+    require(decay.any() || decay == Decay(), "`{0}.floor` needs `{0}.half_life`", side);
+  }
   require(timed_ || !(weighting.users.any() || weighting.items.any()),
           "the weighting decays with time, and the log has no times");
   require(rated_ || weighting.value_weights.empty(),
-          "the weighting has value_weights, and the log has no ratings");
+          "the weighting has `value_weights`, and the log has no ratings");
 }
 
 TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
@@ -76,22 +78,6 @@ TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
                                      .value_or(count_up<std::int32_t>(target.user_count))};
   joined.log_users.resize(target.user_count, kUnknown);
   return joined;
-}
-
-Serve HomeLog::kind_of(const RatingsView& target) const {
-  Queue& home = queue();
-  const DeviceRatings rows(home, target, users_of(log_), items_of(log_));
-  const Index total = team().sum(target.size());
-  if (team().any(!target.times.empty())) {
-    const Resident<std::int64_t> times(home, target.times);
-    const Index late =
-        team().sum(reduce(home, times.size(), kernels::CountFromTime{times, scale_.latest}));
-    return 2 * late > total ? Serve::future : Serve::next;
-  }
-  // Without times, new users give the future away.
-  constexpr Index kRowsPerNewUserRow = 10;
-  const Index strangers = team().sum(reduce(home, rows.size(), kernels::CountUnknown{rows.users}));
-  return kRowsPerNewUserRow * strangers > total ? Serve::future : Serve::next;
 }
 
 void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,

@@ -38,8 +38,9 @@ class HomeLog {
 
   /// Joins a target to the log. Rating models get `kUnknown` for an item that the log lacks.
   TargetRows join(const RatingsView& target, bool positive_only) const;
-  /// What a target looks like: `future` if most of its rows come after the log.
-  Serve kind_of(const RatingsView& target) const;
+  Serve kind_of(const RatingsView& target) const {
+    return kind_of_target(queue(), team(), log_, scale_.latest, target);
+  }
 
   /// Solves the items of `model` again and then its users, under the decays of `weighting` or else
   /// the `given` weights. `weights` are those that it was trained under.

@@ -7,6 +7,7 @@
 
 #include "adapt/trial.hpp"
 #include "core/host_arrays.hpp"
+#include "data/hold_out.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
@@ -16,6 +17,12 @@ namespace {
 using Numbers = std::vector<std::int32_t>;
 
 enum SplitStream : std::uint64_t { sampling = 0xada97, ties, scoring, halving };
+
+DatedBuffers select_dated(Queue& queue, const DatedRows& rows,
+                          Span<const kernels::Position> positions) {
+  return {select_entries(queue, rows.entries, positions), gathered(queue, rows.ages, positions),
+          rows.scale};
+}
 
 // The rows whose new user is not `kUnknown`, under that number.
 DatedBuffers select_users(Queue& queue, const DatedRows& rows, Span<const std::int32_t> users,
@@ -29,11 +36,7 @@ DatedBuffers select_users(Queue& queue, const DatedRows& rows, Span<const std::i
   run(queue, kernels::ExclusiveScan{places});
   const Buffer<kernels::Position> positions(queue, download_one(queue, places, rows.size()));
   for_each(queue, rows.size(), kernels::ListMarkedRows{places, positions});
-  DatedBuffers selected{select_entries(queue, entries, positions),
-                        {queue, rows.ages.empty() ? 0 : positions.size()},
-                        rows.scale};
-  for_each(queue, selected.ages.size(), kernels::Gather<Age>{rows.ages, positions, selected.ages});
-  return selected;
+  return select_dated(queue, {entries, rows.ages, rows.scale}, positions);
 }
 
 // `numbers` has each user's new number.
@@ -100,25 +103,23 @@ Index age_limit(Queue& queue, Span<const Age> ascending, int tenths) {
 std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& rows,
                                               const SplitPlan& plan) {
   const Entries& entries = rows.entries;
-  const Buffer<std::int32_t> kept(queue, rows.size());
-  const Buffer<std::int32_t> held(queue, rows.size());
+  Buffer<std::uint8_t> marks(queue, rows.size());
   Index limit = 0;
   if (plan.serve == Serve::next) {
     const Timelines timelines(queue, entries.users, rows.ages, entries.user_count, rows.scale,
                               kernels::Random(plan.seed).bits(ties));
-    for_each(
-        queue, rows.size(),
-        kernels::CutLatestRows{
-            entries.users, timelines.order, timelines.offsets(queue), kLatestRows, {kept, held}});
+    for_each(queue, rows.size(),
+             kernels::CutLatestRows{entries.users, timelines.order, timelines.offsets(queue),
+                                    kLatestRows, marks});
   } else if (rows.size() > 0) {
     const Buffer<Age> ascending = sorted_ages(queue, rows.ages);
     const Index least = age_limit(queue, ascending, plan.tenths_back);
     limit = age_limit(queue, ascending, plan.tenths_back + 1);
-    for_each(queue, rows.size(),
-             kernels::CutYoungRows{entries.users, rows.ages, least, limit, {kept, held}});
+    for_each(queue, rows.size(), kernels::CutYoungRows{rows.ages, least, limit, marks});
   }
-  std::pair parts{select_users(queue, rows, kept, entries.user_count),
-                  select_users(queue, rows, held, entries.user_count)};
+  const HoldOut choice(queue, std::move(marks));
+  std::pair parts{select_dated(queue, rows, choice.rows(Part::kept)),
+                  select_dated(queue, rows, choice.rows(Part::held_out))};
   // Ages count from the end of the rows that are trained on.
   const Span<Age> ages = parts.first.ages;
   for_each(queue, ages.size(), kernels::LowerAges{static_cast<Age>(limit), ages});
@@ -182,15 +183,10 @@ void take_scored(Queue& queue, const ScorableRows& scorable, const Numbers& chos
   EntryBuffers held = renumber_users(queue, {scorable.entries}, held_numbers, std::ssize(solved),
                                      plan.positive_only)
                           .entries;
-  const UserItems seen(queue, split.own.entries.users, split.own.entries.items, held.user_count);
-  const Buffer<std::int32_t> unseen(queue, held.users.size());
-  const Index repeats = reduce(queue, unseen.size(),
-                               kernels::DropSeenPairs{held.users, held.items, seen.sets(), unseen});
-  if (repeats > 0) {
-    split.trained_on = static_cast<double>(repeats) / static_cast<double>(unseen.size());
-    if (!plan.positive_only && !split.kept.ages.empty()) {
-      held = select_users(queue, {held.entries()}, unseen, held.user_count).entries;
-    }
+  const UnseenRows unseen(queue, split.own.entries.entries(), held.users, held.items);
+  split.trained_on = unseen.trained_on;
+  if (unseen.trained_on > 0 && !plan.positive_only && !split.kept.ages.empty()) {
+    held = select_users(queue, {held.entries()}, unseen.users, held.user_count).entries;
   }
   kernels::Groups groups = group_by(queue, held.users, held.user_count);
   split.held = select_entries(queue, held.entries(), groups.order);
@@ -218,6 +214,30 @@ void describe_scored(Queue& queue, const Numbers& chosen, const SplitPlan& plan,
 }
 
 }  // namespace
+
+UnseenRows::UnseenRows(Queue& queue, const Entries& trained, Span<const std::int32_t> row_users,
+                       Span<const std::int32_t> row_items)
+    : users(queue, row_users.size()) {
+  const UserItems seen(queue, trained.users, trained.items, trained.user_count);
+  const Index repeats =
+      reduce(queue, users.size(), kernels::DropSeenPairs{row_users, row_items, seen.sets(), users});
+  if (repeats > 0) trained_on = static_cast<double>(repeats) / static_cast<double>(users.size());
+}
+
+Serve kind_of_target(Queue& queue, const Team& team, const RatingsView& log, std::int64_t latest,
+                     const RatingsView& target) {
+  const DeviceRatings rows(queue, target, users_of(log), items_of(log));
+  const Index total = team.sum(target.size());
+  if (team.any(!target.times.empty())) {
+    const Resident<std::int64_t> times(queue, target.times);
+    const Index late = team.sum(reduce(queue, times.size(), kernels::CountFromTime{times, latest}));
+    return 2 * late > total ? Serve::future : Serve::next;
+  }
+  // Without times, new users give the future away.
+  constexpr Index kRowsPerNewUserRow = 10;
+  const Index strangers = team.sum(reduce(queue, rows.size(), kernels::CountUnknown{rows.users}));
+  return kRowsPerNewUserRow * strangers > total ? Serve::future : Serve::next;
+}
 
 TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
                        const SplitPlan& plan) {

@@ -34,6 +34,20 @@ inline constexpr Index kLatestRows = 5;
 /// A target is not scored if a greater share of its pairs is in the log.
 inline constexpr double kMostTrainedOn = 0.25;
 
+/// What a target looks like: `future` if most of its rows come after the log, whose last row is at
+/// the time `latest`. Collective.
+Serve kind_of_target(Queue& queue, const Team& team, const RatingsView& log, std::int64_t latest,
+                     const RatingsView& target);
+
+/// Rows to score, less those whose pair was trained on: weights could learn those by heart.
+struct UnseenRows {
+  UnseenRows(Queue& queue, const Entries& trained, Span<const std::int32_t> row_users,
+             Span<const std::int32_t> row_items);
+
+  Buffer<std::int32_t> users;  ///< Each row's, or `kUnknown` if it is left out.
+  double trained_on = 0;       ///< The share of those.
+};
+
 struct SplitPlan {
   Serve serve = Serve::next;
   const TargetRows* target = nullptr;  ///< Scored in place of held-out rows.

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/factorization/factorization.hpp"
-#include "models/graph/graph_penalty.hpp"
+#include "models/factorization/graph_penalty.hpp"
 #include "optim/cg.hpp"
 
 namespace tare::detail {

@@ -1,11 +1,11 @@
-// A projection's sections in a model file.
+#include "models/factorization/projection_file.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/model_sections.hpp"
 #include "data/features/encoder_file.hpp"
-#include "models/imc/feature_map.hpp"
-#include "models/imc/projection.hpp"
 
 namespace tare::detail {
 namespace {
@@ -56,6 +56,22 @@ FeatureMap get_map(const ModelReader& file, const std::string& name, std::int32_
 }
 
 }  // namespace
+
+bool is_well_formed(const FeatureMap& map) {
+  const Index inputs = map.input_width;
+  const Index width = map.width;
+  if (inputs < 1 || width < 1) return false;
+  for (const auto* array : {&map.directions, &map.phases, &map.landmarks, &map.whitening}) {
+    if (!std::ranges::all_of(*array, [](float x) { return std::isfinite(x); })) return false;
+  }
+  if (map.kind == MapKind::fourier) {
+    return std::ssize(map.directions) == inputs * width && std::ssize(map.phases) == width;
+  }
+  const Index count = std::ssize(map.landmarks) / inputs;
+  return map.kind == MapKind::nystroem && map.gamma >= kLeastGamma && map.gamma <= kGreatestGamma &&
+         count > 0 && std::ssize(map.landmarks) == count * inputs &&
+         std::ssize(map.whitening) == count * width;
+}
 
 void put_projection(ModelWriter& file, const std::string& name,
                     const FeatureProjection& projection) {

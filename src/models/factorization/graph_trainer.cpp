@@ -1,4 +1,4 @@
-#include "models/graph/graph_trainer.hpp"
+#include "models/factorization/graph_trainer.hpp"
 
 #include "dense/dense.hpp"
 #include "graph/graph.hpp"

@@ -13,10 +13,10 @@ struct FmRows {
   Span<const float> weights;
 };
 
-class FmHeldOut {
+class FmScorer {
  public:
   /// Borrows its arguments.
-  FmHeldOut(Queue& queue, const FmData& model, const FmRows& held_out)
+  FmScorer(Queue& queue, const FmData& model, const FmRows& held_out)
       : queue_(queue),
         model_(model),
         held_out_(held_out),
@@ -29,11 +29,10 @@ class FmHeldOut {
     summed_ = samples.size();
   }
 
-  /// Forgets the samples so far, and takes these.
-  void replace(Span<const float> samples) {
+  /// Forgets the samples so far.
+  void clear() {
     zero(queue_, sums_);
     summed_ = 0;
-    extend(samples);
   }
 
   /// The RMSE, or a classifier's log loss, of the samples' mean prediction.

@@ -1,4 +1,4 @@
-#include "models/graph/graph_penalty.hpp"
+#include "models/factorization/graph_penalty.hpp"
 
 #include <numbers>
 

@@ -1,6 +1,6 @@
 // The main job: choose a weighting, train under it, and solve each side again under its own.
 
-#include "verdict/adapt/job.hpp"
+#include "jobs/fit_factors.hpp"
 
 #include <algorithm>
 #include <type_traits>
@@ -8,11 +8,11 @@
 
 #include "tare/metrics.hpp"
 
-#include "models/factorization/fit_factors.hpp"
+#include "core/checks.hpp"
+#include "models/factorization/factor_fit.hpp"
+#include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/slices.hpp"
-#include "models/factorization/train_factors.hpp"
-#include "models/graph/graphed_log.hpp"
 #include "parallel/team.hpp"
 #include "verdict/adapt/home_log.hpp"
 #include "verdict/adapt/search.hpp"
@@ -27,15 +27,6 @@ using namespace detail;
 constexpr int kTrialSweeps = 6;
 // A smaller target says less about decays than the log's own latest rows do.
 constexpr Index kFewestTargetRows = 2000;
-
-template <class Options>
-constexpr bool kPositiveOnly = std::is_same_v<Options, PuOptions>;
-
-template <class Options>
-GraphRegularization graph_of(const Options& options) {
-  if constexpr (requires { options.graph; }) return options.graph;
-  return {};
-}
 
 template <class Options>
 bool has_side_weights(const Team& team, const Options& options) {
@@ -61,30 +52,27 @@ Options without_adapting(Options options) {
 
 template <class Options>
 Placement place_job(Context& context, const RatingsView& log, const Options& options) {
-  check_options(options);
-  const Team team = team_of(context);
+  check_fields(options);
+  const bool sided = has_side_weights(team_of(context), options);
   const bool chooses = !options.weighting && (options.adapt || options.target);
   const bool decays =
       options.weighting && (options.weighting->users.any() || options.weighting->items.any());
   require(!options.adapt || !options.target,
-          "give adapt or a target, not both: a target itself says what the model will serve");
-  require(!has_side_weights(team, options) || !(chooses || decays),
-          "user_weights and item_weights fix each side's weights, so none are left to choose or to "
-          "decay");
+          "give `adapt` or `target`, not both: a target says what the model will serve");
+  require(!options.adapt || !options.weighting || options.tune,
+          "`weighting` fixes the weighting that `adapt` would choose");
+  require(!sided || !(chooses || decays),
+          "`user_weights` and `item_weights` fix each side's weights, so none are left to choose "
+          "or to decay");
   if constexpr (kPositiveOnly<Options>) {
     require(!options.weighting || options.weighting->value_weights.empty(),
-            "value_weights are for ratings, not for positive-only data");
-    require(options.sampled_zeros == 0 || !(chooses || decays || has_side_weights(team, options)),
-            "sampled_zeros does not go with weights for a side, given or chosen");
+            "`value_weights` are for ratings, not for positive-only data");
+    require(options.sampled_zeros == 0 || !(chooses || decays || sided),
+            "`sampled_zeros` does not go with weights for a side, given or chosen");
   }
-  if constexpr (std::is_same_v<Options, SvdppOptions>) {
-    team.require_alone("SVD++");
-    return queue_of(context);
-  } else {
-    // The log with its ages and two sets of weights; under tuning, a split of all of it too.
-    const Index bytes_per_row = 24 + (options.tune ? 72 : 0);
-    return place_log(context, log, options, kPositiveOnly<Options>, bytes_per_row * log.size());
-  }
+  // The log with its ages and two sets of weights; under tuning, a split of all of it too.
+  const Index bytes_per_row = 24 + (options.tune ? 72 : 0);
+  return place_log(context, log, options, bytes_per_row * log.size());
 }
 
 template <class Options>
@@ -94,14 +82,13 @@ class FactorJob {
       : context_(context),
         options_(options),
         placement_(place_job(context, log, options)),
-        graphed_(queue_of(context), log, graph_of(options), options.solver),
+        graphed_(queue_of(context), log, graph_of(options), graph_warnings_),
         log_(placement_, graphed_.log(), options.weights,
              /*dated=*/!has_side_weights(placement_.team(), options)) {
     require(kPositiveOnly<Options> || log_.rated(), "the training log has no rating column");
-    require(
-        !options.adapt || log_.timed(),
-        "adapt needs a log with times. Without them, give as the target some rows that are like "
-        "those to serve, with their ratings; or train without weights");
+    require(!options.adapt || log_.timed(),
+            "`adapt` needs a log with times. Without them, give as `target` some rated rows that "
+            "are like those to serve; or train without weights");
     if (options.target) {
       require(log_.team().any(options.target->size() > 0), "the target has no rows");
       const bool labelled =
@@ -178,11 +165,11 @@ class FactorJob {
     if (!options_.keep_seen) forget_seen(model);
 
     report.options.keep_seen = options_.keep_seen;
-    report.options.adapt = options_.adapt;
+    if (options_.tune) report.options.adapt = options_.adapt;
     report.options.weighting = weighting;
     report.adaptation = std::move(adaptation);
     report.warnings.insert(report.warnings.begin(), warnings.begin(), warnings.end());
-    if constexpr (requires { options_.graph; }) graphed_.finish(report);
+    report.warnings.insert(report.warnings.end(), graph_warnings_.begin(), graph_warnings_.end());
     return {FactorModel(std::move(model)), std::move(report)};
   }
 
@@ -324,15 +311,21 @@ class FactorJob {
   Context& context_;
   const Options& options_;
   Placement placement_;
-  GraphedLog graphed_;
+  std::vector<std::string> graph_warnings_;
+  GraphTerms graphed_;
   HomeLog log_;
   std::optional<TargetRows> target_;  // If it is the rows to score.
   std::optional<Serve> serve_;
 };
 
 template <class Options>
-Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log,
-                                     const Options& options) {
+Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, Options options) {
+  if (options.adapt == Serve::none) {
+    require(!options.weighting || !options.weighting->any(),
+            "`weighting` does not go with `adapt=none`");
+    options.adapt.reset();
+    options.weighting.emplace();
+  }
   const Team team = team_of(context);
   return team.together([&] {
     const bool plain = !options.adapt && !options.target && !options.weighting &&
@@ -343,7 +336,8 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log,
 
 template <class Options>
 Adaptation choose_for(Context& context, const RatingsView& log, const Options& options) {
-  require(options.adapt || options.target, "choosing a weighting needs adapt or a target");
+  require(options.adapt.value_or(Serve::none) != Serve::none || (!options.adapt && options.target),
+          "choosing a weighting needs `adapt` or `target`");
   require(!options.weighting, "the options have a weighting already");
   return team_of(context).together([&] { return FactorJob(context, log, options).choose(); });
 }

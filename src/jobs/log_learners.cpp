@@ -7,13 +7,11 @@
 
 #include "tare/learner.hpp"
 
-#include "adapt/trial.hpp"
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "data/device_ratings.hpp"
+#include "jobs/fit_factors.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/user_ndcg.hpp"
-#include "verdict/adapt/job.hpp"
 #include "verdict/adapt/trial_split.hpp"
 
 namespace tare {
@@ -52,12 +50,11 @@ std::vector<std::size_t> trained_on_rows(Context& context, const RatingsView& tr
   Queue& queue = queue_of(context);
   const DeviceRatings known(queue, train);
   const DeviceRatings asked(queue, test, users_of(train), items_of(train));
-  const UserItems seen(queue, known.users, known.items, known.user_count);
-  const Buffer<std::int32_t> unseen(queue, asked.size());
-  reduce(queue, asked.size(),
-         kernels::DropSeenPairs{asked.users, asked.items, seen.sets(), unseen});
+  const UnseenRows unseen(
+      queue, {.users = known.users, .items = known.items, .user_count = known.user_count},
+      asked.users, asked.items);
   const std::vector<std::int32_t> before = download(queue, asked.users);
-  const std::vector<std::int32_t> after = download(queue, unseen);
+  const std::vector<std::int32_t> after = download(queue, unseen.users);
   std::vector<std::size_t> rows;
   for (std::size_t row = 0; row < before.size(); ++row) {
     if (before[row] != after[row]) rows.push_back(row);
@@ -65,15 +62,14 @@ std::vector<std::size_t> trained_on_rows(Context& context, const RatingsView& tr
   return rows;
 }
 
-// Rows of `log` that stand for `recent`: its last tenth by time if most of those come after it.
-RowMask rows_like(const RatingsView& log, const RatingsView& recent, const SplitOptions& split) {
+// Rows of `log` that stand for `recent`: its last tenth by time if those are of the future.
+RowMask rows_like(Queue& queue, const RatingsView& log, const RatingsView& recent,
+                  const SplitOptions& split) {
   constexpr double kRandomShare = 0.1;
   if (log.times.empty()) return split_per_user(log, kRandomShare, split);
   std::vector<std::int64_t> times = log.times.to_vector();
   const auto [first, last] = std::ranges::minmax(times);
-  const auto late = std::ranges::count_if(recent.times.to_vector(),
-                                          [end = last](std::int64_t time) { return time >= end; });
-  if (2 * late > recent.size()) {
+  if (kind_of_target(queue, Team(), log, last, recent) == Serve::future) {
     const auto cut = times.begin() + std::ssize(times) * 9 / 10;
     std::ranges::nth_element(times, cut);
     if (*cut > first) return split_after(log, *cut);
@@ -131,7 +127,7 @@ Learner log_learner(Context& context, const RatingsView& log, const RatingsView&
   const auto trials = std::make_shared<LogTrials>(context, log, recent, std::move(losses));
   return {.losses = [trials](const LearnerTrial& trial) { return trials->losses(trial); },
           .seeded = true,
-          .held_out = rows_like(log, recent, split),
+          .held_out = rows_like(queue_of(context), log, recent, split),
           .source_clusters = log.users.to_vector(),
           .target_clusters = recent.users.to_vector()};
 }
@@ -221,7 +217,7 @@ Learner factor_rating_learner(Context& context, const RatingsView& log, const Ra
 
 Learner ranking_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                         std::uint64_t seed, std::int32_t count, const TrialFactors& train) {
-  require_count("count", count);
+  require(count >= 1, "`count` is {}; it must be at least 1", count);
   const auto ranking_losses = [&context, train, count](const TrialRows& rows,
                                                        std::uint64_t repeat) {
     const FactorModel model = train(rows, repeat);

@@ -1,0 +1,135 @@
+#include "fit_command.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "verdict_report.hpp"
+
+namespace tare::cli {
+namespace {
+
+const std::map<std::string, std::string> shortened_flags{
+    {"training.patience", "--patience"},
+    {"training.checkpoint_every", "--checkpoint-every"},
+    {"users.identity", "--user-identity"},
+    {"items.identity", "--item-identity"},
+    {"users.identity_l2", "--user-identity-l2"},
+    {"items.identity_l2", "--item-identity-l2"},
+    {"users.map.kind", "--user-map"},
+    {"items.map.kind", "--item-map"},
+    {"users.map.size", "--user-map-size"},
+    {"items.map.size", "--item-map-size"},
+    {"users.map.gamma", "--user-gamma"},
+    {"items.map.gamma", "--item-gamma"}};
+
+// A field's flag without its dashes, and with `separator` between its words.
+std::string spelled(const std::string& field, char separator) {
+  std::string words = shortened_flags.contains(field) ? shortened_flags.at(field).substr(2) : field;
+  std::ranges::replace_if(
+      words, [](char c) { return c == '-' || c == '_' || c == '.'; }, separator);
+  return words;
+}
+
+// What tuning picked, as flags to give next time. With `json`, the trials too.
+void add_tuning(Report& report, const Tuning& tuning, bool json) {
+  if (tuning.names.empty()) return;
+  std::vector<std::string> flags;
+  for (std::size_t i = 0; i < tuning.names.size(); ++i) {
+    flags.push_back(fmt::format("--{} {}", spelled(tuning.names[i], '-'), tuning.best.values[i]));
+  }
+  report["tuned"] = fmt::format("{}", fmt::join(flags, " "));
+  report["held_out_error"] = {{"defaults", tuning.trials.front().error},
+                              {"tuned", tuning.best.error}};
+  if (!json) return;
+  for (const Trial& trial : tuning.trials) {
+    Report& row = report["trials"].emplace_back();
+    for (std::size_t i = 0; i < tuning.names.size(); ++i)
+      row[spelled(tuning.names[i], '_')] = shortest(trial.values[i]);
+    row["error"] = trial.error;
+  }
+}
+
+}  // namespace
+
+void FitCommand::declare_model(Flags& flags, const std::string& rows, const Fields& table) {
+  flags.input("TRAIN", train_path_, rows);
+  flags.output("-o,--output", output_, "Where to write the model");
+  flags.input(
+      "--weights", weights_path_,
+      "One weight for each row of TRAIN; for a factorization, perhaps one for each side too",
+      Need::optional);
+  for (const Field& field : table) {
+    if (field.name.find('.') == std::string::npos) flags.add({field});
+  }
+}
+
+void FitCommand::declare_nested(Flags& flags, const Fields& table, const std::string& member) {
+  for (const Field& field : table) {
+    if (field.name.starts_with(member + '.')) flags.add({field}, shortened_flags);
+  }
+}
+
+void FitCommand::declare_training(Flags& flags, const Fields& table) {
+  flags.heading("Starting and stopping");
+  flags.input("--validation", validation_path_,
+              "Held-out rows; keeps the sweep that scores best on them", Need::optional);
+  flags.input("--validation-weights", validation_weights_path_, "One weight for each of those rows",
+              Need::optional);
+  // Not declared as an input: it is read first, so the output may replace it.
+  flags.option("--warm-start", warm_start_, "A model of this kind and rank to start from");
+  flags.output("--checkpoint", checkpoint_, "Saves progress here, and resumes from it if it exists",
+               Need::optional);
+  declare_nested(flags, table, "training");
+  for (const std::string member :
+       {"validation", "validation_weights", "warm_start", "checkpoint"}) {
+    flags.stands_for("training." + member, "--" + spelled(member, '-'));
+  }
+  flags.stands_for("user_weights", "the columns user_weight");
+  flags.stands_for("item_weights", "item_weight of --weights");
+  target_.declare(flags);
+  inputs_.declare(flags);
+}
+
+void FitCommand::remark_on_side_weights(Job& job, bool has_sides) const {
+  if (weights_.user_weights.empty() && weights_.item_weights.empty()) return;
+  if (has_sides) {
+    job.note("The model cannot tell the rule behind " + weights_path_ +
+             ", so new users and warm starts are unweighted. With the rule's flags they follow it");
+  } else {
+    job.warn(
+        weights_path_ +
+        " has weights for the sides of a factorization; this model uses only its column 'weight'");
+  }
+}
+
+void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& used,
+                         const std::vector<std::string>& changed, bool json) {
+  // People see the settings that are not at their defaults.
+  Fields shown;
+  for (const std::string& name : fit.settings) {
+    Field field = find_field(used, name);
+    if (name == "solver") report["solver"] = field.text();
+    const bool told_elsewhere =
+        name == "solver" || name == "iterations" || name == "tune" || name.starts_with("training.");
+    const bool notable = name == "rank" || name == "seed" || std::ranges::count(changed, name) > 0;
+    field.name = spelled(name, '_');
+    if (json || (notable && !told_elsewhere)) shown.push_back(field);
+  }
+  report["iterations"] = fit.iterations;
+  if (fit.resumed_iterations > 0) report["resumed_after"] = fit.resumed_iterations;
+  report["objective"] = fit.objective;
+  if (fit.validation_error) report["validation_error"] = *fit.validation_error;
+  report["options"] = report_of(shown);
+  add_tuning(report, fit.tuning, json);
+}
+
+void FitCommand::add_weighting(Report& report, const FitSummary& fit, const FactorModel& model,
+                               bool json) {
+  if (fit.adaptation) {
+    report.update(adaptation_report(*fit.adaptation, model.predicts_ratings(), json));
+  } else if (model.weighting().any()) {
+    report["weighting"] = as_flags(model.weighting());
+  }
+}
+
+}  // namespace tare::cli

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tare/factor_model.hpp"
+#include "tare/fit.hpp"
+
+#include "command.hpp"
+#include "inputs.hpp"
+#include "rule_flags.hpp"
+#include "target_flags.hpp"
+
+namespace tare::cli {
+
+/// What the `fit` commands share: their files, and the report. It owns the arrays that it points
+/// the options at.
+class FitCommand : public Command {
+ protected:
+  /// TRAIN, which holds `rows`, the output, the weights, and the fields of `table` that are not
+  /// nested.
+  void declare_model(Flags& flags, const std::string& rows, const Fields& table);
+  /// The fields of `table` that are nested in `member`.
+  static void declare_nested(Flags& flags, const Fields& table, const std::string& member);
+  /// The flags that come last, for a model that trains by sweeps.
+  void declare_training(Flags& flags, const Fields& table);
+
+  /// Gives `options` the weights of so many rows, the checkpoint and the warm start.
+  template <class Model, class Options>
+  void read_training(Job& job, Options& options, std::int64_t rows, std::int64_t validation_rows) {
+    weights_ = inputs_.log_weights(job, weights_path_, rows, train_path_);
+    options.weights = weights_.weights;
+    if constexpr (requires { options.user_weights; }) {
+      options.user_weights = weights_.user_weights;
+      options.item_weights = weights_.item_weights;
+    }
+    remark_on_side_weights(job, requires { options.user_weights; });
+    options.training.validation_weights =
+        Array(inputs_.weights(job, validation_weights_path_, validation_rows, "--validation"));
+    options.training.checkpoint = checkpoint_;
+    if (!warm_start_.empty()) options.training.warm_start = Model::load(warm_start_);
+  }
+
+  /// Saves the model, and adds the fit to `report`.
+  template <class Model, class Options>
+  Report finish(Job& job, Fitted<Model, Options> fitted, Report report) const {
+    job.warn(fitted.report.warnings);
+    if constexpr (requires { fitted.model.weighting(); }) {
+      fitted.model.save(job.context(), output_);
+    } else {
+      fitted.model.save(output_);
+    }
+    add_fit(report, fitted.report, fields(fitted.report.options),
+            changed_fields(fitted.report.options), job.json());
+    if constexpr (requires { fitted.model.weighting(); })
+      add_weighting(report, fitted.report, fitted.model, job.json());
+    report["output"] = output_;
+    return report;
+  }
+
+  std::string train_path_;
+  std::string validation_path_;
+  std::string weights_path_;
+  Inputs inputs_;
+  TargetFlags target_;
+
+ private:
+  void remark_on_side_weights(Job& job, bool has_sides) const;
+  static void add_fit(Report& report, const FitSummary& fit, const Fields& used,
+                      const std::vector<std::string>& changed, bool json);
+  static void add_weighting(Report& report, const FitSummary& fit, const FactorModel& model,
+                            bool json);
+
+  std::string output_;
+  std::string validation_weights_path_;
+  std::string warm_start_;
+  std::string checkpoint_;
+  LogWeights weights_;
+};
+
+}  // namespace tare::cli

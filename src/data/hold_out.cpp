@@ -1,0 +1,66 @@
+#include "data/hold_out.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/checks.hpp"
+#include "sparse/held_rows.hpp"
+
+namespace tare::detail {
+namespace {
+
+std::uint8_t mark_of(Part part) { return part == Part::held_out ? 1 : 0; }
+
+}  // namespace
+
+HoldOut HoldOut::at_random(Queue& queue, Index rows, double fraction, std::uint64_t seed,
+                           Index most) {
+  const Index wanted = std::min<Index>(std::llround(fraction * static_cast<double>(rows)), most);
+  return {queue, kernels::mark_sample(queue, rows, wanted, seed)};
+}
+
+HoldOut HoldOut::per_user(Queue& queue, const Entries& entries, double fraction, std::uint64_t seed,
+                          Index most_users) {
+  return {queue, kernels::mark_per_user(queue, entries.users, entries.user_count, most_users,
+                                        fraction, seed)};
+}
+
+std::vector<RowMask> HoldOut::folds(const std::vector<std::int32_t>& clusters, int count,
+                                    std::uint64_t seed) {
+  std::vector<std::int32_t> turns(std::ranges::max(clusters) + 1);
+  const kernels::Random random = kernels::Random(seed).stream(0);
+  for (std::int32_t i = 0; i < std::ssize(turns); ++i) {
+    turns[i] = i;
+    std::swap(turns[i], turns[random.below(i, i + 1)]);
+  }
+  std::vector<RowMask> masks(count, RowMask(clusters.size()));
+  for (std::size_t row = 0; row < clusters.size(); ++row)
+    masks[turns[clusters[row]] % count][row] = 1;
+  return masks;
+}
+
+Buffer<kernels::Position> HoldOut::rows(Part part) const {
+  return kernels::rows_marked(*queue_, marks_, mark_of(part));
+}
+
+Buffer<float> HoldOut::weights(Span<const float> all, Part part) const {
+  Buffer<float> masked(*queue_, marks_.size());
+  for_each(*queue_, masked.size(), kernels::WeighMarked{{marks_, mark_of(part)}, all, masked});
+  return masked;
+}
+
+TuningSplit::TuningSplit(Queue& queue, const Entries& entries, const HoldOut& choice)
+    : kept(choice.entries(entries, Part::kept)), held_out(choice.entries(entries, Part::held_out)) {
+  require(total_weight(queue, kept.entries()) > 0 && total_weight(queue, held_out.entries()) > 0,
+          "the log is too small to tune on: a part of it must be held out");
+}
+
+// More rows or users than these would cost time and change no choice.
+HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed) {
+  constexpr Index kMostRatings = 1'000'000;
+  constexpr Index kMostUsers = 20'000;
+  return positive_only ? HoldOut::per_user(queue, entries, 0.2, seed, kMostUsers)
+                       : HoldOut::at_random(queue, entries.size(), 0.1, seed, kMostRatings);
+}
+
+}  // namespace tare::detail

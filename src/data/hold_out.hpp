@@ -1,0 +1,63 @@
+#pragma once
+
+// The one way to hold rows out: for tuning, for the trial of a weighting, and for a verdict.
+
+#include <cstdint>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "tare/split.hpp"
+
+#include "data/entries.hpp"
+
+namespace tare::detail {
+
+/// A choice of rows, in a queue's memory. It depends on the seed, and not on the device.
+class HoldOut {
+ public:
+  /// A row is kept if its mark is 0, and held out if it is 1. Any other leaves it out of both
+  /// parts.
+  HoldOut(Queue& queue, Buffer<std::uint8_t> marks) : queue_(&queue), marks_(std::move(marks)) {}
+
+  /// This fraction of the rows, rounded to the nearest, but at most `most`.
+  static HoldOut at_random(Queue& queue, Index rows, double fraction, std::uint64_t seed,
+                           Index most = kAll);
+  /// This fraction of each user's rows, and never all of them, for about `most_users` of the users.
+  static HoldOut per_user(Queue& queue, const Entries& entries, double fraction, std::uint64_t seed,
+                          Index most_users = kAll);
+  /// Folds of nearly equal size, each of which holds out whole clusters. `clusters` has each row's,
+  /// from 0, and there are at least `count` of them.
+  static std::vector<RowMask> folds(const std::vector<std::int32_t>& clusters, int count,
+                                    std::uint64_t seed);
+
+  /// The part's rows, ascending.
+  Buffer<kernels::Position> rows(Part part) const;
+  /// Both parts keep all users and items.
+  EntryBuffers entries(const Entries& all, Part part) const {
+    return select_entries(*queue_, all, rows(part));
+  }
+  /// The weights of all rows, with 0 outside the part, so that no row is copied. Empty `all` are 1.
+  Buffer<float> weights(Span<const float> all, Part part) const;
+  RowMask mask() const { return download(*queue_, marks_); }
+
+ private:
+  static constexpr Index kAll = std::numeric_limits<Index>::max();
+
+  Queue* queue_;
+  Buffer<std::uint8_t> marks_;
+};
+
+/// Both parts of some entries, to tune on.
+struct TuningSplit {
+  /// Throws `InvalidInput` if a part has no weight.
+  TuningSplit(Queue& queue, const Entries& entries, const HoldOut& choice);
+
+  EntryBuffers kept;
+  EntryBuffers held_out;
+};
+
+/// The usual choice for tuning: a tenth of the ratings, or a fifth of each user's positives.
+HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed);
+
+}  // namespace tare::detail

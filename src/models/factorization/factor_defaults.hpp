@@ -1,0 +1,19 @@
+#pragma once
+
+// The settings of mf, SVD++ and PU whose defaults scale with the data, and that tuning may pick.
+
+#include "tare/mf.hpp"
+#include "tare/pu.hpp"
+#include "tare/svdpp.hpp"
+
+#include "models/factorization/training_log.hpp"
+#include "training/tuning.hpp"
+
+namespace tare::detail {
+
+/// The knobs borrow both arguments.
+Knobs knobs_of(MfOptions& used, const TrainingLog& log);
+Knobs knobs_of(SvdppOptions& used, const TrainingLog& log);
+Knobs knobs_of(PuOptions& used, const TrainingLog& log);
+
+}  // namespace tare::detail

@@ -1,0 +1,263 @@
+#include "models/factorization/factor_fit.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "core/checks.hpp"
+#include "data/hold_out.hpp"
+#include "models/factorization/factor_defaults.hpp"
+#include "models/factorization/graph_terms.hpp"
+#include "models/factorization/held_out.hpp"
+#include "training/fit_driver.hpp"
+
+namespace tare::detail {
+namespace {
+
+template <class Options>
+constexpr std::string_view kKindOf = kPositiveOnly<Options>               ? "pu"
+                                     : std::is_same_v<Options, MfOptions> ? "mf"
+                                                                          : "svdpp";
+
+template <class Options>
+float sampled_zeros_of(const Options& options) {
+  if constexpr (kPositiveOnly<Options>) return options.sampled_zeros;
+  return 0;
+}
+
+template <class Options>
+ModelShape shape_of(const Team& team, const RatingsView& log, const Options& options) {
+  const std::optional<RatingsView>& validation = options.training.validation;
+  return {.users = log.user_count,
+          .items = log.item_count,
+          .rank = options.rank,
+          .exact = options.solver == Solver::als,
+          .positive_only = kPositiveOnly<Options>,
+          .validation_rows = team.sum(validation ? validation->size() : 0)};
+}
+
+Buffer<std::int32_t> rows_in(Queue& queue, const IdSpace& space, const Ids& start,
+                             std::string_view what, std::vector<std::string>& warnings) {
+  std::vector<std::int32_t> rows(space.count, kUnknown);
+  if (space.ids != nullptr) {
+    rows = space.ids->indices_in(start);
+  } else {
+    std::iota(rows.begin(), rows.begin() + std::min(space.count, start.size()), 0);
+  }
+  const Index left_out = start.size() - (std::ssize(rows) - std::ranges::count(rows, kUnknown));
+  if (left_out > 0) {
+    warnings.push_back(fmt::format(
+        "{} of the warm start's {} {} are not in the training log, and so not in the model",
+        left_out, start.size(), what));
+  }
+  return upload(queue, rows);
+}
+
+template <class Options>
+class FactorFit final : public FitTask {
+ public:
+  FactorFit(Context& context, const RatingsView& log, const Options& options,
+            TrialError<Options> tuning_error)
+      : context_(context),
+        report_{.options = options},
+        tuning_error_(std::move(tuning_error)),
+        placement_(place_log(context, log, options)),
+        graphs_(placement_.device(), log, graph_of(options), report_.warnings),
+        data_(load()) {
+    if (!graph_of(used_).any()) settings_.refuse({"graph"}, "needs `graph.users` or `graph.items`");
+    if (used_.training.warm_start)
+      check_warm_start(*used_.training.warm_start, kKindOf<Options>, used_.rank);
+    if (used_.solver == Solver::automatic) {
+      used_.solver = pick_als_solver(placement_.team().sum(data_.entries.size()),
+                                     Index{log_.user_count} + log_.item_count, used_.rank);
+    }
+    const bool sgd = used_.solver == Solver::sgd;
+    used_.iterations = used_.iterations.value_or(sgd ? 50 : 15);
+    const std::string under = fmt::format("under the solver {}", name_of(used_.solver));
+    if (!sgd) settings_.ignore({"rate"}, under);
+    // SVD++ always takes such steps, for its implicit factors.
+    if (kKindOf<Options> != "svdpp" && (sgd || used_.solver == Solver::als))
+      settings_.ignore({"cg_steps"}, under);
+  }
+
+  Fitted<FactorModel, Options> fit() && {
+    FitPlan plan(kKindOf<Options>, used_);
+    plan.fixed_length = used_.solver == Solver::sgd;
+    run_fit(context_, *this, plan, settings_, report_);
+    FactorModel model(trainer_->snapshot(users_of(log_), items_of(log_), used_.keep_seen));
+    drop_arrays(used_);
+    if constexpr (requires { used_.graph; }) used_.graph.users = used_.graph.items = nullptr;
+    return {std::move(model), std::move(report_)};
+  }
+
+  Knobs knobs() override { return knobs_of(used_, data_); }
+
+  TrialRuns hold_out() override {
+    validation({{0, log_.user_count}});  // Bad rows are refused before the time is spent.
+    if (tuning_error_)
+      return [this] { return Run{.error = [this] { return tuning_error_(used_); }}; };
+    Queue& home = placement_.home();
+    const auto split = std::make_shared<const TuningSplit>(
+        home, data_.entries, tuning_rows(home, data_.entries, kPositiveOnly<Options>, used_.seed));
+    const RatingsView rows = log_of(home, split->held_out.entries());
+    const auto matrix =
+        std::make_shared<const RatingMatrix>(sorted(split->kept.entries(), rows.size()));
+    // A positive's weight is its confidence, which says nothing of how much its user matters.
+    const View<float> weights =
+        kPositiveOnly<Options> ? View<float>() : view_of(home, split->held_out.weights);
+    const auto scorer = std::make_shared<const HeldOutScorer>(
+        placement_, rows, weights, users_of(rows), items_of(rows), kPositiveOnly<Options>,
+        matrix->by_user.cuts);
+    return [this, split, matrix, scorer] {
+      const std::shared_ptr trainer = make_trainer(placement_.device(), *matrix, recipe());
+      return Run{trainer, [trainer, scorer] { return scorer->error(*trainer); }};
+    };
+  }
+
+  Run start() override {
+    matrix_ = sorted(data_.entries);
+    validation_ = validation(matrix_.by_user.cuts);
+    trainer_ = make_trainer(placement_.device(), matrix_, recipe());
+    if (!validation_) return {trainer_};
+    return {trainer_, [this] { return validation_->error(*trainer_); }};
+  }
+
+  void start_warm() override {
+    Queue& queue = placement_.device();
+    const FactorModel& old = *used_.training.warm_start;
+    const auto users = rows_in(queue, users_of(log_), old.user_ids(), "users", report_.warnings);
+    const auto items = rows_in(queue, items_of(log_), old.item_ids(), "items", report_.warnings);
+    trainer_->start_from(old.data(), {users, items});
+  }
+
+  std::uint64_t fingerprint() const override {
+    Queue& home = placement_.home();
+    std::uint64_t print = fingerprint_of(home, data_.entries, 0, placement_.team());
+    if (validation_) print = fingerprint_of(home, validation_->entries(), print, placement_.team());
+    return graphs_.fingerprint(home, print);
+  }
+
+ private:
+  TrainingLog load() {
+    if constexpr (kPositiveOnly<Options>) {
+      TrainingLog pairs(
+          placement_, log_, used_.weights,
+          {used_.confidence, used_.confidence_base, used_.confidence_scale, used_.count_unit},
+          report_.warnings);
+      used_.confidence = pairs.outline.objective.confidence.form;
+      return pairs;
+    }
+    return {placement_, log_, used_.weights};
+  }
+
+  RatingMatrix sorted(const Entries& entries, Index more_rows_to_score = 0) const {
+    ModelShape shape = shape_of(placement_.team(), log_, used_);
+    shape.validation_rows += more_rows_to_score;
+    return placement_.matrix(entries, shape);
+  }
+
+  std::optional<HeldOutScorer> validation(const RowCuts& user_blocks) const {
+    return validation_scorer(placement_, used_.training, users_of(log_), items_of(log_),
+                             kPositiveOnly<Options>, user_blocks);
+  }
+
+  // Reads the knobs as they stand.
+  Recipe recipe() const {
+    Recipe terms{.kind = kKindOf<Options>,
+                 .rank = used_.rank,
+                 .solver = used_.solver,
+                 .sweeps = used_.iterations.value_or(0),
+                 .cg_steps = used_.cg_steps,
+                 .full_precision = used_.full_precision,
+                 .seed = used_.seed,
+                 .objective = data_.outline.objective,
+                 .deviation = data_.deviation,
+                 .low = data_.outline.low,
+                 .high = data_.outline.high,
+                 .sampled_zeros = sampled_zeros_of(used_),
+                 .graphs = graphs_.recipe(graph_of(used_))};
+    terms.objective.l2 = used_.l2.value_or(0);
+    terms.objective.l2_exponent = used_.l2_exponent.value_or(0);
+    if constexpr (kPositiveOnly<Options>) {
+      terms.objective.alpha = used_.alpha.value_or(0);
+    } else {
+      terms.objective.bias_l2 = used_.bias_l2.value_or(0);
+    }
+    if constexpr (requires { used_.rate; }) {
+      terms.rate = used_.rate;
+    } else {
+      terms.implicit_l2 = used_.implicit_l2.value_or(0);
+    }
+    return terms;
+  }
+
+  Context& context_;
+  FitReport<Options> report_;
+  Options& used_ = report_.options;
+  Settings settings_{report_};
+  TrialError<Options> tuning_error_;
+  Placement placement_;
+  GraphTerms graphs_;
+  const RatingsView& log_ = graphs_.log();
+  TrainingLog data_;
+  RatingMatrix matrix_;
+  std::optional<HeldOutScorer> validation_;
+  std::shared_ptr<FactorTrainer> trainer_;
+};
+
+}  // namespace
+
+void check_warm_start(const FactorModel& start, std::string_view kind, int rank) {
+  require(start.kind() == kind, "the warm start is a model of kind '{}', not '{}'", start.kind(),
+          kind);
+  require(start.rank() == rank, "the warm start has rank {}, but `rank` is {}", start.rank(), rank);
+}
+
+template <class Options>
+Placement place_log(Context& context, const RatingsView& log, const Options& options,
+                    std::size_t more_bytes) {
+  const bool sgd = options.solver == Solver::sgd;
+  const bool graphed = graph_of(options).any();
+  const bool sampled = sampled_zeros_of(options) > 0;
+  require(!graphed || !sgd, "a graph needs the solver als, cg or cd, not sgd");
+  require(!sampled || !sgd,
+          "`sampled_zeros` does not go with `solver=sgd`, which draws its own cells");
+  require(!sampled || !graphed, "`sampled_zeros` does not go with a graph");
+
+  Queue& queue = queue_of(context);
+  const Team team = team_of(context);
+  const std::string_view needs_whole_log = kKindOf<Options> == "svdpp" ? "SVD++"
+                                           : sgd                       ? "the solver sgd"
+                                           : graphed                   ? "a fit with a graph"
+                                           : sampled ? "a fit with `sampled_zeros`"
+                                                     : "";
+  if (!needs_whole_log.empty()) {
+    team.require_alone(needs_whole_log);
+    return queue;
+  }
+  if (options.tune) team.require_alone("tuning");
+  const ModelShape shape = shape_of(team, log, options);
+  return {queue, team, Placement::whole_bytes(queue, log.size(), shape, options.tune) + more_bytes};
+}
+
+template <class Options>
+Fitted<FactorModel, Options> train_factors(Context& context, const RatingsView& log,
+                                           const Options& options,
+                                           const TrialError<Options>& tuning_error) {
+  return FactorFit<Options>(context, log, options, tuning_error).fit();
+}
+
+template Placement place_log(Context&, const RatingsView&, const MfOptions&, std::size_t);
+template Placement place_log(Context&, const RatingsView&, const SvdppOptions&, std::size_t);
+template Placement place_log(Context&, const RatingsView&, const PuOptions&, std::size_t);
+template Fitted<FactorModel, MfOptions> train_factors(Context&, const RatingsView&,
+                                                      const MfOptions&,
+                                                      const TrialError<MfOptions>&);
+template Fitted<FactorModel, SvdppOptions> train_factors(Context&, const RatingsView&,
+                                                         const SvdppOptions&,
+                                                         const TrialError<SvdppOptions>&);
+template Fitted<FactorModel, PuOptions> train_factors(Context&, const RatingsView&,
+                                                      const PuOptions&,
+                                                      const TrialError<PuOptions>&);
+
+}  // namespace tare::detail

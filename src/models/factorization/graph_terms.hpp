@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/device_ratings.hpp"
+#include "models/factorization/factor_trainer.hpp"
+#include "models/factorization/graph_penalty.hpp"
+
+namespace tare::detail {
+
+/// The terms that graphs add to a factorization's objective, if there are any.
+class GraphTerms {
+ public:
+  /// Throws `InvalidInput` for a malformed graph, or one that shares no id with the log.
+  GraphTerms(Queue& queue, const RatingsView& log, const GraphRegularization& options,
+             std::vector<std::string>& warnings);
+  GraphTerms(const GraphTerms&) = delete;
+  GraphTerms& operator=(const GraphTerms&) = delete;
+
+  /// The log, with the graphs' nodes added to its users and items.
+  const RatingsView& log() const { return log_; }
+  GraphRecipe recipe(const GraphRegularization& used) const;
+  std::uint64_t fingerprint(Queue& queue, std::uint64_t previous) const;
+
+ private:
+  struct Joined {
+    Ids ids;
+    std::optional<GraphMatrix> matrix;
+  };
+
+  RatingsView log_;
+  Joined users_;
+  Joined items_;
+};
+
+}  // namespace tare::detail
