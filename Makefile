@@ -15,7 +15,7 @@ configure = test -f build/$(1)/build.ninja || \
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
 .PHONY: all demo test bench race registers gpu-check dependencies fuzz dist dist-check lint \
-        configure packages clean
+        reference configure packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -68,6 +68,10 @@ dist-check:
 lint: configure
 	scripts/install-packages --lint
 	scripts/lint
+
+reference: packages
+	$(call build,release,--target print-options)
+	scripts/reference/write.py pages build/release
 
 configure: packages
 	$(call configure,release)
