@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/view.hpp"
 
@@ -29,6 +30,13 @@ struct CorpusOptions {
   /// system's temporary folder (TMPDIR), and are streamed from there.
   std::size_t resident_bytes = std::size_t{1} << 30;
 };
+
+inline Fields fields(CorpusOptions& options) {
+  return {Field("min_count", &options.min_count, "Leave out rarer words").at_least(1),
+          Field("threads", &options.threads, "Reader threads; 0 uses every core").at_least(0),
+          Field("resident_bytes", &options.resident_bytes,
+                "Memory for the corpus; the rest streams from a temporary file")};
+}
 
 /// A tokenised corpus and its vocabulary. It is immutable, copies share their storage, and many
 /// threads may use one at once.

@@ -10,6 +10,7 @@
 
 #include "tare/corpus.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/fit.hpp"
 #include "tare/sparse.hpp"
 #include "tare/word_vectors.hpp"
@@ -29,32 +30,70 @@ enum class Noise {
   smoothed,  ///< In proportion to its count to the power 3/4.
 };
 
+inline Names<Noise> names_of(Noise /*tag*/) {
+  return {{"uniform", Noise::uniform}, {"unigram", Noise::unigram}, {"smoothed", Noise::smoothed}};
+}
+
+/// Which trainer `embed` uses. All but the first train on co-occurrence counts.
+enum class EmbedMethod { skipgram, counts, softmax, pmi };
+
+inline Names<EmbedMethod> names_of(EmbedMethod /*tag*/) {
+  return {{"skipgram", EmbedMethod::skipgram},
+          {"counts", EmbedMethod::counts},
+          {"softmax", EmbedMethod::softmax},
+          {"pmi", EmbedMethod::pmi}};
+}
+
+/// Options of `embed`. Each means what it does in the trainer's own options below, and one that is
+/// unset has that trainer's default.
+struct EmbedOptions {
+  EmbedMethod method = EmbedMethod::skipgram;
+  int size = 128;
+  int window = 5;
+  int negative = 5;
+  Noise noise = Noise::smoothed;
+  std::optional<double> sample;
+  std::optional<int> iterations;
+  std::optional<float> rate;
+  bool tied = false;
+  View<float> weights;
+  std::optional<std::int64_t> concurrency;
+  std::optional<std::int64_t> draws;
+  std::optional<float> l2;
+  std::optional<float> alpha;
+  std::uint64_t seed = 0;
+};
+
+Fields fields(EmbedOptions& options);
+
+/// Trains vectors on a corpus by any method, counting co-occurrences first if it needs them. Throws
+/// `InvalidInput` for a setting that the method lacks.
+Fitted<Embeddings, EmbedOptions> embed(Context& context, const Corpus& corpus,
+                                       const EmbedOptions& options = {});
+
 /// Options of skip-gram with negative sampling.
 struct SkipGramOptions {
-  /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;
   /// Each window reaches a random 1 to `window` words each way, within its sentence.
   int window = 5;
-  /// Negatives for each pair. The pairs of a window share them.
+  /// The pairs of a window share their negatives.
   int negative = 5;
   Noise noise = Noise::smoothed;
-  /// A word that is a share f of the corpus is kept with chance sqrt(sample / f) + sample / f, and
-  /// 0 keeps all. The default is the first of 1e-4, 1e-3, ... that keeps a third of the corpus.
+  /// A word that is a share f of the corpus is kept with chance sqrt(sample / f) + sample / f. The
+  /// default is the first of 1e-4, 1e-3, ... that keeps a third of the corpus.
   std::optional<double> sample;
-  /// Passes over the corpus.
   int iterations = 5;
-  /// The first step size. It falls in a line to nearly 0.
   float rate = 0.025F;
-  /// Uses one table for words and contexts.
   bool tied = false;
   /// One for each sentence; all 1 if empty. They are scaled to mean 1, and weigh a sentence's
   /// pairs.
   View<float> weights;
-  /// The most windows that are trained at once. The default is as many as are stable for this
-  /// vocabulary. With 1, the same seed, device and build give the same bytes.
+  /// With 1, the same seed, device and build give the same bytes.
   std::optional<std::int64_t> concurrency;
   std::uint64_t seed = 0;
 };
+
+Fields fields(SkipGramOptions& options);
 
 /// Skip-gram with negative sampling, by lock-free SGD. An iteration costs O(tokens x window x
 /// negative x size). The device holds the tables and a piece of the corpus, under 100 MB.
@@ -63,7 +102,6 @@ Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus&
 
 /// Which pairs of words count as occurring together.
 struct CooccurrenceOptions {
-  /// How many words each way count as a word's context, within its sentence.
   int window = 5;
   /// As in `SkipGramOptions`, but the default keeps every word.
   std::optional<double> sample = 0;
@@ -71,6 +109,8 @@ struct CooccurrenceOptions {
   View<float> weights;
   std::uint64_t seed = 0;
 };
+
+Fields fields(CooccurrenceOptions& options);
 
 /// The symmetric matrix of how often each of `corpus.words()` has each other one as its context,
 /// with ascending columns. It is sorted and summed on the device, in O(tokens x window) time and
@@ -84,7 +124,6 @@ SparseMatrix count_cooccurrences(Context& context, const Corpus& corpus,
 
 /// Options of negative sampling on counts.
 struct CountSgdOptions {
-  /// These are as in `SkipGramOptions`.
   int size = 128;
   int negative = 5;
   Noise noise = Noise::smoothed;
@@ -92,11 +131,11 @@ struct CountSgdOptions {
   float rate = 0.025F;
   bool tied = false;
   std::optional<std::int64_t> concurrency;
-  /// The pairs drawn in an iteration. The default is the sum of the counts, but no fewer than the
-  /// entries.
   std::optional<std::int64_t> draws;
   std::uint64_t seed = 0;
 };
+
+Fields fields(CountSgdOptions& options);
 
 /// Negative sampling on pairs drawn in proportion to A. Untied and at full rank, scores converge to
 /// ln(A_ij / B_ij), which is PMI - ln K under `Noise::unigram`. A draw costs O(negative x size).
@@ -109,16 +148,15 @@ inline constexpr std::int32_t kMostSoftmaxWords = 32'768;
 
 /// Options of the full softmax on counts.
 struct SoftmaxOptions {
-  /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;
   /// Steps of Adam, each on the whole gradient.
   int iterations = 200;
-  /// The first step size. It falls in a line to nearly 0.
   float rate = 0.05F;
-  /// Uses one table for words and contexts.
   bool tied = false;
   std::uint64_t seed = 0;
 };
+
+Fields fields(SoftmaxOptions& options);
 
 /// Minimises -sum A_ij ln softmax_j(score_ij), with no sampling. An iteration is three dense
 /// products, O(words^2 x size), in tiles of at most 256 MB. The same seed, device and build give
@@ -129,7 +167,6 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
 
 /// Options of the factorization of shifted PMI.
 struct PmiOptions {
-  /// Dimensions of a vector, from 1 to 4,096.
   int size = 128;
   /// K and P, which shift the targets and set the weights.
   int negative = 5;
@@ -142,6 +179,8 @@ struct PmiOptions {
   float alpha = 0;
   std::uint64_t seed = 0;
 };
+
+Fields fields(PmiOptions& options);
 
 /// Fits the shifted PMI, ln(A_ij / B_ij), by least squares over the entries of A, each weighted by
 /// the curvature of negative sampling's loss there, A_ij B_ij / (A_ij + B_ij). The objective is

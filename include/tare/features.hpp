@@ -71,6 +71,7 @@ struct EncodedColumn {
   double fill = 0;
   Ids levels;                  ///< In sorted order, so that the order of rows does not matter.
   bool marks_missing = false;  ///< Whether one more feature is 1 where the cell is missing.
+  std::string separator;       ///< If set, a cell is a list of levels with this between them.
 
   std::int32_t width() const { return (categorical ? levels.size() : 1) + (marks_missing ? 1 : 0); }
 };

@@ -5,12 +5,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/io.hpp"
+#include "tare/side_features.hpp"
 #include "tare/sparse.hpp"
 #include "tare/view.hpp"
 
@@ -23,6 +26,8 @@ struct Graph {
   SparseMatrix edges;
   /// Each node's id, which joins it to a log. If either has no ids, they share their indices.
   Ids ids;
+  /// From `build_graph`: counts the rows that got no edge.
+  std::vector<std::string> warnings;
 };
 
 /// How `build_graph` compares two rows.
@@ -31,6 +36,10 @@ enum class Similarity {
   cosine,    ///< Pairs at a right angle or more get no edge.
 };
 
+inline Names<Similarity> names_of(Similarity /*tag*/) {
+  return {{"gaussian", Similarity::gaussian}, {"cosine", Similarity::cosine}};
+}
+
 /// Which pairs of a nearest-neighbour graph are joined.
 enum class Symmetry {
   either,    ///< Both ways, if one is among the other's nearest.
@@ -38,30 +47,48 @@ enum class Symmetry {
   directed,  ///< From each node to its nearest.
 };
 
+inline Names<Symmetry> names_of(Symmetry /*tag*/) {
+  return {
+      {"either", Symmetry::either}, {"mutual", Symmetry::mutual}, {"directed", Symmetry::directed}};
+}
+
 /// Options of `build_graph`.
 struct GraphOptions {
-  /// How many of the most similar rows each row is joined to. Ties go to the lower index.
-  std::int32_t neighbors = 10;
-  /// If set, joins every pair at least this similar, in (0, 1], in place of the nearest.
+  std::int32_t neighbors = 10;  ///< Ties go to the lower index.
   std::optional<float> threshold;
   Similarity similarity = Similarity::gaussian;
-  /// For Gaussian similarity; by default 1 over the median squared distance in a subsample.
   std::optional<double> gamma;
   Symmetry symmetry = Symmetry::either;
-  /// A threshold that gives more edges is refused.
   std::int64_t max_edges = 200'000'000;
-  /// Picks the subsample.
   std::uint64_t seed = 0;
 };
 
+inline Fields fields(GraphOptions& options) {
+  return {Field("neighbors", &options.neighbors, "Join each row to this many of the most similar")
+              .at_least(1),
+          Field("threshold", &options.threshold, "Or join every pair that is at least this similar")
+              .between(0, 1)
+              .positive(),
+          Field("similarity", &options.similarity, "exp(-gamma distance^2), or the cosine"),
+          Field("gamma", &options.gamma, "The scale of Gaussian similarity")
+              .positive()
+              .by_default("1 over the median squared distance"),
+          Field("symmetry", &options.symmetry, "Which of two rows must pick the other"),
+          Field("max_edges", &options.max_edges, "Refuse a threshold that gives more edges"),
+          Field("seed", &options.seed, "Picks the rows that the median is taken from")};
+}
+
 /// What `build_graph` returns.
 struct BuiltGraph {
-  Graph graph;       ///< Its nodes are the rows, and have no ids.
+  Graph graph;       ///< Its nodes are the rows, with their ids if they have any.
   double gamma = 0;  ///< As given or chosen; 0 for cosine similarity.
 };
 
-/// Compares all pairs of rows in tiles: O(n^2 d) time, and memory for the rows and the edges alone.
-/// Throws `InvalidInput` for a value that is not finite or an option out of range.
+/// Compares all pairs of rows in tiles, with memory for the rows and the edges alone. Dense rows
+/// take O(n^2 d), and sparse ones O(n^2) plus a step for each column that two rows share. Throws
+/// `InvalidInput` for a value that is not finite or an option out of range.
+BuiltGraph build_graph(Context& context, const FeaturesView& rows,
+                       const GraphOptions& options = {});
 BuiltGraph build_graph(Context& context, const MatrixView& points,
                        const GraphOptions& options = {});
 

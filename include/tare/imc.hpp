@@ -23,33 +23,6 @@
 
 namespace TARE_API tare {
 
-/// The features of users or of items: none, dense or sparse, in host or GPU memory. With `ids`,
-/// rows are joined to a log or a model by text id. Without, row i describes index i.
-struct FeaturesView {
-  FeaturesView() = default;
-  FeaturesView(const MatrixView& rows, const Ids* row_ids = nullptr) : dense(rows), ids(row_ids) {}
-  FeaturesView(const SparseView& rows, const Ids* row_ids = nullptr) : sparse(rows), ids(row_ids) {}
-  FeaturesView(const SparseMatrix& rows, const Ids* row_ids = nullptr)
-      : sparse(rows), ids(row_ids) {}
-  FeaturesView(const SideFeatures& table)
-      : dense(table.matrix), ids(&table.ids), encoder(&table.encoder) {}
-  /// These take over a temporary.
-  FeaturesView(SparseMatrix&& rows, const Ids* row_ids = nullptr)
-      : sparse(std::move(rows)), ids(row_ids) {}
-  FeaturesView(SideFeatures&& table) {
-    const auto kept = std::make_shared<const SideFeatures>(std::move(table));
-    *this = *kept;
-    dense->values = {dense->values, kept};
-  }
-
-  bool empty() const { return !dense && !sparse; }
-
-  std::optional<MatrixView> dense;
-  std::optional<SparseView> sparse;
-  const Ids* ids = nullptr;
-  const FeatureEncoder* encoder = nullptr;  ///< Optional; a model stores it.
-};
-
 /// What is known of the users and of the items.
 struct ImcFeatures {
   FeaturesView users;

@@ -4,9 +4,11 @@
 // in the rows, and throw `InvalidInput` for a malformed log or an argument out of range.
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
@@ -21,6 +23,36 @@ struct SplitOptions {
   /// 0 uses every core. The result does not depend on it.
   int threads = 0;
 };
+
+inline Fields fields(SplitOptions& options) {
+  return {Field("seed", &options.seed, "Seeds the random choices"),
+          Field("threads", &options.threads, "0 uses every core").at_least(0)};
+}
+
+/// Which rows `split` holds out. Set one of the first three.
+struct SplitRule {
+  std::optional<std::int64_t> latest;
+  std::optional<std::int64_t> after;
+  std::optional<double> fraction;
+  bool per_user = false;
+};
+
+inline Fields fields(SplitRule& rule) {
+  return {
+      Field("latest", &rule.latest, "Hold out each user's latest N rows, but at most half")
+          .at_least(1),
+      Field("after", &rule.after, "Hold out the rows at or after this Unix time"),
+      Field("fraction", &rule.fraction, "Hold out this share of the rows, at random")
+          .positive()
+          .below(1),
+      Field("per_user", &rule.per_user, "Take the fraction of each user's rows, but never all")};
+}
+
+/// Throws `InvalidInput` unless `rule` names one split. It needs no log, so it can come first.
+void check_rule(const SplitRule& rule);
+
+/// The one of the splits below that `rule` names. It also refuses to leave a part empty.
+RowMask split(const RatingsView& log, const SplitRule& rule, const SplitOptions& options = {});
 
 /// Holds out each user's latest `count` rows, but never more than half of them. Ties in time are
 /// broken by a seeded hash of the user and the item, not by the order of the rows. Needs times.

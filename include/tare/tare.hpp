@@ -10,6 +10,7 @@
 #include "tare/context.hpp"
 #include "tare/coordinates.hpp"
 #include "tare/corpus.hpp"
+#include "tare/demo.hpp"
 #include "tare/devices.hpp"
 #include "tare/diagnostics.hpp"
 #include "tare/embeddings.hpp"

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "runtime/dispatch.hpp"
+#include "runtime/products.hpp"
 
 namespace tare::kernels {
 
@@ -152,6 +153,50 @@ struct PairSimilarities {
     }
     const double cosine = xy > 0 ? xy / std::sqrt(xx * yy) : 0;
     similarities[pair] = static_cast<float>(gamma > 0 ? std::exp(-gamma * apart) : cosine);
+  }
+};
+
+/// squares[r] = |row r|^2.
+struct SparseSquares {
+  SparseSpan points;
+  Span<double> squares;
+  TARE_HOST_DEVICE void operator()(Index r) const {
+    squares[r] = 0;
+    for (Index e = points.offsets[r]; e < points.offsets[r + 1]; ++e) {
+      squares[r] += double{points.values[e]} * points.values[e];
+    }
+  }
+};
+
+/// Over `rows`: the nearest other sparse points, by squared distance or by minus the cosine. Inner
+/// products come from the transpose, so only the columns that two rows share cost anything.
+struct SparseNeighbours {
+  SparseSpan points;
+  SparseSpan by_column;
+  Span<const double> squares;
+  bool cosine;
+  Span<const std::int32_t> rows;
+  MatrixSpan<double> products;  ///< rows x points. It must be 0, and is left so.
+  NearestLists lists;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    const std::int32_t row = rows[i];
+    double* with = products.row(i);
+    for (Index e = points.offsets[row]; e < points.offsets[row + 1]; ++e) {
+      const std::int32_t column = points.columns[e];
+      for (Index k = by_column.offsets[column]; k < by_column.offsets[column + 1]; ++k) {
+        with[by_column.columns[k]] += double{points.values[e]} * by_column.values[k];
+      }
+    }
+    Index size = 0;
+    for (std::int32_t other = 0; other < products.columns; ++other) {
+      const double product = with[other];
+      with[other] = 0;
+      const double apart = !cosine       ? squares[row] + squares[other] - 2 * product
+                           : product > 0 ? -product / std::sqrt(squares[row] * squares[other])
+                                         : 0;
+      if (other != row) lists.offer(i, other, static_cast<float>(apart), size);
+    }
   }
 };
 

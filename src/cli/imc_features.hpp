@@ -15,7 +15,6 @@ namespace tare::cli {
 struct FeatureFile {
   std::optional<SideFeatures> table;
   std::optional<SparseMatrix> sparse;
-  std::optional<Ids> sparse_ids;
 
   FeaturesView view() const;
 };

@@ -3,13 +3,27 @@
 #include <vector>
 
 namespace tare::cli {
-namespace {
 
-// The library's messages name a column and a row, but not the file.
-template <class Make>
-SideFeatures naming_file(Job& job, const std::string& path, const Make& make) {
+SideFeatures read_side_features(Job& job, const Inputs& inputs, const std::string& path,
+                                const SideFeatureOptions& options, const FeatureEncoder* encoder) {
+  std::vector<std::string> text_columns = options.features.categorical;
+  if (!options.id_column.empty()) text_columns.push_back(options.id_column);
+  for (const EncodedColumn& column : encoder ? encoder->columns : std::vector<EncodedColumn>()) {
+    if (column.categorical) text_columns.push_back(column.name);
+  }
+  const DataFile file = inputs.open(job, path, text_columns);
+  const bool sparse = file.is_libsvm();
+  MultilabelRows rows = sparse ? file.multilabel() : MultilabelRows();
+  const Table table = sparse ? Table() : file.table();
+  // The library's messages name a column and a row, but not the file.
   try {
-    SideFeatures features = make();
+    if (sparse && options.id_column.empty()) {
+      return {.ids = Ids::numbered(static_cast<std::int32_t>(rows.features.rows())),
+              .sparse = std::move(rows.features)};
+    }
+    SideFeatures features = sparse    ? sparse_side_features(std::move(rows))
+                            : encoder ? encode_side_features(*encoder, table, options.id_column)
+                                      : fit_side_features(table, options);
     for (const std::string& warning : features.matrix.warnings) {
       job.warn(fmt::format("{}: {}", path, warning));
     }
@@ -19,61 +33,53 @@ SideFeatures naming_file(Job& job, const std::string& path, const Make& make) {
   }
 }
 
-}  // namespace
-
 void SideTable::declare(Flags& flags) {
   flags.input("--" + side_ + "-features", path_,
               "A table with a row for each " + side_ + ": an id, numbers and categories",
               Need::optional);
-  flags.option("--" + side_ + "-id-column", options_.id_column,
-               "That table's column of ids, by name or number");
+  flags.add(nested(side_, {find_field(fields(options_), "id_column")}));
 }
 
 void SideTable::declare_for_training(Flags& flags) {
   declare(flags);
-  FeatureOptions& features = options_.features;
-  flags.option("--" + side_ + "-columns", features.columns, "Its columns to use; by default, all");
-  flags.option("--" + side_ + "-categorical", features.categorical,
-               "Its number columns whose values are levels");
-  flags.option("--" + side_ + "-max-levels", features.max_levels,
-               "The most levels that one of its columns may have");
-  flags.flag("--" + side_ + "-no-standardize", features.standardize, "Use its numbers as they are",
-             false);
+  flags.add(nested(side_, fields(options_.features) +
+                              Fields{find_field(fields(options_), "value_separator")}),
+            {{side_ + ".standardize", "--" + side_ + "-no-standardize"}});
+}
+
+std::vector<std::string> SideTable::encoding_flags() const {
+  std::vector<std::string> names = {"columns",        "categorical",     "max-levels",
+                                    "no-standardize", "value-separator", "leave-out"};
+  for (std::string& name : names) name = fmt::format("--{}-{}", side_, name);
+  return names;
 }
 
 void SideTable::refuse_unused_flags(const Job& job) const {
   if (given()) return;
-  for (const char* name : {"id-column", "columns", "categorical", "max-levels", "no-standardize"}) {
-    job.refuse({fmt::format("--{}-{}", side_, name)}, fmt::format("needs --{}-features", side_));
-  }
+  std::vector<std::string> names = encoding_flags();
+  names.push_back("--" + side_ + "-id-column");
+  job.refuse(names, "needs --" + side_ + "-features");
 }
 
-DataFile SideTable::open(Job& job, const Inputs& inputs) const {
-  std::vector<std::string> text_columns = options_.features.categorical;
-  text_columns.push_back(options_.id_column);
-  return inputs.open(job, path_, text_columns);
-}
-
-SideFeatures SideTable::fit(Job& job, const DataFile& file) const {
-  const Table table = file.table();
-  return naming_file(job, path_, [&] { return fit_side_features(table, options_); });
-}
-
-std::optional<SideFeatures> SideTable::fit(Job& job, const Inputs& inputs) const {
+std::optional<SideFeatures> SideTable::fit(Job& job, const Inputs& inputs,
+                                           const FeatureEncoder& inherited) const {
   if (!given()) return std::nullopt;
-  return fit(job, open(job, inputs));
+  const bool follows = !inherited.columns.empty() && !job.given_any(encoding_flags());
+  try {
+    return read_side_features(job, inputs, path_, options_, follows ? &inherited : nullptr);
+  } catch (const InvalidInput& error) {
+    std::string message = error.what();  // Each side has its own flag.
+    if (const auto at = message.find("`max_levels`"); at != std::string::npos) {
+      message.insert(at + 1, side_ + ".");
+    }
+    throw InvalidInput(message);
+  }
 }
 
 std::optional<SideFeatures> SideTable::encode(Job& job, const Inputs& inputs,
                                               const FeatureEncoder& encoder) const {
   if (!given()) return std::nullopt;
-  std::vector<std::string> text_columns = {options_.id_column};
-  for (const EncodedColumn& column : encoder.columns) {
-    if (column.categorical) text_columns.push_back(column.name);
-  }
-  const Table table = inputs.table(job, path_, text_columns);
-  return naming_file(job, path_,
-                     [&] { return encode_side_features(encoder, table, options_.id_column); });
+  return read_side_features(job, inputs, path_, options_, &encoder);
 }
 
 }  // namespace tare::cli

@@ -10,6 +10,11 @@
 
 namespace tare::cli {
 
+/// Reads a file of features. A table follows `encoder`, or if that is null `options`.
+SideFeatures read_side_features(Job& job, const Inputs& inputs, const std::string& path,
+                                const SideFeatureOptions& options,
+                                const FeatureEncoder* encoder = nullptr);
+
 /// The flags of one feature table: --user-features and its companions, or those for items.
 class SideTable {
  public:
@@ -26,16 +31,17 @@ class SideTable {
   bool given() const { return !path_.empty(); }
   const std::string& side() const { return side_; }
   const std::string& path() const { return path_; }
-  /// For a command that looks at the file's kind first: `fit(job, open(job, inputs))`.
-  DataFile open(Job& job, const Inputs& inputs) const;
-  SideFeatures fit(Job& job, const DataFile& file) const;
-  /// Reads the table and learns its encoding. Nothing if no table was given.
-  std::optional<SideFeatures> fit(Job& job, const Inputs& inputs) const;
-  /// Reads the table under a model's encoding. Nothing if no table was given.
+  /// Reads a table and learns its encoding, or reads libsvm rows that start with their ids. Unless
+  /// a flag says how to encode it, a table follows `inherited`. Nothing if no file was given.
+  std::optional<SideFeatures> fit(Job& job, const Inputs& inputs,
+                                  const FeatureEncoder& inherited = {}) const;
+  /// Likewise under a model's encoding.
   std::optional<SideFeatures> encode(Job& job, const Inputs& inputs,
                                      const FeatureEncoder& encoder) const;
 
  private:
+  std::vector<std::string> encoding_flags() const;
+
   std::string side_;
   std::string path_;
   SideFeatureOptions options_;

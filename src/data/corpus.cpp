@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "data/corpus_data.hpp"
 
 namespace tare {
@@ -11,8 +10,7 @@ namespace tare {
 using namespace detail;
 
 CorpusData::CorpusData(const CorpusOptions& options) : store(options.resident_bytes) {
-  require_count("min_count", options.min_count);
-  require(options.threads >= 0, "threads must not be negative");
+  check_fields(options);
 }
 
 void CorpusData::choose_words(const Ids& names, const std::vector<std::int64_t>& code_counts,

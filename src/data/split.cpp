@@ -44,11 +44,6 @@ Array<std::int64_t> checked_times(const RatingsView& log) {
   return on_host(log.times);
 }
 
-void check_fraction(double fraction) {
-  require(fraction > 0 && fraction < 1, "the fraction is {}; it must be above 0 and below 1",
-          fraction);
-}
-
 // A hash of each id's text, which unlike its index does not depend on the order of the rows.
 std::vector<std::uint64_t> hashes_of(const detail::IdSpace& space, const Random& random) {
   std::vector<std::uint64_t> hashes(space.count);
@@ -105,7 +100,7 @@ std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
 }  // namespace
 
 RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
-  detail::require(count >= 1, "the number of latest rows is {}; it must be at least 1", count);
+  check_fields(SplitRule{.latest = count});
   const Array<std::int64_t> times = checked_times(log);
   const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
   const Random random = SplitDraws(options.seed).ties;
@@ -127,13 +122,13 @@ RowMask split_after(const RatingsView& log, std::int64_t time) {
 }
 
 RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptions& options) {
-  check_fraction(fraction);
+  check_fields(SplitRule{.fraction = fraction});
   const auto host = kernels::open_cpu_queue({.threads = options.threads});
   return detail::HoldOut::at_random(*host, log.size(), fraction, options.seed).mask();
 }
 
 RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options) {
-  check_fraction(fraction);
+  check_fields(SplitRule{.fraction = fraction});
   const auto host = kernels::open_cpu_queue({.threads = options.threads});
   const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
   const detail::Entries rows{.users = {users.data(), users.size()}, .user_count = log.user_count};

@@ -64,6 +64,29 @@ TEST(SideFeatures, NewRowsAreEncodedAsTheSavedOnesWere) {
   EXPECT_TRUE(all_near(merged.matrix.values, {-1, 0, 1, 0, 0, 0, 1, 0, 2, 1, 1, 0}, 1e-6));
 }
 
+TEST(SideFeatures, EachValueInACellIsAFeature) {
+  const Table table{{text("film", {"1", "2", "3", "4"}),
+                     text("genres", {"Action|Comedy", "Comedy", "War | Action|", "War"}),
+                     text("tags", {"a, b", "b,a", "a", "b"}),
+                     text("city", {"Paris, TX", "Paris, TX", "Bend, OR", "Bend, OR"})}};
+  const TemporaryFolder folder;
+  detail::ModelWriter writer(folder / "m.tare", "fm");
+  put_side_features(writer, "items", fit_side_features(table));
+  writer.commit();
+  const SideFeatures kept = get_side_features(detail::ModelReader(folder / "m.tare"), "items");
+  EXPECT_EQ(kept.encoder.names(),
+            (std::vector<std::string>{"genres=Action", "genres=Comedy", "genres=War", "tags=a",
+                                      "tags=b", "city=Bend, OR", "city=Paris, TX"}));
+  const Table fresh{{text("film", {"5"}), text("genres", {"War|Noir|Comedy"}), text("tags", {"b"}),
+                     text("city", {"Bend, OR"})}};
+  const FeatureMatrix row = encode_side_features(kept.encoder, fresh).matrix;
+  EXPECT_EQ(row.values, (std::vector<float>{0, 1, 1, 0, 1, 1, 0}));
+  EXPECT_TRUE(contains(row.warnings.at(0), "'genres' has 1 cells"));
+
+  EXPECT_EQ(fit_side_features(table, {.value_separator = "none"}).matrix.columns, 10);
+  EXPECT_EQ(fit_encoder({table}, {.columns = {"genres"}}).width(), 4);
+}
+
 TEST(SideFeatures, BadIdsAndWidthsAreNamed) {
   const Column ages = numbers("age", {1, 2, 3});
   EXPECT_ERROR(InvalidInput, "'a' in rows 1 and 3",

@@ -156,19 +156,35 @@ TEST_P(Embedding, ACorpusLargerThanTheDevicesMemoryStreams) {
   EXPECT_EQ(done.back(), corpus.tokens());
 }
 
+TEST_P(Embedding, TheJobIsItsSteps) {
+  const Corpus corpus = two_topics(4).corpus(10);
+  EmbedOptions options{.method = EmbedMethod::softmax, .size = 2, .window = 1, .sample = 0};
+  options.iterations = 2;
+  const auto [vectors, report] = embed(context(), corpus, options);
+  const auto steps =
+      fit_softmax(context(), corpus.words(), count_cooccurrences(context(), corpus, {.window = 1}),
+                  {.size = 2, .iterations = 2});
+  EXPECT_EQ(vectors.words.matrix().values.to_vector(),
+            steps.model.words.matrix().values.to_vector());
+  EXPECT_EQ(report.options.rate, SoftmaxOptions().rate);
+  options.draws = 9;
+  EXPECT_ERROR(InvalidInput, "`draws` does not apply to `method=softmax`",
+               embed(context(), corpus, options));
+}
+
 TEST_P(Embedding, RefusesWhatCannotBeTrained) {
   const Corpus corpus = two_topics(4).corpus(10);
   const auto fit = [&](const SkipGramOptions& options) {
     fit_skipgram(context(), corpus, options);
   };
-  EXPECT_ERROR(InvalidInput, "size is 0", fit({.size = 0}));
-  EXPECT_ERROR(InvalidInput, "window is 0", fit({.window = 0}));
-  EXPECT_ERROR(InvalidInput, "negative is 0", fit({.negative = 0}));
-  EXPECT_ERROR(InvalidInput, "sample is -1", fit({.sample = -1}));
-  EXPECT_ERROR(InvalidInput, "rate is nan", fit({.rate = NAN}));
-  EXPECT_ERROR(InvalidInput, "concurrency is 0", fit({.concurrency = 0}));
+  EXPECT_ERROR(InvalidInput, "`size` is 0", fit({.size = 0}));
+  EXPECT_ERROR(InvalidInput, "`window` is 0", fit({.window = 0}));
+  EXPECT_ERROR(InvalidInput, "`negative` is 0", fit({.negative = 0}));
+  EXPECT_ERROR(InvalidInput, "`sample` is -1", fit({.sample = -1}));
+  EXPECT_ERROR(InvalidInput, "`rate` is nan", fit({.rate = NAN}));
+  EXPECT_ERROR(InvalidInput, "`concurrency` is 0", fit({.concurrency = 0}));
   EXPECT_ERROR(InvalidInput, "3 weights for 4 sentences", fit({.weights = std::vector(3, 1.0F)}));
-  EXPECT_ERROR(Diverged, "lower --rate", fit({.size = 4, .sample = 0, .rate = 1e6}));
+  EXPECT_ERROR(Diverged, "lower `rate`", fit({.size = 4, .sample = 0, .rate = 1e6}));
   const Corpus lone_words = Sequences{{0, 1}, {0, 1, 2}}.corpus(2);
   EXPECT_ERROR(InvalidInput, "no sentence has two words", fit_skipgram(context(), lone_words));
   context().set_monitor([](const Progress&) { return false; });

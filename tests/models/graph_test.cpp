@@ -52,6 +52,35 @@ TEST_P(Graphs, BuildTheWorkedExampleFarFromTheOrigin) {
   }
 }
 
+TEST_P(Graphs, SparseRowsGiveTheGraphOfTheirDenseForm) {
+  constexpr int kRows = 20;
+  constexpr int kColumns = 6;
+  const kernels::Random random(3);
+  std::vector<float> dense(std::size_t{kRows} * kColumns);
+  SparseMatrix sparse{.column_count = 1000 * kColumns};
+  for (int cell = 0; cell < kRows * kColumns; ++cell) {
+    const int row = cell / kColumns;
+    if (cell % kColumns < 2 ? row > 0 : random.below(cell, 2) == 0 && row > 0) {
+      dense[cell] = static_cast<float>(random.stream(1).below(cell, 1000)) / 400 - 1;
+      sparse.columns.push_back(1000 * (kColumns - 1 - cell % kColumns));
+      sparse.values.push_back(dense[cell]);
+    }
+    if (cell % kColumns == kColumns - 1) sparse.offsets.push_back(std::ssize(sparse.values));
+  }
+  for (const GraphOptions& options : {GraphOptions{.neighbors = 3},
+                                      {.neighbors = 3, .similarity = Similarity::cosine},
+                                      {.threshold = 0.5F}}) {
+    const BuiltGraph expected = build_graph(context(), {dense, kRows, kColumns}, options);
+    const BuiltGraph built = build_graph(context(), sparse, options);
+    EXPECT_NEAR(built.gamma, expected.gamma, 1e-5);
+    EXPECT_EQ(built.graph.edges.columns, expected.graph.edges.columns);
+    const std::vector<float>& weights = expected.graph.edges.values;
+    EXPECT_TRUE(all_near(built.graph.edges.values, {weights.begin(), weights.end()}, 1e-5));
+  }
+  sparse.columns[1] = sparse.columns[0];
+  EXPECT_ERROR(InvalidInput, "the column 5000 twice", build_graph(context(), sparse));
+}
+
 // In each cluster the gaps grow, so a point's nearest is the one before it.
 TEST_P(Graphs, FindTheNearestInTightClustersFarApart) {
   constexpr int kPerCluster = 20;

@@ -9,6 +9,7 @@
 #include "core/moments.hpp"
 #include "data/column_choice.hpp"
 #include "data/columns.hpp"
+#include "data/features/side_features.hpp"
 #include "parallel/team.hpp"
 
 namespace tare {
@@ -51,10 +52,44 @@ std::vector<std::string> chosen_columns(const Team& team, const Tables& tables,
   return names;
 }
 
+// The values in a cell, without the spaces around them. With no separator, the cell itself.
+std::vector<std::string_view> values_in(std::string_view cell, std::string_view separator) {
+  if (separator.empty()) return {cell};
+  std::vector<std::string_view> values;
+  for (std::size_t begin = 0; begin < cell.size();) {
+    const std::size_t end = std::min(cell.find(separator, begin), cell.size());
+    std::string_view value = cell.substr(begin, end - begin);
+    while (value.starts_with(' ')) value.remove_prefix(1);
+    while (value.ends_with(' ')) value.remove_suffix(1);
+    if (!value.empty()) values.push_back(value);
+    begin = end + separator.size();
+  }
+  return values;
+}
+
+std::set<std::string> values_in(const std::set<std::string>& cells, std::string_view separator) {
+  std::set<std::string> values;
+  for (const std::string& cell : cells) {
+    for (const std::string_view value : values_in(cell, separator)) values.emplace(value);
+  }
+  return values;
+}
+
+// Commas and semicolons also occur in names, whose parts do not recur as those of lists do.
+std::string separator_of(const std::set<std::string>& cells, std::string_view given) {
+  if (!given.empty()) return std::string(given == "none" ? "" : given);
+  const auto has_bar = [](const std::string& cell) { return cell.find('|') != std::string::npos; };
+  if (std::ranges::any_of(cells, has_bar)) return "|";
+  for (const char* separator : {";", ","}) {
+    if (values_in(cells, separator).size() < cells.size()) return separator;
+  }
+  return {};
+}
+
 // These two return whether the column varies.
 
 bool learn_levels(const Team& team, const std::vector<const Column*>& parts,
-                  EncodedColumn& encoded) {
+                  std::string_view separator, EncodedColumn& encoded) {
   std::set<std::string> levels;
   for (const Column* part : parts) {
     const Column text = as_levels(*part);
@@ -69,7 +104,8 @@ bool learn_levels(const Team& team, const std::vector<const Column*>& parts,
     }
   }
   encoded.marks_missing = team.any(encoded.marks_missing);
-  encoded.levels = detail::sorted_levels(team, levels);
+  encoded.separator = separator_of(levels, separator);
+  encoded.levels = detail::sorted_levels(team, values_in(levels, encoded.separator));
   return encoded.width() > 1;
 }
 
@@ -101,16 +137,21 @@ bool learn_scale(const Team& team, const std::vector<const Column*>& parts, bool
 std::int64_t encode_levels(const EncodedColumn& encoded, const Column& column, float* out,
                            std::int64_t stride) {
   const Column text = as_levels(column);
-  const std::vector<std::int32_t> known = text.levels.indices_in(encoded.levels);
-  const std::int32_t missing = encoded.marks_missing ? encoded.levels.size() : kUnknown;
+  // The features of each distinct cell, and last those of a missing one.
+  std::vector<std::vector<std::int32_t>> features(text.levels.size());
+  for (std::int32_t code = 0; code < text.levels.size(); ++code) {
+    for (const std::string_view value : values_in(text.levels.name(code), encoded.separator)) {
+      features[code].push_back(encoded.levels.find(value));
+    }
+  }
+  features.push_back({encoded.marks_missing ? encoded.levels.size() : kUnknown});
   std::int64_t unmet = 0;
   for (std::int64_t row = 0; row < text.size(); ++row) {
-    const std::int32_t feature = text.codes[row] == kUnknown ? missing : known[text.codes[row]];
-    if (feature == kUnknown) {
-      ++unmet;
-    } else {
-      out[row * stride + feature] = 1;
+    const auto& cell = text.codes[row] == kUnknown ? features.back() : features[text.codes[row]];
+    for (const std::int32_t feature : cell) {
+      if (feature != kUnknown) out[row * stride + feature] = 1;
     }
+    unmet += std::ranges::count(cell, kUnknown) > 0 ? 1 : 0;
   }
   return unmet;
 }
@@ -133,8 +174,8 @@ std::int64_t encode_numbers(const EncodedColumn& encoded, const Column& column, 
   return unmet;
 }
 
-FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
-                              const FeatureOptions& options) {
+FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const FeatureOptions& options,
+                              std::string_view separator = "none") {
   check_fields(options);
   require(!tables.empty(), "there is no table to learn an encoding from");
   std::set<std::string> categorical;
@@ -161,7 +202,7 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables,
             name);
     EncodedColumn encoded{.name = name, .categorical = text || categorical.contains(name)};
     const bool varies = encoded.categorical
-                            ? learn_levels(team, parts, encoded)
+                            ? learn_levels(team, parts, separator, encoded)
                             : learn_scale(team, parts, options.standardize, encoded);
     require(encoded.levels.size() <= options.max_levels,
             "column '{}' has {} levels; leave it out if it is an id, or raise `max_levels` from {}",
@@ -218,6 +259,11 @@ std::vector<std::string> FeatureEncoder::names() const {
 
 FeatureEncoder fit_encoder(const Tables& tables, const FeatureOptions& options) {
   return learn_encoding(Team(), tables, options);
+}
+
+FeatureEncoder detail::fit_list_encoder(const Table& table, const FeatureOptions& options,
+                                        std::string_view separator) {
+  return learn_encoding(Team(), {table}, options, separator);
 }
 
 FeatureEncoder fit_encoder(Context& context, const Tables& tables, const FeatureOptions& options) {

@@ -8,6 +8,7 @@ namespace {
 void put_encoded_column(ModelWriter& file, const std::string& name, const EncodedColumn& column) {
   file.put(name + ".column", column.name);
   put_flag(file, name + ".has_missing", column.marks_missing);
+  if (!column.separator.empty()) file.put(name + ".separator", column.separator);
   if (column.categorical) return file.put_ids(name + ".levels", column.levels);
   file.put_value(name + ".mean", column.mean);
   file.put_value(name + ".deviation", column.deviation);
@@ -20,6 +21,7 @@ EncodedColumn get_encoded_column(const ModelReader& file, const std::string& nam
                        .marks_missing = get_flag(file, name + ".has_missing")};
   if (column.categorical) {
     column.levels = file.get_ids(name + ".levels");
+    if (file.has(name + ".separator")) column.separator = file.get_text(name + ".separator");
   } else {
     column.mean = get_number<double>(file, name + ".mean");
     column.deviation = get_positive<double>(file, name + ".deviation");

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
+
+#include "tare/io.hpp"
 
 #include "core/checks.hpp"
 #include "core/model_sections.hpp"
@@ -54,16 +57,20 @@ void keep_flags(const Table& table, FeatureEncoder& encoder) {
 }  // namespace
 
 SideFeatures fit_side_features(const Table& table, const SideFeatureOptions& options) {
-  const Column& id_column = table.at(options.id_column);
-  Ids ids = distinct_ids(table, id_column);
+  const Column* id_column = options.id_column.empty() ? nullptr : &table.at(options.id_column);
+  Ids ids = id_column != nullptr ? distinct_ids(table, *id_column)
+                                 : Ids::numbered(static_cast<std::int32_t>(table.rows()));
   FeatureOptions chosen = options.features;
+  std::set<const Column*> left_out{id_column};
+  for (const std::string& name : chosen.leave_out) left_out.insert(&table.at(name));
   for (const Column& column : table.columns) {
-    if (options.features.columns.empty() && &column != &id_column) {
+    if (options.features.columns.empty() && !left_out.contains(&column)) {
       chosen.columns.push_back(column.name);
     }
   }
-  require(!chosen.columns.empty(), "the feature table has only its id column '{}'", id_column.name);
-  FeatureEncoder encoder = fit_encoder({table}, chosen);
+  require(!chosen.columns.empty(), "the feature table has only its id column{}",
+          id_column != nullptr ? " '" + id_column->name + "'" : "");
+  FeatureEncoder encoder = detail::fit_list_encoder(table, chosen, options.value_separator);
   require(encoder.width() > 0, "no column of the feature table varies");
   keep_flags(table, encoder);
   FeatureMatrix matrix = encode(encoder, table);
@@ -76,10 +83,23 @@ SideFeatures encode_side_features(const FeatureEncoder& encoder, const Table& ta
   return {distinct_ids(table, table.at(id_column)), encode(encoder, table), encoder};
 }
 
+SideFeatures sparse_side_features(MultilabelRows rows) {
+  const SparseMatrix& labels = rows.labels;
+  Ids ids;
+  for (std::int64_t row = 0; row < labels.rows(); ++row) {
+    require(labels.offsets[row + 1] == row + 1, "row {} must start with one id", row + 1);
+    const std::int32_t first = ids.add(std::to_string(labels.columns[row]));
+    require(first == row, "rows {} and {} have the id {}; each id needs one row", first + 1,
+            row + 1, labels.columns[row]);
+  }
+  return {.ids = std::move(ids), .sparse = std::move(rows.features)};
+}
+
 namespace detail {
 
 void check_side_features(const SideFeatures& features, std::string_view what) {
   const FeatureMatrix& matrix = features.matrix;
+  require(!features.is_sparse(), "the {} features are sparse, and this model takes a table", what);
   require(matrix.rows == features.ids.size(), "the {} features have {} ids, but {} rows", what,
           features.ids.size(), matrix.rows);
   require(matrix.columns > 0 && std::ssize(matrix.values) == matrix.rows * matrix.columns,

@@ -13,6 +13,10 @@
 
 namespace tare::detail {
 
+/// As `fit_encoder`, where a cell may be a list: see `SideFeatureOptions::value_separator`.
+FeatureEncoder fit_list_encoder(const Table& table, const FeatureOptions& options,
+                                std::string_view separator);
+
 /// Throws `InvalidInput` unless there is one finite row for each id.
 void check_side_features(const SideFeatures& features, std::string_view what);
 

@@ -135,6 +135,7 @@ SparseMatrix count_cooccurrences(Context& context, const Corpus& corpus,
                                  const CooccurrenceOptions& options) {
   detail::team_of(context).require_alone("counting co-occurrences");
   using namespace detail;
+  check_fields(options);
   Queue& queue = queue_of(context);
   const Resident<float> weights = sentence_weights(queue, corpus, options.weights);
   const TextStream stream(queue, corpus, {corpus.counts(), options.sample}, options.window);

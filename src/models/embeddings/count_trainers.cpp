@@ -6,7 +6,6 @@
 
 #include "cooccurrence/objectives.hpp"
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/count_matrix.hpp"
 #include "models/embeddings/negative_sampling.hpp"
@@ -57,8 +56,7 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
                                                   const SparseView& counts,
                                                   const CountSgdOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
-  check_shape(options.size, options.iterations);
-  require_positive("rate", options.rate);
+  check_fields(options);
   Queue& queue = queue_of(context);
   const CountMatrix matrix = checked_counts(queue, words, counts);
   const Margins margins(queue, matrix.span());
@@ -66,18 +64,16 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
   constexpr double kMostDraws = 1e15;
   const Index draws = options.draws.value_or(
       std::max<Index>(std::llround(std::min(total, 2 * kMostDraws)), matrix.keys.size()));
-  require(draws >= 1 && static_cast<double>(draws) * options.iterations <= kMostDraws,
-          "draws is {}; it must be at least 1, and at most {} over all iterations", draws,
-          kMostDraws);
-  NegativeSampling trainer(queue,
-                           {margins.rows, margins.columns,
-                            noise_shares(margins.columns, options.noise, options.negative)},
-                           {.size = options.size,
-                            .negative = options.negative,
-                            .rate = options.rate,
-                            .tied = options.tied,
-                            .concurrency = options.concurrency,
-                            .seed = options.seed});
+  require(static_cast<double>(draws) * options.iterations <= kMostDraws,
+          "`draws` is {}; it must be at most {} over all iterations", draws, kMostDraws);
+  NegativeSampling trainer(
+      queue, {margins.rows, margins.columns, noise_shares(margins.columns, options.noise)},
+      {.size = options.size,
+       .negative = options.negative,
+       .rate = options.rate,
+       .tied = options.tied,
+       .concurrency = options.concurrency,
+       .seed = options.seed});
 
   constexpr Index kBytesPerDraw = 16;
   const auto room = static_cast<Index>(queue.workspace_bytes(64 << 20));
@@ -114,10 +110,9 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
                                                const SoftmaxOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
   using kernels::AdamStep;
-  check_shape(options.size, options.iterations);
-  require_positive("rate", options.rate);
+  check_fields(options);
   require(words.size() <= kMostSoftmaxWords,
-          "the full softmax takes at most {} words, and there are {}; raise --min-count, or use "
+          "the full softmax takes at most {} words, and there are {}; raise `min_count`, or use "
           "negative sampling",
           kMostSoftmaxWords, words.size());
   Queue& queue = queue_of(context);
@@ -148,10 +143,7 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
 Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const SparseView& counts,
                                        const PmiOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
-  check_shape(options.size, options.iterations);
-  require_positive("l2", options.l2);
-  require(options.alpha >= 0 && options.alpha <= 1, "alpha is {}; it must be from 0 to 1",
-          options.alpha);
+  check_fields(options);
   Queue& queue = queue_of(context);
   CountMatrix matrix = checked_counts(queue, words, counts);
   const Margins margins(queue, matrix.span());
@@ -161,10 +153,9 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
   const Buffer<float> targets(queue, size);
   const Buffer<float> weights(queue, size);
   for_each(queue, size,
-           kernels::ShiftedPmi{
-               matrix.span(), upload(queue, margins.rows),
-               upload(queue, noise_shares(margins.columns, options.noise, options.negative)),
-               options.negative, rows, columns, targets, weights});
+           kernels::ShiftedPmi{matrix.span(), upload(queue, margins.rows),
+                               upload(queue, noise_shares(margins.columns, options.noise)),
+                               options.negative, rows, columns, targets, weights});
   matrix = {};
 
   const Entries entries{rows, columns, targets, weights, words.size(), words.size()};

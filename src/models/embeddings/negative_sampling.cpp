@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 
 namespace tare::detail {
 
@@ -77,9 +76,7 @@ NegativeSampling::NegativeSampling(Queue& queue, const Traffic& traffic,
               .outputs = tables_.contexts,
               .random = kernels::Random(~options.seed),
               .concurrency = options.concurrency.value_or(stable_concurrency(traffic, options)),
-              .totals = totals_} {
-  require_count("concurrency", concurrency());
-}
+              .totals = totals_} {}
 
 kernels::TrainWindows NegativeSampling::operation(double begin, double end) {
   kernels::TrainWindows next = common_;
@@ -100,7 +97,7 @@ void NegativeSampling::check() {
 std::vector<std::string> NegativeSampling::warnings() const {
   require(loss_.has_value(),
           "there is nothing to train on: no sentence has two words that are kept; put a sentence "
-          "on each line, or try --min-count 1 --sample 0");
+          "on each line, or try `min_count=1` and `sample=0`");
   return warn_if_loss_rose((common_.negatives + 1) * std::numbers::ln2, *loss_);
 }
 

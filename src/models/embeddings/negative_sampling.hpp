@@ -26,7 +26,7 @@ Index stable_concurrency(const Traffic& traffic, const SkipGramOptions& options)
 
 class NegativeSampling {
  public:
-  /// Uses the options that text and counts have in common. `concurrency` is checked.
+  /// Uses the options that text and counts have in common.
   NegativeSampling(Queue& queue, const Traffic& traffic, const SkipGramOptions& options);
 
   Index concurrency() const { return common_.concurrency; }

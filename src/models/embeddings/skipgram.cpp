@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "core/option_checks.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/negative_sampling.hpp"
 #include "models/embeddings/text_stream.hpp"
@@ -25,8 +24,7 @@ Buffer<float> with_mean_one(Queue& queue, Span<const float> weights) {
 Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus& corpus,
                                                  const SkipGramOptions& options) {
   detail::team_of(context).require_alone("training embeddings");
-  check_shape(options.size, options.iterations);
-  require_positive("rate", options.rate);
+  check_fields(options);
   Queue& queue = queue_of(context);
   const Buffer<float> weights =
       with_mean_one(queue, sentence_weights(queue, corpus, options.weights));
@@ -36,7 +34,7 @@ Fitted<Embeddings, SkipGramOptions> fit_skipgram(Context& context, const Corpus&
   NegativeSampling trainer(queue,
                            {.inputs = subsampling.kept_counts,
                             .centres = subsampling.kept_counts,
-                            .noise = noise_shares(counts, options.noise, options.negative),
+                            .noise = noise_shares(counts, options.noise),
                             .pairs_per_window = options.window + 1.0},
                            options);
 

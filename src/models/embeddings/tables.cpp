@@ -5,27 +5,17 @@
 #include <numeric>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "factors/factors.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
-
-void check_shape(int size, int iterations) {
-  require(size >= 1 && size <= kernels::kHighestRank, "size is {}; it must be from 1 to {}", size,
-          kernels::kHighestRank);
-  require_count("iterations", iterations);
-}
 
 float decayed_rate(float first_rate, double progress) {
   constexpr double kLastShare = 1e-4;
   return static_cast<float>(first_rate * (1 - (1 - kLastShare) * progress));
 }
 
-std::vector<double> noise_shares(const std::vector<double>& counts, Noise noise, int negative) {
-  constexpr int kMostNegatives = 10'000;
-  require(negative >= 1 && negative <= kMostNegatives, "negative is {}; it must be from 1 to {}",
-          negative, kMostNegatives);
+std::vector<double> noise_shares(const std::vector<double>& counts, Noise noise) {
   const double power = noise == Noise::uniform ? 0 : noise == Noise::unigram ? 1 : 0.75;
   std::vector<double> shares = counts;
   for (double& share : shares) share = std::pow(share, power);
@@ -47,13 +37,13 @@ Tables::Tables(Queue& queue, Index rows, int size, bool tied, std::uint64_t seed
 
 void require_stable(Queue& queue, Span<const float> parameters, double loss) {
   if (!std::isfinite(loss) || find_not_finite(queue, parameters).found()) {
-    throw Diverged("training diverged: the rate is too high; lower --rate");
+    throw Diverged("training diverged: the rate is too high; lower `rate`");
   }
 }
 
 std::vector<std::string> warn_if_loss_rose(double untrained, double trained) {
   if (trained <= 1.05 * untrained) return {};
-  return {fmt::format("the loss rose from {:.3g} to {:.3g}, so the vectors are poor; lower --rate",
+  return {fmt::format("the loss rose from {:.3g} to {:.3g}, so the vectors are poor; lower `rate`",
                       untrained, trained)};
 }
 

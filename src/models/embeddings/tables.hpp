@@ -12,14 +12,11 @@
 
 namespace tare::detail {
 
-/// Throws `InvalidInput` unless the options that every trainer has are valid.
-void check_shape(int size, int iterations);
-
 /// The step size once `progress`, from 0 to 1, of the training is done.
 float decayed_rate(float first_rate, double progress);
 
-/// Each word's chance under `noise`, for `negative` draws a pair, which is checked.
-std::vector<double> noise_shares(const std::vector<double>& counts, Noise noise, int negative);
+/// Each word's chance under `noise`.
+std::vector<double> noise_shares(const std::vector<double>& counts, Noise noise);
 
 /// The two tables in one array, with rows padded for the kernels. Words start small and random, and
 /// untied contexts at zero.

@@ -13,8 +13,6 @@
 namespace tare::detail {
 namespace {
 
-constexpr int kWidestWindow = 10'000;
-
 struct TextBuffers {
   Buffer<std::int32_t> words;
   Buffer<std::uint32_t> sentences;
@@ -24,8 +22,6 @@ struct TextBuffers {
 
 Subsampling::Subsampling(const std::vector<std::int64_t>& counts, std::optional<double> given)
     : kept_counts(counts.size()) {
-  require(!given || (*given >= 0 && *given <= 1), "sample is {}; it must be from 0 to 1",
-          given.value_or(0));
   const auto total = static_cast<double>(std::reduce(counts.begin(), counts.end()));
   // Among few words, every word is frequent, and the usual 1e-4 would leave nothing to train on.
   for (const double usual : {1e-4, 1e-3, 1e-2, 1e-1}) {
@@ -41,8 +37,6 @@ Subsampling::Subsampling(const std::vector<std::int64_t>& counts, std::optional<
 TextStream::TextStream(Queue& queue, const Corpus& corpus, const Subsampling& subsampling,
                        int window)
     : queue_(queue), corpus_(corpus.data()), window_(window) {
-  require(window >= 1 && window <= kWidestWindow, "window is {}; it must be from 1 to {}", window,
-          kWidestWindow);
   std::vector<kernels::WordRule> rules(corpus_.word_of_code.size());
   std::ranges::transform(corpus_.word_of_code, rules.begin(), [&](std::int32_t word) {
     if (word == kUnknown) return kernels::WordRule{};

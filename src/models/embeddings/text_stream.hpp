@@ -16,7 +16,7 @@ namespace tare::detail {
 
 /// Which occurrences of frequent words are kept (Mikolov et al. 2013).
 struct Subsampling {
-  /// `given` is as `SkipGramOptions::sample`, and is checked.
+  /// `given` is as `SkipGramOptions::sample`.
   Subsampling(const std::vector<std::int64_t>& counts, std::optional<double> given);
 
   double sample = 0;
@@ -30,7 +30,7 @@ class TextStream {
   /// `begin` and `end` are the shares of the corpus that lie before the text's two ends.
   using Visitor = std::function<void(const kernels::Text& text, double begin, double end)>;
 
-  /// Each text starts with the last `window` words of the one before; `window` is checked.
+  /// Each text starts with the last `window` words of the one before.
   TextStream(Queue& queue, const Corpus& corpus, const Subsampling& subsampling, int window);
 
   /// Goes through the corpus once, in pieces that leave the visitor `bytes_per_token` of workspace.

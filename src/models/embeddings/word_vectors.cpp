@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/option_checks.hpp"
+#include "core/checks.hpp"
 #include "io/file_text.hpp"
 #include "models/embeddings/word_search.hpp"
 
@@ -39,7 +39,7 @@ WordVectors WordVectors::on_device(Context& context) const {
 std::vector<Scored> nearest_words(Context& context, const WordVectors& vectors,
                                   const std::vector<std::string>& like,
                                   const std::vector<std::string>& unlike, std::int32_t count) {
-  require_count("count", count);
+  require(count >= 1, "`count` is {}; it must be at least 1", count);
   require(!like.empty() || !unlike.empty(), "there is no word to search from");
   WordQuery query;
   const auto add = [&](const std::string& word, float sign) {

@@ -3,11 +3,13 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
-#include "core/option_checks.hpp"
+#include "data/device_matrix.hpp"
 #include "data/edges.hpp"
 #include "data/features/subsample.hpp"
+#include "fm/design.hpp"
 #include "graph/graph.hpp"
 #include "parallel/team.hpp"
+#include "sparse/entries.hpp"
 #include "topk/topk.hpp"
 
 namespace tare {
@@ -15,7 +17,10 @@ namespace {
 
 using namespace detail;
 
-// Finds rows' most similar others with the fused top-k kernel.
+// Takes one row's edges, the most similar first.
+using EdgeVisitor = std::function<void(std::span<const Edge>)>;
+
+// Finds dense rows' most similar others with the fused top-k kernel.
 class NeighbourSearch {
  public:
   // The similarity is the cosine if gamma is 0.
@@ -44,9 +49,7 @@ class NeighbourSearch {
     search_.biases = terms_;
   }
 
-  // Calls `visit` with each row's `count` edges, the most similar first.
-  void find(const std::vector<std::int32_t>& rows, Index count,
-            const std::function<void(std::span<const Edge>)>& visit) {
+  void find(const std::vector<std::int32_t>& rows, Index count, const EdgeVisitor& visit) {
     constexpr std::size_t kAnswerBytes = 128 << 20;
     const Index batch =
         std::max<Index>(static_cast<Index>(queue_.workspace_bytes(kAnswerBytes)) / (8 * count), 1);
@@ -125,7 +128,110 @@ class NeighbourSearch {
   kernels::Search search_;
 };
 
-std::vector<Edge> nearest_edges(NeighbourSearch& search, Index rows, Index count) {
+// The same for sparse rows, whose columns are renumbered so that large numbers cost nothing.
+class SparseSearch {
+ public:
+  SparseSearch(Context& context, const SparseView& matrix, bool cosine)
+      : context_(context),
+        queue_(queue_of(context)),
+        cosine_(cosine),
+        given_(queue_, matrix),
+        columns_(queue_, given_.columns.size()),
+        points_{given_.offsets, columns_, given_.values},
+        squares_(queue_, points_.rows()) {
+    const Buffer<std::int32_t> known = kernels::distinct_columns(queue_, given_.columns);
+    reduce(queue_, columns_.size(), kernels::LocateColumns{given_.columns, known, columns_});
+    by_column_ = kernels::transposed(queue_, points_, static_cast<std::int32_t>(known.size()));
+    const auto twice =
+        reduce(queue_, known.size(), kernels::fm::FindUnorderedRow{by_column_.span()});
+    if (twice.found()) {
+      refuse("a row has the column {} twice", download_one(queue_, known, twice.index));
+    }
+    for_each(queue_, squares_.size(), kernels::SparseSquares{points_, squares_});
+  }
+
+  // Among a few hundred random rows.
+  double median_distance(std::uint64_t seed) const {
+    constexpr Index kSampledRows = 400;
+    const Index count = points_.rows();
+    std::vector<std::int32_t> sample = count_up<std::int32_t>(count);
+    const Index size = std::min(count, kSampledRows);
+    draw_to_front(sample, size, kernels::Random(seed));
+    sample.resize(size);
+    const kernels::SparseBuffers rows = select_rows(queue_, points_, upload(queue_, sample));
+    const SparseSearch among(
+        context_,
+        {view_of(queue_, rows.offsets), view_of(queue_, rows.columns), view_of(queue_, rows.values),
+         static_cast<std::int32_t>(by_column_.span().rows())},
+        false);
+    std::vector<double> squares;
+    among.nearest(count_up<std::int32_t>(size), size - 1, [&](std::span<const Edge> found) {
+      for (const Edge& edge : found) squares.push_back(std::max(edge.weight, 0.0F));
+    });
+    return detail::median_distance(std::move(squares));
+  }
+
+  void find(const std::vector<std::int32_t>& rows, Index count, const EdgeVisitor& visit) const {
+    nearest(rows, count, [&](std::span<Edge> found) {
+      for (Edge& edge : found) {
+        edge.weight = cosine_ ? std::min(-edge.weight, 1.0F)
+                              : static_cast<float>(std::exp(-gamma * std::max(edge.weight, 0.0F)));
+      }
+      visit(found);
+    });
+  }
+
+  double gamma = 0;
+
+ private:
+  // The edges' weights are distances.
+  void nearest(const std::vector<std::int32_t>& rows, Index count,
+               const std::function<void(std::span<Edge>)>& visit) const {
+    constexpr std::size_t kProductBytes = 256 << 20;
+    constexpr Index kRowsPerThread = 64;
+    const Index nodes = points_.rows();
+    const Index room = static_cast<Index>(queue_.workspace_bytes(kProductBytes)) / (16 * nodes);
+    const Index wanted =
+        memory_of(queue_) == Memory::host ? kRowsPerThread * queue_.threads() : nodes;
+    const Index batch = std::max<Index>(std::min({room, wanted, std::ssize(rows)}), 1);
+    const Buffer<double> products = kernels::zeros<double>(queue_, batch * nodes);
+    std::vector<Edge> edges(count);
+    for (Index first = 0; first < std::ssize(rows); first += batch) {
+      const auto part = std::span(rows).subspan(first, std::min(batch, std::ssize(rows) - first));
+      const Buffer<std::int32_t> found(queue_, std::ssize(part) * count);
+      const Buffer<float> apart(queue_, found.size());
+      for_each(queue_, std::ssize(part),
+               kernels::SparseNeighbours{points_,
+                                         by_column_.span(),
+                                         squares_,
+                                         cosine_,
+                                         upload(queue_, part),
+                                         as_matrix(products, nodes),
+                                         {as_matrix(found, count), as_matrix(apart, count)}},
+               1);
+      const std::vector<std::int32_t> neighbours = download(queue_, found);
+      const std::vector<float> distances = download(queue_, apart);
+      for (Index i = 0; i < std::ssize(part); ++i) {
+        for (Index k = 0; k < count; ++k)
+          edges[k] = {part[i], neighbours[i * count + k], distances[i * count + k]};
+        visit(edges);
+      }
+      report(context_, {"searching", first + std::ssize(part), std::ssize(rows)});
+    }
+  }
+
+  Context& context_;
+  Queue& queue_;
+  bool cosine_;
+  DeviceSparse given_;
+  Buffer<std::int32_t> columns_;
+  kernels::SparseSpan points_;
+  kernels::SparseBuffers by_column_;
+  Buffer<double> squares_;
+};
+
+template <class Search>
+std::vector<Edge> nearest_edges(Search& search, Index rows, Index count) {
   std::vector<Edge> edges;
   search.find(
       count_up<std::int32_t>(rows), std::min(count, rows - 1),
@@ -134,8 +240,8 @@ std::vector<Edge> nearest_edges(NeighbourSearch& search, Index rows, Index count
 }
 
 // Asks for ever more neighbours of the rows whose last one was still similar enough.
-std::vector<Edge> similar_edges(NeighbourSearch& search, Index rows, float threshold,
-                                Index max_edges) {
+template <class Search>
+std::vector<Edge> similar_edges(Search& search, Index rows, float threshold, Index max_edges) {
   constexpr Index kGrowth = 8;
   std::vector<Edge> edges;
   std::vector<std::int32_t> open = count_up<std::int32_t>(rows);
@@ -150,7 +256,7 @@ std::vector<Edge> similar_edges(NeighbourSearch& search, Index rows, float thres
                              [&](const Edge& edge) { return edge.weight >= threshold; });
       }
       require(std::ssize(edges) + std::ssize(still_open) * count <= max_edges,
-              "the threshold {} gives more than {} edges; raise it, or max_edges", threshold,
+              "the threshold {} gives more than {} edges; raise it, or `max_edges`", threshold,
               max_edges);
     });
     open = std::move(still_open);
@@ -158,36 +264,72 @@ std::vector<Edge> similar_edges(NeighbourSearch& search, Index rows, float thres
   return edges;
 }
 
-double median_gamma(Queue& queue, MatrixSpan<const float> points, std::uint64_t seed) {
-  const double median = sampled_median_distance(queue, points, seed);
+template <class Search>
+SparseMatrix edges_by(Search& search, Index rows, const GraphOptions& options, int threads) {
+  return compress_edges(options.threshold
+                            ? similar_edges(search, rows, *options.threshold, options.max_edges)
+                            : nearest_edges(search, rows, options.neighbors),
+                        static_cast<std::int32_t>(rows), options.symmetry, threads);
+}
+
+double gamma_for(const GraphOptions& options, const std::function<double()>& median_distance) {
+  if (options.similarity == Similarity::cosine) return 0;
+  if (options.gamma) return *options.gamma;
+  const double median = median_distance();
   return median > 0 ? 1 / (median * median) : 1;
+}
+
+// An edge list cannot show a node that has no edge.
+std::vector<std::string> lone_node_warning(const Graph& graph) {
+  const std::vector<std::int64_t>& offsets = graph.edges.offsets;
+  std::int64_t lone = 0;
+  std::int32_t example = 0;
+  for (std::int32_t node = 0; node < graph.edges.column_count; ++node) {
+    if (offsets[node] == offsets[node + 1] && lone++ == 0) example = node;
+  }
+  if (lone == 0) return {};
+  return {fmt::format(
+      "{} of the {} rows, such as '{}', are too unlike the others to get an edge", lone,
+      graph.edges.column_count,
+      graph.ids.empty() ? std::to_string(example) : std::string(graph.ids.name(example)))};
 }
 
 }  // namespace
 
-BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOptions& options) {
-  detail::team_of(context).require_alone("building a graph");
-  const bool gaussian = options.similarity == Similarity::gaussian;
-  const float threshold = options.threshold.value_or(1);
-  require_count("neighbors", options.neighbors);
-  require(threshold > 0 && threshold <= 1, "threshold is {}; it must be in (0, 1]", threshold);
-  require_positive("gamma", options.gamma);
-  require(gaussian || !options.gamma, "gamma applies to Gaussian similarity only");
-  require(points.rows >= 2 && points.rows <= INT32_MAX,
-          "a graph needs from 2 to 2^31 - 1 rows, not {}", points.rows);
+BuiltGraph build_graph(Context& context, const FeaturesView& rows, const GraphOptions& options) {
+  team_of(context).require_alone("building a graph");
+  check_fields(options);
+  const GraphOptions usual;
+  require(!options.threshold || options.neighbors == usual.neighbors,
+          "give `neighbors` or `threshold`, not both");
+  require(options.threshold || options.max_edges == usual.max_edges,
+          "`max_edges` needs `threshold`");
+  require(options.similarity == Similarity::gaussian || !options.gamma,
+          "`gamma` applies to Gaussian similarity only");
+  const Index count = rows.sparse ? rows.sparse->rows() : rows.dense ? rows.dense->rows : 0;
+  require(count >= 2 && count <= INT32_MAX, "a graph needs from 2 to 2^31 - 1 rows, not {}", count);
+  BuiltGraph built{.graph = {.ids = rows.ids != nullptr ? *rows.ids : Ids()}};
+  require(rows.ids == nullptr || rows.ids->size() == count, "there are {} ids for {} rows",
+          built.graph.ids.size(), count);
   Queue& queue = queue_of(context);
-  const Points resident(queue, points, "points");
-
-  BuiltGraph built;
-  if (gaussian)
-    built.gamma = options.gamma ? *options.gamma : median_gamma(queue, resident, options.seed);
-  NeighbourSearch search(context, resident, built.gamma);
-  const std::vector<Edge> edges =
-      options.threshold ? similar_edges(search, points.rows, threshold, options.max_edges)
-                        : nearest_edges(search, points.rows, options.neighbors);
-  built.graph.edges = compress_edges(edges, static_cast<std::int32_t>(points.rows),
-                                     options.symmetry, queue.threads());
+  if (rows.sparse) {
+    SparseSearch search(context, *rows.sparse, options.similarity == Similarity::cosine);
+    built.gamma = gamma_for(options, [&] { return search.median_distance(options.seed); });
+    search.gamma = built.gamma;
+    built.graph.edges = edges_by(search, count, options, queue.threads());
+  } else {
+    const Points points(queue, rows.dense.value_or(MatrixView()), "points");
+    built.gamma =
+        gamma_for(options, [&] { return sampled_median_distance(queue, points, options.seed); });
+    NeighbourSearch search(context, points, built.gamma);
+    built.graph.edges = edges_by(search, count, options, queue.threads());
+  }
+  built.graph.warnings = lone_node_warning(built.graph);
   return built;
+}
+
+BuiltGraph build_graph(Context& context, const MatrixView& points, const GraphOptions& options) {
+  return build_graph(context, FeaturesView(points), options);
 }
 
 }  // namespace tare

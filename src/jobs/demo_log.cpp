@@ -1,5 +1,3 @@
-#include "demo_log.hpp"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -8,7 +6,9 @@
 #include <random>
 #include <set>
 
-namespace tare::cli {
+#include "tare/demo.hpp"
+
+namespace tare {
 namespace {
 
 constexpr int kUsers = 2000;
@@ -43,7 +43,7 @@ Traits drifted(Traits early, const Traits& late, double stage) {
 
 }  // namespace
 
-RatingLog generate_log(std::uint64_t seed) {
+RatingLog demo_log(std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::normal_distribution<double> normal;
   std::uniform_real_distribution<double> uniform;
@@ -80,4 +80,4 @@ RatingLog generate_log(std::uint64_t seed) {
   return log;
 }
 
-}  // namespace tare::cli
+}  // namespace tare
