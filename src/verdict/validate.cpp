@@ -11,6 +11,8 @@
 #include "parallel/team.hpp"
 #include "verdict/experiment.hpp"
 #include "verdict/labels.hpp"
+#include "weighting/binning/coordinate.hpp"
+#include "weighting/binning/logs.hpp"
 #include "weights/weights.hpp"
 
 namespace tare {
@@ -128,6 +130,18 @@ class Search {
   std::vector<std::string>& warnings_;
 };
 
+// Whether a candidate is fitted to the very labels that score it.
+bool sees_labels(const Coordinates& shift, const Learner& learner, const Candidates& candidates) {
+  const bool of_logs = shift.front().state().kind == RowKind::log;
+  const std::string label(of_logs ? kValueCoordinate : learner.label);
+  const auto holds_label = [&](const std::string& name) {
+    return name == label || std::ranges::count(split_crossed(name), label) > 0;
+  };
+  return std::ranges::any_of(candidates.list, [&](const Candidate& candidate) {
+    return !candidate.weigh_toward && std::ranges::any_of(candidate.label.coordinates, holds_label);
+  });
+}
+
 }  // namespace
 
 Verdict validate(Context& context, const Coordinates& shift, const Learner& learner,
@@ -144,6 +158,10 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
                             coordinate.warnings().end());
   }
   const Experiment experiment(context, shift, learner, options);
+  if (experiment.scores_target() && sees_labels(shift, learner, candidates)) {
+    verdict.warnings.emplace_back(
+        "the weights see the target's labels that score them, so the gain is too high");
+  }
   Search search(context, experiment, shift.front().source_bins().size(), verdict.warnings);
   for (Index done = 0; const Candidate& candidate : candidates.list) {
     search.add(candidate);

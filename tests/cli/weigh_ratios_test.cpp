@@ -80,10 +80,10 @@ TEST_P(WeighRatios, WeighsALogByItsCoordinates) {
 TEST_P(WeighRatios, RefusesWhatAMethodCannotDo) {
   const std::string start = "weigh x.csv z.csv -o w.csv ";
   EXPECT_TRUE(refuses(start + "--sigma 1", "--sigma does not apply"));
-  EXPECT_TRUE(refuses(start + "--method logistic --sigma 1", "logistic does not take sigma"));
+  EXPECT_TRUE(refuses(start + "--method logistic --sigma 1", "logistic does not take --sigma"));
   EXPECT_TRUE(refuses(start + "--method kde --bins 5", "--bins does not apply"));
   EXPECT_TRUE(refuses(start + "--method kmm --save m.tare", "cannot weigh new rows"));
-  EXPECT_TRUE(refuses(start + "--method kmm --max-weight .5", "raise max_weight", 3));
+  EXPECT_TRUE(refuses(start + "--method kmm --max-weight .5", "raise --max-weight", 3));
   EXPECT_TRUE(refuses(start + "--outcome nothing", "no column 'nothing'"));
   EXPECT_TRUE(refuses("weigh x.csv -o w.csv --method kde", "needs a TARGET"));
 }

@@ -9,6 +9,7 @@
 #include "diagnostics/diagnostics.hpp"
 #include "weighting/binning/shares.hpp"
 #include "weighting/binning/sorted.hpp"
+#include "weighting/diagnostics/adjust.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -52,7 +53,7 @@ void add_histogram(SortedValues<float>& sorted, WeightSummary& summary) {
 // The sum of the clipped weights rises piecewise linearly with the scale. Newton's method, kept
 // inside a bracket, finds where it is the row count.
 double scale_for_mean_one(const WeightedRows& rows, const RowBuffer<float>& weights,
-                          const kernels::ScaledClip& clip) {
+                          const Adjustment& clip) {
   constexpr int kMostPasses = 300;
   const auto goal = static_cast<double>(rows.total());
   const auto sums_at = [&](double scale) {
@@ -93,36 +94,6 @@ WeightSummary summarize(const WeightedRows& rows) {
   return summary;
 }
 
-Weighting adjust(Context& context, View<float> weights, const AdjustOptions& options) {
-  check_fields(options);
-  require_ordered_bounds(options.min_weight, options.max_weight);
-  const double level = options.clip_quantile.value_or(1);
-  const WeightedRows given = weighed_rows(context, weights);
-  const WeightedRows rows(given, options.base_weights, "base weight");
-
-  const RowBuffer<float> adjusted =
-      rows.map<float>({given.base, rows.base}, [&](const RowChunk& chunk, Span<float> out) {
-        return kernels::Flatten{chunk[given.base], chunk[rows.base], options.flatten, out};
-      });
-  kernels::ScaledClip clip{
-      .ceiling = HUGE_VAL, .low = options.min_weight, .high = options.max_weight};
-  if (level < 1) {
-    SortedValues<float> sorted(rows, adjusted);
-    clip.ceiling = weight_quantile(sorted, rows.total(), level);
-  }
-  require(clip.ceiling > 0, "the weight at `clip_quantile={}` is 0, so clipping would leave none",
-          level);
-  if (!options.raw) clip.scale = scale_for_mean_one(rows, adjusted, clip);
-  rows.in_chunks({updated(adjusted), rows.base}, [&](const RowChunk& chunk) {
-    clip.weights = chunk[adjusted];
-    clip.base = chunk[rows.base];
-    for_each(rows.queue, chunk.size(), kernels::StoreScaledClip{clip});
-  });
-  Weighting result;
-  set_weights(rows, adjusted, /*raw=*/true, result);
-  return result;
-}
-
 WeightedMean mean_of(Context& context, View<double> values, View<float> weights) {
   const WeightedRows rows({context, values.size()}, weights, "weight");
   const Array<double> outcomes = rows.place(values);
@@ -140,12 +111,38 @@ WeightedMean mean_of(Context& context, View<double> values, View<float> weights)
 
 }  // namespace
 
+Adjustment detail::adjust(Context& context, const AdjustOptions& options, Weighting& result) {
+  check_fields(options);
+  require_ordered_bounds(options.min_weight, options.max_weight);
+  const WeightedRows given = weighed_rows(context, result.weights);
+  const WeightedRows rows(given, options.base_weights, "base weight");
+  Adjustment adjustment{.flatten = options.flatten,
+                        .low = options.min_weight,
+                        .high = options.max_weight,
+                        .clip_quantile = options.clip_quantile.value_or(1)};
+  const RowBuffer<float> weights = flattened(rows, given.base, rows.base, options.flatten);
+  if (adjustment.clip_quantile < 1) {
+    SortedValues<float> sorted(rows, weights);
+    adjustment.ceiling = weight_quantile(sorted, rows.total(), adjustment.clip_quantile);
+  }
+  require(adjustment.ceiling > 0,
+          "the weight at `clip_quantile={}` is 0, so clipping would leave none",
+          adjustment.clip_quantile);
+  if (!options.raw) adjustment.scale = scale_for_mean_one(rows, weights, adjustment);
+  clip_weights(rows, weights, rows.base, adjustment, result);
+  return adjustment;
+}
+
 WeightSummary summarize_weights(Context& context, View<float> weights) {
   return team_of(context).together([&] { return summarize(weighed_rows(context, weights)); });
 }
 
 Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options) {
-  return team_of(context).together([&] { return adjust(context, weights, options); });
+  return team_of(context).together([&] {
+    Weighting result{Array<float>(weights, nullptr)};
+    adjust(context, options, result);
+    return result;
+  });
 }
 
 WeightedMean weighted_mean(Context& context, View<double> values, View<float> weights) {

@@ -82,7 +82,7 @@ void MatchingModel::save(const std::filesystem::path& path) const {
   put_choice(file, "link", model.rule.link, kStoredLinks);
   file.put_value("floor", model.rule.floor);
   file.put_value("cap", model.rule.cap);
-  file.put_value("scale", model.factor);
+  put_scale(file, model.factor, model.adjustment);
   if (model.has_base) file.put_value("base_scale", model.rule.base_scale);
   put_coordinates(file, model.coordinates);
   put_encoder(file, "encoder", model.encoder);
@@ -98,7 +98,7 @@ MatchingModel MatchingModel::load(const ModelSource& source) {
                                     .floor = get_not_negative<double>(file, "floor"),
                                     .cap = get_positive<double>(file, "cap")},
                            .has_base = file.has("base_scale"),
-                           .factor = get_positive<double>(file, "scale"),
+                           .factor = get_scale(file),
                            .kind = get_choice(file, "rows", kStoredRowKinds),
                            .encoder = get_encoder(file, "encoder")};
   if (model.has_base) model.rule.base_scale = get_positive<double>(file, "base_scale");
@@ -109,6 +109,7 @@ MatchingModel MatchingModel::load(const ModelSource& source) {
   Index duals = 1 + model.encoder.width();
   for (const std::vector<BinRule>& rules : model.coordinates) duals += crossed_count(rules) + 1;
   model.duals = get_finite<double>(file, "duals", duals);
+  model.adjustment = get_adjustment(file);
   return publish(std::move(model));
 }
 

@@ -31,6 +31,7 @@ void weigh_scores(const RowStream& share, const MatchingModelState& model, const
   const RowBuffer<float> weights(rows.queue, rows.size());
   write_scored_weights(rows, features, model.duals, model.rule, model.factor, weights, {});
   set_weights(rows, weights, /*raw=*/true, result);
+  if (model.adjustment) apply_adjustment(rows, rows.base, *model.adjustment, result);
 }
 
 Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "tare/matching.hpp"
 
+#include "weighting/adjustment.hpp"
 #include "weighting/binning/coordinate.hpp"
 
 namespace tare::detail {
@@ -23,6 +25,7 @@ struct MatchingModelState {
   /// For each coordinate its bins' duals, then the dual of an unknown level; or one for each
   /// feature. The total's comes last.
   std::vector<double> duals;
+  std::optional<Adjustment> adjustment;
 
   void add_coordinate(const CoordinateState& coordinate, std::span<const double> bin_duals,
                       std::span<const double> source_shares);

@@ -48,9 +48,18 @@ Weighting weigh_rows(Context& context, const RatioModel& model, const MatrixView
   Buffer<float> weights(queue, given.rows);
   const Resident<float> base =
       checked_weights(queue, team, base_weights, given.rows, "base weight");
-  for_each(queue, given.rows, kernels::ScatterRatios{ratios, model.scale, {}, base, weights});
+  double scale = model.scale;
+  if (model.adjustment && model.adjustment->base_scale) {
+    const bool weighted = team.any(!base_weights.empty());
+    require(weighted || model.adjustment->flatten == 1,
+            "this ratio was flattened around base weights, so new rows need them too");
+    if (weighted) scale *= *model.adjustment->base_scale;
+  }
+  for_each(queue, given.rows, kernels::ScatterRatios{ratios, scale, {}, base, weights});
   Weighting result;
   set_weights(queue, team, std::move(weights), /*raw=*/true, result);
+  if (model.adjustment)
+    apply_adjustment({context, given.rows}, base_weights, *model.adjustment, result);
   return result;
 }
 

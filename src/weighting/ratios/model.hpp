@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "tare/ratios.hpp"
 
 #include "data/features/points.hpp"
+#include "weighting/adjustment.hpp"
 
 namespace tare::detail {
 
@@ -28,6 +30,7 @@ struct RatioModel {
   Mixture denominator;
   double log_factor = 0;
   double scale = 1;
+  std::optional<Adjustment> adjustment;
 
   /// The ratio before `scale`, at features that are standardised already.
   Buffer<double> evaluate(Queue& queue, MatrixSpan<const float> features) const;

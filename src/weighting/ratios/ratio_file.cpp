@@ -47,7 +47,7 @@ void DensityRatio::save(const std::filesystem::path& path) const {
   file.put("features.means", model.scaling.mean);
   file.put("features.scales", model.scaling.scale);
   file.put_value("log_factor", model.log_factor);
-  file.put_value("scale", model.scale);
+  put_scale(file, model.scale, model.adjustment);
   if (model.method == RatioMethod::logistic) {
     file.put("coefficients", model.numerator.coefficients);
   } else {
@@ -66,7 +66,8 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
   model.encoder = get_encoder(file, "encoder");
   model.scaling.mean = get_finite<double>(file, "features.means");
   model.log_factor = get_number<double>(file, "log_factor");
-  model.scale = get_positive<double>(file, "scale");
+  model.scale = get_scale(file);
+  model.adjustment = get_adjustment(file);
   const Index columns = std::ssize(model.scaling.mean);
   file.verify(columns > 0, "features.means");
   file.verify(model.encoder.columns.empty() || model.encoder.width() == columns, "encoder");

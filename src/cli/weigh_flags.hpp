@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tare/weigh.hpp"
+
+#include "inputs.hpp"
+#include "rule_flags.hpp"
+
+namespace tare::cli {
+
+/// The flags of a `WeighOptions`, and the files that they describe.
+class WeighFlags {
+ public:
+  /// `options` must outlive this object. `renamed` is as for `Flags::add`. Call it last.
+  void declare(Flags& flags, WeighOptions& options, std::map<std::string, std::string> renamed);
+  /// Opens the files, and completes the options. `target_path` may be empty. `more_text` are
+  /// further columns to read as text.
+  void open(Job& job, const std::string& source_path, const std::string& target_path,
+            std::vector<std::string> more_text = {});
+  /// Writes a weight for each source row, after its id if --id was given; with `sides`, a column
+  /// for each side too.
+  void write(Job& job, const std::string& path, const LogWeights& weights, bool sides) const;
+
+  RuleFlags rule;
+  Inputs inputs;
+  std::optional<Dataset> source;
+  std::optional<Dataset> target;
+
+ private:
+  Flags* flags_ = nullptr;
+  WeighOptions* options_ = nullptr;
+  std::string edges_;
+  std::string id_;
+};
+
+/// Reads the value of --edges.
+std::map<std::string, std::vector<double>> parse_edges(const std::string& text);
+
+}  // namespace tare::cli

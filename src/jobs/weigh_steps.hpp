@@ -1,0 +1,33 @@
+#pragma once
+
+// The steps of `weigh`, which `validate` and saved models share. All are collective.
+
+#include <vector>
+
+#include "jobs/weigh_request.hpp"
+
+namespace tare::detail {
+
+/// What a method hands to `review`.
+struct MethodResult {
+  Weighed weighed;
+  /// The bins to measure the balance on; none for the tables' columns.
+  Coordinates coordinates;
+  /// Whether the weights keep to `max_weight` and `min_weight` already.
+  bool bounded = false;
+  /// The decays, if each side gets weights of its own.
+  std::optional<LogWeighting> sides;
+};
+
+/// `options.method` is a matching.
+MethodResult by_matching(const WeighRequest& request);
+
+/// The margins of the columns that `options.columns` names, in its order; all if it names none.
+std::vector<Margin> chosen_margins(const WeighRequest& request);
+/// A table whose one row is the means that those give.
+Table means_table(const WeighRequest& request);
+
+/// What follows every method: clips and flattens, measures the balance, and weighs the sides.
+Weighed review(const WeighRequest& request, MethodResult result);
+
+}  // namespace tare::detail
