@@ -61,7 +61,9 @@ inline Fields fields(VerdictOptions& options) {
                     .between(0, 1)
                     .positive()
                     .by_default("0.25,0.5,1")} +
-         detail::trial_fields(options) + nested("weigh", fields(options.weigh));
+         detail::trial_fields(options) + nested("weigh", fields(options.weigh)) +
+         nested("mf", fields(options.mf)) + nested("svdpp", fields(options.svdpp)) +
+         nested("pu", fields(options.pu));
 }
 
 /// A verdict, with what it was reached on.

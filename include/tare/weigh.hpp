@@ -195,6 +195,9 @@ inline Fields fields(WeighOptions& options) {
           .positive()
           .or_infinite()
           .by_default("a quarter of the log's span"),
+      Field("adapt", &options.adapt,
+            "Choose a log's weights for each user's next rows, or for the time after the log")
+          .only({"next", "future"}),
       Field("learner", &options.learner,
             "Which model a log's weights are for; auto is mf if the log has values. Give pu for "
             "counts")

@@ -11,12 +11,6 @@ void RuleFlags::declare(Flags& flags) {
   flags.stands_for("weighting", "a flag for half-lives or ratings");
 }
 
-void RuleFlags::declare_adapt(Flags& flags) {
-  flags.add({Field("adapt", &adapt_,
-                   "Choose those weights for each user's next rows, or for the time after the log")
-                 .only({"next", "future"})});
-}
-
 std::vector<std::string> RuleFlags::names() {
   return {"--user-half-life", "--user-floor",    "--item-half-life",
           "--item-floor",     "--value-weights", "--value-edges"};

@@ -11,21 +11,17 @@
 
 namespace tare::cli {
 
-/// The flags that spell a `LogWeighting`, and `--adapt`, which chooses one.
+/// The flags that spell a `LogWeighting`.
 class RuleFlags {
  public:
   void declare(Flags& flags);
-  /// Follows `declare`, in a command that can choose.
-  void declare_adapt(Flags& flags);
   static std::vector<std::string> names();
 
   /// Unset unless a flag spells a rule.
   std::optional<LogWeighting> rule(const Job& job) const;
-  std::optional<Serve> serve() const { return adapt_; }
 
  private:
   LogWeighting rule_;
-  std::optional<Serve> adapt_;
 };
 
 /// The flags that give a rule, or "unweighted".

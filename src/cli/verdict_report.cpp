@@ -9,9 +9,6 @@
 namespace tare::cli {
 namespace {
 
-const Names<Finding> finding_names{
-    {"helps", Finding::helps}, {"hurts", Finding::hurts}, {"cannot tell", Finding::cannot_tell}};
-
 std::string summary_of(const Verdict& verdict) {
   const std::string change = fmt::format(
       "{} {} the error by {:.0f} +/- {:.0f} basis points",
@@ -38,7 +35,7 @@ std::string shell_word(const std::string& text) {
 Report verdict_report(const Verdict& verdict) {
   return {{"gain", verdict.gain},
           {"standard_error", verdict.standard_error},
-          {"verdict", name_of(finding_names, verdict.finding)},
+          {"verdict", name_of(verdict.finding)},
           {"summary", summary_of(verdict)}};
 }
 
@@ -56,7 +53,7 @@ Report choice_report(Finding finding, double gain, double standard_error, bool w
   }
   return {{"gain", gain},
           {"standard_error", standard_error},
-          {"verdict", name_of(finding_names, finding)},
+          {"verdict", name_of(finding)},
           {"summary", summary}};
 }
 

@@ -64,7 +64,7 @@ void WeighFlags::declare(Flags& flags, WeighOptions& options,
   flags.stands_for("edges", "--edges");
   flags.stands_for("base_weights", "--base-weights");
   inputs.declare(flags);
-  rule.declare(flags);
+  rule_.declare(flags);
 }
 
 void WeighFlags::open(Job& job, const std::string& source_path, const std::string& target_path,
@@ -72,8 +72,7 @@ void WeighFlags::open(Job& job, const std::string& source_path, const std::strin
   flags_->stands_for("source", source_path);
   flags_->stands_for("target", target_path.empty() ? "TARGET file" : target_path);
   options_->edges = parse_edges(edges_);
-  options_->weighting = rule.rule(job);
-  options_->adapt = rule.serve();
+  options_->weighting = rule_.rule(job);
 
   std::vector<std::string> text = options_->categorical;
   if (!id_.empty()) {

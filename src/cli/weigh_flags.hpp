@@ -25,7 +25,6 @@ class WeighFlags {
   /// for each side too.
   void write(Job& job, const std::string& path, const LogWeights& weights, bool sides) const;
 
-  RuleFlags rule;
   Inputs inputs;
   std::optional<Dataset> source;
   std::optional<Dataset> target;
@@ -33,6 +32,7 @@ class WeighFlags {
  private:
   Flags* flags_ = nullptr;
   WeighOptions* options_ = nullptr;
+  RuleFlags rule_;
   std::string edges_;
   std::string id_;
 };

@@ -82,10 +82,10 @@ MethodResult by_rule(const WeighRequest& request) {
 }
 
 void check_rule(const WeighOptions& options) {
-  require(options.weighting || options.method != Method::rule, "`method=rule` needs a `weighting`");
+  require(options.weighting || options.method != Method::rule, "`method=rule` needs `weighting`");
   if (!options.weighting) return;
   require(!options.adapt && options.method != Method::chosen,
-          "a `weighting` fixes what `adapt` would choose");
+          "`weighting` fixes what `adapt` would choose");
   require(options.method == Method::rule || options.weighting->value_weights.empty(),
           "`value_weights` does not go with another weighting");
   require(!options.for_new_rows,

@@ -25,7 +25,6 @@ bool is_ratio(Method method) { return method >= Method::kde && method <= Method:
 
 GivenSettings::GivenSettings(const WeighOptions& options) : names_(changed_fields(options)) {
   if (!options.edges.empty()) names_.emplace_back("edges");
-  if (options.adapt) names_.emplace_back("adapt");
 }
 
 bool GivenSettings::any(const Words& names) const {

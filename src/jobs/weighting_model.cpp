@@ -14,7 +14,7 @@ Weighed apply_model(Context& context, const WeightingModel::Function& function,
   WeighRequest request(context, rows, std::nullopt, options);
   request.given.refuse({"raw"}, "does not apply to a saved model");
   request.given.refuse_all_but(settings_of(Method::automatic), "a saved model");
-  require(!options.weighting, "a `weighting` does not apply to a saved model");
+  require(!options.weighting, "`weighting` does not apply to a saved model");
   const auto* matching = std::get_if<MatchingModel>(&function);
   const bool of_logs = matching != nullptr && matching->weighs_logs();
   require(history != nullptr || !of_logs,

@@ -9,6 +9,7 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
+#include "data/hold_out.hpp"
 #include "parallel/team.hpp"
 #include "runtime/random.hpp"
 
@@ -48,17 +49,9 @@ std::vector<RowMask> make_folds(const Learner& learner, Index rows,
     return {learner.held_out};
   }
   const std::vector<std::int32_t> clusters = clusters_of(learner.source_clusters, rows);
-  std::vector<std::int32_t> turns(std::ranges::max(clusters) + 1);
-  require(std::ssize(turns) >= options.folds, "the source has too few rows for {} folds",
-          options.folds);
-  const kernels::Random random = kernels::Random(options.seed).stream(0);
-  for (std::int32_t i = 0; i < std::ssize(turns); ++i) {
-    turns[i] = i;
-    std::swap(turns[i], turns[random.below(i, i + 1)]);
-  }
-  std::vector<RowMask> folds(options.folds, RowMask(rows));
-  for (Index row = 0; row < rows; ++row) folds[turns[clusters[row]] % options.folds][row] = 1;
-  return folds;
+  require(std::ranges::max(clusters) + 1 >= options.folds,
+          "the source has too few rows for {} folds", options.folds);
+  return HoldOut::folds(clusters, options.folds, options.seed);
 }
 
 std::vector<float> training_weights(std::vector<float> weights, const RowMask& held_out) {

@@ -22,7 +22,7 @@ class Validate final : public Command {
                                                {"tolerance", "--match-tolerance"},
                                                {"max_passes", "--match-max-passes"}};
     for (const char* unused :
-         {"outcome", "target_size", "learner", "flatten", "clip_quantile", "raw"}) {
+         {"outcome", "target_size", "adapt", "learner", "flatten", "clip_quantile", "raw"}) {
       renamed[unused] = "";
     }
     files_.declare(flags, options_.weigh, renamed);
@@ -33,7 +33,6 @@ class Validate final : public Command {
     files_.open(job, train_path_, target_path_);
     graphs_.read(job, files_.inputs,
                  options_.learner == LearnerKind::pu ? options_.pu.graph : options_.mf.graph);
-    options_.mf.seed = options_.svdpp.seed = options_.pu.seed = job.seed();
     const Validated verdict = validate(job.context(), *files_.source, *files_.target, options_);
     for (const std::string& note : verdict.notes) job.note(note);
     job.warn(verdict.warnings);

@@ -74,8 +74,6 @@ class Weigh final : public Command {
     flags.stands_for("history", "--history");
     flags.stands_for("for_new_rows", "--save");
     files_.declare(flags, options_, {});
-    files_.rule.declare_adapt(flags);
-    flags.stands_for("adapt", "--adapt");
   }
 
   bool distributed() const override { return true; }
