@@ -9,15 +9,17 @@
 namespace tare::cli {
 namespace {
 
-std::string summary_of(const Verdict& verdict) {
-  const std::string change = fmt::format(
-      "{} {} the error by {:.0f} +/- {:.0f} basis points",
-      verdict.candidates.size() == 1 ? "Weighting"
-                                     : "On rows that did not pick it, the best weighting",
-      verdict.gain > 0 ? "lowers" : "raises", std::abs(verdict.gain), verdict.standard_error);
-  if (verdict.finding == Finding::helps) return change + ": use it.";
-  if (verdict.finding == Finding::hurts) return change + ": train without it.";
-  return change + ", which is not enough to decide by.";
+std::string change_in_words(double gain, double standard_error) {
+  return fmt::format("{} the error by {:.0f} +/- {:.0f} basis points",
+                     gain > 0 ? "lowers" : "raises", std::abs(gain), standard_error);
+}
+
+Report finding_report(Finding finding, double gain, double standard_error,
+                      const std::string& summary) {
+  return {{"gain", gain},
+          {"standard_error", standard_error},
+          {"verdict", name_of(finding)},
+          {"summary", summary}};
 }
 
 std::string shell_word(const std::string& text) {
@@ -33,16 +35,19 @@ std::string shell_word(const std::string& text) {
 }  // namespace
 
 Report verdict_report(const Verdict& verdict) {
-  return {{"gain", verdict.gain},
-          {"standard_error", verdict.standard_error},
-          {"verdict", name_of(verdict.finding)},
-          {"summary", summary_of(verdict)}};
+  const std::string summary = fmt::format(
+      "{} {}{}",
+      verdict.candidates.size() == 1 ? "Weighting"
+                                     : "On rows that did not pick it, the best weighting",
+      change_in_words(verdict.gain, verdict.standard_error),
+      verdict.finding == Finding::helps   ? ": use it."
+      : verdict.finding == Finding::hurts ? ": train without it."
+                                          : ", which is not enough to decide by.");
+  return finding_report(verdict.finding, verdict.gain, verdict.standard_error, summary);
 }
 
 Report choice_report(Finding finding, double gain, double standard_error, bool weighted) {
-  const std::string change =
-      fmt::format("{} the error by {:.0f} +/- {:.0f} basis points", gain > 0 ? "lowers" : "raises",
-                  std::abs(gain), standard_error);
+  const std::string change = change_in_words(gain, standard_error);
   std::string summary = "No weighting helps, so none is used.";
   if (weighted) {
     summary = fmt::format(
@@ -51,10 +56,7 @@ Report choice_report(Finding finding, double gain, double standard_error, bool w
   } else if (standard_error > 0) {
     summary += fmt::format(" The best {}.", change);
   }
-  return {{"gain", gain},
-          {"standard_error", standard_error},
-          {"verdict", name_of(finding)},
-          {"summary", summary}};
+  return finding_report(finding, gain, standard_error, summary);
 }
 
 Report adaptation_report(const Adaptation& choice, bool rated, bool json) {

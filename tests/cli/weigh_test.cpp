@@ -109,6 +109,16 @@ TEST_P(WeighTest, MatchesLogsAndWeighsNewRowsByASavedModel) {
   EXPECT_TRUE(all_near(weights(), {.25, .5, 1, 1}, 1e-7));
 }
 
+TEST_P(WeighTest, ASavedWeightingNeedsNoFlags) {
+  folder.write("a.csv", "g\na\na\na\nb\n");
+  folder.write("b.csv", "g\na\nb\nb\nb\n");
+  for (const char* job : {"b.csv --method rake --clip-quantile 0.75 --save m.tare", "--load m.tare",
+                          "--load m.tare --clip-quantile 0.75"}) {
+    run_json(fmt::format("weigh a.csv {} --header -o w.csv", job));
+    EXPECT_TRUE(all_near(weights(), {2. / 3, 2. / 3, 2. / 3, 2}, 1e-5)) << job;
+  }
+}
+
 TEST_P(WeighTest, InfeasibleAndUnfinishedRunsExitWithThree) {
   const std::string hard = "weigh cells.csv target.csv --target-weights n --method hard -o w.csv ";
   EXPECT_TRUE(refuses(hard + "--max-weight 1.5", "cap of 1.5", 3));

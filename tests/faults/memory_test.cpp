@@ -224,6 +224,13 @@ TEST_P(NoRoom, InDiagnosticsAndTheVerdict) {
     const AdjustOptions adjust{.flatten = 0.5, .clip_quantile = 0.9, .max_weight = 1.2};
     return adjust_weights(context, source_weights, adjust).weights.to_vector();
   });
+  survives("weigh", [&](Context& context) {
+    const WeighOptions job{.method = Method::soft, .columns = {"group"}, .flatten = 0.5};
+    return weigh(context, in.source, in.target, job)
+        .model.value()
+        .apply(context, in.target)
+        .weights.to_vector();
+  });
   survives("mean", [&](Context& context) {
     return single(weighted_mean(context, in.source.at("y").numbers, source_weights).mean);
   });

@@ -38,10 +38,7 @@ std::pair<std::int64_t, std::int64_t> time_range(const RowStream& rows,
   const auto describe = [&](const RowChunk& chunk) {
     return kernels::SummarizeValues<std::int64_t>{chunk[times], {}};
   };
-  const kernels::Extent extent = rows.sum({times}, describe).extent;
-  require(std::max(-extent.low, extent.high) < 0x1p53,
-          "the log's times run from {} to {}; they must be in seconds", extent.low, extent.high);
-  return {static_cast<std::int64_t>(extent.low), static_cast<std::int64_t>(extent.high)};
+  return whole_seconds(rows.sum({times}, describe).extent);
 }
 
 LogRows::LogRows(Context& context, const RatingsView& log, const RatingsView& numbering,
@@ -139,7 +136,7 @@ void LogValues::find_days() {
   const std::int64_t first_day = kernels::day_of(earliest, time_unit_);
   last_day_ = kernels::day_of(latest, time_unit_) - first_day;
   require(last_day_ < kernels::kMostDays,
-          "the log's times span {} steps of {} seconds, and the most is {}; raise time_unit",
+          "the log's times span {} steps of {} seconds, and the most is {}; raise `time_unit`",
           last_day_, time_unit_, kernels::kMostDays);
   const auto days_of = [&](const RowStream& rows, const Array<std::int64_t>& times) {
     return rows.map<std::int32_t>({times}, [&](const RowChunk& chunk, Span<std::int32_t> days) {
@@ -191,7 +188,7 @@ Coordinates rating_coordinates(Context& context, const RatingsView& log, const R
                                const CoordinateOptions& options) {
   using namespace detail;
   return team_of(context).together([&] {
-    require(options.categorical.empty(), "a log's coordinates cannot be categorical");
+    require(options.categorical.empty(), "a log's coordinates cannot be `categorical`");
     LogValues values(context, log, recent, options.time_unit);
     std::vector<std::string> chosen = names;
     if (names.empty()) {

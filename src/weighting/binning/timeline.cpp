@@ -49,15 +49,18 @@ Distributor by_user_ranges(Queue& queue, const Team& team, const Timelines& rows
 
 }  // namespace
 
-AgeScale::AgeScale(Queue& queue, const Team& team, Span<const std::int64_t> times,
-                   std::optional<std::int64_t> end) {
-  const kernels::Extent extent =
-      team.sum(reduce(queue, times.size(), kernels::FindTimeExtent{times}));
+std::pair<std::int64_t, std::int64_t> whole_seconds(const kernels::Extent& extent) {
   require(std::max(-extent.low, extent.high) < 0x1p53,
           "the log's times run from {} to {}; they must be in seconds", extent.low, extent.high);
-  latest = end.value_or(static_cast<std::int64_t>(extent.high));
-  const auto span = static_cast<std::uint64_t>(
-      std::max<std::int64_t>(latest - static_cast<std::int64_t>(extent.low), 0));
+  return {static_cast<std::int64_t>(extent.low), static_cast<std::int64_t>(extent.high)};
+}
+
+AgeScale::AgeScale(Queue& queue, const Team& team, Span<const std::int64_t> times,
+                   std::optional<std::int64_t> end) {
+  const auto [first, last] =
+      whole_seconds(team.sum(reduce(queue, times.size(), kernels::FindTimeExtent{times})));
+  latest = end.value_or(last);
+  const auto span = static_cast<std::uint64_t>(std::max<std::int64_t>(latest - first, 0));
   shift = std::max(bits_of(span) - std::numeric_limits<Age>::digits, 0);
   oldest = static_cast<Age>(span >> shift);
 }

@@ -4,20 +4,24 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "adapt/decay.hpp"
 #include "parallel/team.hpp"
+#include "runtime/reductions.hpp"
 
 namespace tare::detail {
 
 using kernels::Age;
 
+/// The earliest and the latest time. Throws `InvalidInput` beyond 2^53, which cannot be in seconds.
+std::pair<std::int64_t, std::int64_t> whole_seconds(const kernels::Extent& extent);
+
 /// Counts time backward from a log's latest row in 32 bits: in seconds, unless the log spans more
 /// than 136 years.
 struct AgeScale {
   AgeScale() = default;
-  /// Collective. Throws `InvalidInput` for a time beyond 2^53, which cannot be in seconds. Ages
-  /// count from `end` if it is given.
+  /// Collective. Ages count from `end` if it is given.
   AgeScale(Queue& queue, const Team& team, Span<const std::int64_t> times,
            std::optional<std::int64_t> end = {});
 

@@ -17,56 +17,10 @@ namespace {
 using namespace detail;
 using Columns = std::vector<const ColumnBalance*>;
 
-constexpr double kPageWidth = 960;
-constexpr double kMargin = 30;
 constexpr std::string_view kSource = "#c9ced4";
 constexpr std::string_view kWeighted = kBlue;
 constexpr std::string_view kTarget = kOrange;
 constexpr TextStyle kHeading{.size = 14, .colour = "#111", .bold = true};
-constexpr TextStyle kCentred{.size = 10, .anchor = "middle"};
-constexpr TextStyle kRightAligned{.size = 10, .anchor = "end"};
-
-struct Frame {
-  double left;
-  double top;
-  double right;
-  double bottom;
-
-  // Positions by their fraction of the frame, with y from the bottom.
-  double x(double fraction) const { return std::lerp(left, right, std::min(fraction, 1.0)); }
-  double y(double fraction) const { return std::lerp(bottom, top, fraction); }
-};
-
-// An axis from 0 to a round number.
-struct Axis {
-  explicit Axis(double largest, double most_steps = 4)
-      : step(round_step(std::max(largest, 1e-3) / most_steps)),
-        steps(std::max(static_cast<int>(std::ceil(largest / step - 1e-9)), 1)) {}
-
-  double fraction(double value) const { return value / (step * steps); }
-  std::string label(int tick, bool percent) const {
-    return percent ? fmt::format("{:g}%", 100 * step * tick) : fmt::format("{:g}", step * tick);
-  }
-
-  void draw_across(Svg& svg, const Frame& frame, bool percent) const {
-    for (int tick = 0; tick <= steps; ++tick) {
-      const double x = frame.x(fraction(step * tick));
-      svg.line({{x, frame.top}, {x, frame.bottom}}, tick == 0 ? kRule : kGrid);
-      svg.text({x, frame.bottom + 14}, label(tick, percent), kCentred);
-    }
-  }
-
-  void draw_up(Svg& svg, const Frame& frame) const {
-    for (int tick = 0; tick <= steps; ++tick) {
-      const double y = frame.y(fraction(step * tick));
-      svg.line({{frame.left, y}, {frame.right, y}}, tick == 0 ? kRule : kGrid);
-      svg.text({frame.left - 5, y + 3.5}, label(tick, true), kRightAligned);
-    }
-  }
-
-  double step;
-  int steps;
-};
 
 std::string with_commas(double count) {
   const std::int64_t whole = std::llround(count);
@@ -101,7 +55,7 @@ void draw_dots(Svg& svg, const Frame& frame, const Columns& columns, Measure bef
       if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
     }
   }
-  const Axis axis(largest, 6);
+  const Axis axis(0, largest, 6);
   axis.draw_across(svg, frame, false);
   svg.text({frame.x(0.5), frame.bottom + 31}, caption, {.anchor = "middle"});
   if (threshold) {
@@ -143,6 +97,11 @@ double largest_share(const Histograms& all, std::size_t bin) {
   return std::max({all.source[bin], all.weighted[bin], all.target[bin]});
 }
 
+Axis share_axis(const Histograms& all) {
+  return {0, std::max({std::ranges::max(all.source), std::ranges::max(all.weighted),
+                       std::ranges::max(all.target)})};
+}
+
 // Under the bins, as many edges or labels as have room.
 void label_bins(Svg& svg, const Frame& frame, const Histograms& all) {
   constexpr double kCharacterWidth = 6;
@@ -171,9 +130,7 @@ void label_bins(Svg& svg, const Frame& frame, const Histograms& all) {
 void draw_ordered(Svg& svg, Frame frame, const Histograms& all) {
   frame.left += 34;
   const std::size_t bins = all.labels.size();
-  double largest = 0;
-  for (std::size_t bin = 0; bin < bins; ++bin) largest = std::max(largest, largest_share(all, bin));
-  const Axis axis(largest);
+  const Axis axis = share_axis(all);
   axis.draw_up(svg, frame);
   std::vector<Point> weighted;
   std::vector<Point> target;
@@ -216,9 +173,7 @@ Histograms commonest(const Histograms& all) {
 void draw_levels(Svg& svg, Frame frame, const Histograms& all) {
   frame.left += 100;
   const std::size_t rows = all.labels.size();
-  double largest = 0;
-  for (std::size_t row = 0; row < rows; ++row) largest = std::max(largest, largest_share(all, row));
-  const Axis axis(largest);
+  const Axis axis = share_axis(all);
   axis.draw_across(svg, frame, true);
   for (std::size_t row = 0; row < rows; ++row) {
     const double y = frame.y(1 - (row + 0.5) / rows);
@@ -261,7 +216,7 @@ double draw_histograms(Svg& svg, double top, const Diagnostics& diagnostics) {
 double draw_weights(Svg& svg, double top, const WeightSummary& weights) {
   svg.text({kMargin, top}, "Weights", kHeading);
   const Frame frame{kMargin + 34, top + 20, 680, top + 160};
-  const Axis axis(std::ranges::max(weights.shares));
+  const Axis axis(0, std::ranges::max(weights.shares));
   axis.draw_up(svg, frame);
   const double low = weights.edges.front();
   const double decades = std::log10(weights.edges.back() / low);
@@ -314,13 +269,9 @@ void check_shapes(const Diagnostics& diagnostics) {
 std::string diagnostics_svg(const Diagnostics& diagnostics, const std::string& title) {
   check_shapes(diagnostics);
   const WeightSummary& weights = diagnostics.weights;
-  Svg svg;
-  svg.text({kMargin, 40}, shortened(title, 90), {.size = 18, .colour = "#111", .bold = true});
-  svg.text(
-      {kMargin, 60},
-      fmt::format("{} rows, with an effective size of {} ({:.3g}%)", with_commas(weights.rows),
-                  with_commas(weights.effective_size), 100 * weights.effective_size / weights.rows),
-      {.size = 12});
+  Svg svg(title, fmt::format("{} rows, with an effective size of {} ({:.3g}%)",
+                             with_commas(weights.rows), with_commas(weights.effective_size),
+                             100 * weights.effective_size / weights.rows));
   double top = 60;
   for (const std::string& warning : diagnostics.warnings) {
     top += 17;
@@ -331,7 +282,7 @@ std::string diagnostics_svg(const Diagnostics& diagnostics, const std::string& t
   if (!diagnostics.balance.empty()) {
     top = draw_histograms(svg, draw_balance(svg, top, diagnostics), diagnostics);
   }
-  return svg.document(kPageWidth, draw_weights(svg, top, weights), title);
+  return svg.document(draw_weights(svg, top, weights));
 }
 
 void write_diagnostics_svg(const std::filesystem::path& path, const Diagnostics& diagnostics,

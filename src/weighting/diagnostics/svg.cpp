@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "weighting/diagnostics/numbers.hpp"
+
 namespace tare::detail {
 namespace {
 
@@ -50,6 +52,11 @@ std::string shortened(std::string_view text, std::size_t characters) {
   return end == text.size() ? std::string(text) : std::string(text.substr(0, last)) + "\u2026";
 }
 
+Svg::Svg(std::string_view title, std::string_view subtitle) : title_(title) {
+  text({kMargin, 40}, shortened(title, 90), {.size = 18, .colour = "#111", .bold = true});
+  text({kMargin, 60}, subtitle, {.size = 12});
+}
+
 void Svg::text(Point at, std::string_view content, const TextStyle& style) {
   body_ += fmt::format(
       "<text x='{:.1f}' y='{:.1f}' font-size='{}' text-anchor='{}' fill='{}'{}>{}</text>\n", at.x,
@@ -76,12 +83,37 @@ void Svg::circle(Point centre, std::string_view fill, std::string_view outline) 
                        centre.x, centre.y, fill, outline);
 }
 
-std::string Svg::document(double width, double height, std::string_view title) const {
+std::string Svg::document(double height) const {
   return fmt::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{0:.0f}' height='{1:.0f}' "
       "viewBox='0 0 {0:.0f} {1:.0f}' font-family='Helvetica, Arial, sans-serif'>\n"
       "<title>{2}</title>\n<rect width='100%' height='100%' fill='white'/>\n{3}</svg>\n",
-      width, height, escaped(title), body_);
+      kPageWidth, height, escaped(title_), body_);
+}
+
+Axis::Axis(double low, double high, double most_steps)
+    : step_(round_step(std::max(high - low, 1e-3) / most_steps)),
+      first_(static_cast<int>(std::floor(low / step_))),
+      last_(std::max(static_cast<int>(std::ceil(high / step_ - 1e-9)), first_ + 1)) {}
+
+std::string Axis::label(int tick, bool percent) const {
+  return percent ? fmt::format("{:g}%", 100 * step_ * tick) : fmt::format("{:g}", step_ * tick);
+}
+
+void Axis::draw_across(Svg& svg, const Frame& frame, bool percent) const {
+  for (int tick = first_; tick <= last_; ++tick) {
+    const double x = frame.x(fraction(step_ * tick));
+    svg.line({{x, frame.top}, {x, frame.bottom}}, tick == 0 ? kRule : kGrid);
+    svg.text({x, frame.bottom + 14}, label(tick, percent), kCentred);
+  }
+}
+
+void Axis::draw_up(Svg& svg, const Frame& frame) const {
+  for (int tick = first_; tick <= last_; ++tick) {
+    const double y = frame.y(fraction(step_ * tick));
+    svg.line({{frame.left, y}, {frame.right, y}}, tick == 0 ? kRule : kGrid);
+    svg.text({frame.left - 5, y + 3.5}, label(tick, true), kRightAligned);
+  }
 }
 
 }  // namespace tare::detail

@@ -144,6 +144,7 @@ RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinat
     };
     source.columns.push_back(column_of(coordinate.source_bins()));
     target.columns.push_back(column_of(coordinate.target_bins()));
+    binned.features.columns.push_back(coordinate.name());
     if (!coordinate.ordered()) binned.features.categorical.push_back(coordinate.name());
   }
   RatioWeighting result = estimate_ratio(context, source, target, binned);
