@@ -19,7 +19,7 @@ constexpr std::array<std::string_view, 7> kWeekdays = {
 constexpr int kHour = 3600;
 
 // A run of digits, or a month's name.
-struct Field {
+struct DatePart {
   int value = 0;
   int digits = 0;
   bool named = false;
@@ -76,12 +76,12 @@ class DateParser {
   double parse_year_last() {
     const int month = take_name(kMonths);
     if (month == 0 || skip(" ") == 0) return kNoValue;
-    const Field day = take_digits(2);
+    const DatePart day = take_digits(2);
     if (skip(" ") == 0 || rest_.find(':') != 2) return kNoValue;
     const double time = take_time();
     const double zone = take_zone();
     skip(" ");
-    const Field year = take_digits(4);
+    const DatePart year = take_digits(4);
     if (year.digits != 4 || !rest_.empty()) return kNoValue;
     return seconds_at(year, {month, 2, true}, day) + time - zone;
   }
@@ -112,24 +112,24 @@ class DateParser {
     return 0;
   }
 
-  Field take_digits(int most) {
-    Field field;
+  DatePart take_digits(int most) {
+    DatePart field;
     for (; field.digits < most && !rest_.empty() && is_digit(rest_[0]); rest_.remove_prefix(1)) {
       field = {field.value * 10 + (rest_[0] - '0'), field.digits + 1};
     }
     return field;
   }
 
-  Field take_field() {
+  DatePart take_field() {
     if (const int month = take_name(kMonths)) return {month, 2, true};
-    const Field field = take_digits(8);
+    const DatePart field = take_digits(8);
     if (!rest_.empty() && is_letter(rest_[0])) {
       for (const char* ordinal : {"st", "nd", "rd", "th"}) take(ordinal);
     }
     return field;
   }
 
-  static double seconds_at(Field year, Field month, Field day) {
+  static double seconds_at(DatePart year, DatePart month, DatePart day) {
     using namespace std::chrono;
     if (year.named || day.named || month.digits > 2 || day.digits > 2) return kNoValue;
     if (year.digits != 2 && year.digits != 4) return kNoValue;
@@ -141,7 +141,7 @@ class DateParser {
 
   double take_day(Spelling spelling) {
     constexpr std::string_view kMarks = "-/., ";
-    const Field first = take_field();
+    const DatePart first = take_field();
     if (first.digits == 8 && (spelling == Spelling::compact_date || rest_.starts_with('T'))) {
       const int year = first.value / 10000;
       if (year < 1900 || year >= 2100) return kNoValue;
@@ -149,9 +149,9 @@ class DateParser {
     }
     if (spelling == Spelling::compact_date) return kNoValue;
     const char mark = skip(kMarks);
-    const Field second = take_field();
+    const DatePart second = take_field();
     const char second_mark = skip(kMarks);
-    const Field third = take_field();
+    const DatePart third = take_field();
     if (first.named) return second.named ? kNoValue : seconds_at(third, first, second);
     if (!second.named && (mark != second_mark || mark == ',' || mark == ' ')) return kNoValue;
     if (first.digits == 4) return seconds_at(first, second, third);
@@ -162,14 +162,14 @@ class DateParser {
   }
 
   double take_time() {
-    Field hour = take_digits(2);
+    DatePart hour = take_digits(2);
     take(":");
-    const Field minute = take_digits(2);
+    const DatePart minute = take_digits(2);
     take(":");
-    const Field second = take_digits(2);
+    const DatePart second = take_digits(2);
     double fraction = 0;
     if (second.digits == 2 && (take(".") || take(","))) {
-      const Field decimals = take_digits(6);
+      const DatePart decimals = take_digits(6);
       fraction = decimals.value / std::pow(10.0, decimals.digits);
       skip("0123456789");
     }
@@ -190,9 +190,9 @@ class DateParser {
     if (!take("utc")) take("gmt");
     const bool behind = take("-");
     if (!behind && !take("+")) return 0;
-    const Field hours = take_digits(2);
+    const DatePart hours = take_digits(2);
     take(":");
-    const Field minutes = take_digits(2);
+    const DatePart minutes = take_digits(2);
     if (hours.digits == 0 || hours.value > 23 || minutes.value > 59) return kNoValue;
     return (behind ? -1 : 1) * (hours.value * kHour + minutes.value * 60);
   }
