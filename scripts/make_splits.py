@@ -150,6 +150,13 @@ def lastfm(data: Path, out: Path) -> None:
     hold_out_hashed([play[:2] for play in plays], "user,item", out / "lastfm")
 
 
+def gowalla(data: Path, out: Path) -> None:
+    """LightGCN's split. A line is a user, and then their items."""
+    for name, sources in (("train", ("train", "valid")), ("test", ("test",))):
+        lines = (line for source in sources for line in read_rows(data / f"gowalla/{source}.txt"))
+        write_csv(out / f"gowalla.{name}.csv", "user,item", ([line[0], item] for line in lines for item in line[1:]))
+
+
 def filmtrust(data: Path, out: Path) -> None:
     files = sorted((data / "filmtrust").glob("ratings_?.txt"))
     ratings = [row for path in files for row in read_rows(path)]
@@ -160,6 +167,7 @@ RECIPES: list[Callable[[Path, Path], None]] = [
     timed_logs,
     coat,
     lastfm,
+    gowalla,
     filmtrust,
     adult_pu,
     movielens_cold,

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import embeddings
+import gowalla
 import gpu
 import log_reading
 import positives
@@ -29,7 +30,7 @@ from standings import Entry, Standing, duration, write_all
 
 T = TypeVar("T")
 
-FAMILIES = (positives, ratings, embeddings, weights, log_reading, gpu)
+FAMILIES = (positives, gowalla, ratings, embeddings, weights, log_reading, gpu)
 CONTESTS: dict[str, Contest] = {each.name: each for family in FAMILIES for each in family.CONTESTS}
 
 

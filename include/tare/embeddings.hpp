@@ -50,7 +50,7 @@ struct EmbedOptions {
   EmbedMethod method = EmbedMethod::skipgram;
   int size = 128;
   int window = 5;
-  int negative = 5;
+  std::optional<int> negative;
   Noise noise = Noise::smoothed;
   std::optional<double> sample;
   std::optional<int> iterations;
@@ -169,14 +169,14 @@ Fitted<Embeddings, SoftmaxOptions> fit_softmax(Context& context, const Ids& word
 struct PmiOptions {
   int size = 128;
   /// K and P, which shift the targets and set the weights.
-  int negative = 5;
+  std::optional<int> negative;
   Noise noise = Noise::smoothed;
   /// Sweeps of alternating least squares.
   int iterations = 10;
   /// The penalty on each vector's squared length, in units of one count. Positive.
   float l2 = 1;
   /// The weight of each empty cell, whose target is 0. At 0, pairs that never occur say nothing.
-  float alpha = 0;
+  std::optional<float> alpha;
   std::uint64_t seed = 0;
 };
 

@@ -27,10 +27,24 @@ inline Names<Solver> names_of(Solver /*tag*/) {
           {"cd", Solver::cd},          {"sgd", Solver::sgd}, {"mcmc", Solver::mcmc}};
 }
 
+/// The columns of each factor. It reads and is assigned as an `int`, and knows whether it was
+/// given: if not, it is `Usual`, and tuning may pick another.
+template <int Usual>
+struct Rank {
+  constexpr Rank() = default;
+  constexpr Rank(int columns) : given(columns) {}
+  template <int Other>
+  constexpr Rank(Rank<Other> other) : given(int{other}) {}
+  constexpr operator int() const { return given.value_or(Usual); }
+
+  std::optional<int> given;
+};
+
 /// One set of values that tuning tried.
 struct Trial {
   std::vector<float> values;  ///< In the order of `Tuning::names`.
   double error = 0;           ///< On the held-out part of the training data; infinite if diverged.
+  bool dropped = false;       ///< It was behind after a few sweeps, and ended there.
 };
 
 /// What tuning did. It is empty without tuning, or if every option was given.
@@ -38,12 +52,15 @@ struct Tuning {
   std::vector<std::string> names;  ///< The fields of the options that were tuned.
   Trial best;
   std::vector<Trial> trials;  ///< In order; the first has the defaults.
+  bool stopped = false;       ///< The time limit or the monitor ended the search.
 };
 
 /// What training did, whatever the model.
 struct FitSummary {
   /// The fields of the options that had an effect.
   std::vector<std::string> settings;
+  /// Those of them that were left out, and set from the data. Giving their values repeats the fit.
+  std::vector<std::string> chosen;
   /// The sweeps over the data that the model has had.
   int iterations = 0;
   /// The training objective of the returned model.

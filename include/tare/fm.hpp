@@ -26,9 +26,10 @@ struct FmTraining {
   /// A model of the same task, form and rank to start from: its last sample, joined by the names
   /// of features. New features start as usual.
   std::optional<FmModel> warm_start;
-  /// These two mean what they do in `Training`.
+  /// These three mean what they do in `Training`.
   std::filesystem::path checkpoint;
   int checkpoint_every = 5;
+  std::optional<double> time_limit;
 };
 
 inline Fields fields(FmTraining& training) {
@@ -38,7 +39,10 @@ inline Fields fields(FmTraining& training) {
               .by_default("3, or 20 kept samples under mcmc"),
           Field("checkpoint_every", &training.checkpoint_every,
                 "Sweeps between checkpoints; the last sweep writes one too")
-              .at_least(1)};
+              .at_least(1),
+          Field("time_limit", &training.time_limit,
+                "Seconds after which tuning and training end, with the best model so far")
+              .positive()};
 }
 
 /// Options of `fit_fm`.

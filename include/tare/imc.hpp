@@ -50,7 +50,7 @@ inline Fields fields(ImcSideOptions& side) {
 
 /// Options of `fit_imc` and `fit_multilabel`.
 struct ImcOptions {
-  int rank = 32;
+  Rank<32> rank;
   /// One for each row of the log; all 1 if empty. Weight 3 acts as three copies of the row.
   View<float> weights;
   /// `cg` solves for each side in turn; `sgd` is mini-batch AdaGrad.
@@ -73,7 +73,7 @@ struct ImcOptions {
   bool keep_seen = true;  ///< Takes 4 bytes a row.
   std::uint64_t seed = 0;
   /// A side with features and no `identity` has whole users or items held out, so that the choice
-  /// suits new ones. Costs up to 12 more fits for each setting.
+  /// suits new ones.
   bool tune = false;
   /// Validation rows may name any id that has features. A warm start needs the same features.
   Training training;
@@ -83,14 +83,14 @@ inline Fields fields(ImcOptions& options) {
   return Fields{
              Field("solver", &options.solver, "How to train; auto is cg")
                  .only({"auto", "cg", "sgd"}),
-             Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+             detail::rank_field(options.rank, "32; for labels, their number, from 32 to 128"),
              Field("iterations", &options.iterations, "Sweeps over the data")
                  .at_least(1)
                  .by_default("10, or 50 for sgd"),
              Field("l2", &options.l2, "Penalty on factors")
                  .positive()
                  .tuned()
-                 .by_default("scaled to the data"),
+                 .by_default("by a short search, from the noise in the data"),
              Field("biases", &options.biases,
                    "Give ratings a mean and biases, and positive-only features a constant one"),
              Field("bias_l2", &options.bias_l2, "Penalty on the weights of the biases").at_least(0),
@@ -99,7 +99,7 @@ inline Fields fields(ImcOptions& options) {
              Field("alpha", &options.alpha, "Weight of each unobserved cell")
                  .positive()
                  .tuned()
-                 .by_default("0.03 of the mean confidence, or 1 for labels"),
+                 .by_default("by a short search, from the density"),
              Field("confidence", &options.confidence,
                    "How a count becomes a confidence; auto is log if the log has values, else "
                    "linear"),

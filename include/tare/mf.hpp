@@ -13,7 +13,7 @@ namespace TARE_API tare {
 
 /// Options of `fit_mf`.
 struct MfOptions {
-  int rank = 32;
+  Rank<32> rank;
   /// One for each row of the log; all 1 if empty. They are used as given: weight 3 acts as three
   /// copies of the row.
   View<float> weights;
@@ -30,7 +30,8 @@ struct MfOptions {
   bool full_precision = false;
   bool keep_seen = true;  ///< Takes 4 bytes a rating.
   std::uint64_t seed = 0;
-  /// Goes by the RMSE on a tenth of the log. Costs up to 12 more fits for each setting.
+  /// Goes by the RMSE on a tenth of the log. A monitor that returns false then gets the best model
+  /// so far, in place of `Cancelled`.
   bool tune = false;
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
@@ -54,7 +55,7 @@ struct MfOptions {
 inline Fields fields(MfOptions& options) {
   return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
                     .only({"auto", "als", "cg", "cd", "sgd"}),
-                Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+                detail::rank_field(options.rank, "32"),
                 Field("iterations", &options.iterations, "Sweeps over the data")
                     .at_least(1)
                     .by_default("15, or 50 for sgd"),

@@ -14,15 +14,14 @@ namespace TARE_API tare {
 
 /// Options of `fit_pu`.
 struct PuOptions {
-  int rank = 64;
+  Rank<64> rank;
   /// One for each row of the log; all 1 if empty. A weight multiplies the row's count.
   View<float> weights;
   Solver solver = Solver::automatic;
   std::optional<int> iterations;
   std::optional<float> alpha;
   /// The penalty on a user's factor is l2 max(n + alpha items, 1)^l2_exponent, where n is the sum
-  /// of the user's confidences; items likewise. Under any exponent, the default gives a typical row
-  /// the same penalty.
+  /// of the user's confidences; items likewise.
   std::optional<float> l2;
   std::optional<float> l2_exponent;
   /// A pair's confidence is confidence_base + confidence_scale f(count / count_unit), with this f.
@@ -30,6 +29,9 @@ struct PuOptions {
   float confidence_base = 0;
   float confidence_scale = 1;
   float count_unit = 1;
+  /// That is then scaled by the item's number of users to this power, over the mean of those
+  /// scales.
+  std::optional<float> item_power;
   /// The sample has the total weight of all unobserved cells, and ranks worse. Not for
   /// `Solver::sgd`, which draws its own cells.
   float sampled_zeros = 0;
@@ -39,7 +41,7 @@ struct PuOptions {
   bool full_precision = false;
   bool keep_seen = true;  ///< Takes 4 bytes a pair.
   std::uint64_t seed = 0;
-  /// Goes by NDCG at 20 on a fifth of each user's items. Costs up to 12 more fits for each setting.
+  /// Goes by NDCG at 20 on a fifth of each user's items.
   bool tune = false;
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
@@ -54,36 +56,44 @@ struct PuOptions {
 };
 
 inline Fields fields(PuOptions& options) {
-  return Fields{
-             Field("solver", &options.solver, "How to train; auto picks als or cg by size")
-                 .only({"auto", "als", "cg", "cd", "sgd"}),
-             Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
-             Field("iterations", &options.iterations, "Sweeps over the data")
-                 .at_least(1)
-                 .by_default("15, or 50 for sgd"),
-             Field("l2", &options.l2, "Penalty on factors").positive().tuned().by_default("0.015"),
-             Field("l2_exponent", &options.l2_exponent,
-                   "The penalty grows with a row's weight to this power")
-                 .between(0, 1)
-                 .tuned()
-                 .by_default("1"),
-             Field("alpha", &options.alpha, "Weight of each unobserved cell")
-                 .positive()
-                 .tuned()
-                 .by_default("0.03 of the mean confidence"),
-             Field("confidence", &options.confidence,
-                   "How a count becomes a confidence; auto is log if the log has values, else "
-                   "linear"),
-             Field("confidence_base", &options.confidence_base, "Added to every confidence")
-                 .at_least(0),
-             Field("confidence_scale", &options.confidence_scale, "Multiplies the count's part")
-                 .positive(),
-             Field("count_unit", &options.count_unit, "Counts are divided by this first")
-                 .positive(),
-             Field("sampled_zeros", &options.sampled_zeros,
-                   "A baseline: use this many random cells for each pair, in place of all")
-                 .at_least(0),
-             Field("rate", &options.rate, "The first step size of sgd").positive()} +
+  return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
+                    .only({"auto", "als", "cg", "cd", "sgd"}),
+                detail::rank_field(options.rank, "64"),
+                Field("iterations", &options.iterations, "Sweeps over the data")
+                    .at_least(1)
+                    .by_default("15, or 50 for sgd"),
+                Field("l2", &options.l2, "Penalty on factors")
+                    .positive()
+                    .tuned()
+                    .by_default("a share of the noise in a log of this shape"),
+                Field("l2_exponent", &options.l2_exponent,
+                      "The penalty grows with a row's weight to this power")
+                    .between(0, 1)
+                    .tuned()
+                    .by_default("1"),
+                Field("alpha", &options.alpha, "Weight of each unobserved cell")
+                    .positive()
+                    .tuned()
+                    .by_default("the mean confidence times the root of the density"),
+                Field("item_power", &options.item_power,
+                      "Scale confidences by their item's number of users to this power")
+                    .between(-1, 1)
+                    .tuned()
+                    .by_default(
+                        "down to -0.25 as items differ in popularity; 0 if alpha or l2 is given"),
+                Field("confidence", &options.confidence,
+                      "How a count becomes a confidence; auto is log if the log has values, else "
+                      "linear"),
+                Field("confidence_base", &options.confidence_base, "Added to every confidence")
+                    .at_least(0),
+                Field("confidence_scale", &options.confidence_scale, "Multiplies the count's part")
+                    .positive(),
+                Field("count_unit", &options.count_unit, "Counts are divided by this first")
+                    .positive(),
+                Field("sampled_zeros", &options.sampled_zeros,
+                      "A baseline: use this many random cells for each pair, in place of all")
+                    .at_least(0),
+                Field("rate", &options.rate, "The first step size of sgd").positive()} +
          detail::row_solver_fields(options) + nested("graph", fields(options.graph));
 }
 

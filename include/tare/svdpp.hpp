@@ -12,7 +12,7 @@ namespace TARE_API tare {
 
 /// Options of `fit_svdpp`. Those that `MfOptions` has too mean the same.
 struct SvdppOptions {
-  int rank = 32;
+  Rank<32> rank;
   View<float> weights;
   Solver solver = Solver::automatic;
   std::optional<int> iterations;
@@ -36,7 +36,7 @@ struct SvdppOptions {
 inline Fields fields(SvdppOptions& options) {
   return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
                     .only({"auto", "als", "cg", "cd"}),
-                Field("rank", &options.rank, "Columns of each factor").between(1, 4096),
+                detail::rank_field(options.rank, "32"),
                 Field("iterations", &options.iterations, "Sweeps over the data")
                     .at_least(1)
                     .by_default("15"),

@@ -6,6 +6,7 @@
 #include "tare/export.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/fields.hpp"
+#include "tare/fit.hpp"
 #include "tare/ratings.hpp"
 
 namespace TARE_API tare {
@@ -27,6 +28,8 @@ struct Training {
   /// Only process 0 reads and writes it, and any number of processes can resume it.
   std::filesystem::path checkpoint;
   int checkpoint_every = 5;
+  /// It is checked after each sweep. Tuning ends soon enough for a whole fit to follow, if it can.
+  std::optional<double> time_limit;
 };
 
 inline Fields fields(Training& training) {
@@ -35,10 +38,21 @@ inline Fields fields(Training& training) {
               .at_least(1),
           Field("checkpoint_every", &training.checkpoint_every,
                 "Sweeps between checkpoints; the last sweep writes one too")
-              .at_least(1)};
+              .at_least(1),
+          Field("time_limit", &training.time_limit,
+                "Seconds after which tuning and training end, with the best model so far")
+              .positive()};
 }
 
 namespace detail {
+
+template <int Usual>
+Field rank_field(Rank<Usual>& rank, std::string_view usual) {
+  return Field("rank", &rank.given, "Columns of each factor")
+      .between(1, 4096)
+      .tuned()
+      .by_default(usual);
+}
 
 /// The fields that the options of all low-rank models end with.
 template <class Options>

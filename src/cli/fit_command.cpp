@@ -10,6 +10,7 @@ namespace {
 
 const std::map<std::string, std::string> shortened_flags{
     {"training.patience", "--patience"},
+    {"training.time_limit", "--time-limit"},
     {"training.checkpoint_every", "--checkpoint-every"},
     {"users.identity", "--user-identity"},
     {"items.identity", "--item-identity"},
@@ -30,14 +31,17 @@ std::string spelled(const std::string& field, char separator) {
   return words;
 }
 
-// What tuning picked, as flags to give next time. With `json`, the trials too.
-void add_tuning(Report& report, const Tuning& tuning, bool json) {
-  if (tuning.names.empty()) return;
+// What was set from the data, as flags to give next time. With `json`, the trials of tuning too.
+void add_choices(Report& report, const FitSummary& fit, const Fields& used, bool json) {
   std::vector<std::string> flags;
-  for (std::size_t i = 0; i < tuning.names.size(); ++i) {
-    flags.push_back(fmt::format("--{} {}", spelled(tuning.names[i], '-'), tuning.best.values[i]));
+  flags.reserve(fit.chosen.size());
+  for (const std::string& name : fit.chosen) {
+    flags.push_back(fmt::format("--{} {}", spelled(name, '-'), find_field(used, name).text()));
   }
-  report["tuned"] = fmt::format("{}", fmt::join(flags, " "));
+  const Tuning& tuning = fit.tuning;
+  if (!flags.empty())
+    report[tuning.names.empty() ? "chosen" : "tuned"] = fmt::format("{}", fmt::join(flags, " "));
+  if (tuning.names.empty()) return;
   report["held_out_error"] = {{"defaults", tuning.trials.front().error},
                               {"tuned", tuning.best.error}};
   if (!json) return;
@@ -46,6 +50,7 @@ void add_tuning(Report& report, const Tuning& tuning, bool json) {
     for (std::size_t i = 0; i < tuning.names.size(); ++i)
       row[spelled(tuning.names[i], '_')] = shortest(trial.values[i]);
     row["error"] = trial.error;
+    row["dropped"] = trial.dropped;
   }
 }
 
@@ -111,7 +116,9 @@ void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& us
     if (name == "solver") report["solver"] = field.text();
     const bool told_elsewhere =
         name == "solver" || name == "iterations" || name == "tune" || name.starts_with("training.");
-    const bool notable = name == "rank" || name == "seed" || std::ranges::count(changed, name) > 0;
+    const bool notable =
+        std::ranges::count(fit.chosen, name) == 0 &&
+        (name == "rank" || name == "seed" || std::ranges::count(changed, name) > 0);
     field.name = spelled(name, '_');
     if (json || (notable && !told_elsewhere)) shown.push_back(field);
   }
@@ -120,7 +127,7 @@ void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& us
   report["objective"] = fit.objective;
   if (fit.validation_error) report["validation_error"] = *fit.validation_error;
   report["options"] = report_of(shown);
-  add_tuning(report, fit.tuning, json);
+  add_choices(report, fit, used, json);
 }
 
 void FitCommand::add_weighting(Report& report, const FitSummary& fit, const FactorModel& model,

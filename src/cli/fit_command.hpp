@@ -28,6 +28,7 @@ class FitCommand : public Command {
   /// Gives `options` the weights of so many rows, the checkpoint and the warm start.
   template <class Model, class Options>
   void read_training(Job& job, Options& options, std::int64_t rows, std::int64_t validation_rows) {
+    job.let_tuning_be_interrupted();
     weights_ = inputs_.log_weights(job, weights_path_, rows, train_path_);
     options.weights = weights_.weights;
     if constexpr (requires { options.user_weights; }) {

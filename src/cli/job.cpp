@@ -1,9 +1,12 @@
 #include "job.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cctype>
 #include <cmath>
+#include <csignal>
 #include <thread>
+#include <utility>
 
 #include "tare/devices.hpp"
 
@@ -11,6 +14,15 @@
 
 namespace tare::cli {
 namespace {
+
+std::atomic<bool> interrupted = false;
+
+void catch_first_interrupt() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  sigaction(SIGINT, &action, nullptr);
+}
 
 void choose_device(const std::string& text, ContextOptions& options) {
   constexpr std::string_view kNumbered = "cuda:";
@@ -92,12 +104,11 @@ Context& Job::context() {
     if (!leads())
       fmt::print(stderr, "warning: process {}: {}\n", context_->process_index(), warning);
   }
-  if (!quiet_) {
-    context_->set_monitor([this](const Progress& progress) {
-      bar_.show(progress);
-      return true;
-    });
-  }
+  context_->set_monitor([this](const Progress& progress) {
+    if (progress.task == "tuning" && std::exchange(interruptible_, false)) catch_first_interrupt();
+    if (!quiet_) bar_.show(progress);
+    return !interrupted;
+  });
   return *context_;
 }
 

@@ -30,6 +30,8 @@ class Job {
   void open_context();
   /// Waits until it is open, with progress going to the bar.
   Context& context();
+  /// Once tuning is under way, a first Ctrl-C then asks it to stop, and only a second one kills.
+  void let_tuning_be_interrupted() { interruptible_ = true; }
   /// The context's device, or "cpu" for a command that opened none.
   std::string device_name() const;
   /// Null for a process on its own.
@@ -68,6 +70,7 @@ class Job {
   std::uint64_t seed_ = 0;
   bool quiet_ = false;
   bool json_ = false;
+  bool interruptible_ = false;
   ContextOptions options_;
   std::future<Context> opening_;
   std::optional<Context> context_;

@@ -113,8 +113,10 @@ struct ContextAccess {
 
 Queue& queue_of(Context& context) { return ContextAccess::queue(context); }
 
+const Monitor& monitor_of(Context& context) { return ContextAccess::monitor(context); }
+
 void report(Context& context, const Progress& progress) {
-  const Monitor& monitor = ContextAccess::monitor(context);
+  const Monitor& monitor = monitor_of(context);
   if (monitor && !monitor(progress))
     throw Cancelled(fmt::format("{} was cancelled", progress.task));
 }

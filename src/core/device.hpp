@@ -20,6 +20,7 @@ using kernels::Queue;
 using kernels::Span;
 
 Queue& queue_of(Context& context);
+const Monitor& monitor_of(Context& context);
 
 /// Tells the context's monitor, and throws `Cancelled` if it says to stop.
 void report(Context& context, const Progress& progress);

@@ -49,18 +49,30 @@ Buffer<float> HoldOut::weights(Span<const float> all, Part part) const {
   return masked;
 }
 
-TuningSplit::TuningSplit(Queue& queue, const Entries& entries, const HoldOut& choice)
-    : kept(choice.entries(entries, Part::kept)), held_out(choice.entries(entries, Part::held_out)) {
-  require(total_weight(queue, kept.entries()) > 0 && total_weight(queue, held_out.entries()) > 0,
-          "the log is too small to tune on: a part of it must be held out");
+std::shared_ptr<TuningSplit> TuningSplit::make(Queue& queue, const Entries& entries,
+                                               const HoldOut& choice, bool tune) {
+  TuningSplit split{choice.entries(entries, Part::kept), choice.entries(entries, Part::held_out)};
+  const bool usable = total_weight(queue, split.kept.entries()) > 0 &&
+                      total_weight(queue, split.held_out.entries()) > 0;
+  require(usable || !tune, "the log is too small to tune on: a part of it must be held out");
+  return usable ? std::make_shared<TuningSplit>(std::move(split)) : nullptr;
 }
 
-// More rows or users than these would cost time and change no choice.
-HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed) {
+// More users or rows than these would cost time and change no choice.
+Index most_ranked_users(const Entries& entries, bool tune) {
+  constexpr Index kMost = 10'000;
+  constexpr Index kFewest = 300;
+  constexpr Index kScoresPerEntry = 300;
+  return tune ? kMost
+              : std::clamp(kScoresPerEntry * entries.size() / entries.item_count, kFewest, kMost);
+}
+
+HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, bool tune,
+                    std::uint64_t seed) {
   constexpr Index kMostRatings = 1'000'000;
-  constexpr Index kMostUsers = 20'000;
-  return positive_only ? HoldOut::per_user(queue, entries, 0.2, seed, kMostUsers)
-                       : HoldOut::at_random(queue, entries.size(), 0.1, seed, kMostRatings);
+  return positive_only
+             ? HoldOut::per_user(queue, entries, 0.2, seed, most_ranked_users(entries, tune))
+             : HoldOut::at_random(queue, entries.size(), 0.1, seed, kMostRatings);
 }
 
 }  // namespace tare::detail

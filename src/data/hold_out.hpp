@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -50,14 +51,22 @@ class HoldOut {
 
 /// Both parts of some entries, to tune on.
 struct TuningSplit {
-  /// Throws `InvalidInput` if a part has no weight.
-  TuningSplit(Queue& queue, const Entries& entries, const HoldOut& choice);
+  /// If a part has no weight, tuning throws `InvalidInput`, and a short search gets null.
+  static std::shared_ptr<TuningSplit> make(Queue& queue, const Entries& entries,
+                                           const HoldOut& choice, bool tune);
 
   EntryBuffers kept;
   EntryBuffers held_out;
 };
 
-/// The usual choice for tuning: a tenth of the ratings, or a fifth of each user's positives.
-HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, std::uint64_t seed);
+/// Below this, held-out rows say less about a default than its rule does.
+inline constexpr Index kFewestEntriesToSearch = 5000;
+
+/// The most users whose lists a search scores: for tuning, or in about the time of a slow sweep.
+Index most_ranked_users(const Entries& entries, bool tune);
+
+/// The usual choice for a search: a tenth of the ratings, or a fifth of those users' positives.
+HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, bool tune,
+                    std::uint64_t seed);
 
 }  // namespace tare::detail

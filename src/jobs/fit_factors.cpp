@@ -152,6 +152,9 @@ class FactorJob {
     const Resident<float> weights = weights_by_value(log_.queue(), log_.rows().entries, weighting);
     Options plain = without_adapting(options_);
     plain.weights = view_of(log_.queue(), weights);
+    if (auto& limit = plain.training.time_limit) {
+      limit = std::max(*limit - clock_.seconds(), std::numeric_limits<double>::min());
+    }
     plain.keep_seen = plain.keep_seen || (sided && plain.training.validation);
     auto [trained, report] =
         train_factors(context_, log_.view(), plain, tuning_error(weighting, warnings));
@@ -165,6 +168,7 @@ class FactorJob {
     if (!options_.keep_seen) forget_seen(model);
 
     report.options.keep_seen = options_.keep_seen;
+    report.options.training.time_limit = options_.training.time_limit;
     if (options_.tune) report.options.adapt = options_.adapt;
     report.options.weighting = weighting;
     report.adaptation = std::move(adaptation);
@@ -308,6 +312,7 @@ class FactorJob {
     return evaluate_ratings(context_, model, rows, training.validation_weights).rmse;
   }
 
+  Stopwatch clock_;
   Context& context_;
   const Options& options_;
   Placement placement_;

@@ -111,6 +111,29 @@ EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_user
   return pairs;
 }
 
+/// The columns of new users' `pairs` are `named` items. New items add their counts to the model's.
+void scale_as_trained(Queue& queue, FactorData& model, bool for_users, const Indices& named,
+                      EntryBuffers& pairs) {
+  ItemPower& power = model.item_power;
+  if (power.power == 0) return;
+  Indices items = named;
+  if (!for_users) {
+    Indices counts = power.counts.to_vector();
+    counts.resize(model.items.ids->size());
+    items.clear();
+    for (const std::int32_t count :
+         count_items(queue, Team(), pairs.entries().transposed()).to_vector()) {
+      items.push_back(static_cast<std::int32_t>(counts.size()));
+      counts.push_back(count);
+    }
+    power.counts = Array(std::move(counts));
+  }
+  std::vector<float> scales(items.size());
+  std::ranges::transform(items, scales.begin(),
+                         [&](std::int32_t item) { return power.scale(item); });
+  scale_by_item(queue, for_users ? pairs.items : pairs.users, scales, pairs.weights);
+}
+
 /// Some rows of a side, or all of them if `sources` is empty, padded for the kernels.
 struct FixedRows {
   FixedRows(Queue& queue, const kernels::FactorSpan& side, Span<const std::int32_t> sources) {
@@ -152,13 +175,14 @@ Indices compact_columns(Indices& columns) {
 }
 
 /// Only the fixed rows that the history names are copied, so a short one is cheap in any model.
-FactorSide solve(Queue& queue, const FactorData& model, const FactorSide& fixed, History history,
+FactorSide solve(Queue& queue, FactorData& model, const FactorSide& fixed, History history,
                  const IdSpace& solved, std::vector<std::string>& warnings) {
-  const auto sources = upload(queue, compact_columns(history.columns));
+  const Indices named_rows = compact_columns(history.columns);
+  const auto sources = upload(queue, named_rows);
   const bool for_users = &fixed == &model.items;
-  const EntryBuffers entries =
-      training_terms(queue, model, for_users, std::move(history), solved.count,
-                     static_cast<std::int32_t>(sources.size()), warnings);
+  EntryBuffers entries = training_terms(queue, model, for_users, std::move(history), solved.count,
+                                        static_cast<std::int32_t>(sources.size()), warnings);
+  scale_as_trained(queue, model, for_users, named_rows, entries);
   const RatingMatrix matrix(queue, entries.entries());
 
   const ResidentSide whole(queue, fixed, model.rank);

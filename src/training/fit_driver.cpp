@@ -35,6 +35,37 @@ void require_same_schedule(const Team& team, const Schedule& schedule) {
           texts.back());
 }
 
+// Trains from the start if there is time. If not, or if that ends sooner than the best trial did,
+// it goes on from that trial, for at least the one sweep that takes in the held-out rows.
+Trained train_in_time(Context& context, Trainer& trainer, Schedule schedule, const FitPlan& plan,
+                      const Found& found, const EarlyStop& stop,
+                      std::vector<std::string>& warnings) {
+  const bool has_trial = !found.parameters.empty();
+  // Without a trial to go back to, a request to stop waits for a model that is worth having.
+  const int fewest_if_asked = has_trial ? 1 : schedule.sweeps / 3;
+  schedule.ends = [&](int done) {
+    return done >= plan.fewest_sweeps && (stop.late() || (stop.asked() && done >= fewest_if_asked));
+  };
+  Trained trained{.cut_short = true};
+  if (!has_trial || !stop.due(found.fit_seconds)) trained = train(context, trainer, schedule);
+  if (!trained.cut_short) return trained;
+  if (!has_trial || trained.sweeps >= found.sweeps) {
+    warnings.push_back(fmt::format("training was stopped after {} of its {} sweeps", trained.sweeps,
+                                   schedule.sweeps));
+    return trained;
+  }
+  restore_parameters(queue_of(context), found.parameters, trainer);
+  schedule.sweeps = std::max(schedule.sweeps - found.sweeps, 1);
+  schedule.checkpoint = {};
+  trained = train(context, trainer, schedule);
+  warnings.push_back(
+      fmt::format("the model is the best trial's, and had {} of its {} sweeps on all rows; a "
+                  "fit with the tuned settings will differ a little",
+                  trained.sweeps, trained.sweeps + found.sweeps));
+  trained.sweeps += found.sweeps;
+  return trained;
+}
+
 }  // namespace
 
 void Settings::check_training(bool validated, bool validation_weighted, bool checkpointed) {
@@ -68,27 +99,40 @@ std::vector<std::string> Settings::names() const {
   return all;
 }
 
-Tuning settle_knobs(Context& context, const Knobs& knobs, bool tuned, int sweeps,
-                    const std::function<TrialRuns()>& hold_out) {
-  Tuning tuning;
-  if (tuned && std::ranges::any_of(knobs, &Knob::unset)) {
-    const TrialRuns start_trial = hold_out();
-    tuning = tune(context, knobs, [&] {
-      const Run trial = start_trial();
-      if (trial.trainer)
-        train(context, *trial.trainer, {.sweeps = sweeps, .report_progress = false});
-      return trial.error();
-    });
+Found settle_knobs(Context& context, const Knobs& knobs, const SearchPlan& plan,
+                   const HoldOutRows& hold_out, EarlyStop& stop, FitSummary& report) {
+  // Trials have a fifth as many, and under two would tell nothing.
+  constexpr int kFewestSweepsToSearch = 10;
+  const bool may_search = plan.resumable && plan.sweeps >= kFewestSweepsToSearch;
+  bool searches = false;
+  for (const Knob& knob : knobs) {
+    if (!knob.unset()) continue;
+    report.chosen.emplace_back(knob.name);
+    searches = searches || plan.tune || (knob.searched && may_search);
+  }
+  Found found;
+  if (const TrialRuns trials = searches ? hold_out(plan.tune) : nullptr) {
+    found = search_knobs(context, knobs, plan, trials, stop);
   }
   fill_defaults(knobs);
-  return tuning;
+  if (plan.tune) report.tuning = found.tuning;
+  if (found.tuning.stopped) {
+    report.warnings.push_back(fmt::format(
+        "tuning was stopped {}after {} trial{}", stop.asked() ? "" : "by `training.time_limit` ",
+        found.tuning.trials.size(), found.tuning.trials.size() == 1 ? "" : "s"));
+  }
+  return found;
 }
 
 void run_fit(Context& context, FitTask& task, const FitPlan& plan, const Settings& settings,
              FitSummary& report) {
+  EarlyStop stop(context, plan.time_limit);
   Schedule schedule = plan.schedule;
-  report.tuning = settle_knobs(context, task.knobs(), plan.tune, schedule.sweeps,
-                               [&] { return task.hold_out(); });
+  // A warm start is there to save the time that a short search would take.
+  const SearchPlan search{plan.tune, schedule.sweeps, plan.resumable && (plan.tune || !plan.warm)};
+  const Found found = settle_knobs(
+      context, task.knobs(), search, [&](bool tune) { return task.hold_out(tune); }, stop, report);
+  task.follow_knobs();
   schedule.checkpoint.settings = sweep_settings(plan, settings);
   require_same_schedule(team_of(context), schedule);
 
@@ -96,7 +140,8 @@ void run_fit(Context& context, FitTask& task, const FitPlan& plan, const Setting
   if (plan.warm) task.start_warm();
   schedule.validation_error = main.error;
   if (!schedule.checkpoint.path.empty()) schedule.checkpoint.data = task.fingerprint();
-  const Trained trained = train(context, *main.trainer, schedule);
+  const Trained trained =
+      train_in_time(context, *main.trainer, schedule, plan, found, stop, report.warnings);
 
   report.objective = main.trainer->objective_value();
   if (!std::isfinite(report.objective)) main.trainer->diverge(trained.sweeps);

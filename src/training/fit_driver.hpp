@@ -5,7 +5,7 @@
 
 #include <functional>
 #include <initializer_list>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -57,15 +57,9 @@ class Settings {
   std::vector<std::string>& warnings_;
 };
 
-/// A model in training, with its error on held-out rows if there are any.
-struct Run {
-  std::shared_ptr<Trainer> trainer;  ///< Null if `error` does the training itself.
-  std::function<double()> error;
-};
-
-/// Starts a run on the rows that are not held out, under the knobs as they stand. It starts cold,
-/// since a warm start has seen the held-out rows.
-using TrialRuns = std::function<Run()>;
+/// Holds a part of the training rows out, for tuning or else for a short search. For the second,
+/// scoring should take about a sweep, and the result is null if the rows are too few to learn from.
+using HoldOutRows = std::function<TrialRuns(bool tune)>;
 
 /// What a model does for `run_fit`, in this order.
 class FitTask {
@@ -74,8 +68,10 @@ class FitTask {
 
   /// They point into the options of the fit's report.
   virtual Knobs knobs() = 0;
-  /// Holds a part of the training rows out. Only tuning calls it.
-  virtual TrialRuns hold_out() = 0;
+  /// As `HoldOutRows`.
+  virtual TrialRuns hold_out(bool tune) = 0;
+  /// Fills in the settings that follow from the knobs.
+  virtual void follow_knobs() {}
   /// Starts the run on all rows, whose error is that on the validation rows. Every knob is set.
   virtual Run start() = 0;
   /// Gives that run the warm start's parameters.
@@ -93,20 +89,24 @@ struct FitPlan {
         warm(used.training.warm_start.has_value()),
         schedule{.sweeps = used.iterations.value_or(0),
                  .patience = std::optional(used.training.patience).value_or(0),
-                 .checkpoint = {used.training.checkpoint, used.training.checkpoint_every}} {}
+                 .checkpoint = {used.training.checkpoint, used.training.checkpoint_every}},
+        time_limit(used.training.time_limit) {}
 
   std::string_view kind;
   bool tune;
   bool warm;
   Schedule schedule;
+  std::optional<double> time_limit;
   /// Whether a sweep depends on how many there are. Otherwise a checkpoint's run can be extended.
   bool fixed_length = false;
+  bool resumable = false;  ///< As in `SearchPlan`.
+  int fewest_sweeps = 1;   ///< There is no model before these, whatever the time.
 };
 
-/// Sets the knobs that are unset: by trials of `sweeps` sweeps if `tuned`, or else to their
-/// defaults. It is the first step of `run_fit`, and all that a model with no sweeps needs of it.
-Tuning settle_knobs(Context& context, const Knobs& knobs, bool tuned, int sweeps,
-                    const std::function<TrialRuns()>& hold_out);
+/// Sets the knobs that are unset: by tuning, by a short search or to their defaults. It is the
+/// first step of `run_fit`, and all that a model with no sweeps needs of it.
+Found settle_knobs(Context& context, const Knobs& knobs, const SearchPlan& plan,
+                   const HoldOutRows& hold_out, EarlyStop& stop, FitSummary& report);
 
 /// Leaves the task's run at the sweep to keep, and fills in `report`. Collective.
 void run_fit(Context& context, FitTask& task, const FitPlan& plan, const Settings& settings,
@@ -118,7 +118,8 @@ void drop_arrays(Options& used) {
   used.weights = {};
   used.training = {.patience = used.training.patience,
                    .checkpoint = used.training.checkpoint,
-                   .checkpoint_every = used.training.checkpoint_every};
+                   .checkpoint_every = used.training.checkpoint_every,
+                   .time_limit = used.training.time_limit};
 }
 
 }  // namespace tare::detail

@@ -161,17 +161,20 @@ Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
     return state.sweeps == schedule.sweeps ||
            (validated && state.sweeps - state.best_sweeps >= schedule.patience);
   };
-  while (!finished()) {
+  bool cut_short = false;
+  while (!finished() && !cut_short) {
     trainer.sweep(state.sweeps++);
     if (!all_finite(queue, state.current)) trainer.diverge(state.sweeps);
     if (validated) keep_if_best(queue, state, schedule.validation_error());
     checkpoint.save_if_due(state, finished());
     if (schedule.report_progress) report(context, {"training", state.sweeps, schedule.sweeps});
+    cut_short = schedule.ends && !finished() && schedule.ends(state.sweeps);
+    if (cut_short) checkpoint.save_if_due(state, true);
   }
 
-  if (!validated) return {state.sweeps, resumed_iterations};
+  if (!validated) return {state.sweeps, resumed_iterations, {}, cut_short};
   for (std::size_t i = 0; i < state.best.size(); ++i) copy(queue, state.best[i], state.current[i]);
-  return {state.best_sweeps, resumed_iterations, state.best_error};
+  return {state.best_sweeps, resumed_iterations, state.best_error, cut_short};
 }
 
 }  // namespace tare::detail

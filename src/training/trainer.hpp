@@ -48,12 +48,15 @@ struct Schedule {
   Checkpointing checkpoint;
   /// Off for the trials of tuning, which reports its own progress.
   bool report_progress = true;
+  /// If set, it is asked after each sweep but the last, with the number done, whether to end there.
+  std::function<bool(int)> ends;
 };
 
 struct Trained {
   int sweeps = 0;  ///< Those that the trainer's parameters have had.
   int resumed_iterations = 0;
   std::optional<double> validation_error;
+  bool cut_short = false;  ///< By `Schedule::ends`.
 };
 
 /// Throws `Diverged` at the first sweep that leaves a parameter not finite, and `InvalidInput` for

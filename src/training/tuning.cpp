@@ -1,143 +1,331 @@
+// A pattern search: one knob at a time moves for as long as that helps, in steps that halve each
+// round. The rank comes last, as its trials cost the most.
+//
+// Where a trainer is resumable, the trials of a round share their first sweeps, and each then has
+// a few of its own. The best so far has had as many, so no trial gains by longer training.
+
 #include "training/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <iterator>
 #include <utility>
-#include <valarray>
 
 #include "tare/error.hpp"
 
-#include "core/device.hpp"
 #include "core/rounding.hpp"
 
 namespace tare::detail {
 namespace {
 
 constexpr int kTrialsPerKnob = 12;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr int kHighestTunedRank = 1024;
+constexpr double kNoModel = std::numeric_limits<double>::infinity();
 
-// For each knob, how many of its steps from its default.
-using Point = std::valarray<double>;
+bool is_rank(const Knob& knob) { return std::holds_alternative<std::optional<int>*>(knob.value); }
 
-struct Vertex {
-  Point point;
-  double error;
-};
-
-float value_at(const Knob& knob, double steps) {
-  const double value = knob.scale == Knob::Scale::ratio ? knob.start() * std::pow(knob.step, steps)
-                                                        : knob.start() + knob.step * steps;
-  return static_cast<float>(std::clamp(three_digits(value), knob.low, knob.high));
+float set_knob(const Knob& knob, double value) {
+  if (!is_rank(knob)) return std::get<0>(knob.value)->emplace(static_cast<float>(value));
+  return static_cast<float>(std::get<1>(knob.value)->emplace(static_cast<int>(std::lround(value))));
 }
 
-// Runs trials, but none twice, and keeps their record.
-class Trials {
- public:
-  Trials(Context& context, const Knobs& knobs, const std::function<double()>& error)
-      : context_(context), knobs_(knobs), error_(error) {}
+double value_at(const Knob& knob, double steps) {
+  const double start = std::min(knob.start(), knob.high);
+  const double value = knob.scale == Knob::Scale::ratio ? start * std::pow(knob.step, steps)
+                                                        : start + knob.step * steps;
+  return std::clamp(is_rank(knob) ? value : three_digits(value), knob.low, knob.high);
+}
 
-  bool exhausted() const { return std::ssize(trials_) >= budget(); }
-  const std::vector<Trial>& record() const { return trials_; }
+SavedParameters saved_parameters(Queue& queue, const Trainer& trainer) {
+  SavedParameters saved;
+  for (const Span<float> array : trainer.parameters()) saved.push_back(download(queue, array));
+  return saved;
+}
 
-  Vertex at(const Point& point) {
-    Trial trial{.error = kInfinity};
-    for (std::size_t i = 0; i < knobs_.size(); ++i) {
-      trial.values.push_back(knobs_[i].value->emplace(value_at(knobs_[i], point[i])));
+// The sweeps of a trial, and what it takes to replace the best.
+struct Effort {
+  explicit Effort(const SearchPlan& plan) : own(plan.sweeps) {
+    constexpr int kFewestToShare = 8;
+    if (!plan.tune) {
+      shared = own = plan.sweeps / 5;
+      least_gain = 1e-3;  // It scores fewer rows, and should leave a good default alone.
+    } else if (plan.resumable && plan.sweeps >= kFewestToShare) {
+      shared = plan.sweeps / 4;
+      own = 2 * plan.sweeps / 5;
+      early = own / 3;
     }
-    const auto known = std::ranges::find(trials_, trial.values, &Trial::values);
-    if (known != trials_.end()) return {point, known->error};
-    if (exhausted()) return {point, kInfinity};
-    trial.error = measure();
-    trials_.push_back(trial);
-    report(context_, {"tuning", std::ssize(trials_), budget()});
-    return {point, trial.error};
+  }
+
+  int shared = 0;
+  int own;
+  int early = 0;             // Of its own sweeps, those before a first look at its error.
+  double least_gain = 1e-4;  // As a share of the error.
+};
+
+// For each knob, how many of its steps from its default.
+using Point = std::vector<double>;
+
+struct Outcome {
+  Point point;
+  Trial trial{.error = kNoModel};
+  double early_error = kNoModel;
+  SavedParameters parameters;
+  int sweeps = 0;
+  double fit_seconds = 0;
+
+  bool beats(const Outcome& other, double gain) const {
+    return !trial.dropped && trial.error < other.trial.error * (1 - gain);
+  }
+};
+
+class KnobSearch {
+ public:
+  KnobSearch(Context& context, Knobs unset, const SearchPlan& plan, const TrialRuns& start_trial,
+             EarlyStop& stop)
+      : context_(context),
+        knobs_(std::move(unset)),
+        plan_(plan),
+        start_trial_(start_trial),
+        stop_(stop),
+        effort_(plan),
+        directions_(knobs_.size(), 1) {}
+
+  Found run() && {
+    show_progress();
+    best_ = attempt(Point(knobs_.size()), /*cold=*/true);
+    if (plan_.tune) {
+      refine();
+      climb();
+    } else {
+      for (std::size_t k = 0; k < knobs_.size(); ++k) {
+        if (knobs_[k].searched) move_along(k, 1);
+      }
+    }
+    values_at(best_.point);
+    Tuning tuning{.best = best_.trial, .trials = std::move(trials_), .stopped = stopped_};
+    for (const Knob& knob : knobs_) tuning.names.emplace_back(knob.name);
+    return {std::move(tuning), std::move(best_.parameters), best_.sweeps, best_.fit_seconds};
   }
 
  private:
-  Index budget() const { return kTrialsPerKnob * std::ssize(knobs_); }
+  void refine() {
+    constexpr int kRounds = 3;
+    for (int round = 0; round < kRounds && !stopped_; ++round) {
+      Outcome before = best_;
+      for (std::size_t k = 0; k < knobs_.size(); ++k) {
+        if (!is_rank(knobs_[k])) move_along(k, std::ldexp(1, -round));
+      }
+      if (effort_.shared == 0 || best_.point == before.point || round + 1 == kRounds) continue;
+      // The shared sweeps were made for other values. The gain must hold without them.
+      SavedParameters old_sweeps = std::move(shared_);
+      Outcome again = attempt(best_.point, /*cold=*/true);
+      if (stopped_) return;
+      const bool holds = again.beats(before, 0);
+      best_ = std::move(holds ? again : before);
+      if (!holds) shared_ = std::move(old_sweeps);
+    }
+  }
 
-  double measure() const {
+  // Doubles the rank for as long as that pays, or else halves it.
+  void climb() {
+    constexpr double kWorthAnotherRank = 5e-4;
+    const auto rank =
+        static_cast<std::size_t>(std::ranges::find_if(knobs_, is_rank) - knobs_.begin());
+    if (rank == knobs_.size()) return;
+    for (const int direction : {1, -1}) {
+      if (best_.point[rank] != 0) return;
+      for (bool paid = true; paid && !stopped_;) {
+        Point point = best_.point;
+        point[rank] += direction;
+        if (was_tried(point)) break;
+        Outcome before = std::exchange(best_, attempt(point, /*cold=*/true));
+        const bool goes_on = direction > 0 && best_.trial.error < kNoModel &&
+                             best_.trial.values[rank] < kHighestTunedRank;
+        for (std::size_t k = 0; k < knobs_.size() && goes_on; ++k) {
+          directions_[k] = knobs_[k].step > 1 ? 1 : -1;
+          if (knobs_[k].follows_rank) move_along(k, 1);
+        }
+        paid = best_.beats(before, kWorthAnotherRank);
+        if (!paid) best_ = std::move(before);
+      }
+    }
+  }
+
+  // The way that helped last goes first.
+  void move_along(std::size_t k, double stride) {
+    for (const int direction : {directions_[k], -directions_[k]}) {
+      int moves = 0;
+      while (may_try() && improves(k, direction * stride)) ++moves;
+      if (moves == 0) continue;
+      directions_[k] = direction;
+      return;
+    }
+  }
+
+  bool improves(std::size_t k, double steps) {
+    Point point = best_.point;
+    point[k] += steps;
+    if (was_tried(point)) return false;
+    Outcome outcome = attempt(point, /*cold=*/false);
+    if (!outcome.beats(best_, effort_.least_gain)) return false;
+    best_ = std::move(outcome);
+    return true;
+  }
+
+  Index most_trials() const {
+    // Scoring takes about a sweep, and what is left of two fits goes to holding rows out.
+    if (!plan_.tune) return (9 * plan_.sweeps / 5 - effort_.shared) / (effort_.own + 1);
+    const Index climbing = std::ranges::any_of(knobs_, is_rank) ? kTrialsPerKnob : 0;
+    return kTrialsPerKnob * std::ssize(knobs_) + climbing;
+  }
+
+  bool may_try() const { return !stopped_ && std::ssize(trials_) < most_trials(); }
+
+  // Also sets the knobs.
+  std::vector<float> values_at(const Point& point) const {
+    std::vector<float> values(knobs_.size());
+    for (std::size_t k = 0; k < knobs_.size(); ++k) {
+      values[k] = set_knob(knobs_[k], value_at(knobs_[k], point[k]));
+    }
+    return values;
+  }
+
+  bool was_tried(const Point& point) const {
+    return std::ranges::count(trials_, values_at(point), &Trial::values) > 0;
+  }
+
+  void show_progress() const {
+    const Index done = std::min(std::ssize(trials_), most_trials());
+    report(context_, {plan_.tune ? "tuning" : "choosing defaults", done, most_trials()});
+  }
+
+  // A cold one makes new shared sweeps. The first trial always gives a model, so only the time
+  // limit cuts it short.
+  Outcome attempt(const Point& point, bool cold) {
+    constexpr double kSafetyFactor = 1.5;
+    Outcome outcome{point, {values_at(point), kNoModel}};
+    const bool first = trials_.empty();
+    const bool new_rank = !first && cold && point != best_.point;
+    if (!first) stop_.cancels_within = reserve_;
+    if (cold) shared_.clear();
     try {
-      const double error = error_();
-      return std::isnan(error) ? kInfinity : error;
+      show_progress();
+      measure(outcome, cold);
     } catch (const Diverged&) {
-      return kInfinity;
+      outcome.trial.error = kNoModel;
+    } catch (const OutOfMemory&) {
+      if (!new_rank) throw;
+    } catch (const Cancelled&) {
+      if (!plan_.tune) throw;
+      stopped_ = true;
+      outcome.trial.error = kNoModel;
+    }
+    stop_.cancels_within.reset();
+    if (stopped_) return outcome;
+    if (std::isnan(outcome.trial.error)) outcome.trial.error = kNoModel;
+    if (!outcome.trial.dropped && outcome.trial.error < least_error_) {
+      least_error_ = outcome.trial.error;
+      reserve_ = kSafetyFactor * outcome.fit_seconds;
+    }
+    const auto known = std::ranges::find(trials_, outcome.trial.values, &Trial::values);
+    (known == trials_.end() ? trials_.emplace_back() : *known) = outcome.trial;
+    return outcome;
+  }
+
+  void measure(Outcome& outcome, bool cold) {
+    constexpr double kHopelessLoss = 1e-3;
+    constexpr double kMoreForAllRows = 1.1;
+    Queue& queue = queue_of(context_);
+    const Run trial = start_trial_();
+    if (!trial.trainer) {
+      const Stopwatch clock;
+      outcome.trial.error = trial.error();
+      outcome.fit_seconds = kMoreForAllRows * clock.seconds();
+      return;
+    }
+    const auto sweep = [&](int count) {
+      const Stopwatch clock;
+      const auto ends = [&](int /*done*/) {
+        show_progress();
+        return trials_.empty() && stop_.late();
+      };
+      if (count == 0 || (outcome.sweeps > 0 && trials_.empty() && stop_.late())) return;
+      const int done =
+          train(context_, *trial.trainer, {.sweeps = count, .report_progress = false, .ends = ends})
+              .sweeps;
+      outcome.sweeps += done;
+      outcome.fit_seconds = kMoreForAllRows * clock.seconds() * plan_.sweeps / done;
+    };
+    if (cold || shared_.empty()) {
+      sweep(effort_.shared);
+      if (cold && effort_.shared > 0) shared_ = saved_parameters(queue, *trial.trainer);
+    } else {
+      restore_parameters(queue, shared_, *trial.trainer);
+      outcome.sweeps = effort_.shared;
+    }
+    if (effort_.early > 0) {
+      sweep(effort_.early);
+      outcome.early_error = trial.error();
+      outcome.trial.dropped =
+          !cold && outcome.early_error > best_.early_error * (1 + kHopelessLoss);
+      if (outcome.trial.dropped) {
+        outcome.trial.error = outcome.early_error;
+        return;
+      }
+    }
+    sweep(effort_.own - effort_.early);
+    outcome.trial.error = trial.error();
+    if (plan_.tune && plan_.resumable && (cold || outcome.beats(best_, effort_.least_gain))) {
+      outcome.parameters = saved_parameters(queue, *trial.trainer);
     }
   }
 
   Context& context_;
-  const Knobs& knobs_;
-  const std::function<double()>& error_;
+  Knobs knobs_;
+  const SearchPlan& plan_;
+  const TrialRuns& start_trial_;
+  EarlyStop& stop_;
+  Effort effort_;
+  std::vector<int> directions_;
   std::vector<Trial> trials_;
+  Outcome best_;
+  SavedParameters shared_;
+  double least_error_ = kNoModel;
+  double reserve_ = 0;  // The seconds to leave for a whole fit of the trial with that error.
+  bool stopped_ = false;
 };
-
-// One move of Nelder and Mead (1965), on a simplex sorted from best to worst.
-void improve(std::vector<Vertex>& simplex, Trials& trials) {
-  const std::size_t others = simplex.size() - 1;
-  Point centre(0.0, others);
-  for (std::size_t i = 0; i < others; ++i) centre += simplex[i].point / static_cast<double>(others);
-  Vertex& worst = simplex.back();
-  const Point away = centre - worst.point;
-
-  const Vertex reflected = trials.at(centre + away);
-  if (reflected.error < simplex.front().error) {
-    worst = std::ranges::min(reflected, trials.at(centre + 2.0 * away), {}, &Vertex::error);
-  } else if (reflected.error < simplex[others - 1].error) {
-    worst = reflected;
-  } else if (const Vertex nearer =
-                 trials.at(centre + (reflected.error < worst.error ? 0.5 : -0.5) * away);
-             nearer.error < std::min(reflected.error, worst.error)) {
-    worst = nearer;
-  } else {
-    for (std::size_t i = 1; i <= others; ++i) {
-      simplex[i] = trials.at(0.5 * (simplex[i].point + simplex.front().point));
-    }
-  }
-}
-
-bool has_converged(const std::vector<Vertex>& simplex) {
-  constexpr double kFinestSteps = 0.1;
-  return std::ranges::all_of(simplex, [&](const Vertex& vertex) {
-    return Point(std::abs(vertex.point - simplex.front().point)).max() < kFinestSteps;
-  });
-}
 
 }  // namespace
 
+Knob rank_knob(std::optional<int>& rank, int usual, int most) {
+  return {.name = "rank",
+          .value = &rank,
+          .start = [=] { return usual; },
+          .low = 1,
+          .high = static_cast<double>(std::clamp(most, 1, kHighestTunedRank))};
+}
+
 void fill_defaults(const Knobs& knobs) {
   for (const Knob& knob : knobs) {
-    if (knob.unset()) *knob.value = static_cast<float>(knob.start());
+    if (knob.unset()) set_knob(knob, knob.start());
   }
 }
 
-Tuning tune(Context& context, const Knobs& knobs, const std::function<double()>& error) {
+void restore_parameters(Queue& queue, const SavedParameters& saved, const Trainer& trainer) {
+  for (std::size_t i = 0; const Span<float> array : trainer.parameters()) {
+    upload(queue, saved[i++], array);
+  }
+}
+
+Found search_knobs(Context& context, const Knobs& knobs, const SearchPlan& plan,
+                   const TrialRuns& start_trial, EarlyStop& stop) {
+  for (const Knob& knob : knobs) {
+    if (!plan.tune && is_rank(knob)) fill_defaults({knob});
+  }
   Knobs unset;
   std::ranges::copy_if(knobs, std::back_inserter(unset), &Knob::unset);
-  if (unset.empty()) return {};
-
-  Trials trials(context, unset, error);
-  std::vector<Vertex> simplex{trials.at(Point(0.0, unset.size()))};
-  for (std::size_t i = 0; i < unset.size(); ++i) {
-    Point point(0.0, unset.size());
-    point[i] = unset[i].start() < unset[i].high ? 1 : -1;
-    simplex.push_back(trials.at(point));
-  }
-  // A move can land on values that were tried before, so the trials alone would not bound them.
-  const std::size_t most_moves = unset.size() * 4 * kTrialsPerKnob;
-  for (std::size_t move = 0; move < most_moves && !trials.exhausted(); ++move) {
-    std::ranges::stable_sort(simplex, {}, &Vertex::error);
-    if (has_converged(simplex)) break;
-    improve(simplex, trials);
-  }
-
-  Tuning tuning{.best = std::ranges::min(trials.record(), {}, &Trial::error),
-                .trials = trials.record()};
-  for (std::size_t i = 0; i < unset.size(); ++i) {
-    tuning.names.emplace_back(unset[i].name);
-    *unset[i].value = tuning.best.values[i];
-  }
-  return tuning;
+  if (plan.tune) stop.take_over_monitor();
+  return KnobSearch(context, std::move(unset), plan, start_trial, stop).run();
 }
 
 }  // namespace tare::detail

@@ -89,8 +89,10 @@ TEST_P(FactorAccuracy, FilmTrustGainsFromItsGraph) {
 
 TEST_P(FactorAccuracy, LastFmUntuned) {
   const RankingMetrics metrics = lastfm_metrics({});
-  EXPECT_GE(metrics.recall, 0.27);
-  EXPECT_GE(metrics.ndcg, 0.26);
+  EXPECT_GE(metrics.recall, 0.283);
+  EXPECT_GE(metrics.ndcg, 0.283);
+  const Graph friends = read_graph(data_folder() / "lastfm-2k/user_friends.dat");
+  EXPECT_GE(lastfm_metrics({.graph = {.users = &friends}}).ndcg, metrics.ndcg);
   EXPECT_LT(lastfm_metrics({.sampled_zeros = 1}).recall, metrics.recall);
 }
 

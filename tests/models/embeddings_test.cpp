@@ -251,6 +251,20 @@ TEST_P(Embedding, PmiFactorizationIsExactAtFullRank) {
   EXPECT_TRUE(all_near(scores_of(model), worked_scores, 1e-3));
 }
 
+TEST_P(Embedding, PmiFactorizationWeighsEmptyCellsIfMostAre) {
+  // Each of the four cells has A = 4 and B = 1, and so the weight 0.8. The density is 1/4.
+  const SparseMatrix diagonal{{0, 1, 2, 3, 4}, {0, 1, 2, 3}, {4, 4, 4, 4}, 4};
+  const auto used = [&](const SparseMatrix& counts) {
+    return fit_pmi(context(), Ids::numbered(counts.column_count), counts,
+                   {.size = 1, .iterations = 1})
+        .report.options;
+  };
+  EXPECT_EQ(used(diagonal).alpha, 0.4F);
+  EXPECT_EQ(used(diagonal).negative, 1);
+  EXPECT_EQ(used(worked_counts).alpha, 0);
+  EXPECT_EQ(used(worked_counts).negative, 5);
+}
+
 TEST_P(Embedding, PmiFactorizationWeighsCellsByTheirCurvature) {
   // One cell with A = 6 and B = 12 has weight 4 and target -ln 2. The two penalties cost 2 l2 |x|.
   const SparseMatrix cell{{0, 1}, {0}, {6}, 1};

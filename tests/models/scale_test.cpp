@@ -156,7 +156,8 @@ TEST_P(Scale, MoreProcessesThanRowsStillAgree) {
   train.weights = {0, 1};
   held = train;
   expect_one_model(fit_mf, MfOptions{.rank = 1, .iterations = 1}, true, {{0, 0.5, 1, 1}});
-  expect_one_model(fit_pu, PuOptions{.rank = 1, .iterations = 1}, true, {{0, 0.5, 1, 1}});
+  expect_one_model(fit_pu, PuOptions{.rank = 1, .iterations = 1, .item_power = -0.3F}, true,
+                   {{0, 0.5, 1, 1}});
 }
 
 TEST_P(Scale, ProcessesValidateAndStartWarmAsOne) {
@@ -270,7 +271,9 @@ TEST_P(Scale, StreamsTheSameModelInTheMemoryThatItAsksFor) {
     expect_one_model(fit, settings, validated, {cuts_to_try[validated ? 2 : 0]}, needed);
   };
   expect_streaming(fit_mf, MfOptions{.rank = 3, .solver = Solver::cg, .iterations = 1}, false);
-  expect_streaming(fit_pu, PuOptions{.rank = 3, .solver = Solver::cd, .iterations = 1}, true);
+  expect_streaming(fit_pu,
+                   PuOptions{.rank = 3, .solver = Solver::cd, .iterations = 1, .item_power = -0.3F},
+                   true);
   MfOptions warm{.rank = 3, .solver = Solver::als, .iterations = 1};
   warm.training.warm_start = fit_mf(context(), held.log, warm).model;
   expect_streaming(fit_mf, warm, true);

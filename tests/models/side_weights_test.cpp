@@ -283,7 +283,8 @@ TEST_P(SideWeights, WeighAFoldedInUserAlike) {
   expect_stored_rule(fit_mf, MfOptions{.rank = 2, .iterations = 2, .l2 = 0.5F, .weighting = rule});
   expect_stored_rule(fit_svdpp,
                      SvdppOptions{.rank = 2, .iterations = 2, .l2 = 0.5F, .weighting = rule});
-  expect_stored_rule(fit_pu, PuOptions{.rank = 2, .iterations = 2, .weighting = decays});
+  expect_stored_rule(
+      fit_pu, PuOptions{.rank = 2, .iterations = 2, .item_power = -0.5F, .weighting = decays});
 }
 
 TEST_P(SideWeights, WeighAFoldedInItemAlike) {

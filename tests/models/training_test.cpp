@@ -11,7 +11,6 @@
 #include "reference/ratings.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"
-#include "training/tuning.hpp"
 
 namespace tare::test {
 namespace {
@@ -197,26 +196,6 @@ TEST_P(Train, TunesPositiveOnlyData) {
   EXPECT_EQ(report.options.alpha, report.tuning.best.values.at(0));
   EXPECT_EQ(report.options.l2, 0.1F);
   EXPECT_LT(report.tuning.best.error, 1);
-}
-
-TEST(Tuning, FindsAMinimumWithinBoundsPastTrialsThatDiverge) {
-  using detail::Knob;
-  Context context({.device = Device::cpu});
-  std::optional<float> size;
-  std::optional<float> share;
-  std::optional<float> given = 7;
-  const detail::Knobs knobs{{"size", &size, [] { return 1; }},
-                            {"share", &share, [] { return 0.5; }, 0.25, Knob::Scale::linear, 0, 1},
-                            {"given", &given, [] { return 1; }}};
-  const Tuning tuning = detail::tune(context, knobs, [&] {
-    if (*size > 1.5) throw Diverged("too large");
-    return std::pow(std::log(*size / 0.02), 2) + 4 * std::pow(*share + 0.5, 2);
-  });
-  EXPECT_NEAR(std::log(*size / 0.02), 0, 0.3);
-  EXPECT_EQ(share, 0);
-  EXPECT_EQ(given, 7);
-  EXPECT_LE(tuning.trials.size(), 24);
-  EXPECT_TRUE(std::isinf(tuning.trials.at(1).error));
 }
 
 }  // namespace

@@ -81,6 +81,24 @@ double confidence_of(const RatingLog& log, const std::vector<float>& weights, co
   return used.confidence_base + used.confidence_scale * part;
 }
 
+std::vector<double> item_scales(const RatingLog& log, const std::vector<float>& weights,
+                                const PuOptions& used) {
+  std::vector<double> scales(log.item_ids.size());
+  double pairs = 0;
+  double total = 0;
+  for (int item = 0; item < log.item_ids.size(); ++item) {
+    double count = 0;
+    for (int user = 0; user < log.user_ids.size(); ++user) {
+      count += confidence_of(log, weights, used, user, item) > 0 ? 1 : 0;
+    }
+    scales[item] = std::pow(std::max(count, 1.0), used.item_power.value_or(0));
+    pairs += count;
+    total += count * scales[item];
+  }
+  for (double& scale : scales) scale *= pairs / total;
+  return scales;
+}
+
 }  // namespace
 
 double objective_of(const FactorModel& model, const RatingLog& log,
@@ -112,11 +130,12 @@ double objective_of(const FactorModel& model, const RatingLog& log,
   const double alpha = used.alpha.value();
   std::vector<double> user_totals(users.size(), alpha * log.item_ids.size());
   std::vector<double> item_totals(items.size(), alpha * log.user_ids.size());
+  const std::vector<double> scales = item_scales(log, weights, used);
   double sum = 0;
   for (int user = 0; user < log.user_ids.size(); ++user) {
     for (int item = 0; item < log.item_ids.size(); ++item) {
       const double score = inner(users[user], items[item]);
-      const double confidence = confidence_of(log, weights, used, user, item);
+      const double confidence = scales[item] * confidence_of(log, weights, used, user, item);
       sum += confidence > 0 ? confidence * (score - 1) * (score - 1) : alpha * score * score;
       user_totals[user] += confidence;
       item_totals[item] += confidence;

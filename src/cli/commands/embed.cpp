@@ -39,16 +39,21 @@ class Embed final : public Command {
     if (!contexts_path_.empty()) write_word_vectors(contexts_path_, vectors.contexts, format);
 
     const int passes = options_.method == EmbedMethod::skipgram ? report.iterations : 1;
-    return {{"words", corpus.words().size()},
-            {"tokens", corpus.tokens()},
-            {"sentences", corpus.sentences()},
-            {"method", name_of(options_.method)},
-            {"iterations", report.iterations},
-            {"objective", report.objective},
-            {"words_per_second",
-             std::llround(static_cast<double>(corpus.tokens()) * passes / elapsed.count())},
-            {"options", report_of(fields(report.options))},
-            {"output", output_}};
+    Report result{{"words", corpus.words().size()},
+                  {"tokens", corpus.tokens()},
+                  {"sentences", corpus.sentences()},
+                  {"method", name_of(options_.method)},
+                  {"iterations", report.iterations},
+                  {"objective", report.objective},
+                  {"words_per_second",
+                   std::llround(static_cast<double>(corpus.tokens()) * passes / elapsed.count())},
+                  {"options", report_of(fields(report.options))}};
+    for (std::string flags; const std::string& name : report.chosen) {
+      flags += fmt::format(" --{} {}", name, find_field(fields(report.options), name).text());
+      result["chosen"] = flags.substr(1);
+    }
+    result["output"] = output_;
+    return result;
   }
 
  private:

@@ -192,6 +192,7 @@ class FitPuLinear final : public FitCommand {
   }
 
   Report run(Job& job) override {
+    job.let_tuning_be_interrupted();
     const LibsvmRows train = inputs_.labelled(job, train_path_);
     options_.weights =
         Array(inputs_.weights(job, weights_path_, train.features.rows(), train_path_));

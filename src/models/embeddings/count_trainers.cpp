@@ -10,6 +10,7 @@
 #include "models/embeddings/count_matrix.hpp"
 #include "models/embeddings/negative_sampling.hpp"
 #include "models/factorization/als.hpp"
+#include "models/factorization/pu_defaults.hpp"
 #include "parallel/team.hpp"
 
 namespace tare {
@@ -148,6 +149,16 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
   CountMatrix matrix = checked_counts(queue, words, counts);
   const Margins margins(queue, matrix.span());
   const Index size = matrix.keys.size();
+  // Where most cells are empty, that they are is most of what is known of a word. Their target of 0
+  // is below those of the counts only if these are not shifted down.
+  const auto side = static_cast<double>(words.size());
+  const bool weighs_empty =
+      options.alpha ? *options.alpha > 0 : 2 * static_cast<double>(size) < side * side;
+  FitReport<PmiOptions> summary{{.iterations = options.iterations}, options};
+  if (!options.negative) summary.chosen.emplace_back("negative");
+  if (!options.alpha) summary.chosen.emplace_back("alpha");
+  const int negative =
+      summary.options.negative.emplace(options.negative.value_or(weighs_empty ? 1 : 5));
   const Buffer<std::int32_t> rows(queue, size);
   const Buffer<std::int32_t> columns(queue, size);
   const Buffer<float> targets(queue, size);
@@ -155,12 +166,16 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
   for_each(queue, size,
            kernels::ShiftedPmi{matrix.span(), upload(queue, margins.rows),
                                upload(queue, noise_shares(margins.columns, options.noise)),
-                               options.negative, rows, columns, targets, weights});
+                               negative, rows, columns, targets, weights});
   matrix = {};
 
   const Entries entries{rows, columns, targets, weights, words.size(), words.size()};
+  const auto cells = static_cast<double>(size);
+  const PairStatistics shape{side, side, cells, total_weight(queue, entries) / cells};
+  const auto usual_alpha = static_cast<float>(weighs_empty ? std::min(shape.alpha(), 1.0) : 0);
+  const float alpha = summary.options.alpha.emplace(options.alpha.value_or(usual_alpha));
   const RatingMatrix both_ways(queue, entries);
-  Factorization model(queue, both_ways, {.biased = false, .alpha = options.alpha, .l2 = options.l2},
+  Factorization model(queue, both_ways, {.biased = false, .alpha = alpha, .l2 = options.l2},
                       options.size, 0.1F, options.seed);
   // Weights span as many orders of magnitude as the counts do, which is too many for halves.
   const Solver solver = pick_als_solver(size, Index{2} * words.size(), options.size);
@@ -170,9 +185,9 @@ Fitted<Embeddings, PmiOptions> fit_pmi(Context& context, const Ids& words, const
     queue.wait();
     report(context, {"training", sweep, options.iterations});
   }
-  const double objective = model.objective_value();
+  summary.objective = model.objective_value();
   return {download_embeddings(queue, words, model.users.factors, model.items.factors),
-          {{.iterations = options.iterations, .objective = objective}, options}};
+          std::move(summary)};
 }
 
 }  // namespace tare

@@ -26,8 +26,9 @@ Fields embedding_fields(Options& options) {
             .by_default("1e-4, or more for a small vocabulary"));
   }
   if constexpr (requires { options.negative; }) {
-    table.push_back(
-        Field("negative", &options.negative, "Negatives for each pair").between(1, 10'000));
+    table.push_back(Field("negative", &options.negative, "Negatives for each pair")
+                        .between(1, 10'000)
+                        .by_default("5, or 1 where pmi weighs empty cells"));
     table.emplace_back("noise", &options.noise, "How negatives are drawn; smoothed is count^0.75");
   }
   if constexpr (requires { options.rate; }) {
@@ -54,7 +55,7 @@ Fields embedding_fields(Options& options) {
     table.push_back(
         Field("alpha", &options.alpha, "The weight with which pmi pulls empty cells to 0")
             .between(0, 1)
-            .by_default("0"));
+            .by_default("from the density; 0 if most cells have a count"));
   }
   table.emplace_back("seed", &options.seed, "Seeds the random draws");
   // What an unset value means is said only of those that start unset.

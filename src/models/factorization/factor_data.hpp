@@ -15,6 +15,7 @@
 
 #include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
+#include "models/factorization/item_power.hpp"
 #include "sparse/confidence.hpp"
 #include "sparse/weighted_rows.hpp"
 
@@ -94,6 +95,8 @@ struct FactorData {
   /// The rule that the training rows were weighed by, which new rows follow.
   LogWeighting weighting;
   DecayOrigin decay_origin;
+  /// What the confidences were scaled by, after the objective's rule.
+  ItemPower item_power;
 };
 
 /// One side of a model in a queue's memory.

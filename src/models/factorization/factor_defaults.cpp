@@ -2,6 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+
+#include "core/rounding.hpp"
+#include "models/factorization/pu_defaults.hpp"
 
 namespace tare::detail {
 namespace {
@@ -20,8 +24,22 @@ Knob exponent_knob(std::optional<float>& exponent, double usual) {
   return {"l2_exponent", &exponent, [=] { return usual; }, 0.25, Knob::Scale::linear, 0, 1};
 }
 
-Knobs with_graph(Knobs knobs, GraphRegularization& graph, double usual) {
-  if (graph.any()) knobs.push_back({"graph.strength", &graph.strength, [=] { return usual; }, 3});
+template <class Options>
+Knobs with_rank(Knobs knobs, Options& used, const TrainingLog& log) {
+  const Entries& entries = log.entries;
+  knobs.push_back(
+      rank_knob(used.rank.given, used.rank, std::min(entries.user_count, entries.item_count)));
+  return knobs;
+}
+
+// Nothing but a trial tells how much a graph says about taste.
+Knobs with_graph(Knobs knobs, GraphRegularization& graph, const std::function<double()>& usual) {
+  if (!graph.any()) return knobs;
+  knobs.push_back({.name = "graph.strength",
+                   .value = &graph.strength,
+                   .start = usual,
+                   .step = 3,
+                   .searched = true});
   return knobs;
 }
 
@@ -34,36 +52,58 @@ Knobs rating_knobs(Options& used, const TrainingLog& log, double l2_per_deviatio
                            kUsualExponent - used.l2_exponent.value_or(0));
   };
   return {exponent_knob(used.l2_exponent, kUsualExponent),
-          {"l2", &used.l2, l2, 1.4},
+          {.name = "l2", .value = &used.l2, .start = l2, .step = 1.4, .follows_rank = true},
           {"bias_l2", &used.bias_l2, [] { return 3; }, 2}};
 }
 
 }  // namespace
 
-Knobs knobs_of(MfOptions& used, const TrainingLog& log) {
-  return with_graph(rating_knobs(used, log, 4.5), used.graph, log.deviation);
+Knobs knobs_of(MfOptions& used, const TrainingLog& log, const GraphTerms& /*graphs*/) {
+  return with_rank(
+      with_graph(rating_knobs(used, log, 4.5), used.graph, [&] { return log.deviation; }), used,
+      log);
 }
 
-Knobs knobs_of(SvdppOptions& used, const TrainingLog& log) {
+Knobs knobs_of(SvdppOptions& used, const TrainingLog& log, const GraphTerms& /*graphs*/) {
   const auto implicit_l2 = [&] {
     return typical_penalty(log, used.l2.value_or(0), used.l2_exponent.value_or(0));
   };
   Knobs knobs = rating_knobs(used, log, 5.5);
   knobs.push_back({"implicit_l2", &used.implicit_l2, implicit_l2, 2});
-  return knobs;
+  return with_rank(knobs, used, log);
 }
 
 // Scaling every confidence scales alpha and the penalties with them, and leaves the model as it is.
-Knobs knobs_of(PuOptions& used, const TrainingLog& log) {
-  const auto l2 = [&] {
-    const double cells = cells_of(log);
-    const double typical_weight = (log.weight + used.alpha.value_or(0) * cells) / std::sqrt(cells);
-    return 0.015 * std::pow(typical_weight, 1.0 - used.l2_exponent.value_or(1));
+Knobs knobs_of(PuOptions& used, const TrainingLog& log, const GraphTerms& graphs) {
+  const PairStatistics pairs{static_cast<double>(log.entries.user_count),
+                             static_cast<double>(log.entries.item_count),
+                             std::round(log.weight / log.mean_weight), log.mean_weight};
+  const auto l2 = [&used, pairs] {
+    return pairs.l2(used.alpha.value_or(0), used.l2_exponent.value_or(1));
   };
-  return with_graph({{"alpha", &used.alpha, [&] { return 0.03 * log.mean_weight; }, 2.5},
-                     exponent_knob(used.l2_exponent, 1),
-                     {"l2", &used.l2, l2, 1.6}},
-                    used.graph, log.mean_weight);
+  // Values of alpha or l2 that the caller found suit the confidences as they are.
+  const double power = used.alpha || used.l2 ? 0 : usual_item_power(log.item_counts);
+  // A graph adds a tenth to the penalty that a row has anyway.
+  const auto strength = [&used, &graphs, pairs] {
+    double least = std::numeric_limits<double>::infinity();
+    for (const bool users : {true, false}) {
+      const double penalty = pairs.row_penalty(users, used.alpha.value_or(0), used.l2.value_or(0),
+                                               used.l2_exponent.value_or(1));
+      if (graphs.mean_pull(users) > 0)
+        least = std::min(least, 0.1 * penalty / graphs.mean_pull(users));
+    }
+    return std::isfinite(least) ? three_digits(least) : 0;
+  };
+  const Knobs knobs{
+      {.name = "alpha",
+       .value = &used.alpha,
+       .start = [=] { return pairs.alpha(); },
+       .step = 2.5,
+       .follows_rank = true},
+      exponent_knob(used.l2_exponent, 1),
+      {.name = "l2", .value = &used.l2, .start = l2, .step = 1.6, .follows_rank = true},
+      {"item_power", &used.item_power, [=] { return power; }, -0.15, Knob::Scale::linear, -1, 1}};
+  return with_rank(with_graph(knobs, used.graph, strength), used, log);
 }
 
 }  // namespace tare::detail

@@ -6,14 +6,15 @@
 #include "tare/pu.hpp"
 #include "tare/svdpp.hpp"
 
+#include "models/factorization/graph_terms.hpp"
 #include "models/factorization/training_log.hpp"
 #include "training/tuning.hpp"
 
 namespace tare::detail {
 
-/// The knobs borrow both arguments.
-Knobs knobs_of(MfOptions& used, const TrainingLog& log);
-Knobs knobs_of(SvdppOptions& used, const TrainingLog& log);
-Knobs knobs_of(PuOptions& used, const TrainingLog& log);
+/// The knobs borrow the arguments.
+Knobs knobs_of(MfOptions& used, const TrainingLog& log, const GraphTerms& graphs);
+Knobs knobs_of(SvdppOptions& used, const TrainingLog& log, const GraphTerms& graphs);
+Knobs knobs_of(PuOptions& used, const TrainingLog& log, const GraphTerms& graphs);
 
 }  // namespace tare::detail

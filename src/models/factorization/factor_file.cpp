@@ -112,6 +112,7 @@ void write_factors(const std::filesystem::path& path, const FactorData& model,
   put_side(file, "items", model.items);
   put_seen_items(file);
   put_weighting(file, model);
+  put_item_power(file, model.item_power);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
   file.commit();
 }
@@ -151,6 +152,7 @@ FactorModel FactorModel::load(const ModelSource& source) {
   file.verify(!model.items.ids->empty(), "items.ids");
   get_seen(file, model.users.ids->size(), model.items.ids->size(), model);
   get_weighting(file, model);
+  model.item_power = get_item_power(file, model.items.ids->size());
   if (model.kind == "svdpp") {
     file.verify(model.objective.biased, "confidence.form");
     model.implicit_factors =

@@ -65,53 +65,61 @@ class FactorFit final : public FitTask {
         graphs_(placement_.device(), log, graph_of(options), report_.warnings),
         data_(load()) {
     if (!graph_of(used_).any()) settings_.refuse({"graph"}, "needs `graph.users` or `graph.items`");
-    if (used_.training.warm_start)
-      check_warm_start(*used_.training.warm_start, kKindOf<Options>, used_.rank);
-    if (used_.solver == Solver::automatic) {
-      used_.solver = pick_als_solver(placement_.team().sum(data_.entries.size()),
-                                     Index{log_.user_count} + log_.item_count, used_.rank);
+    if (const auto& old = used_.training.warm_start) {
+      if (!used_.rank.given) used_.rank = old->rank();
+      check_warm_start(*old, kKindOf<Options>, used_.rank);
     }
-    const bool sgd = used_.solver == Solver::sgd;
-    used_.iterations = used_.iterations.value_or(sgd ? 50 : 15);
-    const std::string under = fmt::format("under the solver {}", name_of(used_.solver));
-    if (!sgd) settings_.ignore({"rate"}, under);
-    // SVD++ always takes such steps, for its implicit factors.
-    if (kKindOf<Options> != "svdpp" && (sgd || used_.solver == Solver::als))
-      settings_.ignore({"cg_steps"}, under);
+    used_.iterations = used_.iterations.value_or(used_.solver == Solver::sgd ? 50 : 15);
   }
 
   Fitted<FactorModel, Options> fit() && {
     FitPlan plan(kKindOf<Options>, used_);
     plan.fixed_length = used_.solver == Solver::sgd;
+    plan.resumable = !plan.fixed_length;
     run_fit(context_, *this, plan, settings_, report_);
-    FactorModel model(trainer_->snapshot(users_of(log_), items_of(log_), used_.keep_seen));
+    FactorData model = trainer_->snapshot(users_of(log_), items_of(log_), used_.keep_seen);
+    model.item_power = data_.outline.item_power;
     drop_arrays(used_);
     if constexpr (requires { used_.graph; }) used_.graph.users = used_.graph.items = nullptr;
-    return {std::move(model), std::move(report_)};
+    return {FactorModel(std::move(model)), std::move(report_)};
   }
 
-  Knobs knobs() override { return knobs_of(used_, data_); }
+  Knobs knobs() override { return knobs_of(used_, data_, graphs_); }
 
-  TrialRuns hold_out() override {
+  TrialRuns hold_out(bool tune) override {
+    if (!tune && data_.entries.size() < kFewestEntriesToSearch) return {};
     validation({{0, log_.user_count}});  // Bad rows are refused before the time is spent.
-    if (tuning_error_)
-      return [this] { return Run{.error = [this] { return tuning_error_(used_); }}; };
+    if (tuning_error_) {
+      return [this] {
+        pick_solver();
+        return Run{.error = [this] { return tuning_error_(used_); }};
+      };
+    }
     Queue& home = placement_.home();
-    const auto split = std::make_shared<const TuningSplit>(
-        home, data_.entries, tuning_rows(home, data_.entries, kPositiveOnly<Options>, used_.seed));
-    const RatingsView rows = log_of(home, split->held_out.entries());
-    const auto matrix =
-        std::make_shared<const RatingMatrix>(sorted(split->kept.entries(), rows.size()));
-    // A positive's weight is its confidence, which says nothing of how much its user matters.
-    const View<float> weights =
-        kPositiveOnly<Options> ? View<float>() : view_of(home, split->held_out.weights);
-    const auto scorer = std::make_shared<const HeldOutScorer>(
-        placement_, rows, weights, users_of(rows), items_of(rows), kPositiveOnly<Options>,
-        matrix->by_user.cuts);
-    return [this, split, matrix, scorer] {
-      const std::shared_ptr trainer = make_trainer(placement_.device(), *matrix, recipe());
-      return Run{trainer, [trainer, scorer] { return scorer->error(*trainer); }};
+    const auto split = TuningSplit::make(
+        home, data_.entries,
+        tuning_rows(home, data_.entries, kPositiveOnly<Options>, tune, used_.seed), tune);
+    if (!split) return {};
+    return [this, split, rows = std::shared_ptr<TrialRows>()]() mutable {
+      pick_solver();
+      if (!rows || rows->made_for != shape_of_rows()) {
+        rows.reset();
+        rows = trial_rows(*split);
+      }
+      const std::shared_ptr trainer = make_trainer(placement_.device(), rows->matrix, recipe());
+      return Run{trainer, [trainer, rows] { return rows->scorer->error(*trainer); }};
     };
+  }
+
+  void follow_knobs() override {
+    pick_solver();
+    if (item_power() != 0) data_.apply_item_power(placement_.home(), item_power());
+    const bool sgd = used_.solver == Solver::sgd;
+    const std::string under = fmt::format("under the solver {}", name_of(used_.solver));
+    if (!sgd) settings_.ignore({"rate"}, under);
+    // SVD++ always takes such steps, for its implicit factors.
+    if (kKindOf<Options> != "svdpp" && (sgd || used_.solver == Solver::als))
+      settings_.ignore({"cg_steps"}, under);
   }
 
   Run start() override {
@@ -138,6 +146,48 @@ class FactorFit final : public FitTask {
   }
 
  private:
+  // A split's rows, sorted for one rank and item power.
+  struct TrialRows {
+    std::pair<int, float> made_for;
+    Buffer<float> weights;
+    RatingMatrix matrix;
+    std::optional<HeldOutScorer> scorer;
+  };
+
+  float item_power() const {
+    if constexpr (kPositiveOnly<Options>) return used_.item_power.value_or(0);
+    return 0;
+  }
+
+  std::pair<int, float> shape_of_rows() const { return {used_.rank, item_power()}; }
+
+  std::shared_ptr<TrialRows> trial_rows(const TuningSplit& split) const {
+    Queue& home = placement_.home();
+    auto rows = std::make_shared<TrialRows>();
+    rows->made_for = shape_of_rows();
+    Entries kept = split.kept.entries();
+    if (item_power() != 0) {
+      const ItemPower power(item_power(), count_items(home, placement_.team(), kept));
+      rows->weights = clone(home, kept.weights);
+      scale_by_item(home, kept.items, power.scales(kept.item_count), rows->weights);
+      kept.weights = rows->weights;
+    }
+    const RatingsView held = log_of(home, split.held_out.entries());
+    rows->matrix = sorted(kept, held.size());
+    // A positive's weight is its confidence, which says nothing of how much its user matters.
+    const View<float> weights =
+        kPositiveOnly<Options> ? View<float>() : view_of(home, split.held_out.weights);
+    rows->scorer.emplace(placement_, held, weights, users_of(held), items_of(held),
+                         kPositiveOnly<Options>, rows->matrix.by_user.cuts);
+    return rows;
+  }
+
+  void pick_solver() {
+    if (!picks_solver_) return;
+    used_.solver = pick_als_solver(placement_.team().sum(data_.entries.size()),
+                                   Index{log_.user_count} + log_.item_count, used_.rank);
+  }
+
   TrainingLog load() {
     if constexpr (kPositiveOnly<Options>) {
       TrainingLog pairs(
@@ -195,6 +245,7 @@ class FactorFit final : public FitTask {
   FitReport<Options> report_;
   Options& used_ = report_.options;
   Settings settings_{report_};
+  bool picks_solver_ = used_.solver == Solver::automatic;
   TrialError<Options> tuning_error_;
   Placement placement_;
   GraphTerms graphs_;

@@ -50,6 +50,9 @@ GraphTerms::GraphTerms(Queue& queue, const RatingsView& log, const GraphRegulari
     if (graph == nullptr) return;
     const std::vector<Edge> edges = joined_edges(*graph, side, ids, count, joined.ids, warnings);
     joined.matrix.emplace(queue, edges, count, options.penalty);
+    std::vector<float> pulls = download(queue, joined.matrix->diagonal());
+    std::erase(pulls, 0.0F);
+    for (const float pull : pulls) joined.mean_pull += pull / static_cast<double>(pulls.size());
   };
   join(options.users, "user", log_.user_ids, log_.user_count, users_);
   join(options.items, "item", log_.item_ids, log_.item_count, items_);

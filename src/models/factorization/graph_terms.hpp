@@ -22,12 +22,16 @@ class GraphTerms {
   /// The log, with the graphs' nodes added to its users and items.
   const RatingsView& log() const { return log_; }
   GraphRecipe recipe(const GraphRegularization& used) const;
+  /// What a strength of 1 adds to the penalty of a user or an item that has neighbours, on average.
+  /// It is 0 for a side with no edges.
+  double mean_pull(bool on_users) const { return (on_users ? users_ : items_).mean_pull; }
   std::uint64_t fingerprint(Queue& queue, std::uint64_t previous) const;
 
  private:
   struct Joined {
     Ids ids;
     std::optional<GraphMatrix> matrix;
+    double mean_pull = 0;
   };
 
   RatingsView log_;

@@ -38,6 +38,13 @@ TrainingLog::TrainingLog(const Placement& placement, const RatingsView& log, Vie
   entries = pairs_.entries();
   outline.objective = {.biased = false, .confidence = rule};
   weigh(placement);
+  item_counts = count_items(placement.home(), placement.team(), entries);
+}
+
+void TrainingLog::apply_item_power(Queue& home, float power) {
+  outline.item_power = {power, item_counts};
+  scale_by_item(home, pairs_.items, outline.item_power.scales(pairs_.item_count), pairs_.weights);
+  entries = pairs_.entries();
 }
 
 void TrainingLog::weigh(const Placement& placement) {

@@ -88,6 +88,7 @@ class FmFit final : public FitTask {
     FitPlan plan("fm", used_);
     plan.fixed_length = used_.solver == Solver::mcmc;
     const Index spacing = used_.solver == Solver::mcmc ? sample_spacing(used_) : 1;
+    plan.fewest_sweeps = used_.burn_in.value_or(0) + static_cast<int>(spacing);
     Schedule& schedule = plan.schedule;
     schedule.patience =
         static_cast<int>(std::min<Index>(schedule.patience * spacing, schedule.sweeps));
@@ -115,7 +116,7 @@ class FmFit final : public FitTask {
     return active;
   }
 
-  TrialRuns hold_out() override {
+  TrialRuns hold_out(bool /*tune*/) override {
     const HoldOut choice = HoldOut::at_random(queue_, labels_.size(), 0.2, used_.seed);
     Buffer<float> kept = choice.weights(weights_, Part::kept);
     Buffer<float> held = choice.weights(weights_, Part::held_out);

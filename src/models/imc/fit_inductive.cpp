@@ -12,6 +12,7 @@
 #include "models/factorization/factor_fit.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/projection_file.hpp"
+#include "models/factorization/pu_defaults.hpp"
 #include "models/imc/imc_trainer.hpp"
 #include "models/imc/side_inputs.hpp"
 #include "training/fit_driver.hpp"
@@ -46,6 +47,19 @@ void hold_out_rows(std::vector<float>& scales, std::int32_t count, double share,
   for (std::size_t e = 0; e < marks.size(); ++e) marks[e] |= scales[entry_rows[e]] == 0 ? 1 : 0;
 }
 
+// Of the users with held-out entries, keeps about `most`. The others' are left out of both parts.
+void score_fewer_users(const std::vector<std::int32_t>& entry_users, std::int32_t count, Index most,
+                       const kernels::Random& random, RowMask& marks) {
+  std::vector<bool> held(count);
+  for (std::size_t e = 0; e < marks.size(); ++e) {
+    if (marks[e] == 1) held[entry_users[e]] = true;
+  }
+  const Index users = std::ranges::count(held, true);
+  for (std::size_t e = 0; e < marks.size(); ++e) {
+    if (marks[e] == 1 && random.below(entry_users[e], users) >= most) marks[e] = 2;
+  }
+}
+
 // The entries that a run trains on, and the rows that score it.
 struct InductiveRows {
   InductiveRows(Queue& queue, const Entries& trained, const std::vector<float>& of_users,
@@ -78,6 +92,7 @@ class InductiveFit final : public FitTask {
     refuse_idle_settings();
     if (used_.positive_only) used_.confidence = task.outline.objective.confidence.form;
     if (const auto& old = used_.training.warm_start) {
+      if (!used_.rank.given) used_.rank = old->rank();
       check_warm_start(*old, task.outline.kind, used_.rank);
       require(old->predicts_ratings() != used_.positive_only,
               "only one of the warm start and the log is positive-only");
@@ -87,20 +102,36 @@ class InductiveFit final : public FitTask {
   }
 
   Fitted<FactorModel, ImcOptions> fit() && {
-    run_fit(context_, *this, {task_.outline.kind, used_}, settings_, report_);
+    FitPlan plan(task_.outline.kind, used_);
+    plan.resumable = used_.solver == Solver::cg;
+    run_fit(context_, *this, plan, settings_, report_);
     FactorModel model(snapshot(*trainer_, rows_->sorted));
     drop_arrays(used_);
     return {std::move(model), std::move(report_)};
   }
 
   Knobs knobs() override {
-    constexpr double kShareOfNoise = 0.6;
-    const double weight = total_weight(queue_, task_.entries);
+    // Ranking suffers less from noise in the scores than the squared error does.
+    const double share_of_noise = used_.positive_only ? 0.3 : 0.6;
+    const Entries& entries = task_.entries;
+    const double weight = total_weight(queue_, entries);
     const double level = noise_level(users_.scale(), items_.scale());
-    const double l2 = kShareOfNoise * task_.deviation * std::sqrt(weight) * level;
-    Knobs all{{"l2", &used_.l2, [=] { return l2; }, 2}};
+    const double l2 = share_of_noise * task_.deviation * std::sqrt(weight) * level;
+    Knobs all{{.name = "l2",
+               .value = &used_.l2,
+               .start = [=] { return l2; },
+               .step = 0.5,
+               .searched = true,
+               .follows_rank = true}};
     if (used_.positive_only) {
-      all.push_back({"alpha", &used_.alpha, [this] { return task_.usual_alpha; }, 0.4});
+      const auto pairs = static_cast<double>(entries.size());
+      const PairStatistics log{static_cast<double>(entries.user_count),
+                               static_cast<double>(entries.item_count), pairs, weight / pairs};
+      all.push_back({.name = "alpha",
+                     .value = &used_.alpha,
+                     .start = [=] { return log.alpha(); },
+                     .step = 2.5,
+                     .searched = true});
     }
     // A pattern pays the geometric mean of its two sides' penalties, and so the square.
     const auto add_side = [&](const SideInputs& side, ImcSideOptions& options,
@@ -108,8 +139,10 @@ class InductiveFit final : public FitTask {
                               std::string_view gamma_name) {
       if (side.has_features() && options.identity) {
         const double ratio = std::pow(identity_level / level, 2);
-        all.push_back(
-            {identity_name, &options.identity_l2, [=, this] { return *used_.l2 * ratio; }});
+        all.push_back({.name = identity_name,
+                       .value = &options.identity_l2,
+                       .start = [=, this] { return *used_.l2 * ratio; },
+                       .searched = true});
       }
       if (options.map.kind != MapKind::none && !options.map.gamma) {
         all.push_back({gamma_name, &options.map.gamma,
@@ -121,14 +154,20 @@ class InductiveFit final : public FitTask {
              "users.identity_l2", "users.map.gamma");
     add_side(items_, used_.items, noise_level(users_.scale(), items_.identity_scale()),
              "items.identity_l2", "items.map.gamma");
+    // A label's factor is free, and few labels have no use for more columns than there are of them.
+    const int usual = task_.outline.kind == "multilabel" ? std::clamp(entries.item_count, 32, 128)
+                                                         : int{used_.rank};
+    all.push_back(
+        rank_knob(used_.rank.given, usual, std::min(entries.user_count, entries.item_count)));
     return all;
   }
 
   // Holds out whole rows of the sides whose factors come from features alone, because entries held
   // out at random would reward a model for telling known rows apart. Their scales become 0, or they
   // would count as all unobserved.
-  TrialRuns hold_out() override {
+  TrialRuns hold_out(bool tune) override {
     const Entries& all = task_.entries;
+    if (!tune && all.size() < kFewestEntriesToSearch) return {};
     const bool by_user = !users_.has_identities();
     const bool by_item = !items_.has_identities();
     const double share = by_user && by_item ? 0.1 : 0.2;
@@ -142,10 +181,16 @@ class InductiveFit final : public FitTask {
     if (by_item)
       hold_out_rows(item_scales, all.item_count, share, random.stream(1),
                     download(queue_, all.items), marks);
-    const auto split = std::make_shared<TuningSplit>(
+    if (used_.positive_only && (by_user || by_item)) {
+      score_fewer_users(download(queue_, all.users), all.user_count, most_ranked_users(all, tune),
+                        random.stream(2), marks);
+    }
+    const auto split = TuningSplit::make(
         queue_, all,
         by_user || by_item ? HoldOut(queue_, upload(queue_, marks))
-                           : tuning_rows(queue_, all, used_.positive_only, used_.seed));
+                           : tuning_rows(queue_, all, used_.positive_only, tune, used_.seed),
+        tune);
+    if (!split) return {};
 
     EntryBuffers& held = split->held_out;
     if (used_.positive_only) {

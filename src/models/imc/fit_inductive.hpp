@@ -21,7 +21,6 @@ struct ImcTask {
   /// The model's kind, range, mean and confidence rule, and whether it predicts ratings.
   FactorData outline;
   float deviation = 1;                ///< Of the targets.
-  double usual_alpha = 0;             ///< The default, for positive-only data.
   std::vector<std::string> warnings;  ///< Those so far.
 };
 

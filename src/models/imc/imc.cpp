@@ -24,7 +24,6 @@ Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log
   // Scaling every confidence scales alpha and the penalties with them, and leaves the model as it
   // is.
   task.deviation = positive_only ? static_cast<float>(std::sqrt(data.mean_weight)) : data.deviation;
-  task.usual_alpha = 0.03 * data.mean_weight;
   return fit_inductive(context, task, options);
 }
 

@@ -111,8 +111,7 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
        .entries = pairs.entries(),
        .features = {.users = validation != nullptr ? all_features : examples.features},
        .user_scales = std::move(scales),
-       .outline = {.kind = "multilabel", .objective = {.biased = false, .confidence = rule}},
-       .usual_alpha = 1},
+       .outline = {.kind = "multilabel", .objective = {.biased = false, .confidence = rule}}},
       used);
   fitted.model = without_users(fitted.model);
   return fitted;

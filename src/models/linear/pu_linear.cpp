@@ -229,13 +229,15 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
                      .value = &used.alpha,
                      .start = [&] { return std::min(balance, 1.0); },
                      .high = 1}};
-  summary.tuning = settle_knobs(context, knobs, used.tune, 0, [&]() -> TrialRuns {
+  const auto hold_out = [&](bool /*tune*/) -> TrialRuns {
     const auto folds =
         std::make_shared<const std::vector<Fold>>(folds_of(queue, classes, used.seed));
     return [&, folds] {
       return Run{.error = [&] { return held_out_error(context, features, *folds, used); }};
     };
-  });
+  };
+  EarlyStop stop(context);
+  settle_knobs(context, knobs, {used.tune}, hold_out, stop, summary);
   summary.settings = settings.names();
   if (bagging) used.bag_size = bag_size_for(classes, used);
 

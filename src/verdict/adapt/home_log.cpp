@@ -120,6 +120,7 @@ WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& 
   if (!model.objective.biased) {
     const SidePositives side(queue(), trained, weights, model.objective.confidence);
     pairs = merge_positives(placement_, side.rows, side.rule);
+    scale_by_item(queue(), pairs.items, model.item_power.scales(pairs.item_count), pairs.weights);
     entries = pairs.entries();
   }
   const ModelShape shape{entries.user_count, entries.item_count, model.rank, settings.exact,

@@ -66,7 +66,7 @@ double mean_loss(const ScoredRows& rows, const std::vector<float>& losses) {
 struct TrialFold {
   TrialFold(Queue& queue, const TrialSplit& split, const TrialTrainer& train)
       : unweighted(train(split, split.kept.entries.weights)),
-        sorted(queue, split, unweighted.model.data().objective) {}
+        sorted(queue, split, unweighted.model.data()) {}
 
   TrialFit unweighted;
   SortedTrial sorted;
@@ -330,7 +330,7 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
 
 double trial_error(Queue& queue, const TrialSplit& split, const TrialFit& fit,
                    const LogWeighting& weighting) {
-  SortedTrial sorted(queue, split, fit.model.data().objective);
+  SortedTrial sorted(queue, split, fit.model.data());
   TrialModel model(sorted, fit, weighting);
   model.decay_items(weighting.items);
   return GainScale{mean_loss(split.scored, model.losses(weighting.users)),

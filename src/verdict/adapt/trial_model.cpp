@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "adapt/decay.hpp"
 #include "adapt/trial.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/positives.hpp"
@@ -9,18 +10,19 @@
 
 namespace tare::detail {
 
-SortedSide::SortedSide(Queue& queue, const Entries& rows, const Objective& objective)
-    : queue_(queue), rows_(rows) {
-  kernels::Groups groups = group_by_user(queue, rows);
+SortedSide::SortedSide(Queue& queue, const Entries& rows, const FactorData& model, bool by_item)
+    : queue_(queue), rows_(by_item ? rows.transposed() : rows) {
+  const Objective& objective = model.objective;
+  kernels::Groups groups = group_by_user(queue, rows_);
   order_ = clone(queue, groups.order);
-  Entries unweighted = rows;
+  Entries unweighted = rows_;
   unweighted.weights = {};
   if (!objective.biased) {
     rule_ = objective.confidence;
     unweighted.values = {};
     const Buffer<Index> places(queue, rows.size() + 1);
     for_each(queue, places.size(),
-             kernels::MarkFirstOfPairs{rows.users, rows.items, order_, places});
+             kernels::MarkFirstOfPairs{rows_.users, rows_.items, order_, places});
     run(queue, kernels::ExclusiveScan{places});
     pair_starts_ = {queue, download_one(queue, places, rows.size())};
     for_each(queue, rows.size(), kernels::ListMarkedRows{places, pair_starts_});
@@ -28,8 +30,12 @@ SortedSide::SortedSide(Queue& queue, const Entries& rows, const Objective& objec
     groups.order = {queue, pair_starts_.size()};
     for_each(queue, pair_starts_.size(),
              kernels::Gather<kernels::Position>{order_, pair_starts_, groups.order});
+    item_scales_ = upload(queue, model.item_power.scales(rows.item_count));
+    pair_items_ = {queue, item_scales_.empty() ? 0 : pair_starts_.size()};
+    for_each(queue, pair_items_.size(),
+             kernels::Gather<std::int32_t>{rows.items, groups.order, pair_items_});
   }
-  side_.rows = orient(queue, std::move(groups), rows.items, unweighted);
+  side_.rows = orient(queue, std::move(groups), rows_.items, unweighted);
   side_.rows.weights = {queue, side_.rows.columns.size()};
 }
 
@@ -40,6 +46,7 @@ const WeighedSide& SortedSide::under(Span<const float> weights) {
     for_each(queue_, sorted.size(),
              kernels::RateSortedPairs{order_, pair_starts_, side.rows.values, side.rows.weights,
                                       side.rule, sorted});
+    for_each(queue_, pair_items_.size(), kernels::ScaleByKey{pair_items_, item_scales_, sorted});
   } else if (weights.empty()) {
     for_each(queue_, sorted.size(), kernels::Fill<float>{sorted, 1});
   } else {
@@ -52,11 +59,11 @@ const WeighedSide& SortedSide::under(Span<const float> weights) {
   return side_;
 }
 
-SortedTrial::SortedTrial(Queue& device, const TrialSplit& rows, const Objective& objective)
+SortedTrial::SortedTrial(Queue& device, const TrialSplit& rows, const FactorData& model)
     : queue(device),
       split(rows),
-      by_item(queue, split.kept.entries.entries().transposed(), objective),
-      by_user(queue, split.own.entries.entries(), objective) {
+      by_item(queue, split.kept.entries.entries(), model, /*by_item=*/true),
+      by_user(queue, split.own.entries.entries(), model, /*by_item=*/false) {
   if (!split.own.ages.empty()) places = places_from_end(queue, Team(), split.own.rows());
 }
 

@@ -21,7 +21,8 @@ struct TrialFit {
 class SortedSide {
  public:
   /// Borrows `rows`. Those of positive-only data all have an event, and are merged into pairs.
-  SortedSide(Queue& queue, const Entries& rows, const Objective& objective);
+  /// `by_item` sorts them by item.
+  SortedSide(Queue& queue, const Entries& rows, const FactorData& model, bool by_item);
 
   /// `weights` are in the order of the rows, or empty. The result lasts until the next call.
   const WeighedSide& under(Span<const float> weights);
@@ -32,12 +33,14 @@ class SortedSide {
   std::optional<kernels::ConfidenceRule> rule_;
   Buffer<kernels::Position> order_;
   Buffer<kernels::Position> pair_starts_;
+  Buffer<std::int32_t> pair_items_;  // These two are empty unless the model has an item power.
+  Buffer<float> item_scales_;
   WeighedSide side_;
 };
 
 /// What all models of one split share. It borrows the split.
 struct SortedTrial {
-  SortedTrial(Queue& device, const TrialSplit& rows, const Objective& objective);
+  SortedTrial(Queue& device, const TrialSplit& rows, const FactorData& model);
 
   Queue& queue;
   const TrialSplit& split;
