@@ -99,8 +99,8 @@ enum class Direction {
 };
 
 /// Reads rows of two ids and, optionally, a weight (1 by default). An edge that is given more than
-/// once keeps its largest weight. Throws as `read_table` does, and `InvalidInput` for a missing id
-/// or a weight that is missing or negative.
+/// once keeps its largest weight. Throws as `read_ratings` does, and `InvalidInput` for a missing
+/// id or a weight that is missing or negative.
 Graph read_graph(const std::filesystem::path& path, Direction direction = Direction::directed,
                  const ReadOptions& options = {});
 

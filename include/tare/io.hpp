@@ -5,7 +5,7 @@
 // A reader takes a path, or "-" for standard input, with or without gzip. Its time and memory are
 // linear in the file's size, and its result does not depend on the thread count. It throws
 // `InvalidInput` with the file, line and cause, `OutOfMemory` with the size that it needs, or
-// `IoError`.
+// `IoError`. A file with two readings is refused, with the field of `ReadOptions` that settles it.
 //
 // A writer's file appears whole or not at all. It throws `InvalidInput` for a path that cannot be
 // created or for malformed data, and `IoError`.
@@ -22,6 +22,7 @@
 #include "tare/adapt.hpp"
 #include "tare/communicator.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/ratings.hpp"
 #include "tare/sparse.hpp"
@@ -33,37 +34,75 @@ namespace TARE_API tare {
 /// Whether one and a half is 1.5 or 1,5. The other mark may group thousands.
 enum class DecimalMark { automatic, point, comma };
 
+inline Names<DecimalMark> names_of(DecimalMark /*tag*/) {
+  using enum DecimalMark;
+  return {{"auto", automatic}, {"point", point}, {"comma", comma}};
+}
+
 /// Whether 03/04/2020 is in April or in March.
 enum class DateOrder { automatic, day_first, month_first };
 
-/// Messages name each field by the program's flag for it: `date_order` is --date-order.
+inline Names<DateOrder> names_of(DateOrder /*tag*/) {
+  using enum DateOrder;
+  return {{"auto", automatic}, {"day-first", day_first}, {"month-first", month_first}};
+}
+
+/// Whether a log's time 43861 is in seconds, or is a spreadsheet's number for 31 January 2020.
+enum class TimesIn { automatic, seconds, days };
+
+inline Names<TimesIn> names_of(TimesIn /*tag*/) {
+  using enum TimesIn;
+  return {{"auto", automatic}, {"seconds", seconds}, {"days", days}};
+}
+
+/// How to read a file. What is unset or empty is found from the file.
 struct ReadOptions {
-  /// Reader threads; 0 uses every core.
   int threads = 0;
-  /// What stands between cells; detected if empty. " " stands for any run of spaces and tabs.
+  /// " " or "space" is any run of spaces and tabs. "comma", "semicolon" and "bar" are names too.
   std::string separator;
-  /// Whether the first row names the columns; detected if unset.
   std::optional<bool> header;
-  /// Columns of a table, by name or number from 1, to keep as text even if they look like numbers.
   /// Those that the file lacks are ignored.
   std::vector<std::string> text_columns;
-  /// A log's user, item, and optionally value and time columns, by name or number from 1. An empty
-  /// entry means that there is no such column. By default they are found by name or by position.
+  /// An empty entry means that there is no such column.
   std::vector<std::string> log_columns;
-  /// Leaves out a log's values, for rows to predict, whose values may be missing.
   bool ignore_values = false;
-  /// Lines to pass over at the top of a table or log; titles and comments are detected if unset.
   std::optional<std::int64_t> skip_lines;
-  /// By default, whichever the file's numbers show.
   DecimalMark decimal = DecimalMark::automatic;
-  /// By default, whichever the column's dates show.
   DateOrder date_order = DateOrder::automatic;
-  /// Hears of each guess that could be wrong, on the calling thread. By default nobody does.
+  /// Any name that iconv knows. A byte-order mark overrules it.
+  std::string encoding;
+  std::optional<bool> quotes;
+  std::optional<bool> empty_rows;
+  bool literal_na = false;
+  TimesIn times_in = TimesIn::automatic;
+  std::string label_column;
+  /// Hears of cells that may be a slip, such as the id 7.0, on the calling thread.
   std::function<void(const std::string&)> on_warning;
   /// The processes that read a log, a table or weights together. Each gets a consecutive share of
   /// the rows, with the ids and levels of the whole file. By default this process reads all.
   std::shared_ptr<Communicator> communicator;
 };
+
+inline Fields fields(ReadOptions& options) {
+  return {
+      Field("threads", &options.threads, "Reader threads; 0 uses every core").at_least(0),
+      Field("separator", &options.separator, "Between cells: any text, or tab, space or none"),
+      Field("header", &options.header, "The first row names the columns"),
+      Field("skip_lines", &options.skip_lines, "Lines to pass over at the top").at_least(0),
+      Field("encoding", &options.encoding, "Of a file that is not UTF-8, such as windows-1252"),
+      Field("quotes", &options.quotes, "Quotes enclose cells, even across lines"),
+      Field("empty_rows", &options.empty_rows, "An empty row of a table is a row of missing cells"),
+      Field("literal_na", &options.literal_na, "NA, null and the like are ids or levels"),
+      Field("decimal", &options.decimal, "The decimal mark"),
+      Field("date_order", &options.date_order, "How to read 03/04/2020"),
+      Field("times_in", &options.times_in, "A log's numeric times: Unix, or a spreadsheet's days"),
+      Field("log_columns", &options.log_columns,
+            "A log's USER,ITEM[,VALUE[,TIME]] columns, by name or number"),
+      Field("ignore_values", &options.ignore_values, "Leave out a log's values"),
+      Field("text_columns", &options.text_columns, "Columns of a table to keep as text"),
+      Field("label_column", &options.label_column,
+            "Read a table of numbers as libsvm rows, with this column as the label")};
+}
 
 /// The rows of a libsvm file. Indices are kept as written, so that files agree with each other
 /// whether they count from 0 or from 1. Each row's columns ascend.
@@ -87,7 +126,7 @@ class DataFile {
 
   /// Whether a header names a user and an item column, or `log_columns` does.
   bool is_rating_log() const;
-  /// Whether the first rows hold `index:value` pairs.
+  /// Whether the first rows hold `index:value` pairs, or `label_column` is set.
   bool is_libsvm() const;
 
   RatingLog ratings() const;           ///< As `read_ratings`.
@@ -96,6 +135,12 @@ class DataFile {
   LogWeights log_weights() const;      ///< As `read_log_weights`.
   LibsvmRows libsvm() const;           ///< As `read_libsvm`.
   MultilabelRows multilabel() const;   ///< As `read_multilabel`.
+
+  /// As `weights`, for a share of `rows` rows of the data called `data_name`. Throws
+  /// `InvalidInput` unless the file has a weight for each row of all the shares.
+  std::vector<float> weights(std::int64_t rows, std::string_view data_name) const;
+  /// Likewise for `log_weights`.
+  LogWeights log_weights(std::int64_t rows, std::string_view data_name) const;
 
   /// Writes the rows of a log to two CSV files with all their columns: to `held_out_path` where
   /// `held_out` is not 0, and the others to `kept_path`. `held_out` has one entry a row.
@@ -123,8 +168,12 @@ std::vector<float> read_weights(const std::filesystem::path& path, const ReadOpt
 /// that equals `weight` throughout is left empty.
 LogWeights read_log_weights(const std::filesystem::path& path, const ReadOptions& options = {});
 
+/// Reads a list of ids: one a line, or a column that a header names `id`, `user`, `item` or the
+/// like. Repeats count once, and the list may be empty. Every process reads all of it.
+Ids read_ids(const std::filesystem::path& path, const ReadOptions& options = {});
+
 /// Reads lines of `label qid:N index:value ... # comment`. All rows have a label or none does, and
-/// likewise a `qid`.
+/// likewise a `qid`. Given `label_column`, it reads a table, whose other columns count from 0.
 LibsvmRows read_libsvm(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Reads lines of `label,label,... index:value ...`, where a row may have no labels.

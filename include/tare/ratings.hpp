@@ -24,8 +24,14 @@ struct RatingsView {
   std::int32_t item_count = 0;
   const Ids* user_ids = nullptr;  ///< Optional: the text id of each user.
   const Ids* item_ids = nullptr;  ///< Optional: the text id of each item.
+  /// Optional: each time's part of a second, which orders a user's rows within that second.
+  View<std::int32_t> nanoseconds;
 
   std::int64_t size() const { return users.size(); }
+  /// `nanoseconds`, or none if they do not line up with the times, as when rows were added.
+  View<std::int32_t> parts_of_seconds() const {
+    return nanoseconds.size() == times.size() ? nanoseconds : View<std::int32_t>();
+  }
 };
 
 /// A log that owns its rows, on the host. The columns mean what they do in `RatingsView`.
@@ -36,11 +42,13 @@ struct RatingLog {
   std::vector<std::int64_t> times;
   Ids user_ids;
   Ids item_ids;
+  std::vector<std::int32_t> nanoseconds;
 
   std::int64_t size() const { return static_cast<std::int64_t>(users.size()); }
 
   operator RatingsView() const& {
-    return {users, items, values, times, user_ids.size(), item_ids.size(), &user_ids, &item_ids};
+    return {users,           items,     values,    times,      user_ids.size(),
+            item_ids.size(), &user_ids, &item_ids, nanoseconds};
   }
   /// The view of a temporary log takes it over.
   operator RatingsView() &&;

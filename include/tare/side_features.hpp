@@ -65,7 +65,8 @@ struct FeaturesView {
 /// How a table of users or of items becomes features.
 struct SideFeatureOptions {
   /// The column of ids, by name or number from 1. Read it as text (`ReadOptions::text_columns`), or
-  /// else "007" has become "7".
+  /// else "007" has become "7". "1" passes over the row numbers of pandas and R, and "index" is
+  /// those.
   std::string id_column = "1";
   /// By default, every other column is used.
   FeatureOptions features;

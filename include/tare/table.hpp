@@ -20,6 +20,7 @@ struct Column {
   std::vector<double> numbers;      ///< A number column's cells; NaN where one is missing.
   std::vector<std::int32_t> codes;  ///< A text column's cells, into `levels`; missing: `kUnknown`.
   Ids levels;                       ///< A text column's distinct values.
+  bool is_index = false;            ///< It holds the row names that pandas and R write first.
 
   std::int64_t size() const {
     return static_cast<std::int64_t>(type == ColumnType::number ? numbers.size() : codes.size());

@@ -7,79 +7,46 @@
 namespace tare::cli {
 namespace {
 
-// Separators that are awkward to type have names.
-std::string separator_named(const std::string& name) {
-  if (name == "tab" || name == "\\t") return "\t";
-  if (name == "space") return " ";
-  if (name == "comma") return ",";
-  if (name == "semicolon") return ";";
-  return name == "bar" ? "|" : name;
-}
-
-DataFile open_with(Job& job, const std::string& path, ReadOptions options) {
-  options.communicator = job.communicator();
-  options.on_warning = [&job](const std::string& message) { job.warn(message); };
-  return DataFile(path, std::move(options));
-}
-
-// The other flags describe the data. Weights usually come from `weigh`, in its own dialect.
-DataFile open_weights(Job& job, const std::string& path) {
-  return open_with(job, path, {.threads = job.threads()});
-}
-
-std::vector<float> lined_up(Job& job, std::vector<float> weights, const std::string& path,
-                            std::int64_t rows, const std::string& rows_path) {
-  if (job.communicator() != nullptr) {
-    try {
-      return reshare(job.context(), weights, rows);
-    } catch (const InvalidInput& error) {
-      throw InvalidInput(fmt::format("{} does not fit {}: {}", path, rows_path, error.what()));
-    }
+// The flags describe a command's data. Weights usually come from `weigh`, in its own dialect, so a
+// message about them must not send the user to a flag.
+template <class Read>
+auto read_weights_file(Job& job, const std::string& path, const Read& read) {
+  try {
+    return read(DataFile(path, {.threads = job.threads(), .communicator = job.communicator()}));
+  } catch (const InvalidInput& error) {
+    const std::string_view message = error.what();
+    const std::size_t field = message.find('`');
+    if (field == std::string_view::npos) throw;
+    throw InvalidInput(
+        fmt::format("{}; save it as UTF-8 CSV under the header 'weight', with decimal points",
+                    message.substr(0, message.rfind(';', field))));
   }
-  if (std::ssize(weights) != rows) {
-    throw InvalidInput(fmt::format("{} has {} weights, but {} has {} rows", path, weights.size(),
-                                   rows_path, rows));
-  }
-  return weights;
 }
 
 }  // namespace
 
 void Inputs::declare(Flags& flags) {
   flags.heading("Input files (detected unless given; - is standard input)");
-  flags.option("--separator", given_.separator, "Between cells: any text, or tab or space");
-  flags.flag("--header", header_, "The first row names the columns");
-  flags.flag("--no-header", no_header_, "The first row is data");
-  flags.option("--skip-lines", given_.skip_lines, "Lines to pass over at the top");
-  flags.choice("--decimal", given_.decimal,
-               Names<DecimalMark>{{"auto", DecimalMark::automatic},
-                                  {"point", DecimalMark::point},
-                                  {"comma", DecimalMark::comma}},
-               "The decimal mark");
-  flags.choice("--date-order", given_.date_order,
-               Names<DateOrder>{{"auto", DateOrder::automatic},
-                                {"day-first", DateOrder::day_first},
-                                {"month-first", DateOrder::month_first}},
-               "How to read 03/04/2020");
-  flags.option("--log-columns", given_.log_columns,
-               "A log's USER,ITEM[,VALUE[,TIME]] columns, by name or number");
-  flags.option("--text-columns", given_.text_columns, "Columns of a table to keep as text");
+  flags.add(fields(given_), {{"threads", ""}, {"ignore_values", ""}});
 }
 
 ReadOptions Inputs::options(const Job& job) const {
-  if (header_ && no_header_) throw InvalidInput("give --header or --no-header, not both");
+  if (job.given("--header") && job.given("--no-header")) {
+    throw InvalidInput("give --header or --no-header, not both");
+  }
   ReadOptions options = given_;
   options.threads = job.threads();
-  options.separator = separator_named(given_.separator);
-  if (header_ || no_header_) options.header = header_;
   return options;
 }
 
 DataFile Inputs::open(Job& job, const std::string& path,
-                      const std::vector<std::string>& text_columns) const {
+                      const std::vector<std::string>& text_columns, bool ignore_values) const {
   ReadOptions chosen = options(job);
   chosen.text_columns.insert(chosen.text_columns.end(), text_columns.begin(), text_columns.end());
-  return open_with(job, path, std::move(chosen));
+  chosen.ignore_values = ignore_values;
+  chosen.communicator = job.communicator();
+  chosen.on_warning = [&job](const std::string& message) { job.warn(message); };
+  return DataFile(path, std::move(chosen));
 }
 
 RatingLog Inputs::ratings(Job& job, const std::string& path) const {
@@ -97,9 +64,7 @@ RatingLog Inputs::rated(Job& job, const std::string& path) const {
 }
 
 RatingLog Inputs::pairs(Job& job, const std::string& path) const {
-  ReadOptions chosen = options(job);
-  chosen.ignore_values = true;
-  return open_with(job, path, std::move(chosen)).ratings();
+  return open(job, path, {}, true).ratings();
 }
 
 LibsvmRows Inputs::labelled(Job& job, const std::string& path) const {
@@ -116,19 +81,24 @@ Table Inputs::table(Job& job, const std::string& path,
 std::vector<float> Inputs::weights(Job& job, const std::string& path, std::int64_t rows,
                                    const std::string& rows_path) const {
   if (path.empty()) return {};
-  return lined_up(job, open_weights(job, path).weights(), path, rows, rows_path);
+  return read_weights_file(job, path,
+                           [&](const DataFile& file) { return file.weights(rows, rows_path); });
 }
 
 LogWeights Inputs::log_weights(Job& job, const std::string& path, std::int64_t rows,
                                const std::string& rows_path) const {
   if (path.empty()) return {};
-  LogWeights all = open_weights(job, path).log_weights();
-  for (Array<float>* column : {&all.weights, &all.user_weights, &all.item_weights}) {
-    const bool absent = locate_share(job.context(), column->size()).total == 0;
-    if (absent && column != &all.weights) continue;
-    *column = Array(lined_up(job, column->to_vector(), path, rows, rows_path));
-  }
-  return all;
+  return read_weights_file(job, path,
+                           [&](const DataFile& file) { return file.log_weights(rows, rows_path); });
+}
+
+std::vector<std::string> Inputs::ids(const Job& job, const std::string& path) const {
+  const Ids list = read_ids(
+      path,
+      {.threads = job.threads(), .encoding = given_.encoding, .literal_na = given_.literal_na});
+  std::vector<std::string> names(list.size());
+  for (std::int32_t at = 0; at < list.size(); ++at) names[at] = list.name(at);
+  return names;
 }
 
 }  // namespace tare::cli

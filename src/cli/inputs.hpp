@@ -21,7 +21,8 @@ class Inputs {
 
   /// For a file whose kind decides how it is read, and for libsvm. `job` must outlive the result.
   DataFile open(Job& job, const std::string& path,
-                const std::vector<std::string>& text_columns = {}) const;
+                const std::vector<std::string>& text_columns = {},
+                bool ignore_values = false) const;
   RatingLog ratings(Job& job, const std::string& path) const;
   /// A log that must have rows and a value column.
   RatingLog rated(Job& job, const std::string& path) const;
@@ -37,13 +38,13 @@ class Inputs {
   /// Likewise, with the file's columns for the sides of a factorization.
   LogWeights log_weights(Job& job, const std::string& path, std::int64_t rows,
                          const std::string& rows_path) const;
+  /// A list of ids. Of the flags, only --encoding and --literal-na apply to it.
+  std::vector<std::string> ids(const Job& job, const std::string& path) const;
 
   DateOrder date_order() const { return given_.date_order; }
 
  private:
   ReadOptions given_;
-  bool header_ = false;
-  bool no_header_ = false;
 };
 
 }  // namespace tare::cli

@@ -1,23 +1,16 @@
 #include "serving.hpp"
 
-#include <fstream>
+#include <algorithm>
 
 #include "scoring.hpp"
 
 namespace tare::cli {
 namespace {
 
-/// `ids`, then each line of the file, if there is one.
-std::vector<std::string> with_lines(std::vector<std::string> ids, const std::string& path) {
-  if (path.empty()) return ids;
-  std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
-    if (line.ends_with('\r')) line.pop_back();
-    if (!line.empty()) ids.push_back(line);
-  }
-  if (!file.eof()) throw InvalidInput("cannot read " + path);
+/// `ids`, then those of the file, if there is one.
+std::vector<std::string> with_file(const Job& job, const Inputs& inputs,
+                                   std::vector<std::string> ids, const std::string& path) {
+  if (!path.empty()) std::ranges::move(inputs.ids(job, path), std::back_inserter(ids));
   return ids;
 }
 
@@ -73,8 +66,9 @@ Filter Serving::filter(const Job& job) const {
   if (job.communicator() && (allow_path_ == "-" || deny_path_ == "-")) {
     throw InvalidInput("several processes cannot all read their ids from standard input");
   }
-  Filter filter{.deny = with_lines(deny_, deny_path_)};
-  if (job.given("--allow") || !allow_path_.empty()) filter.allow = with_lines(allow_, allow_path_);
+  Filter filter{.deny = with_file(job, inputs_, deny_, deny_path_)};
+  if (job.given("--allow") || !allow_path_.empty())
+    filter.allow = with_file(job, inputs_, allow_, allow_path_);
   return filter;
 }
 

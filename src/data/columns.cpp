@@ -33,10 +33,22 @@ const Column* namesake(const Table& table, const std::string& name) {
 }
 
 std::string_view plain_level(std::string_view level) {
+  if (level == "TRUE" || level == "True") return "true";
+  if (level == "FALSE" || level == "False") return "false";
   const std::size_t sign = level.starts_with('-') ? 1 : 0;
   const std::size_t point = level.find_first_not_of(kDecimalDigits, sign);
   const bool whole = point != std::string_view::npos && point > sign && level.substr(point) == ".0";
   return whole ? level.substr(0, point) : level;
+}
+
+Ids respelled(const Ids& levels) {
+  Ids plain;
+  for (std::int32_t level = 0; level < levels.size(); ++level) {
+    const std::string_view name = plain_level(levels.name(level));
+    const bool taken = levels.find(name) != kUnknown || plain.find(name) != kUnknown;
+    plain.add(taken ? levels.name(level) : name);
+  }
+  return plain;
 }
 
 Column as_levels(const Column& column) {

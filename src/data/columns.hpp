@@ -16,8 +16,12 @@ namespace tare::detail {
 const Column* namesake(const Table& table, const std::string& name);
 
 /// A level under the spelling that all files share: "3" for "3.0", which is how pandas writes the
-/// whole numbers of a column that has a gap.
+/// whole numbers of a column that has a gap, and "true" for "TRUE" and "True".
 std::string_view plain_level(std::string_view level);
+
+/// A model file's levels, which earlier versions stored as "TRUE" or "True". They keep their
+/// places.
+Ids respelled(const Ids& levels);
 
 /// A column as text with plain levels. A number column's distinct values become its levels.
 Column as_levels(const Column& column);

@@ -63,6 +63,7 @@ RatingLog::operator RatingsView() && {
   view.items = {view.items, kept};
   view.values = {view.values, kept};
   view.times = {view.times, kept};
+  view.nanoseconds = {view.nanoseconds, kept};
   return view;
 }
 

@@ -81,6 +81,24 @@ void require_same_columns(const Team& team, const Table& share) {
           kinds.front(), kinds.back());
 }
 
+std::vector<float> reshare(const Team& team, View<float> share, std::int64_t rows) {
+  require(rows >= 0, "a share cannot have {} rows", rows);
+  const Share held = team.share(share.size());
+  const std::vector<std::int64_t> wanted = team.gather_each(rows);
+  const std::int64_t total = std::reduce(wanted.begin(), wanted.end());
+  require(held.total == total, "there are {} values for {} rows", held.total, total);
+
+  const std::vector<float> values = share.to_vector();
+  const auto place = [&](std::int64_t row) {
+    return values.begin() + std::clamp<std::int64_t>(row - held.first, 0, held.size);
+  };
+  std::vector<std::span<const float>> pieces(team.count());
+  for (std::int64_t process = 0, first = 0; process < team.count(); first += wanted[process++]) {
+    pieces[process] = {place(first), place(first + wanted[process])};
+  }
+  return team.exchange(pieces);
+}
+
 }  // namespace detail
 
 SharePlace locate_share(Context& context, std::int64_t rows) {
@@ -113,23 +131,7 @@ void unify_levels(Context& context, Table& share) {
 
 std::vector<float> reshare(Context& context, View<float> share, std::int64_t rows) {
   const detail::Team team = detail::team_of(context);
-  return team.together([&] {
-    detail::require(rows >= 0, "a share cannot have {} rows", rows);
-    const detail::Share held = team.share(share.size());
-    const std::vector<std::int64_t> wanted = team.gather_each(rows);
-    const std::int64_t total = std::reduce(wanted.begin(), wanted.end());
-    detail::require(held.total == total, "there are {} values for {} rows", held.total, total);
-
-    const std::vector<float> values = share.to_vector();
-    const auto place = [&](std::int64_t row) {
-      return values.begin() + std::clamp<std::int64_t>(row - held.first, 0, held.size);
-    };
-    std::vector<std::span<const float>> pieces(team.count());
-    for (std::int64_t process = 0, first = 0; process < team.count(); first += wanted[process++]) {
-      pieces[process] = {place(first), place(first + wanted[process])};
-    }
-    return team.exchange(pieces);
-  });
+  return team.together([&] { return detail::reshare(team, share, rows); });
 }
 
 }  // namespace tare

@@ -103,6 +103,7 @@ RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOpti
   check_fields(SplitRule{.latest = count});
   const Array<std::int64_t> times = checked_times(log);
   const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
+  const Array<std::int32_t> nanoseconds = on_host(log.parts_of_seconds());
   const Random random = SplitDraws(options.seed).ties;
   const std::vector<std::uint64_t> user_hashes = hashes_of(detail::users_of(log), random);
   const std::vector<std::uint64_t> item_hashes = hashes_of(detail::items_of(log), random);
@@ -110,7 +111,8 @@ RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOpti
       log, options.threads, [&](Index /*user*/, Index rows) { return std::min(count, rows / 2); },
       [&](Index user, Index row) {
         const std::uint64_t pair = random.bits(user_hashes[user]) + item_hashes[items.data()[row]];
-        return std::tuple(times.data()[row], random.bits(pair), random.bits(row));
+        return std::tuple(times.data()[row], nanoseconds.empty() ? 0 : nanoseconds.data()[row],
+                          random.bits(pair), random.bits(row));
       });
 }
 
@@ -136,9 +138,13 @@ RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptio
 }
 
 RatingLog select_rows(const RatingsView& log, View<std::uint8_t> held_out, Part part) {
-  return {select(log.users, held_out, part),     select(log.items, held_out, part),
-          select(log.values, held_out, part),    select(log.times, held_out, part),
-          detail::ids_of(detail::users_of(log)), detail::ids_of(detail::items_of(log))};
+  return {select(log.users, held_out, part),
+          select(log.items, held_out, part),
+          select(log.values, held_out, part),
+          select(log.times, held_out, part),
+          detail::ids_of(detail::users_of(log)),
+          detail::ids_of(detail::items_of(log)),
+          select(log.parts_of_seconds(), held_out, part)};
 }
 
 std::vector<float> select_rows(View<float> values, View<std::uint8_t> held_out, Part part) {

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "io/csv.hpp"
-#include "io/other_formats.hpp"
+#include "io/readers.hpp"
 #include "io/values.hpp"
 
 namespace tare::detail {
@@ -61,36 +60,66 @@ std::vector<std::string> cells_of(const FileText& text, const char* at,
   return cells;
 }
 
+// Levels that are all numbers, as in {0,1}, or all dates, make a number column.
+void settle_type(Column& column) {
+  std::vector<double> values;
+  for (std::int32_t level = 0; level < column.levels.size(); ++level) {
+    const std::string_view name = column.levels.name(level);
+    values.push_back(
+        parse_value(name, name.find('-') == 4 ? Spelling::day_first : Spelling::plain));
+    if (std::isnan(values.back())) return;
+  }
+  for (const std::int32_t code : column.codes)
+    column.numbers.push_back(code == kUnknown ? kNoValue : values[code]);
+  column.type = ColumnType::number;
+}
+
 }  // namespace
 
-std::optional<std::string> csv_of_arff(const FileText& text) {
+bool is_arff(const FileText& text) {
   const char* at = text.begin();
   while (at != text.end() && content_of(text, at).empty()) at = text.next_line(at);
   std::string_view line = content_of(text, at);
-  if (lowered(take_word(line)) != "@relation") return std::nullopt;
+  return lowered(take_word(line)) == "@relation";
+}
 
-  std::vector<std::string> names;
+Table fill_from_arff(const FileText& text) {
+  Table table;
   std::vector<std::string> zeros;  // What a sparse row leaves out: 0, or the first level.
-  for (line = {}; !take_keyword(line, "@data"); at = text.next_line(at)) {
+  const char* at = text.begin();
+  for (std::string_view line; !take_keyword(line, "@data"); at = text.next_line(at)) {
     require(at != text.end(), "{} has no @data line", text.name());
     line = content_of(text, at);
     if (!take_keyword(line, "@attribute")) continue;
-    names.push_back(take_value(line, " \t"));
+    Column& column = table.columns.emplace_back(Column{.name = take_value(line, " \t")});
     line = trimmed(line);
+    const bool numeric = take_keyword(line, "numeric") || take_keyword(line, "real") ||
+                         take_keyword(line, "integer");
+    if (!numeric) column.type = ColumnType::text;
     zeros.push_back(take_keyword(line, "{") ? take_value(line, ",}") : "0");
   }
-  require(!names.empty(), "{} has no @attribute line", text.name());
+  require(!zeros.empty(), "{} has no @attribute line", text.name());
+  text.require_memory(
+      static_cast<double>(std::count(at, text.end(), '{') * zeros.size() * sizeof(double)));
 
-  const Index rows = std::count(at, text.end(), '{');
-  text.require_memory(2.0 * static_cast<double>(rows) * static_cast<double>(names.size()));
-  CsvText csv;
-  csv.add_row(names);
-  csv.text().append(std::count(text.begin(), at - 1, '\n'), '\n');
   for (; at != text.end(); at = text.next_line(at)) {
     const std::vector<std::string> cells = cells_of(text, at, zeros);
-    cells.empty() ? csv.text().push_back('\n') : csv.add_row(cells);
+    if (!cells.empty() && cells.size() != zeros.size()) {
+      text.refuse_at(at, "the row has {} cell{}, but there are {} attributes", cells.size(),
+                     cells.size() == 1 ? "" : "s", zeros.size());
+    }
+    for (std::size_t cell = 0; cell < cells.size(); ++cell) {
+      Column& column = table.columns[cell];
+      if (column.type == ColumnType::text) {
+        column.codes.push_back(is_missing(cells[cell]) ? kUnknown : column.levels.add(cells[cell]));
+      } else if (std::isnan(column.numbers.emplace_back(parse_number(cells[cell]))) &&
+                 !is_missing(cells[cell])) {
+        text.refuse_at(at, "{} is not a number", shown(cells[cell]));
+      }
+    }
   }
-  return std::move(csv.text());
+  for (Column& column : table.columns) settle_type(column);
+  return table;
 }
 
 }  // namespace tare::detail

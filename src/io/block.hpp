@@ -1,5 +1,8 @@
 #pragma once
 
+// The fast way through a `FileText`: rows are cut 64 bytes at a time, with the checks afterwards,
+// and a column of short cells is converted many to a vector.
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -37,5 +40,28 @@ struct alignas(64) Block {
     return {text + begins[at], text + ends[at]};
   }
 };
+
+/// How often the bytes that shape rows occur in a text.
+struct Census {
+  Index line_ends = 0;
+  Index quotes = 0;
+  Index blanks = 0;  ///< Spaces and control codes, other than line ends and the separator.
+};
+
+Census take_census(std::string_view text, std::string_view separator);
+
+/// Fills a block, whose `width` is set, with one row for each of `lines`. A cell may be padded, or
+/// be in quotes that hold no separator, quote or line break. Returns false, with the block in no
+/// useful state, if a row is unusual in any other way: a `RowReader` then decides.
+bool cut_plain_rows(std::string_view lines, const Census& census, std::string_view separator,
+                    Block& block);
+
+/// Writes each row's number if it has up to 15 characters, as in -12.5, and NaN if not. Returns
+/// whether every row has.
+bool read_short_decimals(const Block& block, int column, double* numbers);
+
+/// Writes each row's number if it has up to 8 digits, has no leading zero and is below `limit`, and
+/// `kUnknown` if not. Returns whether every row's has.
+bool read_small_integers(const Block& block, int column, Index limit, std::int32_t* numbers);
 
 }  // namespace tare::detail

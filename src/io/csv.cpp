@@ -27,6 +27,18 @@ void CsvText::add_text(std::string_view cell) {
   text_ += "\",";
 }
 
+void CsvText::add_cell(const Column& column, std::int64_t row) {
+  if (column.codes.empty()) return add_number(column.numbers[row]);
+  const std::string_view level =
+      column.codes[row] == kUnknown ? "" : column.levels.name(column.codes[row]);
+  level.empty() ? add_missing() : add_text(level);
+}
+
+void CsvText::add_time(std::int64_t seconds, std::int32_t nanoseconds) {
+  if (nanoseconds == 0) return add_number(seconds);
+  add_number(static_cast<double>(seconds) + nanoseconds / 1e9);
+}
+
 Index format_rows(int threads, Index rows, Index width,
                   const std::function<void(Index, CsvText&)>& add_cells,
                   const std::function<void(std::string_view)>& emit) {

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "tare/table.hpp"
+
 #include "runtime/span.hpp"
 
 namespace tare::detail {
@@ -35,6 +37,9 @@ class CsvText {
     text_.append(digits.data(), end - digits.data()) += ',';
   }
 
+  void add_cell(const Column& column, std::int64_t row);
+  /// Unix seconds, with decimals if there is a part of one.
+  void add_time(std::int64_t seconds, std::int32_t nanoseconds);
   void add_missing() { text_ += "NA,"; }
   /// A row has at least one cell.
   void end_row() { text_.back() = '\n'; }

@@ -208,6 +208,17 @@ double parse_date(std::string_view cell, Spelling spelling) {
 
 double parse_clock(std::string_view cell) { return DateParser(cell).parse_clock(); }
 
+Moment moment_of(double time, std::string_view cell) {
+  constexpr std::int64_t kBillion = 1'000'000'000;
+  if (const auto exact = time >= 1e17 ? parse_integer<std::int64_t>(cell) : std::nullopt) {
+    return {*exact / kBillion, static_cast<std::int32_t>(*exact % kBillion)};
+  }
+  while (std::abs(time) >= kLatestSecond) time /= 1000;
+  const double seconds = std::floor(time);
+  const double microseconds = std::min((time - seconds) * 1e6 + 0.5, 999'999.0);
+  return {static_cast<std::int64_t>(seconds), 1000 * static_cast<std::int32_t>(microseconds)};
+}
+
 }  // namespace detail
 
 std::int64_t parse_time(std::string_view text, DateOrder order) {
@@ -218,12 +229,12 @@ std::int64_t parse_time(std::string_view text, DateOrder order) {
   const double month_first = read_as(Spelling::month_first);
   detail::require(order != DateOrder::automatic || !(std::abs(day_first - month_first) > 0),
                   "{} may have the day or the month first; write it as YYYY-MM-DD, or give "
-                  "--date-order",
+                  "`date_order`",
                   detail::shown(text));
   for (const double time : {order == DateOrder::month_first ? detail::kNoValue : day_first,
                             order == DateOrder::day_first ? detail::kNoValue : month_first,
                             read_as(Spelling::compact_date), read_as(Spelling::plain)}) {
-    if (!std::isnan(time)) return detail::unix_seconds(time);
+    if (!std::isnan(time)) return detail::moment_of(time, text).seconds;
   }
   detail::refuse("{} is not a date such as 2020-01-31, nor a Unix time", detail::shown(text));
 }

@@ -1,8 +1,10 @@
-#include "io/digits.hpp"
+// Converts a column of short cells with no branches, many cells to a vector. Lengths vary from row
+// to row, so a loop over characters would mostly pay for mispredictions.
 
 #include <algorithm>
 #include <bit>
 
+#include "io/block.hpp"
 #include "io/row_reader.hpp"
 #include "io/values.hpp"
 #include "runtime/simd.hpp"

@@ -29,16 +29,6 @@ constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-// By the byte-order mark, or by the zero bytes of two ASCII characters. Null for narrow text.
-const char* wide_encoding(std::string_view text) {
-  if (text.starts_with("\xff\xfe\0\0"sv) || text.starts_with("\0\0\xfe\xff"sv)) return "UTF-32";
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return "UTF-16";
-  if (text.size() < 4) return nullptr;
-  if (text[0] != 0 && text[1] == 0 && text[2] != 0 && text[3] == 0) return "UTF-16LE";
-  if (text[0] == 0 && text[1] != 0 && text[2] == 0 && text[3] != 0) return "UTF-16BE";
-  return nullptr;
-}
-
 // Files that were joined keep their byte-order marks, each at the start of a line.
 std::string without_marks(std::string_view text) {
   std::string kept;
@@ -79,6 +69,27 @@ bool is_plain_ascii(std::string_view text) {
 
 }  // namespace
 
+void require_unpacked(std::string_view name, std::string_view bytes) {
+  static constexpr std::array<std::array<std::string_view, 2>, 10> kFormats = {{
+      {"PAR1", "a Parquet file; save it as CSV"},
+      {"ARROW1", "a Feather (Arrow) file; save it as CSV"},
+      {"FEA1", "a Feather file; save it as CSV"},
+      {"PK\3\4", "a zip archive or a workbook; unpack it, or save it as CSV"},
+      {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
+      {"SQLite format", "an SQLite database; save the table as CSV"},
+      {"\x89TARE", "a model, and data is needed"},
+      {"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it, or use gzip"},
+      {"BZh", "compressed with bzip2; unpack it, or use gzip"},
+      {"\xfd\x37zXZ", "compressed with xz; unpack it, or use gzip"},
+  }};
+  // A header such as PAR1,PAR2 starts alike, but goes on as text.
+  const std::string_view top = bytes.substr(0, 64);
+  if (is_utf8(top) && std::ranges::none_of(top, is_control)) return;
+  for (const auto& [magic, format] : kFormats) {
+    require(!top.starts_with(magic), "{} is {}", name, format);
+  }
+}
+
 // Whether every lead byte is followed by the continuation bytes that it announces, and no others
 // occur. That is enough to tell UTF-8 from a one-byte encoding.
 bool is_utf8(std::string_view text) {
@@ -93,7 +104,7 @@ bool is_utf8(std::string_view text) {
 
 FileText::FileText(const std::filesystem::path& path, ReadOptions options)
     : name_(path == "-" ? "standard input" : path.string()), options_(std::move(options)) {
-  require(options_.threads >= 0, "threads must not be negative");
+  check_fields(options_);
   options_.threads = kernels::resolve_threads(options_.threads);
   if (!team().alone()) {
     std::error_code unknown;  // Opening says what is wrong.
@@ -106,6 +117,7 @@ FileText::FileText(const std::filesystem::path& path, ReadOptions options)
   const std::unique_ptr<const int, decltype(close_descriptor)> closer(&descriptor);
   load(descriptor);
   if (view_.starts_with(kGzipMagic)) inflate();
+  require_unpacked(name_, view_);
 }
 
 void FileText::load(int descriptor) {
@@ -167,7 +179,7 @@ void FileText::inflate() {
 void FileText::convert_from(const char* encoding) {
   iconv_t converter = iconv_open("UTF-8", encoding);
   require(std::bit_cast<std::intptr_t>(converter) != -1,
-          "{} is {}, which this system cannot convert; save it as UTF-8", name_, encoding);
+          "cannot read {}: this system knows no `encoding` '{}'", name_, encoding);
   const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
   std::string content;
   std::string piece(kPiece, 0);
@@ -176,9 +188,7 @@ void FileText::convert_from(const char* encoding) {
     char* to = piece.data();
     std::size_t room = kPiece;
     const bool stopped = iconv(converter, &from, &left, &to, &room) == static_cast<std::size_t>(-1);
-    if (stopped && errno != E2BIG) {
-      refuse_at(from, "the text is neither UTF-8 nor {}; save it as UTF-8", encoding);
-    }
+    if (stopped && errno != E2BIG) refuse_at(from, "the text is not {}; see `encoding`", encoding);
     append(content, {piece.data(), kPiece - room});
   }
   replace(std::move(content));
@@ -188,7 +198,13 @@ void FileText::decode() {
   const std::vector<std::size_t> sizes = team().gather_each(view_.size());
   require(std::ranges::count(sizes, sizes[0]) == team().count(),
           "{} is not the same file for every process: the sizes differ", name_);
-  if (const char* encoding = wide_encoding(view_)) convert_from(encoding);
+  if (view_.starts_with("\xff\xfe\0\0"sv) || view_.starts_with("\0\0\xfe\xff"sv)) {
+    convert_from("UTF-32");
+  } else if (view_.starts_with("\xff\xfe") || view_.starts_with("\xfe\xff")) {
+    convert_from("UTF-16");
+  } else if (!options_.encoding.empty() && !view_.starts_with(kUtf8Mark)) {
+    convert_from(options_.encoding.c_str());
+  }
   while (view_.starts_with(kUtf8Mark)) view_.remove_prefix(kUtf8Mark.size());
   if (view_.ends_with('\x1a')) view_.remove_suffix(1);  // DOS's end of file.
 
@@ -197,7 +213,6 @@ void FileText::decode() {
     while (at > 0 && at < view_.size() && continues_character(view_[at])) ++at;
     return at;
   };
-  std::atomic<bool> utf8 = true;
   std::atomic<bool> marked = false;
   const Index start = std::ssize(view_) * team().index() / team().count();
   const Index size = std::ssize(view_) * (team().index() + 1) / team().count() - start;
@@ -205,20 +220,17 @@ void FileText::decode() {
     const std::string_view piece(begin() + boundary(start + first),
                                  begin() + boundary(start + last));
     if (is_plain_ascii(piece)) return;
-    if (const std::size_t zero = piece.find('\0'); zero != std::string_view::npos) {
-      refuse_at(&piece[zero],
-                "there is a zero byte, so this is not text; save a workbook as CSV, and unpack an "
-                "archive other than gzip");
+    for (std::string_view rest = piece; !rest.empty();) {
+      const std::string_view part = rest.substr(0, std::min(rest.find('\n'), rest.size() - 1) + 1);
+      if (!is_utf8(part) || part.find('\0') != std::string_view::npos) {
+        refuse_at(part.data(),
+                  "this is not UTF-8 text; name its `encoding`, such as windows-1252 or utf-16le");
+      }
+      rest.remove_prefix(part.size());
     }
-    if (!is_utf8(piece)) utf8 = false;
     if (piece.find(kUtf8Mark) != std::string_view::npos) marked = true;
   });
-  if (team().any(!utf8)) {
-    convert_from("Windows-1252");
-    warn(name_ + " is not UTF-8, so it is read as Windows-1252");
-  } else if (team().any(marked)) {
-    replace(without_marks(view_));
-  }
+  if (team().any(marked)) replace(without_marks(view_));
 
   const std::string_view top = view_.substr(0, kPiece / 16);
   if (std::ranges::count(top, '\r') > 2 * std::ranges::count(top, '\n')) {
@@ -235,14 +247,6 @@ void FileText::replace(std::string content) {
   const auto owned = std::make_shared<const std::string>(std::move(content));
   view_ = {owned->data(), owned->size() - kReadableSlack};
   owner_ = owned;
-}
-
-void FileText::replace_with_csv(std::string csv, bool header) {
-  replace(std::move(csv));
-  options_.separator.assign(1, ',');
-  options_.header = header;
-  options_.skip_lines = 0;
-  options_.decimal = DecimalMark::point;
 }
 
 const char* FileText::earliest(const char* at) const {

@@ -44,8 +44,6 @@ class FileText {
   /// Makes the content UTF-8 with no byte-order mark, and ends its lines with LF or CRLF.
   /// Collective.
   void decode();
-  /// Puts CSV in the content's place, and sets aside the options that describe other dialects.
-  void replace_with_csv(std::string csv, bool header);
 
   std::string_view view() const { return view_; }
   const char* begin() const { return view_.data(); }
@@ -83,10 +81,9 @@ class FileText {
 
   /// Throws `OutOfMemory` if this process can never hold `bytes`.
   void require_memory(double bytes) const;
-  /// Appends to a text whose final size is not known, under the same check.
-  void append(std::string& text, std::string_view piece) const;
 
  private:
+  void append(std::string& text, std::string_view piece) const;
   void load(int descriptor);
   void replace(std::string content);
   void inflate();
@@ -97,6 +94,9 @@ class FileText {
   std::shared_ptr<const void> owner_;
   std::string_view view_;
 };
+
+/// Refuses by name a format that Tare does not read, such as Parquet or zip.
+void require_unpacked(std::string_view name, std::string_view bytes);
 
 bool is_utf8(std::string_view text);
 
@@ -112,6 +112,7 @@ inline std::string_view take_word(std::string_view& line) {
   return {first, last};
 }
 
+inline bool is_control(unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < ' '); }
 inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
 inline bool is_letter(char byte) { return (byte | ' ') >= 'a' && (byte | ' ') <= 'z'; }
 

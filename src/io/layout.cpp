@@ -1,163 +1,74 @@
 #include "io/layout.hpp"
 
 #include <map>
-#include <span>
 
-#include "io/column_names.hpp"
+#include "data/columns.hpp"
+#include "io/log_columns.hpp"
 #include "io/row_reader.hpp"
 #include "io/values.hpp"
 
 namespace tare::detail {
 namespace {
 
-constexpr Index kSampleRows = 1000;
-constexpr Index kSampleBytes = 128 << 10;
-constexpr Index kMostTitleRows = 30;
-
-struct Row {
-  const char* start = nullptr;
-  const char* next = nullptr;
-  std::vector<std::string> cells;
-  Index filled = 0;  // The cells up to the last that is not empty.
-
-  Index size() const { return std::ssize(cells); }
-};
-
-using Rows = std::span<const Row>;
-
-Row read_row(const FileText& text, const char* at, std::string_view separator) {
-  require_row_fits(text, text.line(at));
-  RowReader reader(text.end(), separator);
-  std::vector<std::string_view> cells;
-  Row row{at, reader.read(at, cells)};
-  if (std::ssize(cells) > kMostColumns) {
-    text.refuse_at(at, "there are {} columns, and the limit is {}", cells.size(), kMostColumns);
-  }
-  row.cells.assign(cells.begin(), cells.end());
-  row.filled = row.size();
-  while (row.filled > 0 && cells[row.filled - 1].empty()) --row.filled;
-  return row;
-}
-
-// The first rows that are not empty.
-std::vector<Row> read_sample(const FileText& text, const char* top, std::string_view separator) {
-  std::vector<Row> rows;
-  for (const char* at = top; at != text.end() && std::ssize(rows) < kSampleRows;) {
-    const Index allowed = std::ssize(rows) > kMostTitleRows ? kSampleBytes : 32 * kSampleBytes;
-    if (rows.size() >= 2 && at - top > allowed) break;
-    Row row = read_row(text, at, separator);
-    at = row.next;
-    if (row.filled > 0) rows.push_back(std::move(row));
-  }
-  return rows;
-}
-
-// The commonest number of cells in a row. A tie goes to the earliest that is more than 1.
-Index usual_size(Rows rows) {
-  std::map<Index, Index> counts;
-  for (const Row& row : rows) ++counts[row.size()];
-  Index usual = 1;
-  for (const Row& row : rows) {
-    if (counts[row.size()] + (usual == 1 ? 1 : 0) > counts[usual]) usual = row.size();
-  }
-  return usual;
-}
-
-// How well a separator cuts the rows.
-struct Fit {
-  double regular = 0;  // The share of rows that have the usual number of cells.
-  double values = 0;   // The share of those rows' cells that are numbers or dates.
-  Index size = 1;
-
-  explicit Fit(Rows rows) : size(usual_size(rows)) {
-    for (const Row& row : rows) {
-      if (row.size() != size) continue;
-      ++regular;
-      values += static_cast<double>(std::ranges::count_if(row.cells, is_value));
-    }
-    values /= std::max(regular * static_cast<double>(size), 1.0);
-    regular /= std::max(static_cast<double>(rows.size()), 1.0);
-  }
-
-  double score() const { return size == 1 ? 0 : regular * (1 + values); }
-};
-
-std::string detect_separator(const FileText& text, const char* top) {
-  std::string_view best = kNoSeparator;
-  Fit best_fit({});
-  bool first_row_is_cut = false;
-  // The rarer a separator is inside cells, the earlier it is here, and a tie goes to the earlier.
-  for (const std::string_view separator : {"\t", "::", ";", "|", ",", " "}) {
-    const std::vector<Row> rows = read_sample(text, top, separator);
-    const Fit fit(rows);
-    const bool blanks = separator == kBlanks;  // These occur in any text, so they must win clearly.
-    if (fit.score() <= best_fit.score() * (blanks ? 1.4 : 1)) continue;
-    best = separator;
-    best_fit = fit;
-    first_row_is_cut = rows[0].size() > 1;
-  }
-  if (first_row_is_cut || best == kNoSeparator) return std::string(best);
-
-  // The first row is a title, or else the header of one column with cells like "1,5" or "New York".
-  const std::vector<Row> lines = read_sample(text, top, kNoSeparator);
-  const bool one_column =
-      Fit(Rows(lines).subspan(std::min<std::size_t>(1, lines.size()))).values > 0.9 ||
-      (best == kBlanks && best_fit.values == 0);
-  return std::string(one_column ? kNoSeparator : best);
-}
-
 // R's write.table starts each row with its name, and gives the header no cell for that. Without
 // quotes, only rows numbered from 1 tell this from a header that lacks a name.
-bool make_room_for_row_names(std::vector<Row>& rows) {
-  Row& header = rows[0];
-  const Rows below = Rows(rows).subspan(1);
+void make_room_for_row_names(std::vector<SampleRow>& rows) {
+  SampleRow& header = rows[0];
+  const SampleRows below = SampleRows(rows).subspan(1);
   const bool quoted = *header.start == '"';
   Index number = 0;
-  const auto is_named = [&](const Row& row) {
+  const auto is_named = [&](const SampleRow& row) {
     const bool named = quoted ? *row.start == '"' : parse_integer<Index>(row.cells[0]) == ++number;
     return named && row.filled == header.size() + 1 && row.size() == row.filled;
   };
   if (below.size() < (quoted ? 1 : 2) || std::ranges::any_of(header.cells, is_value) ||
       !std::ranges::all_of(below, is_named)) {
-    return false;
+    return;
   }
   const bool may_be_title =
       header.size() == 1 && !(quoted && parse_integer<Index>(below[0].cells[0]));
-  if (may_be_title) return false;
+  if (may_be_title) return;
   header.cells.emplace(header.cells.begin());
   ++header.filled;
-  return true;
 }
 
-// How a row compares with the rows below it.
+bool is_typed(std::string_view cell) {
+  return is_value(cell) || plain_level(cell) == "true" || plain_level(cell) == "false";
+}
+
+// How a row compares with the rows below it. Dates and truth values count as numbers.
 struct Contrast {
   Index words = 0;       // Its words above columns of numbers.
-  Index numbers = 0;     // Its numbers above columns of numbers.
+  Index numbers = 0;     // Its numbers.
   bool counting = true;  // Whether each of those is one more than the last, as in 2019, 2020.
-  bool recurs = false;   // Whether one of its cells is found again in a column of text.
+  double last = kNoValue;
+  bool tops_text = false;  // Whether one of them is above a column of text.
+  bool recurs = false;     // Whether one of its cells is found again in a column of text.
+  bool blends = false;     // Whether one is a code like those below, as u1 is above u2.
+  double chance = 1;       // That a row of data would stand out so from the text below.
   bool names_log = false;
   std::string word;
 
-  Contrast(const Row& row, Rows below) {
+  Contrast(const SampleRow& row, SampleRows below) {
     names_log = find_role(row.cells, user_role) && find_role(row.cells, item_role);
-    double previous = kNoValue;
     for (Index column = 0; column < row.size(); ++column) {
       const std::string& cell = row.cells[column];
+      blends |= !cell.empty() && is_missing(cell);
       if (is_missing(cell)) continue;
-      Index lead = 0;  // Of values over words.
-      Index repeats = 0;
-      for (const Row& other : below) {
+      std::map<std::string_view, Index> counts;
+      Index lead = 0;  // Of numbers over words.
+      for (const SampleRow& other : below) {
         if (column >= other.size() || is_missing(other.cells[column])) continue;
-        lead += is_value(other.cells[column]) ? 1 : -1;
-        repeats += other.cells[column] == cell ? 1 : 0;
+        lead += is_typed(other.cells[column]) ? 1 : -1;
+        ++counts[other.cells[column]];
       }
-      if (is_value(cell)) {
+      if (is_typed(cell)) {
         const double value = parse_number(cell);
-        counting = counting && (numbers == 0 || value == previous + 1);
-        previous = value;
-        ++numbers;
+        counting = (numbers++ == 0 || value == last + 1) && counting;
+        last = value;
+        tops_text |= lead < 0;
       } else if (lead <= 0) {
-        recurs = recurs || repeats > 0;
+        compare_text(cell, counts);
       } else if (words++ == 0) {
         word = cell;
       }
@@ -165,44 +76,72 @@ struct Contrast {
   }
 
   bool is_clearly_header() const { return numbers == 0 && (names_log || (words > 0 && !recurs)); }
+
+ private:
+  // Of n + 1 rows of data, the first is the one with a trait of its own once in n + 1 times. It has
+  // a level of its own as often as the others do (Good 1953).
+  void compare_text(std::string_view cell, const std::map<std::string_view, Index>& counts) {
+    using Traits = std::array<std::size_t, 3>;
+    const auto traits_of = [](std::string_view text) {
+      return Traits{std::ranges::any_of(text, is_digit), text.size(),
+                    text[0] >= 'A' && text[0] <= 'Z'};
+    };
+    recurs |= counts.contains(cell);
+    if (counts.empty()) return;
+    const Traits own = traits_of(cell);
+    const Traits usual = traits_of(counts.begin()->first);
+    std::array shared = {true, true, true};
+    double rows = 1;
+    double lone = 1;
+    bool starts_alike = false;
+    for (const auto& [level, count] : counts) {
+      rows += static_cast<double>(count);
+      lone += count == 1 ? 1 : 0;
+      starts_alike |= level[0] == cell[0];
+      const Traits traits = traits_of(level);
+      for (std::size_t at = 0; at < own.size(); ++at) shared[at] &= traits[at] == usual[at];
+    }
+    chance *= lone / rows;
+    for (std::size_t at = 0; at < own.size(); ++at)
+      chance /= shared[at] && own[at] != usual[at] ? rows : 1;
+    blends |= own[0] == 1 && usual[0] == 1 && starts_alike;
+  }
 };
 
 class Detector {
  public:
-  Detector(const FileText& text, InDoubt in_doubt)
-      : text_(text), options_(text.options()), in_doubt_(in_doubt) {}
+  Detector(const FileText& text, Kind kind)
+      : text_(text), options_(text.options()), layout_{.kind = kind} {}
 
   Layout detect() && {
     const char* top = skip_preamble();
     const std::string_view rest(top, text_.end());
     require(!rest.starts_with("{\"") && !rest.starts_with("[{\""), "{} is JSON; save it as CSV",
             text_.name());
-    if (layout_.separator.empty()) layout_.separator = detect_separator(text_, top);
-    std::vector<Row> sample = read_sample(text_, top, layout_.separator);
+    if (layout_.separator.empty()) detect_separator(text_, top, layout_);
+    std::vector<SampleRow> sample = read_sample(text_, top, layout_.separator);
     require(!sample.empty(), "{} is empty", text_.name());
-    if (options_.header.value_or(true) && make_room_for_row_names(sample) &&
-        *sample[0].start != '"') {
-      warn(sample[0],
-           "the header is one name short, so the first column is taken to number the rows");
-    }
-    Rows rows = sample;
-    if (!options_.skip_lines) rows = skip_titles(rows);
+    if (options_.header != false) make_room_for_row_names(sample);
+    const bool may_have_titles = !options_.skip_lines && layout_.kind != Kind::ids;
+    const SampleRows titles(sample.data(), may_have_titles ? count_titles(sample) : 0);
+    SampleRows rows = SampleRows(sample).subspan(titles.size());
 
     layout_.has_header = options_.header ? *options_.header : is_header(rows[0], rows.subspan(1));
     // A column counts if it has a name or a cell, so that trailing separators add none.
     Index width = rows[0].filled;
-    for (const Row& row : rows) width = std::max(width, std::min(row.filled, rows[0].size()));
+    for (const SampleRow& row : rows) width = std::max(width, std::min(row.filled, rows[0].size()));
+    layout_.body = layout_.has_header ? rows[0].next : rows[0].start;
+    layout_.end = top + (rest.find_last_not_of(" \t\r\n" + layout_.separator) + 1);
     if (layout_.has_header) {
       layout_.names = rows[0].cells;
-      layout_.body = rows[0].next;
       rows = rows.subspan(1);
     } else {
-      layout_.body = rows[0].start;
       if (!options_.header) take_names_from_comment(width);
+      check_titles_above_data(titles);
     }
     layout_.names.resize(width);
     finish_names();
-    for (const Row& row : rows) {
+    for (const SampleRow& row : rows) {
       if (row.size() >= width) layout_.sample.push_back(row.cells);
     }
     return std::move(layout_);
@@ -211,18 +150,17 @@ class Detector {
  private:
   // Passes over comments, empty lines and Excel's "sep=;" line.
   const char* skip_preamble() {
-    layout_.separator = options_.separator;
-    require(layout_.separator.find_first_of("\"\r\n") == std::string::npos,
-            "--separator must not hold a quote or a line break");
-    const char* at = text_.begin();
-    if (options_.skip_lines) {
-      require(*options_.skip_lines >= 0, "--skip-lines must not be negative");
-      for (Index line = 0; line < *options_.skip_lines && at != text_.end(); ++line) {
-        at = text_.next_line(at);
-      }
-      return at;
+    require(options_.separator.find_first_of("\"\r\n") == std::string::npos,
+            "`separator` must not hold a quote or a line break");
+    layout_.separator = options_.separator == "\\t" ? "\t" : options_.separator;
+    for (const auto& [name, separator] : kSeparators) {
+      if (name == options_.separator) layout_.separator = separator;
     }
-    for (; at != text_.end(); at = text_.next_line(at)) {
+    const char* at = text_.begin();
+    for (Index line = 0; line < options_.skip_lines && at != text_.end(); ++line) {
+      at = text_.next_line(at);
+    }
+    for (; !options_.skip_lines && at != text_.end(); at = text_.next_line(at)) {
       const std::string_view whole = text_.line(at);
       const std::string_view line = trimmed(whole);
       if (line.starts_with("# ") || line.starts_with("% ") || line == "#" || line == "%") {
@@ -238,20 +176,19 @@ class Detector {
 
   // Titles are the short rows of words above a header. With no header, only a comment or a lone
   // phrase is one, since any other short row may be damaged data.
-  Rows skip_titles(Rows rows) {
+  Index count_titles(SampleRows rows) const {
+    constexpr Index kMostTitles = 30;
     const Index usual = usual_size(rows);
-
-    const auto is_phrase = [&](const Row& row) {
+    const auto is_phrase = [&](const SampleRow& row) {
       if (row.size() == usual || is_value(row.cells[0])) return false;
       return row.size() == 1 || row.cells[0].starts_with('#') ||
              (layout_.separator == kBlanks && row.size() > usual);
     };
     Index titles = 0;
     while (titles + 1 < std::ssize(rows) && is_phrase(rows[titles])) ++titles;
-    const bool header_is_possible = options_.header.value_or(true);
-    for (Index at = titles; header_is_possible && at < std::min(std::ssize(rows), kMostTitleRows);
-         ++at) {
-      const Row& row = rows[at];
+    const Index searched = options_.header == false ? 0 : std::min(std::ssize(rows), kMostTitles);
+    for (Index at = titles; at < searched; ++at) {
+      const SampleRow& row = rows[at];
       if (row.size() == usual || row.filled == usual) {
         const Contrast contrast(row, rows.subspan(at + 1));
         if (contrast.is_clearly_header() && (row.filled > 1 || usual == 1)) titles = at;
@@ -264,55 +201,76 @@ class Detector {
         break;
       }
     }
-    if (titles > 0) {
-      warn(rows[titles],
-           "the table starts here, and what is above is taken as a title; "
-           "--skip-lines settles it");
-    }
-    return rows.subspan(titles);
+    return titles;
   }
 
-  bool is_header(const Row& row, Rows below) {
+  void check_titles_above_data(SampleRows titles) {
+    for (const SampleRow& title : titles) {
+      if (title.cells[0].starts_with('#') || title.cells[0].find(' ') != std::string::npos)
+        continue;
+      doubt(title, "this is a title or a damaged row; mend it, or pass over it with `skip_lines`");
+    }
+  }
+
+  bool is_header(const SampleRow& row, SampleRows below) {
+    const Kind kind = layout_.kind;
+    if (kind == Kind::ids) {
+      return !below.empty() && (row.cells[0].empty() || names_ids(row.cells) ||
+                                (row.cells[0] == "x" && *row.start == '"'));
+    }
     const Contrast contrast(row, below);
     if (contrast.is_clearly_header() || contrast.names_log) return true;
-    const bool numbered = contrast.numbers >= 3 && contrast.counting;
-    if (contrast.words == 0 && contrast.numbers > 0) {
-      // pandas numbers the columns that have no names, after an empty cell if it numbers the rows.
-      const bool indexed = row.cells[0].empty() && row.cells[1] == "0" && contrast.counting &&
-                           !below.empty() && below[0].cells[0] == "0";
-      if (!indexed && !(numbered && (row.cells[0].empty() || row.cells[0] == "0"))) return false;
-      return guess(row, row.cells[0].empty());
+    if (contrast.words > 0) {
+      // As data, the row would put a word among numbers. Only ids may be so mixed.
+      const bool years = contrast.numbers > 1 && contrast.counting;
+      const bool header = !contrast.recurs && (contrast.words > contrast.numbers || years);
+      if (header && !holds_pairs(kind)) return true;
+      return doubt(row, fmt::format("{} is not a number, and the rest of its row looks like data; "
+                                    "mend it, or give `header=true` or `header=false`",
+                                    shown(contrast.word)));
     }
-    if (contrast.words == 0 && contrast.recurs) {
+    if (contrast.numbers > 0) return is_header_of_numbers(row, below, contrast);
+    if (contrast.recurs) {
       // Files that are joined repeat their header whole.
-      std::vector<Row> others(below.begin(), below.end());
-      std::erase_if(others, [&](const Row& other) { return other.cells == row.cells; });
-      return row.size() > 1 && !Contrast(row, others).recurs && guess(row, false);
+      std::vector<SampleRow> others(below.begin(), below.end());
+      std::erase_if(others, [&](const SampleRow& other) { return other.cells == row.cells; });
+      const Contrast rest(row, others);
+      return row.size() > 1 && !others.empty() && !rest.recurs && !rest.blends && doubt(row);
     }
-    if (contrast.words == 0) {
-      const bool named = std::ranges::any_of(
-          kRoles, [&](Role role) { return find_role(row.cells, role).has_value(); });
-      return named || guess(row, in_doubt_ == InDoubt::header);
-    }
-    if (!contrast.recurs && (contrast.words > contrast.numbers || numbered))
-      return guess(row, true);
-    text_.refuse_at(row.start,
-                    "{} is not a number, and the rest of its row looks like data; mend it, or give "
-                    "--header if the row names the columns",
-                    shown(contrast.word));
+    const auto is_named = [&](Role role) { return find_role(row.cells, role, kind).has_value(); };
+    if (std::ranges::any_of(kRoles, is_named)) return true;
+    if (below.empty()) return !holds_pairs(kind);
+    if (row.cells[0].empty() && parse_integer<Index>(below[0].cells[0])) return true;
+    return !contrast.blends && (contrast.chance < kRare || doubt(row));
   }
 
-  bool guess(const Row& row, bool header) {
-    warn(row, header ? "this row is taken as the header; give --no-header if it is data"
-                     : "this row is taken as data; give --header if it names the columns");
-    return header;
+  // pandas numbers the columns that have no names from 0, and a spreadsheet may have one a year.
+  bool is_header_of_numbers(const SampleRow& row, SampleRows below, const Contrast& contrast) {
+    if (!contrast.counting || below.empty()) return false;
+    const bool indexed = row.cells[0].empty();
+    const bool years = contrast.numbers > 1 && contrast.last > 1900 && contrast.last < 2100;
+    if (years && layout_.kind == Kind::table) return doubt(row);
+    const bool from_zero =
+        row.cells[indexed ? 1 : 0] == "0" && contrast.numbers == row.filled - (indexed ? 1 : 0);
+    if (!from_zero || comment_ != nullptr || layout_.separator == kBlanks) return false;
+    if (contrast.tops_text || (indexed && below[0].cells[0] == "0")) return true;
+    // Weights are counted against their rows, which shows whether a first 0 is one of them.
+    return layout_.kind != Kind::weights && doubt(row);
+  }
+
+  bool doubt(const SampleRow& row,
+             std::string_view readings =
+                 "this row may name the columns or be data; give `header=true` or `header=false`") {
+    if (layout_.doubt.empty())
+      layout_.doubt = fmt::format("{}: {}", text_.place(row.start), readings);
+    return false;
   }
 
   // NumPy, for one, writes its header as a comment.
   void take_names_from_comment(Index width) {
     if (comment_ == nullptr) return;
     for (const std::string_view separator : {std::string_view(layout_.separator), {","}, kBlanks}) {
-      Row row = read_row(text_, comment_, separator);
+      SampleRow row(text_, comment_, separator);
       if (row.filled != width || std::ranges::any_of(row.cells, is_value)) continue;
       // Between blanks, or under another separator, any comment of the right length would pass.
       const bool prose = separator == kBlanks || separator != layout_.separator || width == 1;
@@ -325,40 +283,42 @@ class Detector {
       }
       layout_.names = std::move(row.cells);
       layout_.has_header = true;
+      layout_.doubt.clear();
       return;
     }
   }
 
+  // A name that repeats is numbered, as pandas does it.
   void finish_names() {
     std::map<std::string, int> uses;
-    for (std::size_t column = 0; column < layout_.names.size(); ++column) {
+    for (int column = 0; column < layout_.width(); ++column) {
       std::string& name = layout_.names[column];
-      name = name.empty() ? std::to_string(column + 1) : std::string(trimmed(name));
-      if (const int earlier = uses[name]++; earlier > 0) {
-        const std::string renamed = fmt::format("{}.{}", name, earlier);
-        layout_.warnings.push_back(fmt::format("{}: the name {} repeats, so column {} is called {}",
-                                               text_.name(), shown(name), column + 1,
-                                               shown(renamed)));
-        name = renamed;
+      const bool index = name.empty() ? column == 0 : name.starts_with("Unnamed: 0");
+      if (layout_.has_header && index && column == layout_.index_columns &&
+          column + 1 < layout_.width()) {
+        ++layout_.index_columns;
       }
+      name = name.empty() ? std::to_string(column + 1) : std::string(trimmed(name));
+      if (const int earlier = uses[name]++; earlier > 0) name += fmt::format(".{}", earlier);
     }
   }
 
-  void warn(const Row& row, std::string_view message) {
-    layout_.warnings.push_back(fmt::format("{}: {}", text_.place(row.start), message));
-  }
+  static constexpr double kRare = 0.02;
 
   const FileText& text_;
   const ReadOptions& options_;
-  InDoubt in_doubt_;
   const char* comment_ = nullptr;  // The text of the last comment above the rows.
   Layout layout_;
 };
 
 }  // namespace
 
-Layout detect_layout(const FileText& text, InDoubt in_doubt) {
-  return Detector(text, in_doubt).detect();
+bool Layout::counts_rows_from(Index first) const {
+  return sample.size() > 1 && std::ranges::all_of(sample, [&](const std::vector<std::string>& row) {
+           return parse_integer<Index>(row[0]) == first++;
+         });
 }
+
+Layout detect_layout(const FileText& text, Kind kind) { return Detector(text, kind).detect(); }
 
 }  // namespace tare::detail

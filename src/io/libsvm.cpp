@@ -69,6 +69,10 @@ class Piece {
     for (; !word.empty(); word = take_word(rest)) {
       const std::size_t colon = std::ranges::find(word, ':') - word.begin();
       if (colon == word.size()) text_->refuse_at(line_, "{} is not index:value", shown(word));
+      if (word.find(':', colon + 1) != std::string_view::npos) {
+        text_->refuse_at(line_, "{} is libffm's field:index:value; drop the fields to get libsvm",
+                         shown(word));
+      }
       features.columns.push_back(index_of(word.substr(0, colon), "feature index"));
       features.values.push_back(number_of(word.substr(colon + 1), "feature value"));
     }
@@ -132,13 +136,6 @@ bool is_size_line(std::string_view line) {
   return numbers == 3 && trimmed(line).empty();
 }
 
-// What a program prints for a label that it does not have. The file is refused, but as libsvm.
-bool is_failed_label(std::string_view word) {
-  if (word.starts_with('-') || word.starts_with('+')) word.remove_prefix(1);
-  const std::string lower = lowered(word);
-  return is_missing(word) || lower == "inf" || lower == "infinity" || lower == "none";
-}
-
 std::vector<Piece> read_pieces(const FileText& text, Labels kind) {
   text.team().require_alone("reading a libsvm file");
   std::vector<const char*> cuts = {text.begin()};
@@ -197,8 +194,10 @@ bool looks_like_libsvm(const FileText& text) {
   constexpr int kRowsToTry = 100;
   const auto is_pair = [](std::string_view word) {
     const std::size_t colon = word.find(':');
+    const bool is_clock = word.size() >= 8 && colon == 2 && word[5] == ':' && is_digit(word[7]);
     return colon != std::string_view::npos && parse_integer<Index>(word.substr(0, colon)) &&
-           !std::isnan(parse_number(word.substr(colon + 1)));
+           word.find("::") == std::string_view::npos && !is_clock &&
+           !std::isnan(parse_number(word.substr(word.rfind(':') + 1)));
   };
   const char* line = text.begin();
   for (int rows = 0; rows < kRowsToTry && line != text.end(); line = text.next_line(line)) {
@@ -208,10 +207,15 @@ bool looks_like_libsvm(const FileText& text) {
     const bool label = first.find_first_not_of("0123456789+-.,eE") == std::string_view::npos;
     const bool list = first.find_first_not_of("0123456789,") == std::string_view::npos;
     const bool number = label && (list || !std::isnan(parse_number(first)));
-    if (!is_pair(first) && !number && !is_failed_label(first)) return false;
+    // A label that is a word is refused, but as libsvm.
+    const bool word = first.find_first_of(",;|\"") == std::string_view::npos &&
+                      (std::ranges::any_of(first, is_letter) || is_missing(first));
+    if (!is_pair(first) && !number && !word) return false;
     const std::string_view second = take_word(rest);
+    const std::string_view third = take_word(rest);
+    if (!number && !is_pair(first) && !third.empty() && !is_pair(third)) return false;
     if (is_pair(second) || second.starts_with("qid:")) return true;
-    if (!second.empty() || is_pair(first)) return second.empty();
+    if (!second.empty() || is_pair(first) || !number) return second.empty() && is_pair(first);
   }
   return false;
 }
@@ -224,6 +228,32 @@ LibsvmRows parse_libsvm(const FileText& text) {
   for (const Piece& piece : pieces) {
     rows.labels.insert(rows.labels.end(), piece.labels.begin(), piece.labels.end());
     rows.queries.insert(rows.queries.end(), piece.queries.begin(), piece.queries.end());
+  }
+  return rows;
+}
+
+LibsvmRows libsvm_of(const FileText& text, const Table& table) {
+  text.team().require_alone("reading a table as libsvm rows");
+  const Column* label = table.find(text.options().label_column);
+  require(label != nullptr, "{} has no column {} for `label_column`", text.name(),
+          shown(text.options().label_column));
+  LibsvmRows rows;
+  SparseMatrix& features = rows.features;
+  for (Index row = 0; row < table.rows(); ++row) {
+    features.column_count = 0;
+    for (const Column& column : table.columns) {
+      if (column.is_index) continue;
+      require(column.type == ColumnType::number && fits_float(column.numbers[row]),
+              "{}: row {} has no number in the column {}", text.name(), row + 1, column.name);
+      const auto value = static_cast<float>(column.numbers[row]);
+      if (&column == label) {
+        rows.labels.push_back(value);
+      } else if (const std::int32_t feature = features.column_count++; value != 0) {
+        features.columns.push_back(feature);
+        features.values.push_back(value);
+      }
+    }
+    features.offsets.push_back(std::ssize(features.columns));
   }
   return rows;
 }

@@ -3,9 +3,7 @@
 
 #include <vector>
 
-#include "io/csv.hpp"
-#include "io/layout.hpp"
-#include "io/other_formats.hpp"
+#include "io/readers.hpp"
 #include "io/values.hpp"
 
 namespace tare::detail {
@@ -40,10 +38,10 @@ class MatrixMarket {
                               : rows_ * (rows_ + mirror_) / 2;
   }
 
-  std::string to_csv() {
+  Table read() {
     dense_ ? read_array() : read_coordinates();
     if (advance()) text_.refuse_at(line_, "there are more than the {} entries announced", entries_);
-    return std::move(csv_.text());
+    return std::move(table_);
   }
 
  private:
@@ -88,12 +86,14 @@ class MatrixMarket {
   }
 
   void read_coordinates() {
-    csv_.text() = pattern_ ? "user,item\n" : "user,item,rating\n";
+    table_.columns = {{.name = "user"}, {.name = "item"}, {.name = "rating"}};
+    if (pattern_) table_.columns.pop_back();
+    const Index room = std::min(entries_, std::ssize(text_.view()) / 4);
+    for (Column& column : table_.columns) column.numbers.reserve(room);
     const auto add = [&](Index user, Index item, double value) {
-      csv_.add_number(user);
-      csv_.add_number(item);
-      if (!pattern_) csv_.add_number(value);
-      csv_.end_row();
+      table_.columns[0].numbers.push_back(static_cast<double>(user));
+      table_.columns[1].numbers.push_back(static_cast<double>(item));
+      if (!pattern_) table_.columns[2].numbers.push_back(value);
     };
     std::optional<bool> lower;
     for (Index entry = 0; entry < entries_; ++entry) {
@@ -114,24 +114,16 @@ class MatrixMarket {
 
   // Entries run down the columns, from the diagonal (or below it, if skew) where there is symmetry.
   void read_array() {
-    std::vector<double> entries;
-    for (Index entry = 0; entry < entries_; ++entry) {
-      advance_to_entry(entry);
-      entries.push_back(take_value());
-    }
-    const Index longest = mirror_ < 0 ? rows_ - 1 : rows_;
-    const auto element = [&](Index row, Index column) {
-      if (mirror_ == 0) return entries[column * rows_ + row];
-      if (mirror_ < 0 && row == column) return 0.0;
-      const auto [left, down] = std::minmax(row, column);
-      const Index before = left * longest - left * (left - 1) / 2;
-      return (row < column ? mirror_ : 1) * entries[before + down - left - (rows_ - longest)];
-    };
-    for (Index column = 1; column <= columns_; ++column) csv_.add_number(column);
-    csv_.end_row();
-    for (Index row = 0; row < rows_; ++row) {
-      for (Index column = 0; column < columns_; ++column) csv_.add_number(element(row, column));
-      csv_.end_row();
+    std::vector<Column>& columns = table_.columns;
+    for (Index column = 0, entry = 0; column < columns_; ++column) {
+      columns.push_back({.name = std::to_string(column + 1)});
+      for (Index row = 0; row < rows_; ++row) {
+        const bool listed = mirror_ == 0 || row > column || (row == column && mirror_ > 0);
+        if (listed) advance_to_entry(entry++);
+        columns[column].numbers.push_back(listed          ? take_value()
+                                          : row == column ? 0
+                                                          : mirror_ * columns[row].numbers[column]);
+      }
     }
   }
 
@@ -145,14 +137,15 @@ class MatrixMarket {
   Index rows_ = 0;
   Index columns_ = 0;
   Index entries_ = 0;
-  CsvText csv_;
+  Table table_;
 };
 
 }  // namespace
 
-std::optional<std::string> csv_of_matrix_market(const FileText& text) {
-  if (lowered(text.view().substr(0, kBanner.size())) != kBanner) return std::nullopt;
-  return MatrixMarket(text).to_csv();
+bool is_matrix_market(const FileText& text) {
+  return lowered(text.view().substr(0, kBanner.size())) == kBanner;
 }
+
+Table fill_from_matrix_market(const FileText& text) { return MatrixMarket(text).read(); }
 
 }  // namespace tare::detail

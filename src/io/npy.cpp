@@ -7,11 +7,11 @@
 
 #include "tare/io.hpp"
 
-#include "io/csv.hpp"
-#include "io/layout.hpp"
-#include "io/other_formats.hpp"
+#include "core/host_memory.hpp"
 #include "io/output_file.hpp"
+#include "io/readers.hpp"
 #include "io/values.hpp"
+#include "runtime/parallel.hpp"
 
 namespace tare {
 namespace {
@@ -40,38 +40,61 @@ std::string_view entry_of(std::string_view header, std::string_view key, char op
   return header.starts_with(open) ? header.substr(1, header.find(close, 1) - 1) : "";
 }
 
+// Fills a column from `rows` elements that lie `stride` bytes apart.
 template <class T>
-void add_element(const char* at, bool big_endian, detail::CsvText& csv) {
-  std::array<char, sizeof(T)> bytes;
-  std::copy_n(at, sizeof(T), bytes.begin());
-  if (big_endian) std::ranges::reverse(bytes);
-  csv.add_number(std::bit_cast<T>(bytes));
+void fill_column(const char* first, std::int64_t rows, std::int64_t stride, bool big_endian,
+                 std::string_view file, Column& column) {
+  const auto element = [&](std::int64_t row) {
+    std::array<char, sizeof(T)> bytes;
+    std::copy_n(first + row * stride, sizeof(T), bytes.begin());
+    if (big_endian) std::ranges::reverse(bytes);
+    return std::bit_cast<T>(bytes);
+  };
+  // A piece is zeroed and then filled while it is in the cache.
+  constexpr std::int64_t kPieceRows = 4096;
+  double largest = 0;
+  for (std::int64_t row = 0; row < rows;) {
+    const std::int64_t end = std::min(row + kPieceRows, rows);
+    column.numbers.resize(end);
+    for (double* out = column.numbers.data(); row < end; ++row) {
+      out[row] = static_cast<double>(element(row));
+      largest = std::max(largest, std::abs(out[row]));
+    }
+  }
+  detail::require(!std::isinf(largest), "{}: column {} holds infinity, which is not a number", file,
+                  column.name);
+  if constexpr (std::is_integral_v<T>) {
+    for (std::int64_t row = 0; largest >= 0x1p53 && row < rows; ++row) {
+      column.codes.push_back(column.levels.add(std::to_string(element(row))));
+    }
+  }
 }
 
 struct ElementType {
   std::string_view code;  // Ends with the size in bytes.
-  void (*add)(const char*, bool, detail::CsvText&);
+  decltype(&fill_column<float>) fill;
 };
 
 constexpr std::array<ElementType, 11> kElementTypes = {{
-    {"f4", add_element<float>},
-    {"f8", add_element<double>},
-    {"i1", add_element<std::int8_t>},
-    {"i2", add_element<std::int16_t>},
-    {"i4", add_element<std::int32_t>},
-    {"i8", add_element<std::int64_t>},
-    {"b1", add_element<std::uint8_t>},
-    {"u1", add_element<std::uint8_t>},
-    {"u2", add_element<std::uint16_t>},
-    {"u4", add_element<std::uint32_t>},
-    {"u8", add_element<std::uint64_t>},
+    {"f4", fill_column<float>},
+    {"f8", fill_column<double>},
+    {"i1", fill_column<std::int8_t>},
+    {"i2", fill_column<std::int16_t>},
+    {"i4", fill_column<std::int32_t>},
+    {"i8", fill_column<std::int64_t>},
+    {"b1", fill_column<std::uint8_t>},
+    {"u1", fill_column<std::uint8_t>},
+    {"u2", fill_column<std::uint16_t>},
+    {"u4", fill_column<std::uint32_t>},
+    {"u8", fill_column<std::uint64_t>},
 }};
 
 }  // namespace
 
-std::optional<std::string> detail::csv_of_npy(const FileText& bytes) {
+bool detail::is_npy(const FileText& bytes) { return bytes.view().starts_with(kMagic); }
+
+Table detail::fill_from_npy(const FileText& bytes) {
   std::string_view rest = bytes.view();
-  if (!rest.starts_with(kMagic)) return std::nullopt;
   const auto take = [&](std::size_t count) {
     require(count <= rest.size(), "{} is cut short", bytes.name());
     return std::exchange(rest, rest.substr(count)).substr(0, count);
@@ -104,17 +127,15 @@ std::optional<std::string> detail::csv_of_npy(const FileText& bytes) {
           columns, size, rest.size());
 
   const bool by_column = !entry_of(header, "fortran_order", 'T', ',').empty();
-  std::string csv;
-  format_rows(
-      bytes.threads(), rows, columns,
-      [&](Index row, CsvText& cells) {
-        for (Index column = 0; column < columns; ++column) {
-          const Index at = by_column ? column * rows + row : row * columns + column;
-          type->add(&rest[at * size], descr[0] == '>', cells);
-        }
-      },
-      [&](std::string_view piece) { bytes.append(csv, piece); });
-  return csv;
+  bytes.require_memory(static_cast<double>(rows * columns) * sizeof(double));
+  Table table{std::vector<Column>(columns)};
+  for (Column& column : table.columns) make_room(bytes.threads(), column.numbers, rows);
+  kernels::parallel_tasks(bytes.threads(), columns, [&](Index at, int /*worker*/) {
+    table.columns[at].name = std::to_string(at + 1);
+    type->fill(&rest[at * size * (by_column ? rows : 1)], rows, size * (by_column ? 1 : columns),
+               descr[0] == '>', bytes.name(), table.columns[at]);
+  });
+  return table;
 }
 
 void write_npy(const std::filesystem::path& path, const MatrixView& matrix) {

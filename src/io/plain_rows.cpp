@@ -1,5 +1,3 @@
-#include "io/plain_rows.hpp"
-
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -9,6 +7,7 @@
 #include <emmintrin.h>
 #endif
 
+#include "io/block.hpp"
 #include "io/row_reader.hpp"
 
 namespace tare::detail {

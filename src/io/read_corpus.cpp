@@ -84,8 +84,10 @@ struct TextPiece {
         at += word.size();
         const std::int32_t known = dictionary.find(word);
         code = known != kUnknown ? known : Token(dictionary.size()) + new_words.add(word);
-      } else if (*at++ != '\n' || !std::exchange(line_is_empty, true)) {
-        continue;
+      } else {
+        const char gap = *at++;
+        const bool ends_line = gap == '\n' || (gap == '\r' && (at == end || *at != '\n'));
+        if (!ends_line || !std::exchange(line_is_empty, true)) continue;
       }
       tokens.push_back(line_is_empty ? code | kStartsSentence : code);
       sentences += line_is_empty ? 1 : 0;
@@ -130,10 +132,9 @@ class CorpusReader {
     for (bool more = true; more;) {
       const std::size_t held = text.size();
       more = stream.append(text, threads_ * kPiecesPerThread * kTextPieceBytes);
+      if (held == 0 && begins_file) require_unpacked(stream.name(), text);
       require(text.find('\0', held) == std::string::npos,
-              "{} has a zero byte, so it is not UTF-8 text; convert UTF-16, and unpack an archive "
-              "other than gzip",
-              stream.name());
+              "{} has a zero byte, so it is not UTF-8 text; convert it", stream.name());
       if (begins_file && text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
       // The last word may go on in the next round.
       std::size_t end = more ? text.size() - 1 : text.size();

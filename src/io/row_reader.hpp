@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -8,12 +9,24 @@
 #include <string_view>
 #include <vector>
 
+#include "io/file_text.hpp"
+
 namespace tare::detail {
 
 /// The separator that stands for any run of spaces and tabs.
 inline constexpr std::string_view kBlanks = " ";
 /// The separator of a file with one column.
 inline constexpr std::string_view kNoSeparator = "\n";
+
+/// Those that are detected, by the names that `ReadOptions::separator` takes.
+inline constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kSeparators = {
+    {{"tab", "\t"},
+     {"::", "::"},
+     {"semicolon", ";"},
+     {"bar", "|"},
+     {"comma", ","},
+     {"space", kBlanks},
+     {"none", kNoSeparator}}};
 
 inline constexpr std::uint64_t kEveryByte = 0x0101010101010101;
 
@@ -36,13 +49,17 @@ inline bool needs_apostrophe(std::string_view text) {
 /// Cuts rows into cells, without their quotes or the blanks around them (RFC 4180, leniently).
 class RowReader {
  public:
-  RowReader(const char* end, std::string_view separator);
+  RowReader(const FileText& text, std::string_view separator)
+      : end_(text.end()),
+        separator_(separator),
+        runs_(separator == kBlanks),
+        quotes_(text.options().quotes.value_or(true)) {}
 
   /// Appends the cells of the row at `at`, and returns where the next row starts.
   const char* read(const char* at, std::vector<std::string_view>& cells) {
     while (true) {
       at = skip_blanks(at);
-      const char* stop = at != end_ && *at == '"' ? read_quoted(at, cells) : nullptr;
+      const char* stop = at != end_ && *at == '"' && quotes_ ? read_quoted(at, cells) : nullptr;
       if (stop == nullptr) {
         stop = find_stop(at);
         const char* last = stop;
@@ -101,8 +118,9 @@ class RowReader {
   const char* end_;
   std::string_view separator_;
   bool runs_;
+  bool quotes_;
   const char* open_quote_ = nullptr;
-  std::deque<std::string> unescaped_;  // Holds the cells that had doubled quotes.
+  std::deque<std::string> unescaped_;  // Holds the cells that had quotes inside.
 };
 
 }  // namespace tare::detail

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "io/row_reader.hpp"
+#include "io/values.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {
@@ -17,23 +18,23 @@ namespace {
 Index block_bytes(int width) { return std::clamp<Index>(Index{width} << 12, 64 << 10, 256 << 10); }
 
 // Whether a row has several lines, each with the separators of a whole row: the sign of two stray
-// quotes.
-bool looks_like_several_rows(std::string_view row, const Layout& layout) {
+// quotes, unless the file is CSV that quotes other cells too.
+bool looks_like_several_rows(const FileText& text, std::string_view row, const Layout& layout) {
   if (row.ends_with('\n')) row.remove_suffix(1);
   if (layout.width() == 1 || row.find('\n') == std::string_view::npos) return false;
   for (const auto line : std::views::split(row, '\n')) {
     if (std::ranges::distance(std::views::split(line, layout.separator)) != layout.width())
       return false;
   }
-  return true;
+  return (layout.separator != "," && layout.separator != ";") ||
+         std::ranges::count(text.view().substr(0, 1 << 12), '"') <= std::ranges::count(row, '"');
 }
 
 }  // namespace
 
-Sheet::Sheet(const FileText& text, InDoubt in_doubt)
-    : text_(text),
-      layout_(detect_layout(text, in_doubt)),
-      blocks_(text.threads(), {.width = layout_.width()}) {
+Sheet::Sheet(const FileText& text, Layout layout)
+    : text_(text), layout_(std::move(layout)), blocks_(text.threads(), {.width = layout_.width()}) {
+  require(layout_.doubt.empty(), "{}", layout_.doubt);
   const Team team = text.team();
   const auto line_for = [&](int process) {
     const Index bytes = (text.end() - layout_.body) * process / team.count();
@@ -78,12 +79,13 @@ void Sheet::measure(Piece& piece, Block& scratch) const {
   piece.end = std::max(piece.begin, piece.cut);
   const std::string_view lines(piece.begin, piece.end);
   piece.census = take_census(lines, layout_.separator);
+  if (text_.options().quotes == false) piece.census.quotes = 0;
   piece.has_row_a_line =
       piece.census.quotes == 0 || cut_plain_rows(lines, piece.census, layout_.separator, scratch);
   if (piece.has_row_a_line) {
     piece.slots = piece.census.line_ends + (lines.empty() || lines.back() == '\n' ? 0 : 1);
   } else {
-    RowReader reader(text_.end(), layout_.separator);
+    RowReader reader(text_, layout_.separator);
     std::vector<std::string_view> cells;
     const char* at = piece.begin;
     for (; at < piece.cut; ++piece.slots, cells.clear()) at = reader.read(at, cells);
@@ -93,21 +95,23 @@ void Sheet::measure(Piece& piece, Block& scratch) const {
   piece.slots = std::min(piece.slots, (piece.end - piece.begin) / layout_.width() + 1);
 }
 
-// Handles a row that is empty at its start or has an unusual number of cells. Returns whether it
-// is a row of data.
-bool Sheet::settle_odd_row(Piece& piece, std::string_view line,
-                           std::span<const std::string_view> cells) const {
+// For a row that is empty at its start or has an unusual number of cells.
+bool Sheet::is_data(std::string_view line, std::span<const std::string_view> cells) const {
   const int width = layout_.width();
   Index filled = std::ssize(cells);
   while (filled > 0 && cells[filled - 1].empty()) --filled;
 
   const bool regular = std::ssize(cells) >= width && filled <= width;
   const bool comment = line.starts_with(width == 1 ? "# " : "#") && (width == 1 || !regular);
-  const bool empty = filled == 0 && !(width == 1 && line.starts_with('"'));
-  if (comment || empty) {
-    const bool doubtful = comment ? !line.starts_with("# ") : width == 1 || cells.size() > 1;
-    if (doubtful && piece.doubtful_line == nullptr) piece.doubtful_line = line.data();
-    return false;
+  if (comment) return false;
+  if (filled == 0 && !(width == 1 && line.starts_with('"'))) {
+    const bool may_count = layout_.kind == Kind::table || layout_.kind == Kind::weights;
+    if (!may_count || line.data() >= layout_.end || (width > 1 && !regular)) return false;
+    const std::optional<bool> counts = text_.options().empty_rows;
+    if (counts || width == 1) return counts.value_or(true);
+    text_.refuse_at(line.data(),
+                    "the row is empty; give `empty_rows=true` if its cells are missing, or "
+                    "`empty_rows=false` to pass over it");
   }
   if (!regular) {
     const Index count = filled > width ? filled : std::ssize(cells);
@@ -118,28 +122,33 @@ bool Sheet::settle_odd_row(Piece& piece, std::string_view line,
   return true;
 }
 
-void Sheet::cut_any_rows(Piece& piece, Block& block) const {
+void Sheet::cut_any_rows(const Piece& piece, Block& block) const {
   block.starts.clear();
   block.begins.clear();
   block.ends.clear();
   block.copies.resize(piece.end - piece.begin + kReadableSlack);
   block.text = block.copies.data();
-  RowReader reader(text_.end(), layout_.separator);
+  RowReader reader(text_, layout_.separator);
   std::vector<std::string_view> cells;
   std::uint32_t copied = 0;
   for (const char* at = piece.begin; at != piece.end; cells.clear()) {
     const std::string_view line(at, reader.read(at, cells));
     at += line.size();
     if (reader.open_quote() != nullptr) {
-      text_.refuse_at(reader.open_quote(), "a quote opens here and is never closed");
+      text_.refuse_at(reader.open_quote(),
+                      "a quote opens here and is never closed; see `quotes=false`");
     }
     require_row_fits(text_, line);
     const bool usual = std::ssize(cells) == block.width && !cells[0].empty() && line[0] != '#';
-    if (!usual && !settle_odd_row(piece, line, cells)) continue;
-    if (piece.merged_line == nullptr && looks_like_several_rows(line, layout_))
-      piece.merged_line = line.data();
+    if (!usual && !is_data(line, cells)) continue;
+    if (!text_.options().quotes && looks_like_several_rows(text_, line, layout_)) {
+      text_.refuse_at(line.data(),
+                      "quotes join lines that each look like a row; give `quotes=true` if they are "
+                      "one row, or `quotes=false` if the quotes are text");
+    }
     block.starts.push_back(line.data());
-    for (const std::string_view cell : std::span(cells).first(block.width)) {
+    cells.resize(block.width);
+    for (const std::string_view cell : cells) {
       block.begins.push_back(copied);
       copied += cell.copy(&block.copies[copied], cell.size());
       block.ends.push_back(copied);
@@ -164,8 +173,8 @@ void Sheet::scan(Index first, Index last, const std::function<void(const Block&)
 
 void Sheet::scan(const std::function<void(const Block&)>& visit) {
   scan(0, blocks(), visit);
-  require(text_.team().any(rows() > 0), "{} has a header and no rows{}", text_.name(),
-          layout_.warnings.empty() ? "" : "; give --no-header if that line is data");
+  require(text_.team().any(rows() > 0),
+          "{} has a header and no rows; give `header=false` if that line is data", text_.name());
 }
 
 Index Sheet::rows() const {
@@ -180,37 +189,18 @@ std::string Sheet::place(const char* row, int column) const {
 }
 
 std::string Sheet::cell(const char* row, int column) const {
-  RowReader reader(text_.end(), layout_.separator);
+  RowReader reader(text_, layout_.separator);
   std::vector<std::string_view> cells;
   reader.read(row, cells);
   return std::string(cells[column]);
 }
 
-void Sheet::warn_of_repeated_header() const {
-  if (!layout_.has_header) return;
-  text_.warn(text_.name() +
-             ": the header seems to occur again, and is there taken as a row; if files were "
-             "joined, keep only the first header");
-}
-
-const char* Sheet::first_of(const char* Piece::* line) const {
-  const auto first = std::ranges::find_if(pieces_, line);
-  return text_.earliest(first == pieces_.end() ? nullptr : *first.*line);
-}
-
-void Sheet::report_warnings() const {
-  for (const std::string& warning : layout_.warnings) text_.warn(warning);
-  if (const char* merged = first_of(&Piece::merged_line)) {
-    text_.warn(text_.place(merged) +
-               ": quotes join lines that each look like a row, so they count as one; if they are "
-               "rows, remove the quote that opens here");
-  }
-  const char* line = first_of(&Piece::doubtful_line);
-  if (line == nullptr) return;
-  const std::string_view rest(line, text_.end());
-  if (rest.find_first_not_of(" \t\r\n" + layout_.separator) == std::string_view::npos) return;
-  text_.warn(text_.place(line) +
-             ": this line is empty or a comment, so it and any like it do not count as rows");
+void Sheet::require_one_header(bool names_recur) const {
+  require(
+      !names_recur || !layout_.has_header || layout_.width() == 1 || is_value(layout_.names.back()),
+      "{}: the header occurs again among the rows; if files were joined, keep only the first, "
+      "and if it is data, give `header=false`",
+      text_.name());
 }
 
 }  // namespace tare::detail

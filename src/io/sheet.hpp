@@ -1,15 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "core/host_memory.hpp"
 #include "io/block.hpp"
-#include "io/file_text.hpp"
 #include "io/layout.hpp"
-#include "io/plain_rows.hpp"
 
 namespace tare::detail {
 
@@ -19,10 +21,11 @@ namespace tare::detail {
 /// place. Empty lines leave slots unused, which `Slots` removes.
 ///
 /// Under several processes a sheet is one share of the rows, with the layout of the whole file. The
-/// constructor, the scan of every block and `report_warnings` are then collective.
+/// constructor and the scan of every block are then collective.
 class Sheet {
  public:
-  Sheet(const FileText& text, InDoubt in_doubt);
+  /// Refuses a layout that is in doubt.
+  Sheet(const FileText& text, Layout layout);
 
   const FileText& text() const { return text_; }
   const Layout& layout() const { return layout_; }
@@ -46,10 +49,8 @@ class Sheet {
   Index rows_in(Index block) const { return pieces_[block].rows; }
   Index first_slot(Index block) const { return pieces_[block].first_slot; }
 
-  /// Warns of the layout's guesses, and of skipped or quoted lines that could have been rows.
-  void report_warnings() const;
-  /// For a caller that has found the columns' names among their cells.
-  void warn_of_repeated_header() const;
+  /// Refuses files that were joined, given whether each column read has its own name as a cell.
+  void require_one_header(bool names_recur) const;
 
  private:
   struct Piece {
@@ -61,22 +62,55 @@ class Sheet {
     Index slots = 0;
     Index first_slot = 0;
     Index rows = 0;
-    const char* doubtful_line = nullptr;  // The first skipped line that could have been a row.
-    const char* merged_line = nullptr;    // The first row whose lines could each have been one.
   };
 
   const char* join_pieces(const char* start);
   void measure(Piece& piece, Block& scratch) const;
-  const char* first_of(const char* Piece::* line) const;
-  void cut_any_rows(Piece& piece, Block& block) const;
-  bool settle_odd_row(Piece& piece, std::string_view line,
-                      std::span<const std::string_view> cells) const;
+  void cut_any_rows(const Piece& piece, Block& block) const;
+  bool is_data(std::string_view line, std::span<const std::string_view> cells) const;
 
   const FileText& text_;
   Layout layout_;
   std::vector<Piece> pieces_;
   Index slots_ = 0;
   std::vector<Block> blocks_;  // One for each worker.
+};
+
+/// A column that the workers of a scan fill in place.
+///
+/// A vector zeroes what it grows by, on one thread. So this one grows as the blocks come, which
+/// spreads the zeroing over the workers, and leaves it in the cache for their writes.
+template <class T>
+class Slots {
+ public:
+  explicit Slots(const Sheet& sheet) : sheet_(sheet) {
+    make_room(sheet.text().threads(), values_, sheet.slots());
+  }
+
+  /// The rows of a block that a scan has cut. They never move.
+  std::span<T> of(Index block) {
+    const Index first = sheet_.first_slot(block);
+    const Index rows = sheet_.rows_in(block);
+    const std::scoped_lock lock(growing_);
+    if (std::ssize(values_) < first + rows) values_.resize(first + rows);
+    return {values_.data() + first, static_cast<std::size_t>(rows)};
+  }
+
+  /// After a scan: the rows, without the slots that empty lines left unused.
+  std::vector<T> rows() && {
+    T* to = values_.data();
+    for (Index block = 0; block < sheet_.blocks(); ++block) {
+      const std::span<T> from = of(block);
+      to = from.data() == to ? to + from.size() : std::ranges::copy(from, to).out;
+    }
+    values_.resize(to - values_.data());
+    return std::move(values_);
+  }
+
+ private:
+  const Sheet& sheet_;
+  std::mutex growing_;
+  std::vector<T> values_;
 };
 
 }  // namespace tare::detail

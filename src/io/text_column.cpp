@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "data/shares.hpp"
-#include "io/digits.hpp"
 #include "io/values.hpp"
 #include "runtime/parallel.hpp"
 
@@ -33,10 +32,9 @@ Index skip_seen(std::span<const std::int32_t> keys, Index row,
 
 }  // namespace
 
-TextColumn::TextColumn(const Sheet& sheet, int column, Missing missing)
+TextColumn::TextColumn(const Sheet& sheet, int column)
     : sheet_(sheet),
       column_(column),
-      missing_(missing),
       keys_(sheet),
       workers_(sheet.blocks() > 1 ? sheet.text().threads() : 1),
       visits_(sheet.blocks()),
@@ -45,12 +43,17 @@ TextColumn::TextColumn(const Sheet& sheet, int column, Missing missing)
 void TextColumn::read_words(const Block& block, std::span<std::int32_t> keys) {
   std::vector<std::string_view> words;
   std::vector<Index> rows;
+  const bool literal = sheet_.text().options().literal_na;
   words.reserve(keys.size());
   rows.reserve(keys.size());
   for (Index row = 0; row < std::ssize(keys); ++row) {
     const std::string_view cell = block.cell(row, column_);
-    if (keys[row] != kUnknown || (missing_ == Missing::is_unknown && is_missing(cell))) continue;
-    if (cell.empty()) refuse("{}: the id is missing", sheet_.place(block.starts[row], column_));
+    if (keys[row] != kUnknown) continue;
+    if (literal ? cell.empty() : is_missing(cell)) {
+      if (sheet_.layout().kind == Kind::table) continue;
+      refuse("{}: the id is missing{}", sheet_.place(block.starts[row], column_),
+             cell.empty() ? "" : fmt::format("; give `literal_na=true` if {} is one", shown(cell)));
+    }
     words.push_back(cell);
     rows.push_back(row);
   }

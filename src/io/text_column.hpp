@@ -9,7 +9,7 @@
 
 #include "tare/ids.hpp"
 
-#include "io/slots.hpp"
+#include "io/sheet.hpp"
 
 namespace tare::detail {
 
@@ -21,9 +21,8 @@ namespace tare::detail {
 /// does that for the blocks that are finished, while the others go on.
 class TextColumn {
  public:
-  enum class Missing { is_unknown, is_refused };
-
-  TextColumn(const Sheet& sheet, int column, Missing missing);
+  /// A missing cell is `kUnknown` in a table, and is refused in any other kind of file.
+  TextColumn(const Sheet& sheet, int column);
 
   /// Gives the block's cells their keys.
   void read(const Block& block);
@@ -53,7 +52,6 @@ class TextColumn {
 
   const Sheet& sheet_;
   int column_;
-  Missing missing_;
   Slots<std::int32_t> keys_;
   std::vector<Worker> workers_;
   std::vector<Visit> visits_;

@@ -1,11 +1,8 @@
 #include "io/value_columns.hpp"
 
 #include <array>
-#include <chrono>
 #include <mutex>
 #include <vector>
-
-#include "io/digits.hpp"
 
 namespace tare::detail {
 namespace {
@@ -21,6 +18,11 @@ struct Survey {
   Index two_numbers = kNowhere;  // Such as 1,234.
   Index two_dates = kNowhere;    // Such as 03/04/2020.
   bool has_codes = false;        // Such as 007.
+  bool has_whole = false;        // Such as 950.
+  bool has_padded = false;       // Such as 1.200.
+  // Of the hashes of the cells that are no values: equal if those are all one word.
+  std::size_t least_word = -1;
+  std::size_t greatest_word = 0;
 
   Index fits(Spelling spelling) const { return fitting[static_cast<int>(spelling)]; }
   bool fits_all(Spelling spelling) const { return fits(spelling) == cells; }
@@ -42,7 +44,15 @@ struct Survey {
     };
     if (disagree(Spelling::point, Spelling::comma)) two_numbers = std::min(two_numbers, row);
     if (disagree(Spelling::day_first, Spelling::month_first)) two_dates = std::min(two_dates, row);
-    has_codes |= cell.size() > 2 && cell[0] == '0' && std::ranges::all_of(cell, is_digit);
+    const bool whole = std::ranges::all_of(cell, is_digit);
+    has_whole |= whole;
+    has_codes |= whole && cell.size() > 2 && cell[0] == '0';
+    has_padded |= disagree(Spelling::point, Spelling::comma) && cell.ends_with('0');
+    if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) {
+      const std::size_t hash = std::hash<std::string_view>()(cell);
+      least_word = std::min(least_word, hash);
+      greatest_word = std::max(greatest_word, hash);
+    }
   }
 
   friend Survey operator+(Survey sum, const Survey& other) {
@@ -54,6 +64,10 @@ struct Survey {
     sum.two_numbers = std::min(sum.two_numbers, other.two_numbers);
     sum.two_dates = std::min(sum.two_dates, other.two_dates);
     sum.has_codes |= other.has_codes;
+    sum.has_whole |= other.has_whole;
+    sum.has_padded |= other.has_padded;
+    sum.least_word = std::min(sum.least_word, other.least_word);
+    sum.greatest_word = std::max(sum.greatest_word, other.greatest_word);
     return sum;
   }
 };
@@ -95,7 +109,7 @@ Spelling best_spelling(const Survey& survey, Use use, DecimalMark file_mark,
     allowed.insert(allowed.end(), {Spelling::plain, Spelling::point});
   }
   if (options.decimal != DecimalMark::point) allowed.push_back(Spelling::comma);
-  if (use != Use::number) {
+  if (use == Use::time || use == Use::number_or_text) {
     if (options.date_order != DateOrder::month_first) allowed.push_back(Spelling::day_first);
     if (options.date_order != DateOrder::day_first) allowed.push_back(Spelling::month_first);
   }
@@ -103,12 +117,24 @@ Spelling best_spelling(const Survey& survey, Use use, DecimalMark file_mark,
 }
 
 // Whether a later cell could have another value under a rival spelling that fits so far.
-bool has_rival(const Survey& survey, Spelling best, DecimalMark file_mark, DateOrder order) {
-  if (best == Spelling::point) {
-    return file_mark == DecimalMark::automatic && survey.fits_all(Spelling::comma);
+bool has_rival(const Sheet& sheet, const Survey& survey, Spelling best, DecimalMark file_mark) {
+  const ReadOptions& options = sheet.text().options();
+  const std::string& separator = sheet.layout().separator;
+  if (is_date(best)) {
+    return best == Spelling::day_first && options.date_order == DateOrder::automatic &&
+           survey.fits_all(Spelling::month_first);
   }
-  return best == Spelling::day_first && order == DateOrder::automatic &&
-         survey.fits_all(Spelling::month_first);
+  if (options.decimal != DecimalMark::automatic || file_mark == DecimalMark::point ||
+      !survey.fits_all(Spelling::comma)) {
+    return false;
+  }
+  if (best == Spelling::point) return true;
+  // Cells like 1.234 are left. Spreadsheets that group thousands so part their cells by semicolons
+  // or tabs, and no program with a decimal point writes 1.200 beside 950.
+  if (survey.two_numbers == kNowhere || !survey.fits_all(Spelling::plain)) return false;
+  if (best == Spelling::comma) return separator != ";";
+  return separator == ";" || separator == "\t" ||
+         (separator != "," && survey.has_padded && survey.has_whole);
 }
 
 // Returns if the column may be text, and throws at its first bad cell if not.
@@ -124,66 +150,36 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
       "{}: {} is not a {}{}", sheet.place(row, column.column), shown(cell),
       date ? "time" : "number", good > 0 && is_value(cell) ? " in the spelling of the others" : "");
   if (column.use != Use::number_or_text) refuse("{}", fault);
-  const bool stray = good > bad && (bad == 1 || good >= 9 * bad) && !survey.has_codes;
-  require(!stray, "{}; mend it, or give --text-columns {} if the column is text", fault,
-          shown(sheet.layout().names[column.column]));
-  sheet.text().warn(fault + ", so the column is read as text");
+  const bool marks_gaps = survey.least_word == survey.greatest_word;
+  const bool stray = good > bad && (marks_gaps || bad == 1 || good >= 9 * bad) && !survey.has_codes;
+  require(!stray, "{}; mend it, or give `text_columns={}` if the column is text", fault,
+          sheet.layout().names[column.column]);
 }
 
-// A year of two digits is taken to be from 1969 to 2068, which is wrong for many dates of birth.
-void warn_of_future_years(const Sheet& sheet, int column, Spelling spelling) {
-  using namespace std::chrono;
-  const auto year_of = [](auto time) {
-    return static_cast<int>(year_month_day(floor<days>(time)).year());
-  };
-  const int this_year = year_of(system_clock::now());
+// Two digits stand for a year from 1969 to 2039, at the end of the date.
+void require_clear_years(const Sheet& sheet, int column, Spelling spelling) {
+  constexpr double kStartOf2040 = 2'208'988'800;
+  const std::string& file = sheet.text().name();
+  std::string_view last;
+  bool may_lead = sheet.text().options().date_order == DateOrder::automatic;
   for (const std::vector<std::string>& row : sheet.layout().sample) {
-    const double time = parse_date(row[column], spelling);
-    if (std::isnan(time)) continue;
-    const int found = year_of(sys_seconds(seconds(static_cast<std::int64_t>(time))));
-    if (found <= this_year || row[column].find(std::to_string(found)) != std::string::npos)
-      continue;
-    return sheet.text().warn(
-        fmt::format("{}: {} is taken to be in {}; if it is not, write all four digits of the year",
-                    sheet.text().name(), shown(row[column]), found));
-  }
-}
-
-// Of those that are too unlikely to refuse a file for. `survey` is of the sample.
-void warn_of_other_readings(const Sheet& sheet, int column, const Survey& survey, Spelling best,
-                            DecimalMark file_mark) {
-  const auto may_lead_with_year = [&](const std::vector<std::string>& row) {
     const std::string& cell = row[column];
-    return is_missing(cell) || !std::isnan(parse_date("20" + cell, Spelling::day_first));
-  };
-  const std::vector<std::vector<std::string>>& sample = sheet.layout().sample;
-  if (best == Spelling::day_first && sheet.text().options().date_order == DateOrder::automatic &&
-      sample[0][column].find('-') == 2 && is_digit(sample[0][column][3]) &&
-      std::ranges::all_of(sample, may_lead_with_year)) {
-    sheet.text().warn(fmt::format(
-        "{}: {} is taken to end with its year; if it starts with it, write all four digits",
-        sheet.text().name(), shown(sample[0][column])));
+    if (is_missing(cell)) continue;
+    const auto is_alike = [](char byte, bool digit) { return is_digit(byte) == digit; };
+    require(!(parse_date(cell, spelling) >= kStartOf2040) ||
+                !std::ranges::search_n(cell, 4, true, is_alike).empty(),
+            "{}: {} may be in either century; write all four digits of the year, or leave the "
+            "column to `text_columns` or out of `log_columns`",
+            file, shown(cell));
+    may_lead = may_lead && cell.find('-') == 2 && is_digit(cell[3]) &&
+               !std::isnan(parse_date("20" + cell, Spelling::day_first));
+    last = cell;
   }
-
-  if (is_date(best)) warn_of_future_years(sheet, column, best);
-
-  // Only 1.234 is left in doubt: a column of 1,234 that nothing settles is refused.
-  if (survey.two_numbers == kNowhere || !survey.fits_all(Spelling::plain) ||
-      !survey.fits_all(Spelling::comma) ||
-      sheet.text().options().decimal != DecimalMark::automatic) {
-    return;
-  }
-  const std::string cell = shown(sample[survey.two_numbers][column]);
-  if (file_mark == DecimalMark::automatic) {
-    sheet.text().warn(fmt::format(
-        "{}: {} is taken to have a decimal point; give --decimal comma if it groups thousands",
-        sheet.text().name(), cell));
-  } else if (file_mark == DecimalMark::comma && sheet.layout().separator != ";") {
-    sheet.text().warn(
-        fmt::format("{}: {} is taken to group thousands, as another column has decimal commas; "
-                    "give --decimal point if it does not",
-                    sheet.text().name(), cell));
-  }
+  require(
+      !may_lead || last.empty(),
+      "{}: {} may start or end with its year; write all four digits, or give `date_order` if it "
+      "ends with it",
+      file, shown(last));
 }
 
 void keep_earlier(std::atomic<const char*>& first, const char* row) {
@@ -215,12 +211,6 @@ bool ValueColumn::read(const Block& block, double* values) {
     }
   }
   return true;
-}
-
-std::vector<double> ValueColumn::read(const Block& block) {
-  std::vector<double> values(block.rows());
-  if (!read(block, values.data())) values.clear();
-  return values;
 }
 
 ValueColumns::ValueColumns(Sheet& sheet)
@@ -255,13 +245,12 @@ ValueColumn& ValueColumns::add(int column, Use use) {
       !is_date(best) || std::ranges::any_of(sheet_.layout().sample, [&](const auto& row) {
         return row[column].find_first_of("/-") <= 2;
       });
-  added.in_doubt = could_differ && has_rival(survey, best, file_mark_, options.date_order);
-
-  warn_of_other_readings(sheet_, column, survey, best, file_mark_);
+  added.in_doubt = could_differ && has_rival(sheet_, survey, best, file_mark_);
+  if (is_date(best) && lead_of_words < 0) require_clear_years(sheet_, column, best);
   return added;
 }
 
-void ValueColumns::report_units() const {
+void ValueColumns::require_one_unit() const {
   const FileText& text = sheet_.text();
   for (const ValueColumn& column : columns_) {
     if (column.spelling != Spelling::point && column.spelling != Spelling::comma) continue;
@@ -269,19 +258,12 @@ void ValueColumns::report_units() const {
     for (const std::atomic<const char*>& first : column.first_rows_with_unit) {
       if (const char* row = text.earliest(first)) rows.push_back(row);
     }
-    if (rows.empty()) continue;
+    if (rows.size() < 2) continue;
     std::ranges::sort(rows);
-    const std::string cell = sheet_.cell(rows[0], column.column);
-    const std::string_view remedy =
-        column.use == Use::number_or_text ? "; --text-columns keeps it as text" : "";
-    if (rows.size() > 1) {
-      refuse("{}: {} has another unit than {}, so the column cannot be numbers{}",
-             sheet_.place(rows[1], column.column), shown(sheet_.cell(rows[1], column.column)),
-             shown(cell), remedy);
-    }
-    text.warn(fmt::format("{}: {} is read as {}, and the rest of the column likewise{}",
-                          sheet_.place(rows[0], column.column), shown(cell),
-                          parse_value(cell, *column.spelling), remedy));
+    refuse("{}: {} has another unit than {}, so the column cannot be numbers{}",
+           sheet_.place(rows[1], column.column), shown(sheet_.cell(rows[1], column.column)),
+           shown(sheet_.cell(rows[0], column.column)),
+           column.use == Use::number_or_text ? "; `text_columns` keeps it as text" : "");
   }
 }
 
@@ -296,7 +278,7 @@ bool ValueColumns::resolve_doubts() {
     if (doubters[at] > 0) doubted.push_back(&columns_[at]);
   }
   if (doubted.empty()) {
-    report_units();
+    require_one_unit();
     return false;
   }
 
@@ -311,13 +293,13 @@ bool ValueColumns::resolve_doubts() {
     if (!survey.fits_all(best)) {
       require_text(sheet_, column, survey, best);
       column.spelling.reset();
-    } else if (twofold != kNowhere && has_rival(survey, best, file_mark_, options.date_order)) {
+    } else if (twofold != kNowhere && has_rival(sheet_, survey, best, file_mark_)) {
       const char* row = sheet_.text().begin() + twofold;
       refuse("{}: {} {}", sheet_.place(row, column.column), shown(sheet_.cell(row, column.column)),
-             is_date(best) ? "may have the day or the month first; give --date-order day-first or "
-                             "--date-order month-first"
-                           : "may have a decimal comma or a thousands separator; give --decimal "
-                             "comma or --decimal point");
+             is_date(best) ? "may have the day or the month first; give `date_order=day-first` or "
+                             "`date_order=month-first`"
+                           : "may have a decimal mark or a thousands separator; give "
+                             "`decimal=comma` or `decimal=point`");
     }
   }
   return true;

@@ -12,7 +12,7 @@
 namespace tare::detail {
 
 /// What a column is read as, which decides the spellings that it may have.
-enum class Use { number, time, number_or_text };
+enum class Use { number, weight, time, number_or_text };
 
 /// A column of numbers or dates, with the spelling that it is believed to have.
 struct ValueColumn {
@@ -25,8 +25,6 @@ struct ValueColumn {
   /// Writes a value for each row of the block, with NaN for a missing cell. A cell that does not
   /// fit the spelling puts the column in doubt instead. Returns whether it is not in doubt.
   bool read(const Block& block, double* values);
-  /// As above, with no values if it is in doubt.
-  std::vector<double> read(const Block& block);
 };
 
 /// The value columns of a sheet. Their spellings are guessed from the first rows, so that one scan
@@ -42,11 +40,11 @@ class ValueColumns {
 
   /// Gives each column in doubt the spelling that fits all its cells, or makes it text. Returns
   /// whether there was any. Throws at a bad cell, and where two spellings fit and disagree.
-  /// If there was none, it says which columns lost a unit, and throws if one had two. Collective.
+  /// If there was none, it throws if a column has two units. Collective.
   bool resolve_doubts();
 
  private:
-  void report_units() const;
+  void require_one_unit() const;
 
   Sheet& sheet_;
   DecimalMark file_mark_;  // As given, or as shown by the first rows of any column.

@@ -49,6 +49,11 @@ inline double parse_value(std::string_view cell, Spelling spelling) {
   return parse_grouped_number(cell, spelling == Spelling::comma ? ',' : '.');
 }
 
+inline bool spells_date(std::string_view cell) {
+  return !std::isnan(parse_date(cell, Spelling::day_first)) ||
+         !std::isnan(parse_date(cell, Spelling::month_first));
+}
+
 /// Whether the cell is a number or a date in some spelling.
 bool is_value(std::string_view cell);
 
@@ -66,11 +71,18 @@ inline bool fits_float(double value) { return std::isfinite(static_cast<float>(v
 /// nanoseconds.
 inline constexpr double kLatestSecond = 1e11;
 
-/// A Unix time in whole seconds.
-inline std::int64_t unix_seconds(double time) {
-  while (std::abs(time) >= kLatestSecond) time /= 1000;
-  const auto whole = static_cast<std::int64_t>(time);
-  return static_cast<double>(whole) > time ? whole - 1 : whole;
+/// Whole Unix seconds, and the part of a second after them.
+struct Moment {
+  std::int64_t seconds = 0;
+  std::int32_t nanoseconds = 0;
+};
+
+/// A spreadsheet's day number as a Unix time, to the millisecond.
+inline double seconds_of_day_number(double days) {
+  return std::round((days - 25'569) * 86'400'000) / 1000;
 }
+
+/// Of a Unix time, to the microsecond. A `cell` that spells it in nanoseconds is read exactly.
+Moment moment_of(double time, std::string_view cell = {});
 
 }  // namespace tare::detail

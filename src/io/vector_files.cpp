@@ -32,8 +32,6 @@ struct VectorRows {
   std::vector<float> values;
 };
 
-std::string_view line_at(const FileText& file, const char* at) { return {at, file.next_line(at)}; }
-
 std::optional<Shape> parse_header(std::string_view line) {
   const auto words = parse_integer<std::uint32_t>(take_word(line));
   const auto dimensions = parse_integer<std::uint32_t>(take_word(line));
@@ -41,10 +39,17 @@ std::optional<Shape> parse_header(std::string_view line) {
   return Shape{*words, *dimensions};
 }
 
-/// The fields after a line's first, if all are numbers.
+/// Takes a line's word off it. Two blanks at its start are a word that is a space, and the gap.
+std::string_view take_token(std::string_view& line) {
+  std::string_view rest = line;
+  const bool spaced = line.size() > 1 && trimmed(line.substr(0, 1)).empty() && line[1] == ' ';
+  return spaced && !std::isnan(parse_number(take_word(rest))) ? line.substr(0, 0) : take_word(line);
+}
+
+/// The fields after a line's word, if all are numbers.
 std::optional<Index> count_numbers(std::string_view line) {
   Index count = 0;
-  take_word(line);
+  take_token(line);
   for (std::string_view field; !(field = take_word(line)).empty(); ++count) {
     if (std::isnan(parse_number(field))) return {};
   }
@@ -52,12 +57,9 @@ std::optional<Index> count_numbers(std::string_view line) {
 }
 
 bool is_binary(const FileText& file, const char* at, Index dimensions) {
-  if (count_numbers(line_at(file, at)) == dimensions) return false;
+  if (count_numbers(file.line(at)) == dimensions) return false;
   // Either floats, or text whose first row is wrong.
   const std::string_view sample(at, file.next_line(at + std::min<Index>(file.end() - at, 4096)));
-  const auto is_control = [](unsigned char byte) {
-    return byte < '\t' || (byte > '\r' && byte < ' ');
-  };
   return std::ranges::any_of(sample, is_control) || !is_utf8(sample);
 }
 
@@ -69,7 +71,7 @@ VectorRows parse_binary(const FileText& file, const char* at, const Shape& shape
   std::string_view rest(at, file.end());
   for (Index row = 0; row < shape.words; ++row) {
     if (rest.starts_with('\n')) rest.remove_prefix(1);  // Some writers end each vector with one.
-    const std::size_t space = rest.find(' ');
+    const std::size_t space = rest.find(' ', 1);
     require(space != std::string_view::npos && rest.size() - space > row_bytes,
             "{} is cut short in vector {} of {}", file.name(), row + 1, shape.words);
     rows.words.push_back(rest.substr(0, space));
@@ -84,7 +86,9 @@ VectorRows parse_binary(const FileText& file, const char* at, const Shape& shape
 
 /// Returns the word. It may hold spaces, as a few of GloVe's do, but then no number.
 std::string_view parse_row(const FileText& file, std::string_view line, std::span<float> values) {
-  std::string_view word = take_word(line);
+  // A word that is a space or a line break leaves a line of numbers alone.
+  const bool bare = line[0] == ' ' && count_numbers(line) == std::ssize(values) - 1;
+  std::string_view word = bare ? line.substr(0, 0) : take_token(line);
   std::size_t count = 0;
   for (std::string_view field; !(field = take_word(line)).empty();) {
     const double number = parse_number(field);
@@ -107,7 +111,7 @@ std::string_view parse_row(const FileText& file, std::string_view line, std::spa
 VectorRows parse_text(const FileText& file, const char* at, Index dimensions) {
   VectorRows rows;
   for (; at < file.end(); at = file.next_line(at)) {
-    const std::string_view line = line_at(file, at);
+    const std::string_view line = file.line(at);
     if (trimmed(line).empty()) continue;
     if (std::ssize(line) < 2 * dimensions) {  // Before any memory is spent on a wrong shape.
       file.refuse_at(at, "the line is too short for a word and {} numbers", dimensions);
@@ -127,18 +131,19 @@ VectorRows parse_text(const FileText& file, const char* at, Index dimensions) {
 
 WordVectors without_repeats(const FileText& file, VectorRows rows, Index dimensions) {
   Ids words;
-  std::optional<std::string_view> repeated;
+  std::vector<std::string_view> repeats;
   for (Index row = 0; row < std::ssize(rows.words); ++row) {
+    if (trimmed(rows.words[row]).empty()) continue;  // No text has such a word.
     const Index place = words.size();
     if (words.add(rows.words[row]) != place) {
-      repeated = repeated.value_or(rows.words[row]);
+      repeats.push_back(rows.words[row]);
     } else if (place != row) {
       std::copy_n(&rows.values[row * dimensions], dimensions, &rows.values[place * dimensions]);
     }
   }
-  if (repeated) {
+  if (!repeats.empty()) {
     file.warn(fmt::format("{} repeats words {} times, first {}; each keeps its first vector",
-                          file.name(), rows.words.size() - words.size(), shown(*repeated)));
+                          file.name(), repeats.size(), shown(repeats[0])));
   }
   rows.values.resize(words.size() * dimensions);
   try {
@@ -155,9 +160,8 @@ WordVectors read_word_vectors(const std::filesystem::path& path, const ReadOptio
   file.team().require_alone("reading word vectors");
   require(!file.view().empty(), "{} is empty", file.name());
   const char* at = file.begin() + (file.view().starts_with("\xef\xbb\xbf") ? 3 : 0);
-  const std::optional<Shape> header = parse_header(line_at(file, at));
-  const Index dimensions =
-      header ? header->dimensions : count_numbers(line_at(file, at)).value_or(0);
+  const std::optional<Shape> header = parse_header(file.line(at));
+  const Index dimensions = header ? header->dimensions : count_numbers(file.line(at)).value_or(0);
   require(dimensions > 0,
           "{} does not hold word vectors: its first line is neither two counts nor a word and "
           "its numbers",

@@ -2,9 +2,8 @@
 #include "tare/shares.hpp"
 
 #include "data/shares.hpp"
-#include "io/column_names.hpp"
 #include "io/csv.hpp"
-#include "io/file_text.hpp"
+#include "io/log_columns.hpp"
 #include "io/output_file.hpp"
 #include "runtime/parallel.hpp"
 
@@ -64,7 +63,9 @@ void write_log_shares(const Team& team, int threads, const std::filesystem::path
     csv.add_text(log.user_ids.name(log.users[row]));
     csv.add_text(log.item_ids.name(log.items[row]));
     if (!log.values.empty()) csv.add_number(log.values[row]);
-    if (!log.times.empty()) csv.add_number(log.times[row]);
+    if (log.times.empty()) return;
+    csv.add_time(log.times[row],
+                 log.nanoseconds.size() == log.times.size() ? log.nanoseconds[row] : 0);
   });
 }
 
@@ -79,15 +80,7 @@ void write_table_shares(const Team& team, int threads, const std::filesystem::pa
     names.push_back(column.name);
   }
   write_csv(team, threads, path, names, table.rows(), [&](Index row, CsvText& csv) {
-    for (const Column& column : table.columns) {
-      if (column.type == ColumnType::number) {
-        csv.add_number(column.numbers[row]);
-      } else if (column.codes[row] == kUnknown || column.levels.name(column.codes[row]).empty()) {
-        csv.add_missing();
-      } else {
-        csv.add_text(column.levels.name(column.codes[row]));
-      }
-    }
+    for (const Column& column : table.columns) csv.add_cell(column, row);
   });
 }
 

@@ -1,7 +1,6 @@
 #include <chrono>
 
 #include "io/csv.hpp"
-#include "io/log_columns.hpp"
 #include "io/output_file.hpp"
 #include "io/readers.hpp"
 #include "io/value_columns.hpp"
@@ -11,7 +10,7 @@ namespace {
 
 std::string iso_time(double unix_time) {
   using namespace std::chrono;
-  const sys_seconds time(seconds(unix_seconds(unix_time)));
+  const sys_seconds time(seconds(moment_of(unix_time).seconds));
   const year_month_day date(floor<days>(time));
   const hh_mm_ss clock(time - sys_days(date));
   const std::string fraction = fmt::format("{:.6f}", unix_time - std::floor(unix_time));
@@ -37,20 +36,65 @@ std::vector<std::string> self_explaining_names(const Layout& layout, const LogCo
     if (is_value(names[column])) names[column] = "column_" + names[column];
   }
   for (const Role role : kRoles) {
-    if (find_role(names, role) == columns[role]) continue;
+    std::string own(kRoleNames[role]);
+    if (columns[role] && find_role({&names[*columns[role]], 1}, role)) own = names[*columns[role]];
+    if (columns[role]) names[*columns[role]].clear();
     while (const std::optional<int> rival = find_role(names, role)) names[*rival] += "_other";
-    if (columns[role]) names[*columns[role]] = kRoleNames[role];
+    if (columns[role]) names[*columns[role]] = own;
   }
   return names;
 }
 
+// The kept rows' file and the held-out rows', which appear together.
+class SplitFiles {
+ public:
+  SplitFiles(const FileText& text, const Layout& layout, Index rows, const Split& split)
+      : split_(split), files_{OutputFile(split.paths[0]), OutputFile(split.paths[1])} {
+    require(std::ssize(split.held_out) == rows, "there are {} marks for the {} rows of {}",
+            split.held_out.size(), rows, text.name());
+    CsvText header;
+    header.add_row(self_explaining_names(layout, find_log_columns(text, layout)));
+    for (OutputFile& file : files_) file.write(header.text());
+  }
+
+  using Parts = std::array<CsvText, 2>;
+
+  template <class AddCells>
+  Parts format(Index first, Index rows, const AddCells& add_cells) const {
+    Parts parts;
+    for (Index row = 0; row < rows; ++row) {
+      CsvText& csv = parts[split_.held_out[first + row] != 0 ? 1 : 0];
+      add_cells(row, csv);
+      csv.end_row();
+    }
+    return parts;
+  }
+
+  void write(Parts parts) {
+    for (const int part : {0, 1}) {
+      files_[part].write(parts[part].text());
+      marked_[part] += parts[part].marked();
+    }
+  }
+
+  void commit() {
+    for (OutputFile& file : files_) file.commit();
+    for (const int part : {0, 1}) warn_of_marked_cells(split_.paths[part], marked_[part]);
+    together_.commit();
+  }
+
+ private:
+  const Split& split_;
+  OutputGroup together_;
+  std::array<OutputFile, 2> files_;
+  std::array<Index, 2> marked_{};
+};
+
 }  // namespace
 
-void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held_out,
-                     const std::filesystem::path& kept_path,
-                     const std::filesystem::path& held_out_path) {
-  Sheet sheet(text, InDoubt::data);
-  const LogColumns columns = find_log_columns(sheet);
+void write_split(const FileText& text, const Split& split) {
+  Sheet sheet(text, detect_layout(text, Kind::log));
+  const LogColumns columns = find_log_columns(text, sheet.layout());
   const int width = sheet.layout().width();
 
   // A first scan finds the spellings, and each block's rows.
@@ -62,11 +106,10 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
   if (columns[time_role]) values.push_back(&value_columns.add(*columns[time_role], Use::time));
   do {
     sheet.scan([&](const Block& block) {
-      for (ValueColumn* column : values) column->read(block);
+      std::vector<double> cells(block.rows());
+      for (ValueColumn* column : values) column->read(block, cells.data());
     });
   } while (value_columns.resolve_doubts());
-  require(std::ssize(held_out) == sheet.rows(), "there are {} marks for the {} rows of {}",
-          held_out.size(), sheet.rows(), text.name());
   std::vector<Spelling> spellings(width, Spelling::plain);
   for (const ValueColumn* column : values) spellings[column->column] = *column->spelling;
   std::vector<Index> first_rows = {0};
@@ -74,35 +117,33 @@ void write_log_split(const FileText& text, const std::vector<std::uint8_t>& held
     first_rows.push_back(first_rows.back() + sheet.rows_in(block));
   }
 
-  OutputGroup together;
-  std::array<Index, 2> marked{};
-  std::array<OutputFile, 2> files = {OutputFile(kept_path), OutputFile(held_out_path)};
-  CsvText header;
-  header.add_row(self_explaining_names(sheet.layout(), columns));
-  for (OutputFile& file : files) file.write(header.text());
+  SplitFiles files(text, sheet.layout(), sheet.rows(), split);
   const Index batch = 64 * text.threads();
   for (Index first = 0; first < sheet.blocks(); first += batch) {
-    std::vector<std::array<CsvText, 2>> pieces(std::min(batch, sheet.blocks() - first));
+    std::vector<SplitFiles::Parts> pieces(std::min(batch, sheet.blocks() - first));
     sheet.scan(first, first + std::ssize(pieces), [&](const Block& block) {
-      std::array<CsvText, 2> parts;
-      for (Index row = 0; row < block.rows(); ++row) {
-        CsvText& csv = parts[held_out[first_rows[block.number] + row] != 0 ? 1 : 0];
-        for (int at = 0; at < width; ++at) add_unambiguous(csv, block.cell(row, at), spellings[at]);
-        csv.end_row();
-      }
-      pieces[block.number - first] = std::move(parts);
+      pieces[block.number - first] =
+          files.format(first_rows[block.number], block.rows(), [&](Index row, CsvText& csv) {
+            for (int at = 0; at < width; ++at)
+              add_unambiguous(csv, block.cell(row, at), spellings[at]);
+          });
     });
-    for (std::array<CsvText, 2>& parts : pieces) {
-      for (std::size_t part = 0; part < parts.size(); ++part) {
-        files[part].write(parts[part].text());
-        marked[part] += parts[part].marked();
-      }
-    }
+    for (SplitFiles::Parts& parts : pieces) files.write(std::move(parts));
   }
-  for (OutputFile& file : files) file.commit();
-  warn_of_marked_cells(kept_path, marked[0]);
-  warn_of_marked_cells(held_out_path, marked[1]);
-  together.commit();
+  files.commit();
+}
+
+void write_split(const FileText& text, const Table& table, const Split& split) {
+  constexpr Index kPieceRows = 1 << 12;
+  SplitFiles files(text, layout_of(table, Kind::log), table.rows(), split);
+  for (Index first = 0; first < table.rows(); first += kPieceRows) {
+    files.write(files.format(first, std::min(kPieceRows, table.rows() - first),
+                             [&](Index row, CsvText& csv) {
+                               for (const Column& column : table.columns)
+                                 csv.add_cell(column, first + row);
+                             }));
+  }
+  files.commit();
 }
 
 }  // namespace tare::detail

@@ -80,7 +80,13 @@ Reading reading_of(std::string_view bytes) {
         options.log_columns = {"2", "1", "", std::to_string(value)};
         break;
       case 6:
-        options.ignore_values = true;
+        options.ignore_values = value == 0;
+        options.quotes = value % 2 == 0;
+        options.empty_rows = value / 2 % 2 == 0;
+        options.literal_na = value == 1;
+        options.times_in = static_cast<TimesIn>(value % 3);
+        options.encoding = value == 7 ? "utf-16le" : "";
+        options.label_column = value == 6 ? "1" : "";
         break;
       default:
         break;
@@ -124,6 +130,8 @@ void check(const RatingLog& log) {
   const std::size_t rows = log.users.size();
   expect(log.items.size() == rows && (log.times.empty() || log.times.size() == rows));
   expect((log.values.empty() || log.values.size() == rows) && all_finite(log.values));
+  expect((log.nanoseconds.empty() || log.nanoseconds.size() == rows) &&
+         all_within(log.nanoseconds, 0, 1'000'000'000));
   expect(all_within(log.users, 0, log.user_ids.size()));
   expect(all_within(log.items, 0, log.item_ids.size()));
 }
@@ -166,6 +174,7 @@ void fuzz_text(std::string_view bytes) {
     read_margins(file.table());
   });
   unless_refused([&] { check(read_graph(in.path, Direction::undirected, in.options).edges); });
+  unless_refused([&] { read_ids(in.path, in.options); });
   unless_refused([&] { parse_time(bytes, in.options.date_order); });
 }
 

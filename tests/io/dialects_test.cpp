@@ -43,7 +43,8 @@ TEST_F(Dialects, TitlesAndCommentsAreSkipped) {
                           "#note\n", "Report\nMade on,Monday\n"}) {
     EXPECT_EQ(log(top + std::string(kClean) + "# the end\n"), kRows) << top;
   }
-  EXPECT_TRUE(contains(warnings, "line 3: the table starts here"));
+  EXPECT_EQ(log("Our ratings\nu,a,5\nv,a,4\n"), "u a 5 / v a 4");
+  EXPECT_ERROR(InvalidInput, "line 1: this is a title or a damaged row", log("w\nu,a,5\nv,a,4\n"));
   EXPECT_EQ(log("1,2,3,4\n" + std::string(kClean), {.skip_lines = 1}), kRows);
   EXPECT_EQ(log("# item,user\na,b\nc,d\n"), "b a / d c");
   EXPECT_EQ(log("#tag,a,1\n#tag,b,2\n"), "#tag a 1 / #tag b 2");
@@ -59,11 +60,13 @@ TEST_F(Dialects, ColumnsAreFoundByNameOrPosition) {
   EXPECT_EQ(log("user,item,rating\nu,a,\nv,b,?\n"), "u a / v b");
   EXPECT_EQ(warnings, "");
   EXPECT_EQ(log("who,what,stuff\nu,a,5\n"), "u a 5");
-  EXPECT_TRUE(contains(warnings, "'who' as the user"));
+  EXPECT_ERROR(InvalidInput, "`log_columns`", log("shop,who,what,stuff\ns,u,a,5\n"));
+  EXPECT_ERROR(InvalidInput, "`log_columns`", log("user,item,age,spent\nu,a,30,5\n"));
   EXPECT_EQ(log("1,2,1580428800\n"), "1 2 @1580428800");
-  EXPECT_EQ(log("1.0,2,3,43912\n"), "1.0 2 3 @43912");
+  EXPECT_EQ(log("1.0,2,3,43912\n", {.times_in = TimesIn::seconds}), "1.0 2 3 @43912");
   EXPECT_TRUE(contains(warnings, "'1.0' will not match '1'"));
-  EXPECT_TRUE(contains(warnings, "day numbers"));
+  EXPECT_EQ(log("1,2,3,43861.5\n", {.times_in = TimesIn::days}), "1 2 3 @1580472000");
+  EXPECT_ERROR(InvalidInput, "`times_in=days`", log("1,2,3,43861\n"));
   EXPECT_EQ(log("a,b,c,d\n1,2,3,4\n", {.log_columns = {"d", "1", "", "B"}}), "4 1 @2");
   EXPECT_EQ(log("user,item,rating\nu,a,\nv,b,3\n", {.ignore_values = true}), "u a / v b");
   EXPECT_TRUE(file("a,ItemID,user\n1,2,3\n").is_rating_log());
@@ -86,12 +89,28 @@ TEST_F(Dialects, EncodingsGiveUtf8) {
     big += {'\0', byte};
   }
   for (const std::string& text :
-       {"\xef\xbb\xbfuser,item\nZoë,a\n"s, "\xff\xfe" + little, "\xfe\xff" + big, little, latin}) {
+       {"\xef\xbb\xbfuser,item\nZoë,a\n"s, "\xff\xfe" + little, "\xfe\xff" + big}) {
     EXPECT_EQ(log(text), "Zoë a");
   }
-  EXPECT_TRUE(contains(warnings, "Windows-1252"));
-  EXPECT_EQ(log("user,item\n\x80,a\n"), "€ a");
-  EXPECT_ERROR(InvalidInput, "not text", log("PK\3\4\x14\0\0\0"s));
+  EXPECT_EQ(log(latin, {.encoding = "windows-1252"}), "Zoë a");
+  EXPECT_EQ(log(latin, {.encoding = "cp1251"}), "Zoл a");
+  EXPECT_EQ(log(little, {.encoding = "utf-16le"}), "Zoë a");
+  EXPECT_EQ(log("\xfe\xff" + big, {.encoding = "cp1251"}), "Zoë a");
+  EXPECT_ERROR(InvalidInput, "line 2: this is not UTF-8 text; name its `encoding`", log(latin));
+  EXPECT_ERROR(InvalidInput, "`encoding`", log(little));
+  EXPECT_ERROR(InvalidInput, "knows no `encoding` 'runes'", log(latin, {.encoding = "runes"}));
+}
+
+TEST_F(Dialects, OtherFormatsAreRefusedByName) {
+  for (const auto& [start, name] : std::map<std::string, std::string>{{"PAR1\x15\x04", "Parquet"},
+                                                                      {"ARROW1\0\0"s, "Feather"},
+                                                                      {"PK\3\4", "zip"},
+                                                                      {"\x28\xb5\x2f\xfd", "zstd"},
+                                                                      {"BZh91AY&SY\x9a", "bzip2"},
+                                                                      {"\xfd\x37zXZ", "xz"}}) {
+    EXPECT_ERROR(InvalidInput, name, log(start + "more"));
+  }
+  EXPECT_EQ(table("PAR1,PAR2\n1,2\n"), "PAR1: 1 / PAR2: 2");
 }
 
 TEST_F(Dialects, GzipMayHaveSeveralMembersButNoDamage) {
@@ -117,8 +136,7 @@ TEST_F(Dialects, NumbersInEverySpelling) {
   EXPECT_EQ(log("1;2;3,5\n1;3;4,5\n"), "1 2 3.5 / 1 3 4.5");
 
   const std::string twofold = "x;y\n2;a\n1,234;a\n";
-  EXPECT_ERROR(InvalidInput, "line 3, column 'x': '1,234' may have a decimal comma",
-               table(twofold));
+  EXPECT_ERROR(InvalidInput, "line 3, column 'x': '1,234' may have a decimal mark", table(twofold));
   EXPECT_EQ(table(twofold, {.decimal = DecimalMark::comma}), "x: 2 1.234 / y: [a] [a]");
   EXPECT_EQ(table(twofold, {.decimal = DecimalMark::point}), "x: 2 1234 / y: [a] [a]");
 }
@@ -126,10 +144,8 @@ TEST_F(Dialects, NumbersInEverySpelling) {
 TEST_F(Dialects, MoneyAndPercentagesAreNumbers) {
   EXPECT_EQ(table("pay,y\n\"$1,200\",1\n-$5,1\n$-6,1\n($7.50),1\n0,1\n"),
             "pay: 1200 -5 -6 -7.5 0 / y: 1 1 1 1 1");
-  EXPECT_TRUE(contains(warnings, "line 2, column 'pay': '$1,200' is read as 1200"));
   EXPECT_EQ(table("pay;rate\n1.200,50 €;12,3 %\n3\u00a0€;0,5\n"),
             "pay: 1200.5 3 / rate: 0.123 0.5");
-  EXPECT_TRUE(contains(warnings, "'12,3 %' is read as 0.123"));
   EXPECT_EQ(log("user,item,rating\nu,a,80%\n"), "u a 0.8");
   EXPECT_EQ(table("x,y\n$,(1)\n$$,(2)\n", {.header = true}), "x: [$] [$$] / y: [(1)] [(2)]");
   EXPECT_EQ(table("x,y\n5%,1\n", {.text_columns = {"x"}}), "x: [5%] / y: 1");
@@ -160,9 +176,10 @@ TEST_F(Dialects, TimesInEverySpelling) {
                            "2020-01-31 10:00 PST", ""}) {
     EXPECT_ERROR(InvalidInput, "not a date", parse_time(text)) << text;
   }
-  EXPECT_ERROR(InvalidInput, "--date-order", parse_time("03/04/2020"));
-  EXPECT_EQ(log("user,item,time\nu,a,31-01-20\n"), "u a @1580428800");
-  EXPECT_TRUE(contains(warnings, "'31-01-20' is taken to end with its year"));
+  EXPECT_ERROR(InvalidInput, "`date_order`", parse_time("03/04/2020"));
+  const std::string twofold = "user,item,time\nu,a,31-01-20\n";
+  EXPECT_ERROR(InvalidInput, "'31-01-20' may start or end with its year", log(twofold));
+  EXPECT_EQ(log(twofold, {.date_order = DateOrder::day_first}), "u a @1580428800");
 }
 
 TEST_F(Dialects, OneLateCellSettlesAWholeColumn) {
@@ -174,36 +191,38 @@ TEST_F(Dialects, OneLateCellSettlesAWholeColumn) {
   }
   EXPECT_ERROR(
       InvalidInput,
-      "line 2, column 'time': '03/04/2020' may have the day or the month first; give --date-order",
+      "line 2, column 'time': '03/04/2020' may have the day or the month first; give `date_order",
       log(dates));
   EXPECT_EQ(file(dates + "u,a,13/04/2020").ratings().times[0], 1585872000);
   EXPECT_EQ(file(dates + "u,a,04/13/2020").ratings().times[0], 1583280000);
   EXPECT_EQ(file(dates, {.date_order = DateOrder::month_first}).ratings().times[0], 1583280000);
   EXPECT_EQ(file(numbers + "u;a;0,5").ratings().values[0], 1234);
-  EXPECT_EQ(file(numbers).ratings().values[0], 1.234F);
-  EXPECT_TRUE(contains(warnings, "--decimal comma"));
+  EXPECT_ERROR(InvalidInput, "`decimal=comma` or `decimal=point`", log(numbers));
+  EXPECT_EQ(file(numbers, {.decimal = DecimalMark::point}).ratings().values[0], 1.234F);
 }
 
-TEST_F(Dialects, AFirstRowInDoubtIsReported) {
+TEST_F(Dialects, AFirstRowInDoubtIsRefused) {
   EXPECT_EQ(table("sex,town\nM,Ulm\nF,Ulm\n"), "sex: [M] [F] / town: [Ulm] [Ulm]");
-  EXPECT_TRUE(contains(warnings, "--no-header"));
-  EXPECT_EQ(log("ann,up\nbob,jaws\n"), "ann up / bob jaws");
-  EXPECT_TRUE(contains(warnings, "--header"));
+  EXPECT_EQ(log("u1,i1\nu2,i2\n"), "u1 i1 / u2 i2");
+  EXPECT_EQ(table("ok\nTRUE\nFALSE\n"), "ok: [TRUE] [FALSE]");
+  EXPECT_EQ(table("id,2019,2020\n1,5,7\n"), "id: 1 / 2019: 5 / 2020: 7");
+  for (const char* text : {"ann,up\nbob,jaws\n", "g\na\na\nb\n", "land,2019,2020\nUS,5,7\n"}) {
+    EXPECT_ERROR(InvalidInput, "`header=true` or `header=false`", table(text)) << text;
+  }
+  EXPECT_ERROR(InvalidInput, "`header=true` or `header=false`", log("ann,up\nbob,jaws\n"));
+  EXPECT_EQ(log("ann,up\nbob,jaws\n", {.header = false}), "ann up / bob jaws");
   EXPECT_EQ(table("M,Ulm\nF,Ulm\n"), "1: [M] [F] / 2: [Ulm] [Ulm]");
   EXPECT_EQ(table("1,2\n3,4\n", {.header = true}), "1: 3 / 2: 4");
-  EXPECT_EQ(table("town\nNew York\nSan Jose\n"), "town: [New York] [San Jose]");
+  EXPECT_EQ(table("town\nNew York\nSan Jose\n", {.header = true}), "town: [New York] [San Jose]");
   EXPECT_ERROR(InvalidInput, "line 1: 'x' is not a number", log("1,2,x\n1,3,4\n"));
   EXPECT_ERROR(InvalidInput, "line 1: 'x' is not a number", log("u,a,x\nu,b,4\n"));
 }
 
-TEST_F(Dialects, AHeaderThatRepeatsIsReported) {
-  log("user,item\n1,2\nuser,item\n1,3\n");
-  EXPECT_TRUE(contains(warnings, "the header seems to occur again"));
+TEST_F(Dialects, AHeaderThatRepeatsIsRefused) {
+  EXPECT_ERROR(InvalidInput, "the header occurs again", log("user,item\n1,2\nuser,item\n1,3\n"));
   const std::string joined = "sex,town\nM,Ulm\nsex,town\nF,Ulm\n";
-  table(joined);
-  EXPECT_TRUE(contains(warnings, "give --header"));
-  table(joined, {.header = true});
-  EXPECT_TRUE(contains(warnings, "the header seems to occur again"));
+  EXPECT_ERROR(InvalidInput, "`header=true`", table(joined));
+  EXPECT_ERROR(InvalidInput, "the header occurs again", table(joined, {.header = true}));
 }
 
 TEST_F(Dialects, WhatROrPandasWritesByDefault) {
@@ -222,10 +241,10 @@ TEST_F(Dialects, MissingCellsAreNeverZero) {
                log("user,item,rating\nu,a,1\nu,b,NA\n"));
   EXPECT_ERROR(InvalidInput, "line 2, column 'item': the id is missing",
                log("user,item,rating\nu,,1\n"));
-  EXPECT_EQ(log("user,item\nNA,a\n"), "NA a");
-  EXPECT_TRUE(contains(warnings, "'NA' is taken as an id"));
-  EXPECT_EQ(table("x\n1\n\n2\n"), "x: 1 2");
-  EXPECT_TRUE(contains(warnings, "line 3: this line is empty"));
+  EXPECT_ERROR(InvalidInput, "`literal_na=true` if 'NA' is one", log("user,item\nNA,a\n"));
+  EXPECT_EQ(log("user,item\nNA,a\n", {.literal_na = true}), "NA a");
+  EXPECT_EQ(table("land,n\nNA,NA\n,1\nDE,2\n", {.literal_na = true}),
+            "land: [NA] nan [DE] / n: nan 1 2");
   EXPECT_EQ(table("x\n1\n\"\"\n2\n\n"), "x: 1 nan 2");
   EXPECT_EQ(warnings, "");
 }
@@ -234,12 +253,13 @@ TEST_F(Dialects, AStrayWordDoesNotMakeAColumnText) {
   const std::string text = "age,y\n31,1\n4O,1\n25,1\n";
   EXPECT_ERROR(
       InvalidInput,
-      "in.csv, line 3, column 'age': '4O' is not a number; mend it, or give --text-columns 'age'",
+      "in.csv, line 3, column 'age': '4O' is not a number; mend it, or give `text_columns=age`",
       table(text));
   EXPECT_ERROR(InvalidInput, "line 2, column 'x'", table("x\nabc\n1\n2\n"));
   EXPECT_EQ(table(text, {.text_columns = {"AGE", "absent"}}), "age: [31] [4O] [25] / y: 1 1 1");
   EXPECT_EQ(table("zip,y\n02139,1\nT8H1N,1\n94043,1\n"), "zip: [02139] [T8H1N] [94043] / y: 1 1 1");
-  EXPECT_TRUE(contains(warnings, "read as text"));
+  EXPECT_ERROR(InvalidInput, "'none' is not a number", table("age\n1\nnone\n2\nnone\n3\n"));
+  EXPECT_EQ(table("seat\n1\nA2\n2\nB7\n3\n"), "seat: [1] [A2] [2] [B7] [3]");
 }
 
 TEST_F(Dialects, DamageIsRefusedWithItsPlace) {
@@ -305,7 +325,8 @@ TEST(PublicData, EveryTableLoadsAsItLies) {
       {"word-eval/wordsim353.tsv", 353, "ttn"}};
   for (const auto& [name, rows, types] : tables) {
     if (TARE_EMULATED && name.ends_with(".arff")) continue;  // Five million cells.
-    const Table table = read_table(data_folder() / name);
+    const Table table =
+        read_table(data_folder() / name, {.encoding = name.ends_with("u.item") ? "latin1" : ""});
     std::string found;
     for (const Column& column : table.columns) found += column.type == ColumnType::text ? 't' : 'n';
     EXPECT_EQ(table.rows(), rows) << name;

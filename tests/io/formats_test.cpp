@@ -99,13 +99,19 @@ TEST_F(Formats, Npy) {
   dictionary.resize(117, ' ');  // What numpy.save writes.
   EXPECT_EQ(folder.read("m.npy"),
             npy(dictionary + '\n', {reinterpret_cast<const char*>(values.data()), 24}));
-  EXPECT_EQ(table(folder.read("m.npy")), "1: 1 4 / 2: 2 5 / 3: 3 0.1");
+  EXPECT_EQ(table(folder.read("m.npy")), "1: 1 4 / 2: 2 5 / 3: 3 0.10000000149011612");
   write_npy(folder / "v.npy", values);
   EXPECT_EQ(read_weights(folder / "v.npy"), values);
 
   EXPECT_EQ(table(npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 2)}",
                       "\0\1\0\2\1\0\xff\xff"s)),
             "1: 1 2 / 2: 256 -1");
+  const std::array<std::int64_t, 6> ids = {(1LL << 60) + 1, 7, 4, (1LL << 60) + 2, 7, 5};
+  const std::string pairs = npy("{'descr': '<i8', 'shape': (2, 3)}",
+                                {reinterpret_cast<const char*>(ids.data()), sizeof ids});
+  EXPECT_EQ(log(pairs), "1152921504606846977 7 4 / 1152921504606846978 7 5");
+  file(pairs).write_split(std::vector<std::uint8_t>{0, 1}, folder / "kept", folder / "held");
+  EXPECT_EQ(folder.read("held"), "user,item,rating\n1152921504606846978,7,5\n");
   EXPECT_ERROR(InvalidInput, "announces 1000000000 x 1",
                table(npy("{'descr': '<f8', 'shape': (1000000000,)}", "12345678")));
   EXPECT_ERROR(InvalidInput, "'|O'", table(npy("{'descr': '|O', 'shape': (1,)}", "1")));

@@ -1,38 +1,213 @@
 // Ordinary files that have a second, wrong reading.
 
+#include "tare/features.hpp"
+#include "tare/graph.hpp"
+#include "tare/side_features.hpp"
+#include "tare/split.hpp"
+
+#include "data/columns.hpp"
 #include "reading.hpp"
 
 namespace tare::test {
 namespace {
 
-using Misreads = ReadingTest;
+class Misreads : public ReadingTest {
+ protected:
+  // As "from to weight", joined by " / ".
+  std::string edges(std::string_view content) {
+    const Graph graph = read_graph(folder.write("edges.csv", content));
+    std::vector<std::string> rows;
+    for (std::int32_t from = 0; from < graph.ids.size(); ++from) {
+      for (auto at = graph.edges.offsets[from]; at < graph.edges.offsets[from + 1]; ++at) {
+        rows.push_back(fmt::format("{} {} {}", graph.ids.name(from),
+                                   graph.ids.name(graph.edges.columns[at]),
+                                   graph.edges.values[at]));
+      }
+    }
+    return fmt::format("{}", fmt::join(rows, " / "));
+  }
+
+  static std::string joined(const Ids& ids) {
+    std::string text;
+    for (std::int32_t at = 0; at < ids.size(); ++at) text += fmt::format("[{}]", ids.name(at));
+    return text;
+  }
+
+  std::string ids(std::string_view content) {
+    return joined(read_ids(folder.write("ids", content)));
+  }
+};
+
+TEST_F(Misreads, DecimalCommasAreNoSeparators) {
+  for (const char separator : {';', '\t', '|', ' '}) {
+    const auto with = [&](std::string text) {
+      std::ranges::replace(text, ';', separator);
+      return text;
+    };
+    for (const char* header : {"user;item;rating\n", ""}) {
+      EXPECT_EQ(
+          log(with(header +
+                   std::string("a;x;1,5\na;y;2,5\nb;x;3,5\nb;z;4,0\nc;y;1,0\nc;z;2,5\nd;x;3,0\n"))),
+          "a x 1.5 / a y 2.5 / b x 3.5 / b z 4 / c y 1 / c z 2.5 / d x 3");
+    }
+    EXPECT_EQ(table(with("sex;M;0,4\nsex;F;0,6\n")), "1: [sex] [sex] / 2: [M] [F] / 3: 0.4 0.6");
+    EXPECT_EQ(table(with("1,5;2,5\n3,5;4,25\n")), "1: 1.5 3.5 / 2: 2.5 4.25");
+    EXPECT_EQ(edges(with("a;b;0,5\nb;c;1,5\n")), "a b 0.5 / b c 1.5");
+  }
+}
+
+TEST_F(Misreads, TwoSeparatorsThatFitAreRefused) {
+  for (const char* text : {"a,b;c\nd,e;f\n", "id,tags\n1,3;4\n2,5;6\n", "20,5\n31,5\n",
+                           "full name\nAnn Lee\n", "Report\n1,2,3\n4,5,6\n"}) {
+    EXPECT_ERROR(InvalidInput, "can be cut in two ways; give `separator=", table(text)) << text;
+  }
+  EXPECT_EQ(table("20,5\n31,5\n", {.separator = "none"}), "1: 20.5 31.5");
+  EXPECT_EQ(table("20,5\n31,5\n", {.separator = "comma"}), "1: 20 31 / 2: 5 5");
+  EXPECT_EQ(table("id,tags\nu,a|b\nv,c|d\n", {.header = true}), "id: [u] [v] / tags: [a|b] [c|d]");
+  EXPECT_EQ(log("New York,a,5\nSan Jose,b,4\n"), "New York a 5 / San Jose b 4");
+}
+
+TEST_F(Misreads, AnIndexIsSkippedOrRefused) {
+  EXPECT_EQ(edges(",source,target\n0,1,2\n1,2,0\n"), "1 2 1 / 2 0 1");
+  EXPECT_EQ(edges("\"a\" \"b\" \"w\"\n\"1\" 7 8 0.5\n"), "7 8 0.5");
+  EXPECT_EQ(edges("weight,to,from\n2,a,b\n"), "b a 2");
+  EXPECT_ERROR(InvalidInput, "column 1 counts the rows", edges("0,5,2\n1,2,0\n"));
+  EXPECT_EQ(log("Unnamed: 0,buyer,sku\n0,a,x\n1,a,y\n2,b,x\n"), "a x / a y / b x");
+  EXPECT_EQ(log(",Unnamed: 0,who,what\n0,4,a,x\n1,9,a,y\n"), "a x / a y");
+  const std::string bare = "0,1,10,5\n1,1,20,3\n2,2,10,4\n3,2,30,1\n";
+  EXPECT_ERROR(InvalidInput, "column 1 counts the rows; give `log_columns=2,3,4`", log(bare));
+  EXPECT_EQ(file(bare, {.log_columns = {"2", "3", "4"}}).ratings().user_ids.size(), 2);
+  EXPECT_EQ(file("0,0.5\n1,2.0\n").weights(), (std::vector<float>{0.5, 2}));
+}
+
+TEST_F(Misreads, AFeatureTablesIndexIsNeitherItsIdsNorAFeature) {
+  const auto features = [&](const char* text, const std::string& id = "1") {
+    const SideFeatures side =
+        fit_side_features(file(text, {.text_columns = {id}}).table(), {.id_column = id});
+    return fmt::format("{} {}", joined(side.ids), side.matrix.columns);
+  };
+  EXPECT_EQ(features(",item,year\n0,007,1990\n1,8,1995\n"), "[007][8] 1");
+  EXPECT_EQ(features("Unnamed: 0,item,year\n4,a,1990\n2,b,1995\n"), "[a][b] 1");
+  EXPECT_EQ(features(",item,year\n0,a,1990\n1,b,1995\n", "2"), "[a][b] 1");
+  EXPECT_EQ(features(",mpg,cyl\nFiat,32,4\nVolvo,21,6\n"), "[Fiat][Volvo] 2");
+  EXPECT_EQ(features(",x,y\n0,0.5,1\n1,1.5,2\n"), "[0][1] 2");
+  EXPECT_EQ(features(",x,y\n0,5,1\n1,6,2\n", "index"), "[0][1] 2");
+}
+
+TEST_F(Misreads, PandasNumbersForColumnsAreNoData) {
+  const std::string text = "0,1\n20,5.5\n30,6.5\n40,7.5\n";
+  EXPECT_ERROR(InvalidInput, "`header=true`", table(text));
+  EXPECT_EQ(file(text, {.header = true}).table().rows(), 3);
+  EXPECT_EQ(log("0,1\na,x\nb,y\n"), "a x / b y");
+  EXPECT_EQ(edges("0 1\n1 2\n"), "0 1 1 / 1 2 1");
+}
+
+TEST_F(Misreads, ADenseTableIsNoLog) {
+  const std::string text = "0,2,2,5,1,0\n1,1,1,7,0,3\n0,5,4,9,1,2\n";
+  EXPECT_ERROR(InvalidInput,
+               "`log_columns=1,2,3` if it is a log of user, item and value, or `label_column=1`",
+               log(text));
+  EXPECT_ERROR(InvalidInput, "`label_column`", log("y,a,b,c,d,e\n" + text));
+  const DataFile dense = file(text, {.label_column = "1"});
+  EXPECT_TRUE(dense.is_libsvm());
+  const LibsvmRows rows = dense.libsvm();
+  EXPECT_EQ(rows.labels, (std::vector<float>{0, 1, 0}));
+  EXPECT_EQ(rows.features.offsets, (std::vector<std::int64_t>{0, 4, 8, 13}));
+  EXPECT_EQ(rows.features.columns,
+            (std::vector<std::int32_t>{0, 1, 2, 3, 0, 1, 2, 4, 0, 1, 2, 3, 4}));
+  EXPECT_EQ(rows.features.values[6], 7);
+}
+
+TEST_F(Misreads, NearLibsvmIsRefusedAsWhatItIs) {
+  for (const auto& [text, message] : {std::pair("1 0:0:1 1:2:1\n", "line 1: '0:0:1' is libffm"),
+                                      {"cat 1:1 2:1\n1 3:1\n", "line 1: the label 'cat'"}}) {
+    EXPECT_TRUE(file(text).is_libsvm()) << text;
+    EXPECT_ERROR(InvalidInput, message, file(text).libsvm());
+  }
+  EXPECT_EQ(log("u\t1:2\t5\n"), "u 1:2 5");
+}
+
+TEST_F(Misreads, TimesKeepTheirOrderWithinASecond) {
+  for (const auto& [early, late] : {std::pair("1700000000100", "1700000000900"),
+                                    {"1700000000000001", "1700000000000002"},
+                                    {"1700000000999999998", "1700000000999999999"},
+                                    {"1700000000", "1700000000.5"},
+                                    {"2023-11-14 22:13:20.25", "2023-11-14 22:13:20.250001"}}) {
+    const RatingLog rows =
+        file(fmt::format("user,item,rating,timestamp\nu,b,3,{}\nu,a,3,{}\n", late, early))
+            .ratings();
+    EXPECT_EQ(spelled(rows), "u b 3 @1700000000 / u a 3 @1700000000");
+    for (std::uint64_t seed = 0; seed < 8; ++seed)
+      EXPECT_EQ(split_latest(rows, 1, {.seed = seed}), (RowMask{1, 0})) << late;
+  }
+  const RatingLog rows = file("u,a,3,1700000000125\n").ratings();
+  write_ratings(folder / "again", select_rows(rows, RowMask{0}, Part::kept));
+  EXPECT_EQ(read_ratings(folder / "again").nanoseconds, std::vector{125'000'000});
+  EXPECT_TRUE(file("u,a,3,1700000000000\n").ratings().nanoseconds.empty());
+}
+
+TEST_F(Misreads, TruthValuesAreOneLevelInAnyCase) {
+  const Table source = file("ok\nTRUE\nFALSE\ntrue\n").table();
+  const FeatureEncoder encoder = fit_encoder({source}, {});
+  EXPECT_EQ(encode(encoder, file("ok\nFalse\nTrue\n").table()).values,
+            (std::vector<float>{1, 0, 0, 1}));
+  EXPECT_EQ(joined(detail::respelled(source.columns[0].levels)), "[TRUE][false][true]");
+}
+
+TEST_F(Misreads, AnEmptyRowOfATableIsMissingCells) {
+  EXPECT_EQ(table("age\n20\n\n50\n\n \n"), "age: 20 nan 50");
+  EXPECT_EQ(table("age\r\n\r\n20\r\n"), "age: nan 20");
+  EXPECT_EQ(table("age\n20\n\n50\n", {.empty_rows = false}), "age: 20 50");
+  EXPECT_ERROR(InvalidInput, "line 3, column 'weight': the weight is missing",
+               file("weight\n1\n\n2\n").weights());
+  const std::string text = "a,b\n1,2\n\n,\n3,4\n,\n";
+  EXPECT_ERROR(InvalidInput, "line 4: the row is empty; give `empty_rows=true`", table(text));
+  EXPECT_EQ(table(text, {.empty_rows = true}), "a: 1 nan 3 / b: 2 nan 4");
+  EXPECT_EQ(table(text, {.empty_rows = false}), "a: 1 3 / b: 2 4");
+}
+
+TEST_F(Misreads, AListOfIdsIsReadLikeAnyFile) {
+  using namespace std::string_literals;
+  for (const std::string& text :
+       {"a\n07\n"s, "a\r\r07"s, "\xff\xfe\x61\0\n\0\x30\0\x37\0"s, "movieId\na\n07\na\n"s,
+        ",0\n0,a\n1,07\n"s, "\"\",\"x\"\n\"1\",\"a\"\n\"2\",\"07\"\n"s,
+        "\"x\"\n\"1\" \"a\"\n\"2\" \"07\"\n"s, "title;item\nA;a\nB;07\n"s}) {
+    EXPECT_EQ(ids(text), "[a][07]") << text;
+  }
+  EXPECT_EQ(ids("Matrix, The\nThing, The\n"), "[Matrix, The][Thing, The]");
+  EXPECT_EQ(ids("Toy Story\n1917\n300\n"), "[Toy Story][1917][300]");
+  EXPECT_EQ(ids("\n"), "");
+}
+
+TEST_F(Misreads, SparkPutsABackslashBeforeAQuote) {
+  EXPECT_EQ(log("u,\"say \\\"hi\\\", Al\",5\nv,\"c:\\\",4\n"), "u say \"hi\", Al 5 / v c:\\ 4");
+}
 
 TEST_F(Misreads, AListInAnotherColumnDoesNotSetTheDecimalMarkUnseen) {
   EXPECT_EQ(log("user,item,rating,tags\nu,a,3.500,\"1,2\"\nv,a,4.250,\"3,4\"\n"),
             "u a 3.5 / v a 4.25");
-  EXPECT_EQ(table("x\ty\n3.500\t1,2\n4.250\t3,4\n"), "x: 3500 4250 / y: 1.2 3.4");
-  EXPECT_TRUE(contains(warnings, "--decimal point"));
+  EXPECT_ERROR(InvalidInput, "`decimal=point`", table("x\ty\n3.500\t1,2\n4.250\t3,4\n"));
 }
 
-TEST_F(Misreads, APointThatMayGroupThousandsIsReported) {
-  EXPECT_EQ(table("pay\tn\n1.200\t1\n950\t2\n"), "pay: 1.2 950 / n: 1 2");
-  EXPECT_TRUE(contains(warnings, "--decimal comma"));
+TEST_F(Misreads, APointThatMayGroupThousandsIsRefused) {
+  EXPECT_ERROR(InvalidInput, "`decimal=comma`", table("pay\tn\n1.200\t1\n950\t2\n"));
+  EXPECT_ERROR(InvalidInput, "`decimal=comma`", table("pay\n1.200\n950\n"));
   EXPECT_EQ(table("pay\tn\n1.200\t0.5\n950\t2\n"), "pay: 1.2 950 / n: 0.5 2");
-  EXPECT_EQ(warnings, "");
+  EXPECT_EQ(table("weight\n1.125\n2\n"), "weight: 1.125 2");
 }
 
-TEST_F(Misreads, StrayQuotesThatJoinRowsAreReported) {
-  table("title\tyear\nPop\t1977\n\"Heroes\t1977\nLow\t1977\nMix 12\"\t1979\n");
-  EXPECT_TRUE(contains(warnings, "line 3: quotes join lines"));
+TEST_F(Misreads, StrayQuotesThatJoinRowsAreRefused) {
+  const std::string text = "title\tyear\nPop\t1977\n\"Heroes\t1977\nMix 12\"\t1979\n";
+  EXPECT_ERROR(InvalidInput, "line 3: quotes join lines", table(text));
+  EXPECT_EQ(table(text, {.quotes = false}),
+            "title: [Pop] [\"Heroes] [Mix 12\"] / year: 1977 1977 1979");
+  EXPECT_EQ(file(text, {.quotes = true}).table().rows(), 2);
   EXPECT_EQ(table("title,year\n\"two\nlines\",1977\n"), "title: [two\nlines] / year: 1977");
-  EXPECT_EQ(warnings, "");
 }
 
-TEST_F(Misreads, ATwoDigitYearInTheFutureIsReported) {
-  table("born,n\n1/31/68,1\n");
-  EXPECT_TRUE(contains(warnings, "'1/31/68' is taken to be in 2068"));
-  table("due,n\n1/31/2068,1\n1/31/20,2\n");
-  EXPECT_EQ(warnings, "");
+TEST_F(Misreads, ATwoDigitYearOfEitherCenturyIsRefused) {
+  EXPECT_ERROR(InvalidInput, "'1/31/68' may be in either century", table("born,n\n1/31/68,1\n"));
+  EXPECT_EQ(table("due,n\n1/31/2068,1\n1/31/20,2\n"), "due: 3095193600 1580428800 / n: 1 2");
 }
 
 TEST_F(Misreads, ANameMayStartLikeAComment) {
@@ -57,11 +232,12 @@ TEST_F(Misreads, ATimeOfDayInItsOwnColumnJoinsTheDate) {
       log("user,item,date,time\nu,a,2020-01-01,1:00\nu,b,2020-01-01,2:00\nu,c,2020-01-01,noon\n"));
 }
 
-TEST_F(Misreads, RivalNamesAreReported) {
+TEST_F(Misreads, RivalNamesAreSettledOrRefused) {
   EXPECT_EQ(log("userId,movie,movieId\n1,Hamlet,10\n2,Hamlet,11\n"), "1 10 / 2 11");
-  EXPECT_TRUE(contains(warnings, "'movieId' as the item; --log-columns"));
   EXPECT_EQ(log("user,item,rating,date,time\nu,a,5,2020-01-01,120\n"), "u a 5 @1577836800");
-  EXPECT_TRUE(contains(warnings, "'date' as the time; --log-columns"));
+  EXPECT_EQ(log("user,item,weight,rating\nu,a,2,5\n"), "u a 5");
+  EXPECT_ERROR(InvalidInput, "'artist' or 'track'; give `log_columns`",
+               log("user,artist,track\nu,a,t\n"));
 }
 
 TEST_F(Misreads, JoinedFilesLoseTheirByteOrderMarks) {
@@ -71,7 +247,6 @@ TEST_F(Misreads, JoinedFilesLoseTheirByteOrderMarks) {
 
 TEST_F(Misreads, RsRowNamesNeedNoQuotesOrNumbers) {
   EXPECT_EQ(table("age\tsex\n1\t20\tM\n2\t30\tF\n"), "1: 1 2 / age: 20 30 / sex: [M] [F]");
-  EXPECT_TRUE(contains(warnings, "one name short"));
   EXPECT_EQ(table("\"mpg\" \"cyl\"\n\"Fiat\" 32 4\n\"Volvo\" 21 4\n"),
             "1: [Fiat] [Volvo] / mpg: 32 21 / cyl: 4 4");
 }

@@ -27,7 +27,7 @@ class Shares : public ReadingTest {
     std::vector<std::string> said(processes);
     on_processes(processes, {.device = Device::cpu}, [&](Context& context) {
       std::string& own = said[context.process_index()];
-      ReadOptions options = {.threads = 1, .communicator = context.communicator()};
+      ReadOptions options = {.threads = 1, .quotes = true, .communicator = context.communicator()};
       options.on_warning = [&](const std::string& message) { own += message + '\n'; };
       try {
         shares[context.process_index()] = read(DataFile(folder / "in.csv", options));
@@ -50,9 +50,10 @@ class Shares : public ReadingTest {
       append_to(whole.items, share.items);
       append_to(whole.values, share.values);
       append_to(whole.times, share.times);
+      append_to(whole.nanoseconds, share.nanoseconds);
     }
-    return fmt::format("{}{} {} {}", warnings, spelled(whole), fmt::join(whole.users, ","),
-                       fmt::join(whole.items, ","));
+    return fmt::format("{}{} {} {} {}", warnings, spelled(whole), fmt::join(whole.users, ","),
+                       fmt::join(whole.items, ","), fmt::join(whole.nanoseconds, ","));
   }
 
   std::string joined_table(int processes) {
@@ -90,10 +91,10 @@ class Shares : public ReadingTest {
 
 TEST_F(Shares, AFewRowsInEveryDialect) {
   expect_as_one("user,item,rating\nu,a,1", "u a 1");
-  expect_as_one("Title\n\nuser;item;rating\r\nb;7;1,5\r\n7;b;2\r\nb;b;3\r\n", "starts here");
+  expect_as_one("Title\n\nuser;item;rating\r\nb;7;1,5\r\n7;b;2\r\nb;b;3\r\n", "b 7 1.5");
   expect_as_one("1::2::3::43912\n2::1::3::43913\n", "day numbers");
-  expect_as_one("1::2::3::43912\n2::1::3::1\n");
-  expect_as_one("user,item\na,b\nc,d\ne,f\nZo\xeb,a\n", "Windows-1252");
+  expect_as_one("1::2::3::43912\n2::1::3::1.5\n", "0,500000000");
+  expect_as_one("user,item\na,b\nc,d\ne,f\nZo\xeb,a\n", "line 5: this is not UTF-8");
   expect_as_one("user,item\néééé,€€€\n€€,éé\n", "€€ éé");
   expect_as_one(
       "\xff\xfeu\0,\0"
@@ -101,7 +102,7 @@ TEST_F(Shares, AFewRowsInEveryDialect) {
       "2\0\n\0"s,
       "u 1 / v 2");
   expect_as_one("user,item,rating\na,b,\nc,d,NA\n", "a b / c d");
-  expect_as_one("x\n1\n2\n3\n\n4\n\n5\n", "line 5: this line is empty");
+  expect_as_one("x\n1\n2\n3\n\n4\n\n5\n", "x: 1 2 3 nan 4 nan 5");
   expect_as_one("1:\n9,3,2005-09-06\n2:\n8,5,1970-01-02\n", "8 2 5");
 }
 
@@ -109,7 +110,7 @@ TEST_F(Shares, ALateCellSettlesEveryShare) {
   std::string rows = "user,item,time,x\n";
   for (int row = 0; row < 1500; ++row) rows += fmt::format("{},a,03/04/2020,0{}\n", row % 9, row);
   expect_as_one(rows + "u,a,04/13/2020,1\n", "@1583280000");
-  expect_as_one(rows + "1,a,04/13/2020,x\n", "line 1502, column 'x': 'x' is not a number, so");
+  expect_as_one(rows + "1,a,04/13/2020,x\n", "[01499] [x]");
   expect_as_one(rows, "line 2, column 'time': '03/04/2020' may have");
 }
 
@@ -119,7 +120,7 @@ TEST_F(Shares, ABadLineStopsAllWithItsNumber) {
   expect_as_one(rows + "1,2,x\n", "line 6, column 'rating': 'x' is not a number");
   expect_as_one(rows + "1,2,NA\n", "line 6, column 'rating': the value is missing");
   expect_as_one(rows + "1,\"2,3\n1,2,3\n", "line 6: a quote opens");
-  expect_as_one(rows + "1,2,\0"s, "line 6: there is a zero byte");
+  expect_as_one(rows + "1,2,\0"s, "line 6: this is not UTF-8 text");
   expect_as_one(rows + "1,2,$3\n1,2,3%\n", "line 7, column 'rating': '3%' has another unit");
   expect_as_one("user,item\n", "has a header and no rows");
 }

@@ -70,6 +70,7 @@ TEST_F(Words, LinesAreSentencesAndWordsGoByFrequency) {
   EXPECT_EQ(corpus.tokens(), 9);
   EXPECT_EQ(corpus.sentences(), 4);
   EXPECT_TRUE(corpus.warnings().empty());
+  EXPECT_EQ(spelled(corpus_of("a b\rc\r\nd\r")), "|a b|c|d");
   EXPECT_TRUE(contains(corpus_of("caf\xe9").warnings().at(0), "not all UTF-8"));
 }
 
@@ -192,6 +193,10 @@ TEST_F(Words, TextVectorsLoadInEveryDialect) {
     EXPECT_TRUE(all_near(vectors_of(text).matrix().values, {1, -2, 0, 0.5}, 0));
   }
   EXPECT_EQ(read_word_vectors(gzipped("a 1 2 3\n")).dimensions(), 3);
+  for (const char* text :
+       {"3 2\na 1 2\n  3 4\nb 5 6\n", "  3.5 4\na 1 2\nb 5 6\n", "a 1 2\n 3 4\nb 5 6\n"}) {
+    EXPECT_TRUE(all_near(vectors_of(text).matrix().values, {1, 2, 5, 6}, 0)) << text;
+  }
   EXPECT_EQ(vectors_of("a 1 2\n. . . 3 4\n").words().name(1), ". . .");
   EXPECT_TRUE(all_near(vectors_of("a 1 2\na 3 4\nb 5 6\n").matrix().values, {1, 2, 5, 6}, 0));
   EXPECT_TRUE(contains(warning, "'a'"));

@@ -19,6 +19,8 @@
 #include "support/files.hpp"
 #include "support/processes.hpp"
 #include "support/testing.hpp"
+#include "verdict/adapt/home_log.hpp"
+#include "verdict/adapt/trial_split.hpp"
 
 namespace tare::test {
 namespace {
@@ -206,6 +208,26 @@ TEST_P(Adapting, DoesNotLearnADuplicateRowByHeart) {
   small.adapt = Serve::next;
   // The fifth latest row of each user has its twin among the rows that are trained on.
   EXPECT_EQ(choose_weighting(context(), twice, small).scored_rows, 4 * 450);
+}
+
+TEST_P(Adapting, HoldsOutTheLatestRowsWithinASecond) {
+  // Item i comes i % 8 nanoseconds into second i / 8.
+  RatingLog log{.user_ids = Ids::numbered(1), .item_ids = Ids::numbered(12)};
+  for (const int item : {3, 11, 7, 0, 9, 5, 1, 10, 6, 2, 8, 4}) {
+    log.users.push_back(0);
+    log.items.push_back(item);
+    log.values.push_back(1);
+    log.times.push_back(item / 8);
+    log.nanoseconds.push_back(item % 8);
+  }
+  const detail::Placement placement(queue());
+  const detail::HomeLog home(placement, log, {}, true);
+  for (const std::uint64_t seed : {0, 1, 2}) {
+    const detail::TrialSplit split(queue(), detail::Team(), home.rows(), {.seed = seed});
+    std::vector<std::int32_t> held = download(queue(), split.held.items);
+    std::ranges::sort(held);
+    EXPECT_EQ(held, (std::vector<std::int32_t>{7, 8, 9, 10, 11}));
+  }
 }
 
 TEST_P(Adapting, TunesOnTheTarget) {

@@ -167,7 +167,8 @@ TEST_P(FmOnMovieLens, GibbsSamplingMatchesLibFmAndGainsFromFeatures) {
   const double rmse = evaluate_fm(context(), plain, one_hot(test), test.values).rmse;
   EXPECT_LE(rmse, 0.914);
 
-  const ReadOptions bars{.separator = "|", .header = false, .text_columns = {"1", "2", "5"}};
+  const ReadOptions bars{
+      .separator = "|", .header = false, .text_columns = {"1", "2", "5"}, .encoding = "latin1"};
   const SideFeatures users = fit_side_features(
       read_table(folder / "u.user", {.separator = "|", .header = false, .text_columns = {"5"}}),
       {.features = {.columns = {"2", "3", "4"}}});

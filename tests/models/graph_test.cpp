@@ -291,9 +291,9 @@ TEST(GraphFiles, ReadEdgeListsAndWriteThemBack) {
   write_graph(folder / "out.csv", both);
   EXPECT_EQ(folder.read("out.csv"), "source,target,weight\n007,7,2\n7,007,2\n7,9,0.5\n9,7,0.5\n");
   EXPECT_EQ(read_graph(folder / "out.csv").ids, both.ids);
-  EXPECT_ERROR(InvalidInput, "edge 2, from 2 to 3, has the weight -1",
+  EXPECT_ERROR(InvalidInput, "line 2, column 3: the weight is negative",
                read_graph(folder.write("bad", "1,2,1\n2,3,-1\n")));
-  EXPECT_ERROR(InvalidInput, "edge 2 lacks an id",
+  EXPECT_ERROR(InvalidInput, "line 2, column 1: the id is missing",
                read_graph(folder.write("bad", "1,2,1\n,3,1\n")));
 }
 

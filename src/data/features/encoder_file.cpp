@@ -1,6 +1,7 @@
 #include "data/features/encoder_file.hpp"
 
 #include "core/model_sections.hpp"
+#include "data/columns.hpp"
 
 namespace tare::detail {
 namespace {
@@ -20,7 +21,7 @@ EncodedColumn get_encoded_column(const ModelReader& file, const std::string& nam
                        .categorical = !file.has(name + ".mean"),
                        .marks_missing = get_flag(file, name + ".has_missing")};
   if (column.categorical) {
-    column.levels = file.get_ids(name + ".levels");
+    column.levels = respelled(file.get_ids(name + ".levels"));
     if (file.has(name + ".separator")) column.separator = file.get_text(name + ".separator");
   } else {
     column.mean = get_number<double>(file, name + ".mean");

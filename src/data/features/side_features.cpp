@@ -28,17 +28,34 @@ std::string id_at(const Column& column, std::int64_t row) {
   return number == std::floor(number) ? fmt::format("{:.0f}", number) : fmt::format("{}", number);
 }
 
+// pandas and R number the rows in a first column, and the ids follow it unless they cannot.
+const Column& id_column_of(const Table& table, const std::string& name) {
+  const auto next = std::ranges::find(table.columns, false, &Column::is_index);
+  if (next == table.columns.begin()) return table.at(name);
+  const Column& index = table.columns.front();
+  if (name != "1") return name == "index" && table.find(name) == nullptr ? index : table.at(name);
+  bool numbered = table.columns.end() - next > 1;
+  for (std::int64_t row = 0; numbered && row < index.size(); ++row) {
+    numbered = id_at(index, row).find_first_not_of("0123456789") == std::string::npos &&
+               (next->type == ColumnType::text || id_at(*next, row).find('.') == std::string::npos);
+  }
+  return numbered ? *next : index;
+}
+
 Ids distinct_ids(const Table& table, const Column& column) {
   require(table.rows() > 0, "the feature table has no rows");
   require(column.size() == table.rows(), "column '{}' has {} cells, and the first column has {}",
           column.name, column.size(), table.rows());
+  const char* hint = table.columns.front().is_index
+                         ? ". If the row numbers are the ids, the id column is 'index'"
+                         : "";
   Ids ids;
   for (std::int64_t row = 0; row < column.size(); ++row) {
     const std::string id = id_at(column, row);
     require(!id.empty(), "the id column '{}' is empty in row {}", column.name, row + 1);
     const std::int32_t first = ids.add(id);
-    require(first == row, "the id column '{}' has '{}' in rows {} and {}; each id needs one row",
-            column.name, id, first + 1, row + 1);
+    require(first == row, "the id column '{}' has '{}' in rows {} and {}; each id needs one row{}",
+            column.name, id, first + 1, row + 1, hint);
   }
   return ids;
 }
@@ -57,14 +74,15 @@ void keep_flags(const Table& table, FeatureEncoder& encoder) {
 }  // namespace
 
 SideFeatures fit_side_features(const Table& table, const SideFeatureOptions& options) {
-  const Column* id_column = options.id_column.empty() ? nullptr : &table.at(options.id_column);
+  const Column* id_column =
+      options.id_column.empty() ? nullptr : &id_column_of(table, options.id_column);
   Ids ids = id_column != nullptr ? distinct_ids(table, *id_column)
                                  : Ids::numbered(static_cast<std::int32_t>(table.rows()));
   FeatureOptions chosen = options.features;
   std::set<const Column*> left_out{id_column};
   for (const std::string& name : chosen.leave_out) left_out.insert(&table.at(name));
   for (const Column& column : table.columns) {
-    if (options.features.columns.empty() && !left_out.contains(&column)) {
+    if (options.features.columns.empty() && !left_out.contains(&column) && !column.is_index) {
       chosen.columns.push_back(column.name);
     }
   }
@@ -80,7 +98,7 @@ SideFeatures fit_side_features(const Table& table, const SideFeatureOptions& opt
 SideFeatures encode_side_features(const FeatureEncoder& encoder, const Table& table,
                                   const std::string& id_column) {
   require(!encoder.columns.empty(), "the model was not trained on such a feature table");
-  return {distinct_ids(table, table.at(id_column)), encode(encoder, table), encoder};
+  return {distinct_ids(table, id_column_of(table, id_column)), encode(encoder, table), encoder};
 }
 
 SideFeatures sparse_side_features(MultilabelRows rows) {

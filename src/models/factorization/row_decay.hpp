@@ -15,6 +15,9 @@ struct DatedRows {
   Entries entries;
   Span<const Age> ages;
   AgeScale scale;
+  /// Nanoseconds before the end of each row's second; empty if all times are whole seconds.
+  Span<const Age> fine_ages;
+  static constexpr Age kOldestFineAge = 999'999'999;
 
   Index size() const { return entries.size(); }
   DatedRows under(Span<const float> weights) const {

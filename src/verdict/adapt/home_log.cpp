@@ -32,6 +32,11 @@ HomeLog::HomeLog(const Placement& placement, const RatingsView& log, View<float>
   const Resident<std::int64_t> times(queue(), log.times);
   scale_ = AgeScale(queue(), team(), times);
   ages_ = scale_.ages(queue(), times);
+  if (!team().any(!log.parts_of_seconds().empty())) return;
+  std::vector<Age> fine(log.size(), DatedRows::kOldestFineAge);
+  for (std::size_t row = 0; const std::int32_t part : log.parts_of_seconds().to_vector())
+    fine[row++] -= part;
+  fine_ages_ = upload(queue(), fine);
 }
 
 RatingsView HomeLog::view() const {
@@ -47,7 +52,8 @@ RatingsView HomeLog::view() const {
 DatedRows HomeLog::rows() const {
   return {{rows_.users, rows_.items, rows_.values, weights_, rows_.user_count, rows_.item_count},
           ages_,
-          scale_};
+          scale_,
+          fine_ages_};
 }
 
 void HomeLog::check_fit_for(const LogWeighting& weighting) const {

@@ -61,6 +61,7 @@ class HomeLog {
   bool rated_;
   AgeScale scale_;
   Buffer<Age> ages_;
+  Buffer<Age> fine_ages_;
 };
 
 }  // namespace tare::detail

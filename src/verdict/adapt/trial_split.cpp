@@ -21,7 +21,7 @@ enum SplitStream : std::uint64_t { sampling = 0xada97, ties, scoring, halving };
 DatedBuffers select_dated(Queue& queue, const DatedRows& rows,
                           Span<const kernels::Position> positions) {
   return {select_entries(queue, rows.entries, positions), gathered(queue, rows.ages, positions),
-          rows.scale};
+          rows.scale, gathered(queue, rows.fine_ages, positions)};
 }
 
 // The rows whose new user is not `kUnknown`, under that number.
@@ -36,7 +36,7 @@ DatedBuffers select_users(Queue& queue, const DatedRows& rows, Span<const std::i
   run(queue, kernels::ExclusiveScan{places});
   const Buffer<kernels::Position> positions(queue, download_one(queue, places, rows.size()));
   for_each(queue, rows.size(), kernels::ListMarkedRows{places, positions});
-  return select_dated(queue, {entries, rows.ages, rows.scale}, positions);
+  return select_dated(queue, {entries, rows.ages, rows.scale, rows.fine_ages}, positions);
 }
 
 // `numbers` has each user's new number.
@@ -99,6 +99,21 @@ Index age_limit(Queue& queue, Span<const Age> ascending, int tenths) {
   return std::max<Index>(at_cut, Index{download_one(queue, ascending)} + 1);
 }
 
+// Each user's rows from the latest to the earliest, with those of one time shuffled.
+Timelines shuffled_timelines(Queue& queue, const DatedRows& rows, std::uint64_t seed) {
+  const Span<const std::int32_t> users = rows.entries.users;
+  const std::int32_t count = rows.entries.user_count;
+  if (rows.fine_ages.empty()) return {queue, users, rows.ages, count, rows.scale, seed};
+  // One key cannot hold both ages, so a stable sort by the second follows a sort within it.
+  AgeScale second;
+  second.oldest = DatedRows::kOldestFineAge;
+  const Timelines within(queue, users, rows.fine_ages, count, second, seed);
+  Timelines timelines(queue, gathered(queue, users, within.order),
+                      gathered(queue, rows.ages, within.order), count, rows.scale);
+  timelines.order = gathered(queue, Span<const kernels::Position>(within.order), timelines.order);
+  return timelines;
+}
+
 // The rows to keep, and those to hold out.
 std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& rows,
                                               const SplitPlan& plan) {
@@ -106,8 +121,8 @@ std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& row
   Buffer<std::uint8_t> marks(queue, rows.size());
   Index limit = 0;
   if (plan.serve == Serve::next) {
-    const Timelines timelines(queue, entries.users, rows.ages, entries.user_count, rows.scale,
-                              kernels::Random(plan.seed).bits(ties));
+    const Timelines timelines =
+        shuffled_timelines(queue, rows, kernels::Random(plan.seed).bits(ties));
     for_each(queue, rows.size(),
              kernels::CutLatestRows{entries.users, timelines.order, timelines.offsets(queue),
                                     kLatestRows, marks});
@@ -249,6 +264,7 @@ TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
   gather_shares(queue, team, kept.entries.values);
   gather_shares(queue, team, kept.entries.weights);
   gather_shares(queue, team, kept.ages);
+  gather_shares(queue, team, kept.fine_ages);
 
   ScorableRows scorable;
   DatedBuffers held_out;

@@ -18,8 +18,9 @@ struct DatedBuffers {
   EntryBuffers entries;
   Buffer<Age> ages;
   AgeScale scale;
+  Buffer<Age> fine_ages;
 
-  DatedRows rows() const { return {entries.entries(), ages, scale}; }
+  DatedRows rows() const { return {entries.entries(), ages, scale, fine_ages}; }
 };
 
 /// A sample of what the model will meet, whole in each process. Items are numbered as the log's,

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/model_sections.hpp"
+#include "data/columns.hpp"
 #include "data/features/encoder_file.hpp"
 #include "weighting/matching/model.hpp"
 
@@ -36,7 +37,8 @@ BinRule get_rule(const ModelReader& file, const std::string& name) {
     file.verify(ascends_strictly(edges), name + ".edges");
     return numeric_rule(std::move(column), std::move(edges), has_missing);
   }
-  BinRule rule = categorical_rule(std::move(column), file.get_ids(name + ".levels"), has_missing);
+  BinRule rule =
+      categorical_rule(std::move(column), respelled(file.get_ids(name + ".levels")), has_missing);
   file.verify(rule.count() > 0, name + ".levels");
   return rule;
 }

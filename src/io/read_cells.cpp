@@ -1,0 +1,297 @@
+// Logs, tables, weights and ids from separated cells.
+
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "io/readers.hpp"
+#include "io/text_column.hpp"
+#include "io/value_columns.hpp"
+
+namespace tare::detail {
+namespace {
+
+constexpr double kLargestFloat = std::numeric_limits<float>::max();
+
+// These two convert the cells if none is unusual, and return whether none is.
+
+TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> cells, double low, float* out) {
+  std::int64_t unusual = 0;
+  for (const double cell : cells) unusual |= (cell >= low) & (cell < kLargestFloat) ? 0 : -1;
+  if (unusual != 0) return false;
+  for (const double cell : cells) *out++ = static_cast<float>(cell);
+  return true;
+}
+
+// A whole number below 2^52 is the low bits of its sum with that, and any other is rounded by it.
+TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> cells, double low,
+                                         std::int64_t* out) {
+  std::int64_t unusual = 0;
+  for (const double cell : cells) {
+    const double sum = cell + 0x1p52;
+    unusual |= (cell >= low) & (cell < kLatestSecond) & (sum - 0x1p52 == cell) ? 0 : -1;
+    *out++ = std::bit_cast<std::int64_t>(sum) ^ std::bit_cast<std::int64_t>(0x1p52);
+  }
+  return unusual == 0;
+}
+
+// A column of values, weights or times, which may be absent. Its cells are all there or, in a log,
+// all missing.
+template <class T>
+class NumberColumn {
+ public:
+  NumberColumn(const Sheet& sheet, ValueColumns& columns, std::optional<int> column, Use use)
+      : sheet_(sheet), column_(column ? &columns.add(*column, use) : nullptr) {
+    if (column) values_.emplace(sheet);
+    if (use != Use::time) return;
+    clock_ = find_clock_column(sheet.layout(), column);
+    nanoseconds_.resize(sheet.blocks());
+  }
+
+  void read(const Block& block) {
+    if (!values_) return;
+    const std::span<T> out = values_->of(block.number);
+    std::vector<double> cells(out.size());
+    if (!column_->read(block, cells.data()) || cells.empty()) return;
+    if (column_->use == Use::time) complete_times(block, cells);
+    const double low = column_->use == Use::number ? -kLargestFloat : 0;
+    const bool usual = cast_all(cells, low, out.data());
+    bool present = usual;
+    const char* missing = nullptr;
+    for (Index row = 0; !usual && row < block.rows(); ++row) {
+      if (std::isnan(cells[row])) {
+        if (missing == nullptr) missing = block.starts[row];
+        continue;
+      }
+      present = true;
+      out[row] = convert(block, row, cells[row], low);
+    }
+    const std::scoped_lock lock(lock_);
+    any_present_ |= present;
+    if (missing != nullptr && (first_missing_ == nullptr || missing < first_missing_)) {
+      first_missing_ = missing;
+    }
+  }
+
+  std::vector<T> finish() {
+    if (!values_) return {};
+    const bool needed = column_->use == Use::weight;
+    if (!sheet_.text().team().any(any_present_) && !needed) return {};
+    if (const char* missing = sheet_.text().earliest(first_missing_)) {
+      refuse("{}: the {} is missing; mend or remove the row{}",
+             sheet_.place(missing, column_->column), name(),
+             needed ? "" : ", or leave the column out with `log_columns`");
+    }
+    return std::move(*values_).rows();
+  }
+
+  // Empty if all the file's times are whole seconds.
+  std::vector<std::int32_t> nanoseconds() {
+    const auto is_empty = [](const std::vector<std::int32_t>& part) { return part.empty(); };
+    if (!sheet_.text().team().any(!std::ranges::all_of(nanoseconds_, is_empty))) return {};
+    std::vector<std::int32_t> all;
+    all.reserve(sheet_.rows());
+    for (Index block = 0; block < sheet_.blocks(); ++block) {
+      nanoseconds_[block].resize(sheet_.rows_in(block));
+      all.insert(all.end(), nanoseconds_[block].begin(), nanoseconds_[block].end());
+    }
+    return all;
+  }
+
+ private:
+  std::string_view name() const {
+    return column_->use == Use::time ? "time" : column_->use == Use::weight ? "weight" : "value";
+  }
+
+  // Turns a spreadsheet's days into seconds, and adds times of day from a column of their own.
+  void complete_times(const Block& block, std::span<double> times) {
+    nanoseconds_[block.number].clear();
+    if (sheet_.text().options().times_in == TimesIn::days && !is_date(*column_->spelling)) {
+      for (double& time : times) time = seconds_of_day_number(time);
+    }
+    for (Index row = 0; clock_ && row < block.rows(); ++row) {
+      const std::string_view cell = block.cell(row, *clock_);
+      const double seconds = parse_clock(cell);
+      if (std::isnan(seconds)) {
+        refuse("{}: {} is not a time of day", sheet_.place(block.starts[row], *clock_),
+               shown(cell));
+      }
+      times[row] += seconds;
+    }
+  }
+
+  T convert(const Block& block, Index row, double value, double low) {
+    if constexpr (std::is_integral_v<T>) {
+      const Moment moment = moment_of(value, block.cell(row, column_->column));
+      if (moment.nanoseconds != 0) {
+        nanoseconds_[block.number].resize(block.rows());
+        nanoseconds_[block.number][row] = moment.nanoseconds;
+      }
+      return moment.seconds;
+    } else {
+      if (fits_float(value) && (low < 0 || value >= 0)) return static_cast<float>(value);
+      refuse("{}: the {} is {}", sheet_.place(block.starts[row], column_->column), name(),
+             fits_float(value) ? "negative" : "too large");
+    }
+  }
+
+  const Sheet& sheet_;
+  ValueColumn* column_;
+  std::optional<int> clock_;
+  std::optional<Slots<T>> values_;
+  std::vector<std::vector<std::int32_t>> nanoseconds_;  // Of each block; empty if all are 0.
+  std::mutex lock_;
+  bool any_present_ = false;
+  const char* first_missing_ = nullptr;
+};
+
+// pandas writes 7.0 for the whole numbers of a column that had a gap.
+void warn_of_ids_with_points(const FileText& text, const Ids& ids) {
+  for (std::int32_t index = 0; index < ids.size(); ++index) {
+    const std::string_view id = ids.name(index);
+    if (id.find('.') == id.npos || parse_number(id) != std::trunc(parse_number(id))) continue;
+    return text.warn(fmt::format("{}: ids are text, so {} will not match '{}' in any file",
+                                 text.name(), shown(id), parse_number(id)));
+  }
+}
+
+// A spreadsheet counts days, and these are its years 1990 to 2050.
+void require_no_day_numbers(const FileText& text, const std::vector<std::int64_t>& times) {
+  const auto is_day_number = [](std::int64_t time) { return time > 32'874 && time < 54'789; };
+  require(text.options().times_in != TimesIn::automatic || !text.team().any(!times.empty()) ||
+              text.team().any(!std::ranges::all_of(times, is_day_number)),
+          "{}: the times may be a spreadsheet's day numbers; give `times_in=days` or "
+          "`times_in=seconds`",
+          text.name());
+}
+
+// After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
+bool holds_codes(const Layout& layout, int column) {
+  return std::ranges::any_of(layout.sample, [&](const std::vector<std::string>& row) {
+    const std::string& cell = row[column];
+    return std::ranges::all_of(cell, is_digit) &&
+           (cell.size() > 15 || (cell.size() > 1 && cell[0] == '0'));
+  });
+}
+
+}  // namespace
+
+RatingLog parse_log(const FileText& text, Kind kind) {
+  require(!looks_like_libsvm(text), "{} is a libsvm file, and {} is needed", text.name(),
+          kind == Kind::log ? "a log of users and items" : "a list of edges");
+  Sheet sheet(text, detect_layout(text, kind));
+  LogColumns columns = find_log_columns(text, sheet.layout());
+  if (text.options().ignore_values) columns[value_role].reset();
+  const double row_bytes = 8 + (columns[value_role] ? 4 : 0) + (columns[time_role] ? 8 : 0);
+  text.require_memory(row_bytes * static_cast<double>(sheet.slots()));
+  ValueColumns value_columns(sheet);
+  NumberColumn<float> values(sheet, value_columns, columns[value_role],
+                             kind == Kind::log ? Use::number : Use::weight);
+  NumberColumn<std::int64_t> times(sheet, value_columns, columns[time_role], Use::time);
+
+  std::optional<TextColumn> users;
+  std::optional<TextColumn> items;
+  do {
+    users.emplace(sheet, *columns[user_role]);
+    items.emplace(sheet, *columns[item_role]);
+    sheet.scan([&](const Block& block) {
+      users->read(block);
+      items->read(block);
+      values.read(block);
+      times.read(block);
+    });
+  } while (value_columns.resolve_doubts());
+
+  RatingLog log{
+      .values = values.finish(), .times = times.finish(), .nanoseconds = times.nanoseconds()};
+  log.user_ids = std::move(*users).finish(log.users);
+  log.item_ids = std::move(*items).finish(log.items);
+  const std::vector<std::string>& names = sheet.layout().names;
+  sheet.require_one_header(log.user_ids.find(names[*columns[user_role]]) != kUnknown &&
+                           log.item_ids.find(names[*columns[item_role]]) != kUnknown);
+  require_no_day_numbers(text, log.times);
+  for (const Ids* ids : {&log.user_ids, &log.item_ids}) warn_of_ids_with_points(text, *ids);
+  return log;
+}
+
+Table parse_table(const FileText& text) {
+  Sheet sheet(text, detect_layout(text, Kind::table));
+  const Layout& layout = sheet.layout();
+  const int width = layout.width();
+  text.require_memory(static_cast<double>(sheet.slots()) * width * sizeof(double));
+
+  std::vector<bool> kept_as_text(width);
+  for (const std::string& name : text.options().text_columns) {
+    if (const auto column = find_column(layout.names, name)) kept_as_text[*column] = true;
+  }
+  if (kept_as_text[0] && holds_codes(layout, layout.index_columns))
+    kept_as_text[layout.index_columns] = true;
+  ValueColumns value_columns(sheet);
+  std::vector<ValueColumn*> values(width);
+  for (int at = 0; at < width; ++at) {
+    if (!kept_as_text[at]) values[at] = &value_columns.add(at, Use::number_or_text);
+  }
+
+  std::vector<std::optional<TextColumn>> texts(width);
+  std::vector<std::optional<Slots<double>>> numbers(width);
+  do {
+    for (int at = 0; at < width; ++at) {
+      numbers[at].reset();
+      if (values[at] != nullptr && values[at]->spelling) {
+        numbers[at].emplace(sheet);
+      } else {
+        texts[at].emplace(sheet, at);
+      }
+    }
+    sheet.scan([&](const Block& block) {
+      for (int at = 0; at < width; ++at) {
+        if (texts[at]) texts[at]->read(block);
+        if (numbers[at]) values[at]->read(block, numbers[at]->of(block.number).data());
+      }
+    });
+  } while (value_columns.resolve_doubts());
+
+  Table table{std::vector<Column>(width)};
+  for (int at = 0; at < width; ++at) {
+    Column& column =
+        table.columns[at] = {.name = layout.names[at], .is_index = at < layout.index_columns};
+    if (texts[at]) {
+      column.type = ColumnType::text;
+      column.levels = std::move(*texts[at]).finish(column.codes);
+    } else {
+      column.numbers = std::move(*numbers[at]).rows();
+    }
+  }
+  sheet.require_one_header(std::ranges::all_of(table.columns, [](const Column& column) {
+    return column.is_index || column.levels.find(column.name) != kUnknown;
+  }));
+  return table;
+}
+
+std::array<std::vector<float>, 3> parse_weights(const FileText& text) {
+  Sheet sheet(text, detect_layout(text, Kind::weights));
+  const std::vector<std::string>& names = sheet.layout().names;
+  const int main = find_list_column(text, sheet.layout(), find_column(names, "weight"));
+  text.require_memory(static_cast<double>(sheet.slots()) * sizeof(float));
+  ValueColumns value_columns(sheet);
+  NumberColumn<float> weights(sheet, value_columns, main, Use::weight);
+  NumberColumn<float> users(sheet, value_columns, find_column(names, "user_weight"), Use::weight);
+  NumberColumn<float> items(sheet, value_columns, find_column(names, "item_weight"), Use::weight);
+  do {
+    sheet.scan([&](const Block& block) {
+      for (NumberColumn<float>* column : {&weights, &users, &items}) column->read(block);
+    });
+  } while (value_columns.resolve_doubts());
+  return {weights.finish(), users.finish(), items.finish()};
+}
+
+Ids parse_ids(const FileText& text) {
+  if (trimmed(text.view()).empty()) return {};
+  Sheet sheet(text, detect_layout(text, Kind::ids));
+  TextColumn ids(sheet, find_list_column(text, sheet.layout(), names_ids(sheet.layout().names)));
+  sheet.scan(0, sheet.blocks(), [&](const Block& block) { ids.read(block); });
+  std::vector<std::int32_t> codes;
+  return std::move(ids).finish(codes);
+}
+
+}  // namespace tare::detail
