@@ -38,6 +38,7 @@ struct VerdictOptions {
   int repeats = ValidateOptions().repeats;
   int folds = ValidateOptions().folds;
   bool ignore_target_labels = false;
+  /// It also stands for the seed of `weigh` or of the learner, if that is 0.
   std::uint64_t seed = 0;
 };
 

@@ -42,6 +42,11 @@ WeighRequest open_request(Context& context, const Dataset& source, const Dataset
                           const VerdictOptions& options, const std::string& label, bool of_logs) {
   team_of(context).require_alone("the verdict");
   WeighRequest request(context, source, target, options.weigh);
+  if (request.options.seed == 0) request.options.seed = options.seed;
+  // First, so that a message has the name that the learner knows its setting by.
+  check_fields(options.mf);
+  check_fields(options.svdpp);
+  check_fields(options.pu);
   check_fields(options);
   settle_search(request, options);
   if (!label.empty()) request.options.leave_out.push_back(label);
@@ -76,15 +81,33 @@ LearnerKind learner_kind(const WeighRequest& request, const VerdictOptions& opti
   return LearnerKind::mf;
 }
 
+void refuse_other_learners(const VerdictOptions& options, LearnerKind kind) {
+  const bool of_tables = kind == LearnerKind::ridge || kind == LearnerKind::logistic;
+  for (const std::string& name : changed_fields(options)) {
+    const std::string owner = name == "count" ? "pu" : name.substr(0, name.find('.'));
+    const bool idle = owner == "mf" || owner == "svdpp" || owner == "pu"
+                          ? owner != name_of(kind)
+                          : !of_tables && (name == "features" || name == "l2");
+    require(!idle, "`{}` does not apply to {}", name,
+            kind == LearnerKind::automatic ? "a learner of your own"
+                                           : "`learner=" + name_of(kind) + "`");
+  }
+}
+
 Learner make_learner(const WeighRequest& request, const VerdictOptions& options, LearnerKind kind) {
   Context& context = request.context;
   const Dataset& source = request.source;
   const Dataset& target = *request.target;
-  if (kind == LearnerKind::mf) return mf_learner(context, source.log(), target.log(), options.mf);
+  const auto seeded = [&](auto model) {
+    if (model.seed == 0) model.seed = options.seed;
+    return model;
+  };
+  if (kind == LearnerKind::mf)
+    return mf_learner(context, source.log(), target.log(), seeded(options.mf));
   if (kind == LearnerKind::svdpp)
-    return svdpp_learner(context, source.log(), target.log(), options.svdpp);
+    return svdpp_learner(context, source.log(), target.log(), seeded(options.svdpp));
   if (kind == LearnerKind::pu)
-    return pu_learner(context, source.log(), target.log(), options.pu, options.count);
+    return pu_learner(context, source.log(), target.log(), seeded(options.pu), options.count);
   const TableLearnerOptions table{.label = request.column(options.label).name,
                                   .features = {.columns = options.features,
                                                .categorical = request.options.categorical,
@@ -128,6 +151,7 @@ Validated validate(Context& context, const Dataset& source, const Dataset& targe
   const detail::WeighRequest request =
       detail::open_request(context, source, target, options, options.label, of_logs);
   const LearnerKind kind = detail::learner_kind(request, options);
+  detail::refuse_other_learners(options, kind);
   Validated result =
       detail::reach_verdict(request, options, detail::make_learner(request, options, kind));
   result.learner = kind;
@@ -140,6 +164,7 @@ Validated validate(Context& context, const Dataset& source, const Dataset& targe
                    const Learner& learner, const VerdictOptions& options) {
   detail::require(options.learner == LearnerKind::automatic,
                   "give `learner` or a learner of your own, not both");
+  detail::refuse_other_learners(options, LearnerKind::automatic);
   Learner labelled = learner;
   if (labelled.label.empty() && !options.label.empty()) {
     labelled.label = source.table().at(options.label).name;

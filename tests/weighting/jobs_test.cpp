@@ -162,6 +162,8 @@ TEST_P(WeighJob, RefusesWhatWouldBeIgnored) {
   EXPECT_ERROR(InvalidInput, "`source`: there is no column 'z'", run({.leave_out = {"z"}}));
   EXPECT_ERROR(InvalidInput, "`flatten` does not apply",
                validate(context(), source, target, {.label = "y", .weigh = {.flatten = 0.5}}));
+  EXPECT_ERROR(InvalidInput, "`mf.rank` does not apply to `learner=ridge`",
+               validate(context(), source, target, {.label = "y", .mf = {.rank = 3}}));
 }
 
 // A line does not fit y = x^2, so it gains from weights that move it toward the target.
