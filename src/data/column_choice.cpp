@@ -60,12 +60,8 @@ bool counts_rows(const Team& team, const Column& cells) {
   return cells.type == ColumnType::number && (counts_from(0) || counts_from(1));
 }
 
-// pandas and R put the rows' names in a first column that has no name, and so is called "1".
 bool is_row_id(const Team& team, const Tables& tables, const Column& column) {
-  const std::vector<Column>& all = tables.front().get().columns;
-  if (&column == all.data() && column.name == "1" && all.size() > 1 && all[1].name != "2") {
-    return true;
-  }
+  if (column.is_index) return true;
   if (is_named_like_an_id(column.name)) return all_distinct(team, column);
   if (team.sum(column.size()) < kFewestRowsOfAnUnnamedId) return false;
   if (column.type == ColumnType::text) return all_distinct(team, column);
