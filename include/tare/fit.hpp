@@ -5,10 +5,12 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <memory>
 
 #include "tare/adapt.hpp"
 #include "tare/export.hpp"
 #include "tare/fields.hpp"
+#include "tare/matching.hpp"
 
 namespace TARE_API tare {
 
@@ -39,6 +41,25 @@ struct Rank {
 
   std::optional<int> given;
 };
+
+/// A soft matching of a log to a target, whose weights a fit then trains under. Nothing checks that
+/// they help. The fit's `weights` are its base weights.
+struct TargetMatching {
+  std::vector<std::string> coordinates;  ///< As `rating_coordinates` takes them.
+  CoordinateOptions binning;
+  MatchOptions match;
+};
+
+inline Fields fields(TargetMatching& matching) {
+  const Fields steps = fields(matching.binning) + fields(matching.match);
+  Fields table{Field("coordinates", &matching.coordinates, "What to match, of t, dt, us, ms, ut, un, age, place and value; us*ms crosses two").by_default("t, us and ms")};
+  for (const char* name : {"bins", "binning", "time_unit", "lambda", "max_weight", "min_weight", "keep_total", "drop_unreachable", "distance", "solver", "tolerance", "max_passes"}) {
+    table.push_back(find_field(steps, name));
+  }
+  return table;
+}
+
+struct Verdict;
 
 /// One set of values that tuning tried.
 struct Trial {
@@ -73,6 +94,11 @@ struct FitSummary {
   Tuning tuning;
   /// How the weighting was chosen, if the fit chose one.
   std::optional<Adaptation> adaptation;
+  /// What the options' `matching` gave, without its weights.
+  std::optional<Matching> matching;
+  /// For a model with no sides, under a `target` alone: whether matching to that helps. The model
+  /// has its `weights`. See validate.hpp.
+  std::shared_ptr<const Verdict> verdict;
 };
 
 /// What training did.

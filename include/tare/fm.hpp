@@ -78,6 +78,11 @@ struct FmOptions {
   /// Goes by the error on a fifth of the rows. Costs up to 12 more fits for each setting.
   bool tune = false;
   FmTraining training;
+  /// For a log: a sample of what the model will meet. Soft matching to it is tried, in up to four
+  /// more fits, and kept if it gains more than its standard error.
+  std::optional<RatingsView> target;
+  /// Matches the log to `target` so, with no trial.
+  std::optional<TargetMatching> matching;
 };
 
 inline Fields fields(FmOptions& options) {

@@ -77,6 +77,11 @@ struct ImcOptions {
   bool tune = false;
   /// Validation rows may name any id that has features. A warm start needs the same features.
   Training training;
+  /// For a log: a sample of what the model will meet. Soft matching to it is tried, in up to four
+  /// more fits, and kept if it gains more than its standard error.
+  std::optional<RatingsView> target;
+  /// Matches the log to `target` so, with no trial.
+  std::optional<TargetMatching> matching;
 };
 
 inline Fields fields(ImcOptions& options) {

@@ -42,6 +42,8 @@ struct MfOptions {
   /// In place of `adapt`: a sample of what the model will meet. The choice is scored on its
   /// ratings. If it has none, or too few, the log's rows are held out to resemble it.
   std::optional<RatingsView> target;
+  /// Matches the log to `target`, in place of a choice.
+  std::optional<TargetMatching> matching;
   /// Fixes the choice, and leaves `adapt` or `target` only to say which rows `tune` scores. It
   /// multiplies `weights`. If all three are unset, a warm start passes on its own.
   std::optional<LogWeighting> weighting;

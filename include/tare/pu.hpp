@@ -46,10 +46,11 @@ struct PuOptions {
   Training training;
   /// Optional graphs over the users or the items. Not for `Solver::sgd`.
   GraphRegularization graph;
-  /// These five are as in `MfOptions`. A target's rows are the items to find. Not for
+  /// These six are as in `MfOptions`. A target's rows are the items to find. Not for
   /// `sampled_zeros`.
   std::optional<Serve> adapt;
   std::optional<RatingsView> target;
+  std::optional<TargetMatching> matching;
   std::optional<LogWeighting> weighting;
   View<float> user_weights;
   View<float> item_weights;

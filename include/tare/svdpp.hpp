@@ -28,6 +28,7 @@ struct SvdppOptions {
   Training training;
   std::optional<Serve> adapt;
   std::optional<RatingsView> target;
+  std::optional<TargetMatching> matching;
   std::optional<LogWeighting> weighting;
   View<float> user_weights;
   View<float> item_weights;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "verdict_report.hpp"
+#include "rule_flags.hpp"
 
 namespace tare::cli {
 namespace {
@@ -51,6 +52,18 @@ void add_choices(Report& report, const FitSummary& fit, const Fields& used, bool
       row[spelled(tuning.names[i], '_')] = shortest(trial.values[i]);
     row["error"] = trial.error;
     row["dropped"] = trial.dropped;
+  }
+}
+
+void add_target(Report& report, const FitSummary& fit) {
+  if (fit.matching) {
+    report["weighting"] = "soft matching";
+    report["effective_size"] = fit.matching->effective_size;
+    report["balance"] = balance_report(*fit.matching);
+  } else if (const auto& verdict = fit.verdict) {
+    const bool weighted = !verdict->weights.empty();
+    report["weighting"] = weighted ? as_flags(verdict->candidates.front().label, "--coordinates") : "unweighted";
+    report.update(choice_report(verdict->finding, verdict->gain, verdict->standard_error, weighted));
   }
 }
 
@@ -107,8 +120,8 @@ void FitCommand::remark_on_side_weights(Job& job, bool has_sides) const {
   }
 }
 
-void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& used,
-                         const std::vector<std::string>& changed, bool json) {
+void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& used, const std::vector<std::string>& changed, bool json) {
+  add_target(report, fit);
   // People see the settings that are not at their defaults.
   Fields shown;
   for (const std::string& name : fit.settings) {

@@ -8,7 +8,6 @@
 
 #include "command.hpp"
 #include "inputs.hpp"
-#include "rule_flags.hpp"
 #include "target_flags.hpp"
 
 namespace tare::cli {
@@ -25,7 +24,7 @@ class FitCommand : public Command {
   /// The flags that come last, for a model that trains by sweeps.
   void declare_training(Flags& flags, const Fields& table);
 
-  /// Gives `options` the weights of so many rows, the checkpoint and the warm start.
+  /// Gives `options` the weights of so many rows, the target, the checkpoint and the warm start.
   template <class Model, class Options>
   void read_training(Job& job, Options& options, std::int64_t rows, std::int64_t validation_rows) {
     job.let_tuning_be_interrupted();
@@ -38,6 +37,7 @@ class FitCommand : public Command {
     remark_on_side_weights(job, requires { options.user_weights; });
     options.training.validation_weights =
         Array(inputs_.weights(job, validation_weights_path_, validation_rows, "--validation"));
+    target_.read(job, inputs_, options);
     options.training.checkpoint = checkpoint_;
     if (!warm_start_.empty()) options.training.warm_start = Model::load(warm_start_);
   }
@@ -63,7 +63,6 @@ class FitCommand : public Command {
   std::string validation_path_;
   std::string weights_path_;
   Inputs inputs_;
-  TargetFlags target_;
 
  private:
   void remark_on_side_weights(Job& job, bool has_sides) const;
@@ -76,6 +75,7 @@ class FitCommand : public Command {
   std::string validation_weights_path_;
   std::string warm_start_;
   std::string checkpoint_;
+  TargetFlags target_;
   LogWeights weights_;
 };
 

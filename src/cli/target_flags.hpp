@@ -1,43 +1,36 @@
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <algorithm>
 #include <string>
 #include <vector>
 
-#include "tare/learner.hpp"
+#include "tare/fit.hpp"
 
 #include "inputs.hpp"
-#include "matching_flags.hpp"
 
 namespace tare::cli {
 
 /// `fit --target`, with the flags that fix its weighting to a soft matching.
 class TargetFlags {
  public:
-  /// Makes the learner that checks a matching, for a model that cannot choose its own weights.
-  using Checker = std::function<Learner(const RatingsView& target)>;
-
   void declare(Flags& flags);
 
-  /// The weights to train with. They are `given`, matched to the target if a flag says how. Without
-  /// one, they are matched only if `checker` is set and finds that it helps. Adds to `report`.
-  /// `log` is empty for libsvm rows, which take no target.
-  Array<float> weights(Job& job, const Inputs& inputs, const RatingsView& log, Array<float> given,
-                       const Checker& checker, Report& report);
-
-  /// These two follow `weights`.
-  std::optional<RatingsView> target() const;
-  bool matched() const { return matched_; }
+  template <class Options>
+  void read(Job& job, const Inputs& inputs, Options& options) {
+    options.matching = matching(job);
+    if (path_.empty()) return;
+    // A target's ratings may be missing where nothing reads them.
+    const bool unrated = options.matching && !options.tune && std::ranges::none_of(matching_.coordinates, [](const std::string& name) { return name.find("value") != std::string::npos; });
+    options.target = unrated ? inputs.pairs(job, path_) : inputs.ratings(job, path_);
+  }
 
  private:
-  Array<float> checked_weights(Job& job, const RatingsView& log, const Array<float>& given,
-                               const Learner& learner, Report& report) const;
+  std::optional<TargetMatching> matching(Job& job);
 
   std::string path_;
-  MatchingFlags matching_;
-  RatingLog target_;
-  bool matched_ = false;
+  std::string edges_;
+  TargetMatching matching_;
+  std::vector<std::string> matching_flags_{"--edges"};
 };
 
 }  // namespace tare::cli

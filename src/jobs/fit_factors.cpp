@@ -17,6 +17,7 @@
 #include "verdict/adapt/home_log.hpp"
 #include "verdict/adapt/search.hpp"
 #include "verdict/adapt/value_shift.hpp"
+#include "jobs/fit_target.hpp"
 
 namespace tare {
 namespace {
@@ -333,6 +334,10 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
   }
   const Team team = team_of(context);
   return team.together([&] {
+    if (options.matching) {
+      if (!options.weighting) options.weighting.emplace();
+      return fit_matched(context, log, options, [&](const RatingsView& rows, const Options& matched) { return FactorJob(context, rows, matched).fit(); });
+    }
     const bool plain = !options.adapt && !options.target && !options.weighting &&
                        !has_side_weights(team, options) && !inherits_weighting(team, options);
     return plain ? train_factors(context, log, options) : FactorJob(context, log, options).fit();
@@ -343,7 +348,7 @@ template <class Options>
 Adaptation choose_for(Context& context, const RatingsView& log, const Options& options) {
   require(options.adapt.value_or(Serve::none) != Serve::none || (!options.adapt && options.target),
           "choosing a weighting needs `adapt` or `target`");
-  require(!options.weighting, "the options have a weighting already");
+  require(!options.weighting && !options.matching, "the options have a weighting already");
   return team_of(context).together([&] { return FactorJob(context, log, options).choose(); });
 }
 

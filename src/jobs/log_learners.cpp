@@ -281,7 +281,7 @@ Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& 
 
 Learner fm_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const FmOptions& options) {
-  require_no_weights(options.weights.empty());
+  require_no_weights(options.weights.empty() && !options.target);
   return rating_learner(
       context, log, recent, options.seed,
       [&context, options](const TrialRows& rows, std::uint64_t repeat) {
@@ -294,7 +294,7 @@ Learner fm_learner(Context& context, const RatingsView& log, const RatingsView& 
 
 Learner imc_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                     const ImcFeatures& features, const ImcOptions& options) {
-  require_no_weights(options.weights.empty());
+  require_no_weights(options.weights.empty() && !options.target);
   const auto train = [&context, features, options](const TrialRows& rows, std::uint64_t repeat) {
     ImcOptions trial = for_plain_trial(options, rows, repeat);
     trial.keep_seen = true;

@@ -2,10 +2,16 @@
 
 #include "tare/pu_linear.hpp"
 #include "tare/shares.hpp"
+#include "tare/fm.hpp"
+#include "tare/imc.hpp"
+#include "tare/mf.hpp"
+#include "tare/pu.hpp"
+#include "tare/svdpp.hpp"
 
 #include "fit_command.hpp"
 #include "graph_flags.hpp"
 #include "imc_features.hpp"
+#include "rule_flags.hpp"
 
 namespace tare::cli {
 namespace {
@@ -39,11 +45,7 @@ class FitFactors final : public FitCommand {
     read_training<FactorModel>(job, options_, log.size(), validation.size());
     if constexpr (kTakesGraphs) graphs_.read(job, inputs_, options_.graph);
     options_.weighting = rule_.rule(job);
-    Report report = log_report(job, log);
-    options_.weights = target_.weights(job, inputs_, log, {options_.weights, nullptr}, {}, report);
-    options_.target = target_.target();
-    if (target_.matched() && !options_.weighting) options_.weighting.emplace();
-    return finish(job, fit(job.context(), log, options_), report);
+    return finish(job, fit(job.context(), log, options_), log_report(job, log));
   }
 
  private:
@@ -69,6 +71,7 @@ class FitImc final : public FitCommand {
           fmt::format("Features of {}s: a table, or libsvm with ids for labels", file->side()));
       file->declare_for_training(flags);
       declare_nested(flags, table, file->side() + 's');
+      flags.stands_for("features." + file->side() + 's', "--" + file->side() + "-features");
     }
     declare_training(flags, table);
   }
@@ -86,22 +89,11 @@ class FitImc final : public FitCommand {
     const FeatureFile users = read_training_features(job, users_, inputs_);
     const FeatureFile items = read_training_features(job, items_, inputs_);
     const ImcFeatures features{users.view(), items.view()};
-    if (!users_.given() && !items_.given())
-      job.warn("with no --user-features or --item-features, only known ids get scores");
     const RatingLog validation =
         validation_path_.empty() ? RatingLog() : inputs_.ratings(job, validation_path_);
     if (!validation_path_.empty()) options_.training.validation = validation;
     read_training<FactorModel>(job, options_, log.size(), validation.size());
-    Report report = log_report(job, log);
-    const Array<float> given(options_.weights, nullptr);
-    options_.weights = {};
-    options_.weights = target_.weights(
-        job, inputs_, log, given,
-        [&](const RatingsView& target) {
-          return imc_learner(job.context(), log, target, features, options_);
-        },
-        report);
-    return finish(job, fit(job.context(), log, features, options_), report);
+    return finish(job, fit(job.context(), log, features, options_), log_report(job, log));
   }
 
   Report fit_examples(Job& job, const MultilabelRows& examples) {
@@ -164,14 +156,7 @@ class FitFm final : public FitCommand {
         validation_path_.empty() ? RatingLog() : inputs_.rated(job, validation_path_);
     if (!validation_path_.empty()) options_.training.validation = validation;
     read_training<FmModel>(job, options_, log.size(), validation.size());
-    Report report{{"rows", log.size()}};
-    const Array<float> given(options_.weights, nullptr);
-    options_.weights = {};
-    options_.weights = target_.weights(
-        job, inputs_, log, given,
-        [&](const RatingsView& target) { return fm_learner(job.context(), log, target, options_); },
-        report);
-    return finish_machine(job, fit(job.context(), log, options_), report);
+    return finish_machine(job, fit(job.context(), log, options_), {{"rows", log.size()}});
   }
 
   Report finish_machine(Job& job, const Fitted<FmModel, FmOptions>& fitted, Report report) const {

@@ -1,3 +1,5 @@
+#include "models/fm/fit_fm.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -274,7 +276,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
   return std::move(task).fit();
 }
 
-Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
+Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const RatingsView& log,
                                   const FmOptions& options) {
   FmFit task(context, options, /*on_log=*/true);
   require(log.size() > 0, "the training log has no rows");

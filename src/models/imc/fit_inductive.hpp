@@ -27,4 +27,7 @@ struct ImcTask {
 Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& task,
                                               const ImcOptions& options);
 
+/// `fit_imc`, but for the options' target.
+Fitted<FactorModel, ImcOptions> train_inductive(Context& context, const RatingsView& log, const ImcFeatures& features, const ImcOptions& options);
+
 }  // namespace tare::detail

@@ -7,9 +7,8 @@
 
 namespace tare {
 
-Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log,
+Fitted<FactorModel, ImcOptions> detail::train_inductive(Context& context, const RatingsView& log,
                                         const ImcFeatures& features, const ImcOptions& options) {
-  using namespace detail;
   team_of(context).require_alone("inductive completion");
   Queue& queue = queue_of(context);
   ImcTask task{.users = users_of(log), .items = items_of(log), .features = features};

@@ -77,6 +77,7 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
   require(!options.users.identity, "multi-label examples have no ids, and so no `users.identity`");
   require(options.confidence == Confidence::automatic || options.confidence == Confidence::binary,
           "labels have no counts, so their `confidence` is binary");
+  require(!options.target && !options.matching, "`target` needs a log; give examples `weights`");
   require(!options.training.validation, "multi-label validation takes examples, not a log");
   Queue& queue = queue_of(context);
   const LabelLog log(queue, examples, options.weights, 0, "training");
