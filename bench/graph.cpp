@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "models/factorization/graph_trainer.hpp"
+#include "models/factorization/coupled_rows.hpp"
 #include "runtime/random.hpp"
 #include "synthetic.hpp"
 

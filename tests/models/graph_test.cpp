@@ -7,7 +7,7 @@
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
 
-#include "models/factorization/graph_trainer.hpp"
+#include "models/factorization/coupled_rows.hpp"
 #include "reference/ratings.hpp"
 #include "runtime/random.hpp"
 #include "support/files.hpp"

@@ -5,6 +5,7 @@
 #include "als/descent.hpp"
 #include "models/factorization/eigenbasis.hpp"
 #include "models/factorization/slices.hpp"
+#include "models/factorization/coupled_rows.hpp"
 
 namespace tare::detail {
 namespace {
@@ -23,17 +24,7 @@ void solve_block(Queue& queue, const kernels::RowProblems& problems, const kerne
                                  .rounded = &rounded});
 }
 
-void half_sweep(const Factorization& model, const Orientation& rows, const Side& fixed,
-                const Side& side, const AlsSettings& settings) {
-  const RatingMatrix& matrix = model.matrix;
-  update_side(model.queue, model.objective, rows, matrix.weight_range, fixed.span(), side,
-              settings);
-  gather_rows(model.queue, matrix.team, rows.cuts, side.storage);
-  gather_rows(model.queue, matrix.team, rows.cuts, side.biases);
-}
-
-}  // namespace
-
+// Fills in the rows of `table` that other processes own.
 void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table) {
   if (table.empty()) return;
   const Index width = table.size() / cuts.starts.back();
@@ -41,6 +32,8 @@ void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float
   for (int p = 0; p <= team.count(); ++p) bounds[p] = cuts.first_row(p) * width;
   team.complete(queue, table, bounds);
 }
+
+}  // namespace
 
 Solver pick_als_solver(Index entries, Index rows, int rank) {
   constexpr double kNegligibleMultiplyAdds = 5e7;
@@ -81,9 +74,21 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
   });
 }
 
+void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows, kernels::Extent weight_range, const Side& fixed, const Side& side, const AlsSettings& settings, const GraphMatrix* graph) {
+  if (graph != nullptr) {
+    const kernels::RowSegments segments(queue, rows.offsets);
+    return CoupledRows(queue, objective, rows, segments, fixed.span(), side, *graph, settings.graphs.strength)
+        .solve({.max_steps = settings.graphs.cg_steps, .tolerance = 1e-6, .warm_start = true});
+  }
+  update_side(queue, objective, rows, weight_range, fixed.span(), side, settings);
+  gather_rows(queue, team, rows.cuts, side.storage);
+  gather_rows(queue, team, rows.cuts, side.biases);
+}
+
 void als_sweep(Factorization& model, const AlsSettings& settings) {
-  half_sweep(model, model.matrix.by_user, model.items, model.users, settings);
-  half_sweep(model, model.matrix.by_item, model.users, model.items, settings);
+  const RatingMatrix& matrix = model.matrix;
+  half_sweep(model.queue, matrix.team, model.objective, matrix.by_user, matrix.weight_range, model.items, model.users, settings, settings.graphs.users);
+  half_sweep(model.queue, matrix.team, model.objective, matrix.by_item, matrix.weight_range, model.users, model.items, settings, settings.graphs.items);
 }
 
 }  // namespace tare::detail

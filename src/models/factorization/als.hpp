@@ -6,11 +6,23 @@
 
 namespace tare::detail {
 
+class GraphMatrix;
+
+struct GraphRecipe {
+  const GraphMatrix* users = nullptr;
+  const GraphMatrix* items = nullptr;
+  float strength = 0;
+  int cg_steps = 0;
+
+  bool any() const { return users != nullptr || items != nullptr; }
+};
+
 struct AlsSettings {
   bool exact = false;
   int cg_steps = 3;
   bool full_precision = false;
   bool by_coordinates = false;  ///< One round of coordinate descent in place of the CG steps.
+  GraphRecipe graphs;
 };
 
 /// `Solver::als` where exact solves cost next to nothing, and otherwise `Solver::cg`. `rows`
@@ -30,10 +42,11 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
                  kernels::Extent weight_range, const kernels::FactorSpan& fixed, const Side& side,
                  const AlsSettings& settings, const Substitutes& given = {});
 
-/// Fills in the rows of `table` that other processes own.
-void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table);
+/// Updates a whole side: together if it has a `graph`, which is one of the settings'. Otherwise each
+/// process solves its own rows, and then all gather them.
+void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows, kernels::Extent weight_range, const Side& fixed, const Side& side, const AlsSettings& settings, const GraphMatrix* graph = nullptr);
 
-/// Updates the users, then the items. After each, the processes gather the rows that they solved.
+/// Updates the users, then the items.
 void als_sweep(Factorization& model, const AlsSettings& settings);
 
 }  // namespace tare::detail

@@ -1,4 +1,5 @@
 #include "models/factorization/factor_trainer.hpp"
+#include "models/factorization/graph_penalty.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -23,6 +24,13 @@ FactorTrainer::FactorTrainer(Queue& queue, const RatingMatrix& matrix, const Rec
 
 void FactorTrainer::sweep(int /*number*/) { als_sweep(model_, recipe_.als()); }
 
+double FactorTrainer::objective_value() const {
+  const auto graph_term = [&](const GraphMatrix* graph, const Side& side) {
+    return graph == nullptr ? 0 : recipe_.graphs.strength * graph->penalty(queue_, side.storage, side.factors.stride);
+  };
+  return model_.objective_value() + graph_term(recipe_.graphs.users, model_.users) + graph_term(recipe_.graphs.items, model_.items);
+}
+
 std::vector<Span<float>> FactorTrainer::parameters() const {
   return {model_.users.storage, model_.users.biases, model_.items.storage, model_.items.biases};
 }
@@ -45,7 +53,6 @@ FactorData FactorTrainer::snapshot(const IdSpace& users, const IdSpace& items,
 
 std::unique_ptr<FactorTrainer> make_trainer(Queue& queue, const RatingMatrix& matrix,
                                             const Recipe& recipe) {
-  if (recipe.graphs.any()) return graph_trainer(queue, matrix, recipe);
   if (recipe.solver == Solver::sgd) return sgd_trainer(queue, matrix, recipe);
   if (recipe.kind == "svdpp") return svdpp_trainer(queue, matrix, recipe);
   if (recipe.sampled_zeros > 0) return sampled_trainer(queue, matrix, recipe);

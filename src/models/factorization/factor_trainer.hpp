@@ -12,17 +12,6 @@
 
 namespace tare::detail {
 
-class GraphMatrix;
-
-struct GraphRecipe {
-  const GraphMatrix* users = nullptr;
-  const GraphMatrix* items = nullptr;
-  float strength = 0;
-  int cg_steps = 0;
-
-  bool any() const { return users != nullptr || items != nullptr; }
-};
-
 /// The options of any factor model, with every default filled in.
 struct Recipe {
   std::string_view kind;
@@ -43,7 +32,7 @@ struct Recipe {
   GraphRecipe graphs;
 
   AlsSettings als() const {
-    return {solver == Solver::als, cg_steps, full_precision, solver == Solver::cd};
+    return {solver == Solver::als, cg_steps, full_precision, solver == Solver::cd, graphs};
   }
 };
 
@@ -61,7 +50,7 @@ class FactorTrainer : public Trainer {
 
   void sweep(int number) override;
   std::vector<Span<float>> parameters() const override;
-  double objective_value() const override { return model_.objective_value(); }
+  double objective_value() const override;
   /// Copies the rows that `start`, of the same kind and rank, has.
   virtual void start_from(const FactorData& start, const RowSources& sources);
   virtual FactorData snapshot(const IdSpace& users, const IdSpace& items, bool keep_seen) const;
@@ -80,8 +69,6 @@ std::unique_ptr<FactorTrainer> make_trainer(Queue& queue, const RatingMatrix& ma
                                             const Recipe& recipe);
 
 // Each is defined in the file of its name.
-std::unique_ptr<FactorTrainer> graph_trainer(Queue& queue, const RatingMatrix& matrix,
-                                             const Recipe& recipe);
 std::unique_ptr<FactorTrainer> sgd_trainer(Queue& queue, const RatingMatrix& matrix,
                                            const Recipe& recipe);
 std::unique_ptr<FactorTrainer> svdpp_trainer(Queue& queue, const RatingMatrix& matrix,

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "dense/dense.hpp"
+
 namespace tare::detail {
 namespace {
 
@@ -65,8 +67,8 @@ void multiply_rows(Queue& queue, const Orientation& rows, const kernels::RowSegm
 }  // namespace
 
 GraphMatrix::GraphMatrix(Queue& queue, const std::vector<Edge>& edges, std::int32_t nodes,
-                         GraphPenalty penalty)
-    : squared_(penalty == GraphPenalty::average),
+                         GraphPenalty kind)
+    : squared_(kind == GraphPenalty::average),
       entries_(upload_entries(queue, edges, nodes, squared_, diagonal_)),
       matrix_(queue, entries_.entries()),
       row_segments_(queue, matrix_.by_user.offsets),
@@ -79,6 +81,12 @@ void GraphMatrix::multiply(Queue& queue, MatrixSpan<const float> vectors,
   const MatrixSpan<float> deviations{storage.data(), out.rows, out.columns, out.stride};
   multiply_rows(queue, matrix_.by_user, row_segments_, vectors, deviations);
   multiply_rows(queue, matrix_.by_item, column_segments_, deviations, out);
+}
+
+double GraphMatrix::penalty(Queue& queue, Span<const float> factors, Index stride) const {
+  const Buffer<float> coupled(queue, factors.size());
+  multiply(queue, as_matrix(factors, stride), as_matrix(coupled, stride));
+  return kernels::dot<float>(queue, factors, coupled);
 }
 
 }  // namespace tare::detail

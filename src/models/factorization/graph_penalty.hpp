@@ -16,10 +16,12 @@ namespace tare::detail {
 class GraphMatrix {
  public:
   GraphMatrix(Queue& queue, const std::vector<Edge>& edges, std::int32_t nodes,
-              GraphPenalty penalty);
+              GraphPenalty kind);
 
   /// out = R vectors. Both have a `padded_rank` as their stride.
   void multiply(Queue& queue, MatrixSpan<const float> vectors, MatrixSpan<float> out) const;
+  /// tr(U'RU), for factors with this stride.
+  double penalty(Queue& queue, Span<const float> factors, Index stride) const;
   Span<const float> diagonal() const { return diagonal_; }
   /// R itself, or B / sqrt(2).
   Entries entries() const { return entries_.entries(); }

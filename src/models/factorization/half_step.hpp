@@ -37,13 +37,9 @@ class HalfSteps {
                    const Side& items) const;
 
  private:
-  void solve(const Team& team, const WeighedSide& entries, const Side& fixed, const Side& side,
-             const GraphMatrix* graph) const;
-
   Queue& queue_;
   const Objective& objective_;
   AlsSettings settings_;
-  GraphRecipe graphs_;
   Side implicit_;  // SVD++'s y; it has no rows in other models.
 };
 

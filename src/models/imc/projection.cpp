@@ -42,14 +42,8 @@ FeatureBlock load_features(Queue& queue, const FeaturesView& features,
 
 void load_rows(Queue& queue, const FactorRows& from, Span<const std::int32_t> sources,
                MatrixSpan<float> to, Columns columns) {
-  const auto load = [&](View<float> values, Index first, Index count) {
-    for_each(queue, to.rows * count,
-             kernels::CopyRows{as_matrix(Resident(queue, values), count),
-                               {to.data + first, to.rows, count, to.stride},
-                               sources});
-  };
-  load(from.factors, 0, columns.rank);
-  if (columns.biased) load(from.biases, columns.rank, 1);
+  copy_rows(queue, from.factors, {to.data, to.rows, columns.rank, to.stride}, sources);
+  if (columns.biased) copy_rows(queue, from.biases, {to.data + columns.rank, to.rows, 1, to.stride}, sources);
 }
 
 void load_identities(Queue& queue, const FactorRows& free, const Ids& owners, const Ids& ids,

@@ -1,8 +1,7 @@
-#include "models/factorization/graph_trainer.hpp"
+#include "models/factorization/coupled_rows.hpp"
 
 #include "dense/dense.hpp"
 #include "graph/graph.hpp"
-#include "models/factorization/factor_trainer.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -16,47 +15,6 @@ kernels::RowPenalties row_penalties(const Side& side, const Objective& objective
   return {side.penalties, objective.biased ? objective.bias_l2 : 0,
           static_cast<int>(side.factors.columns), static_cast<int>(stride)};
 }
-
-class GraphTrainer final : public FactorTrainer {
- public:
-  GraphTrainer(Queue& queue, const RatingMatrix& matrix, const Recipe& recipe)
-      : FactorTrainer(queue, matrix, recipe),
-        user_segments_(queue, matrix.by_user.offsets),
-        item_segments_(queue, matrix.by_item.offsets) {}
-
-  void sweep(int /*number*/) override {
-    update(model_.matrix.by_user, user_segments_, model_.items, model_.users, recipe_.graphs.users);
-    update(model_.matrix.by_item, item_segments_, model_.users, model_.items, recipe_.graphs.items);
-  }
-
-  double objective_value() const override {
-    return model_.objective_value() + penalty(model_.users, recipe_.graphs.users) +
-           penalty(model_.items, recipe_.graphs.items);
-  }
-
- private:
-  void update(const Orientation& rows, const kernels::RowSegments& segments, const Side& fixed,
-              const Side& side, const GraphMatrix* graph) const {
-    if (graph == nullptr) {
-      return update_side(queue_, model_.objective, rows, model_.matrix.weight_range, fixed.span(),
-                         side, recipe_.als());
-    }
-    CoupledRows(queue_, model_.objective, rows, segments, fixed.span(), side, *graph,
-                recipe_.graphs.strength)
-        .solve({.max_steps = recipe_.graphs.cg_steps, .tolerance = 1e-6, .warm_start = true});
-  }
-
-  double penalty(const Side& side, const GraphMatrix* graph) const {
-    if (graph == nullptr) return 0;
-    const Buffer<float> coupled(queue_, side.storage.size());
-    graph->multiply(queue_, as_matrix(side.storage, side.factors.stride),
-                    as_matrix(coupled, side.factors.stride));
-    return recipe_.graphs.strength * kernels::dot<float>(queue_, side.storage, coupled);
-  }
-
-  kernels::RowSegments user_segments_;
-  kernels::RowSegments item_segments_;
-};
 
 }  // namespace
 
@@ -134,11 +92,6 @@ void CoupledRows::solve(const CgOptions& options) const {
       solution, options, diagonal);
   copy_matrix(queue_, factors_in(solution), side_.factors);
   copy_matrix(queue_, biases_in(solution), as_matrix(side_.biases, 1));
-}
-
-std::unique_ptr<FactorTrainer> graph_trainer(Queue& queue, const RatingMatrix& matrix,
-                                             const Recipe& recipe) {
-  return std::make_unique<GraphTrainer>(queue, matrix, recipe);
 }
 
 }  // namespace tare::detail
