@@ -2,10 +2,10 @@
 
 // What the trainers of all models share.
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
-#include <memory>
 
 #include "tare/adapt.hpp"
 #include "tare/export.hpp"
@@ -52,8 +52,13 @@ struct TargetMatching {
 
 inline Fields fields(TargetMatching& matching) {
   const Fields steps = fields(matching.binning) + fields(matching.match);
-  Fields table{Field("coordinates", &matching.coordinates, "What to match, of t, dt, us, ms, ut, un, age, place and value; us*ms crosses two").by_default("t, us and ms")};
-  for (const char* name : {"bins", "binning", "time_unit", "lambda", "max_weight", "min_weight", "keep_total", "drop_unreachable", "distance", "solver", "tolerance", "max_passes"}) {
+  Fields table{
+      Field("coordinates", &matching.coordinates,
+            "What to match, of t, dt, us, ms, ut, un, age, place and value; us*ms crosses two")
+          .by_default("t, us and ms")};
+  for (const char* name :
+       {"bins", "binning", "time_unit", "lambda", "max_weight", "min_weight", "keep_total",
+        "drop_unreachable", "distance", "solver", "tolerance", "max_passes"}) {
     table.push_back(find_field(steps, name));
   }
   return table;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "verdict_report.hpp"
 #include "rule_flags.hpp"
+#include "verdict_report.hpp"
 
 namespace tare::cli {
 namespace {
@@ -58,12 +58,13 @@ void add_choices(Report& report, const FitSummary& fit, const Fields& used, bool
 void add_target(Report& report, const FitSummary& fit) {
   if (fit.matching) {
     report["weighting"] = "soft matching";
-    report["effective_size"] = fit.matching->effective_size;
-    report["balance"] = balance_report(*fit.matching);
+    report.update(matching_report(*fit.matching));
   } else if (const auto& verdict = fit.verdict) {
     const bool weighted = !verdict->weights.empty();
-    report["weighting"] = weighted ? as_flags(verdict->candidates.front().label, "--coordinates") : "unweighted";
-    report.update(choice_report(verdict->finding, verdict->gain, verdict->standard_error, weighted));
+    report["weighting"] =
+        weighted ? as_flags(verdict->candidates.front().label, "--coordinates") : "unweighted";
+    report.update(
+        choice_report(verdict->finding, verdict->gain, verdict->standard_error, weighted));
   }
 }
 
@@ -104,8 +105,30 @@ void FitCommand::declare_training(Flags& flags, const Fields& table) {
   }
   flags.stands_for("user_weights", "the columns user_weight");
   flags.stands_for("item_weights", "item_weight of --weights");
-  target_.declare(flags);
+  flags.heading("Weighing in the same run");
+  flags.input("--target", target_path_,
+              "A sample of the rows to serve, for which the weighting is chosen; any --weights are "
+              "the base weights",
+              Need::optional);
+  matching_.declare(flags);
   inputs_.declare(flags);
+}
+
+std::optional<RatingsView> FitCommand::read_target(Job& job,
+                                                   const std::optional<TargetMatching>& matching,
+                                                   bool tune) const {
+  if (target_path_.empty()) return std::nullopt;
+  if (!matching) return inputs_.ratings(job, target_path_);
+  job.note(
+      "The flags fix a soft matching, which is not checked and can hurt. Without them the "
+      "weighting is chosen; 'tare validate' measures this one");
+  // Its ratings may be missing where nothing reads them.
+  const auto by_value = [](const std::string& name) {
+    return name.find("value") != std::string::npos;
+  };
+  return tune || std::ranges::any_of(matching->coordinates, by_value)
+             ? inputs_.ratings(job, target_path_)
+             : inputs_.pairs(job, target_path_);
 }
 
 void FitCommand::remark_on_side_weights(Job& job, bool has_sides) const {
@@ -120,7 +143,8 @@ void FitCommand::remark_on_side_weights(Job& job, bool has_sides) const {
   }
 }
 
-void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& used, const std::vector<std::string>& changed, bool json) {
+void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& used,
+                         const std::vector<std::string>& changed, bool json) {
   add_target(report, fit);
   // People see the settings that are not at their defaults.
   Fields shown;

@@ -8,7 +8,7 @@
 
 #include "command.hpp"
 #include "inputs.hpp"
-#include "target_flags.hpp"
+#include "matching_flags.hpp"
 
 namespace tare::cli {
 
@@ -37,7 +37,8 @@ class FitCommand : public Command {
     remark_on_side_weights(job, requires { options.user_weights; });
     options.training.validation_weights =
         Array(inputs_.weights(job, validation_weights_path_, validation_rows, "--validation"));
-    target_.read(job, inputs_, options);
+    options.matching = matching_.read(job);
+    options.target = read_target(job, options.matching, options.tune);
     options.training.checkpoint = checkpoint_;
     if (!warm_start_.empty()) options.training.warm_start = Model::load(warm_start_);
   }
@@ -65,6 +66,8 @@ class FitCommand : public Command {
   Inputs inputs_;
 
  private:
+  std::optional<RatingsView> read_target(Job& job, const std::optional<TargetMatching>& matching,
+                                         bool tune) const;
   void remark_on_side_weights(Job& job, bool has_sides) const;
   static void add_fit(Report& report, const FitSummary& fit, const Fields& used,
                       const std::vector<std::string>& changed, bool json);
@@ -75,7 +78,8 @@ class FitCommand : public Command {
   std::string validation_weights_path_;
   std::string warm_start_;
   std::string checkpoint_;
-  TargetFlags target_;
+  std::string target_path_;
+  MatchingFlags matching_;
   LogWeights weights_;
 };
 

@@ -9,6 +9,7 @@
 #include "tare/metrics.hpp"
 
 #include "core/checks.hpp"
+#include "jobs/fit_target.hpp"
 #include "models/factorization/factor_fit.hpp"
 #include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
@@ -17,7 +18,6 @@
 #include "verdict/adapt/home_log.hpp"
 #include "verdict/adapt/search.hpp"
 #include "verdict/adapt/value_shift.hpp"
-#include "jobs/fit_target.hpp"
 
 namespace tare {
 namespace {
@@ -336,7 +336,10 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
   return team.together([&] {
     if (options.matching) {
       if (!options.weighting) options.weighting.emplace();
-      return fit_matched(context, log, options, [&](const RatingsView& rows, const Options& matched) { return FactorJob(context, rows, matched).fit(); });
+      return fit_matched(context, log, options,
+                         [&](const RatingsView& rows, const Options& matched) {
+                           return FactorJob(context, rows, matched).fit();
+                         });
     }
     const bool plain = !options.adapt && !options.target && !options.weighting &&
                        !has_side_weights(team, options) && !inherits_weighting(team, options);

@@ -12,11 +12,16 @@
 namespace tare {
 namespace detail {
 
-TargetWeights::TargetWeights(Context& context, const RatingsView& log, const RatingsView& target, TargetMatching matching, View<float> base_weights, std::uint64_t seed) {
-  require(matching.match.base_weights.empty(), "a fit's `weights` are the base weights of its `matching`");
+TargetWeights::TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
+                             TargetMatching matching, View<float> base_weights,
+                             std::uint64_t seed) {
+  require(matching.match.base_weights.empty(),
+          "a fit's `weights` are the base weights of its `matching`");
   matching.match.base_weights = std::move(base_weights);
   matching.match.seed = seed;
-  Matching result = soft_match(context, rating_coordinates(context, log, target, matching.coordinates, matching.binning), matching.match);
+  Matching result = soft_match(
+      context, rating_coordinates(context, log, target, matching.coordinates, matching.binning),
+      matching.match);
   // Under a memory limit, the model gets all the room.
   weights = context.memory_limit() == 0 ? result.weights : Array(result.weights.to_vector());
   result.weights = result.multipliers = {};
@@ -24,15 +29,18 @@ TargetWeights::TargetWeights(Context& context, const RatingsView& log, const Rat
 }
 
 // Each candidate costs a whole fit, so there are few.
-TargetWeights::TargetWeights(Context& context, const RatingsView& log, const RatingsView& target, const Learner& learner, View<float> base_weights, std::uint64_t seed)
+TargetWeights::TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
+                             const Learner& learner, View<float> base_weights, std::uint64_t seed)
     : weights(std::move(base_weights)) {
   const Coordinates shift = rating_coordinates(context, log, target);
-  const MatchingSearch search{.match = {.lambda = {kDefaultLambda}, .base_weights = weights, .seed = seed}};
+  const MatchingSearch search{
+      .match = {.lambda = {kDefaultLambda}, .base_weights = weights, .seed = seed}};
   Candidates candidates = matching_candidates(context, shift, search);
   if (learner.squared && learner.scores_target) {
     candidates.list.push_back(value_candidates(context, log, target, search).front());
   }
-  verdict_ = std::make_shared<const Verdict>(validate(context, shift, learner, candidates, {.repeats = 1, .base_weights = weights, .seed = seed}));
+  verdict_ = std::make_shared<const Verdict>(validate(
+      context, shift, learner, candidates, {.repeats = 1, .base_weights = weights, .seed = seed}));
   if (!verdict_->weights.empty()) weights = verdict_->weights;
 }
 
@@ -48,7 +56,8 @@ void TargetWeights::add_to(FitSummary& report) const {
 namespace {
 
 template <class Options, class Train, class MakeLearner>
-auto fit_to_target(Context& context, const RatingsView& log, const Options& options, const Train& train, const MakeLearner& make_learner) {
+auto fit_to_target(Context& context, const RatingsView& log, const Options& options,
+                   const Train& train, const MakeLearner& make_learner) {
   const auto train_plain = [&](const RatingsView& rows, Options plain) {
     plain.target.reset();
     return train(rows, plain);
@@ -58,7 +67,9 @@ auto fit_to_target(Context& context, const RatingsView& log, const Options& opti
   Options trial = options;
   trial.weights = {};
   trial.target.reset();
-  const detail::TargetWeights checked(context, log, *options.target, make_learner(*options.target, trial), options.weights, options.seed);
+  const detail::TargetWeights checked(context, log, *options.target,
+                                      make_learner(*options.target, trial), options.weights,
+                                      options.seed);
   trial.weights = checked.weights;
   auto fitted = train(log, trial);
   checked.add_to(fitted.report);
@@ -67,20 +78,31 @@ auto fit_to_target(Context& context, const RatingsView& log, const Options& opti
 
 }  // namespace
 
-Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log, const FmOptions& options) {
+Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
+                                  const FmOptions& options) {
   return fit_to_target(
       context, log, options,
-      [&](const RatingsView& rows, const FmOptions& plain) { return detail::train_machine(context, rows, plain); },
-      [&](const RatingsView& target, const FmOptions& plain) { return fm_learner(context, log, target, plain); });
+      [&](const RatingsView& rows, const FmOptions& plain) {
+        return detail::train_machine(context, rows, plain);
+      },
+      [&](const RatingsView& target, const FmOptions& plain) {
+        return fm_learner(context, log, target, plain);
+      });
 }
 
-Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log, const ImcFeatures& features, const ImcOptions& options) {
+Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log,
+                                        const ImcFeatures& features, const ImcOptions& options) {
   auto fitted = fit_to_target(
       context, log, options,
-      [&](const RatingsView& rows, const ImcOptions& plain) { return detail::train_inductive(context, rows, features, plain); },
-      [&](const RatingsView& target, const ImcOptions& plain) { return imc_learner(context, log, target, features, plain); });
+      [&](const RatingsView& rows, const ImcOptions& plain) {
+        return detail::train_inductive(context, rows, features, plain);
+      },
+      [&](const RatingsView& target, const ImcOptions& plain) {
+        return imc_learner(context, log, target, features, plain);
+      });
   if (features.users.empty() && features.items.empty()) {
-    fitted.report.warnings.emplace_back("with no `features.users` or `features.items`, only known ids get scores");
+    fitted.report.warnings.emplace_back(
+        "with no `features.users` or `features.items`, only known ids get scores");
   }
   return fitted;
 }

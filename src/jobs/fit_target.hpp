@@ -15,9 +15,11 @@ namespace tare::detail {
 class TargetWeights {
  public:
   /// Those of a fixed matching. Collective.
-  TargetWeights(Context& context, const RatingsView& log, const RatingsView& target, TargetMatching matching, View<float> base_weights, std::uint64_t seed);
+  TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
+                TargetMatching matching, View<float> base_weights, std::uint64_t seed);
   /// Those of a matching that helps `learner`, or else the base weights.
-  TargetWeights(Context& context, const RatingsView& log, const RatingsView& target, const Learner& learner, View<float> base_weights, std::uint64_t seed);
+  TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
+                const Learner& learner, View<float> base_weights, std::uint64_t seed);
 
   void add_to(FitSummary& report) const;
 
@@ -36,7 +38,9 @@ auto fit_matched(Context& context, const RatingsView& log, Options options, cons
   std::optional<ResidentRatings> resident;
   if (context.memory_limit() == 0 && context.process_count() == 1) resident.emplace(context, log);
   const RatingsView rows = resident ? RatingsView(*resident) : log;
-  const TargetWeights matched(context, rows, *options.target, options.matching.value_or(TargetMatching()), options.weights, options.seed);
+  const TargetWeights matched(context, rows, *options.target,
+                              options.matching.value_or(TargetMatching()), options.weights,
+                              options.seed);
   options.weights = matched.weights;
   options.matching.reset();
   auto fitted = train(rows, std::move(options));

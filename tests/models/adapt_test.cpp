@@ -277,12 +277,12 @@ TEST_P(Adapting, SaysWhatItCannotDo) {
     return choose_weighting(context(), log, settings);
   };
   EXPECT_ERROR(InvalidInput, "not both", choose({.adapt = Serve::next, .target = target}));
-  EXPECT_ERROR(InvalidInput, "needs adapt or a target", choose({}));
+  EXPECT_ERROR(InvalidInput, "needs `adapt` or `target`", choose({}));
   EXPECT_ERROR(InvalidInput, "the target has no rows", choose({.target = RatingsView()}));
   std::ranges::fill(log.times, 5);
   EXPECT_TRUE(contains(choose({.adapt = Serve::future}).warnings.at(0), "too few times"));
   log.times.clear();
-  EXPECT_ERROR(InvalidInput, "give as the target", choose({.adapt = Serve::next}));
+  EXPECT_ERROR(InvalidInput, "give as `target`", choose({.adapt = Serve::next}));
   RatingsView unrated = target;
   unrated.values = {};
   const Adaptation idle = choose({.target = unrated});

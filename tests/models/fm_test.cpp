@@ -346,13 +346,13 @@ TEST_P(Fm, CheckpointsAndWarmStartsContinueARun) {
 
 TEST_P(Fm, BadInputIsNamed) {
   MachineSample data(10, 20);
-  EXPECT_ERROR(InvalidInput, "rank is -1", fit(data, {.rank = -1}));
-  EXPECT_ERROR(InvalidInput, "l2 is 0", fit(data, {.l2 = 0}));
-  EXPECT_ERROR(InvalidInput, "als, sgd or mcmc", fit(data, {.solver = Solver::cg}));
+  EXPECT_ERROR(InvalidInput, "`rank` is -1", fit(data, {.rank = -1}));
+  EXPECT_ERROR(InvalidInput, "`l2` is 0", fit(data, {.l2 = 0}));
+  EXPECT_ERROR(InvalidInput, "als, sgd, mcmc", fit(data, {.solver = Solver::cg}));
   EXPECT_ERROR(InvalidInput, "diagonal",
                fit(data, {.form = FmForm::diagonal, .solver = Solver::mcmc}));
-  EXPECT_ERROR(InvalidInput, "burn_in is 5", fit(data, {.iterations = 5, .burn_in = 5}));
-  EXPECT_ERROR(InvalidInput, "max_samples is for",
+  EXPECT_ERROR(InvalidInput, "`burn_in` is 5", fit(data, {.iterations = 5, .burn_in = 5}));
+  EXPECT_ERROR(InvalidInput, "`max_samples` needs `solver=mcmc`",
                fit(data, {.solver = Solver::als, .max_samples = 3}));
   EXPECT_ERROR(InvalidInput, "two fields", fit(data, {.form = FmForm::fields}));
   EXPECT_ERROR(InvalidInput, "field_starts has 60", fit(data, {.field_starts = {60}}));

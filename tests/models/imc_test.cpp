@@ -299,9 +299,10 @@ TEST_P(Imc, NamesBadInput) {
   EXPECT_ERROR(InvalidInput, "width 4, but the model was trained on width 5",
                apply_features(context(), fit(quick).model, {items.dense()}));
   EXPECT_ERROR(InvalidInput, "50 rows and no ids", fit_imc(context(), log, {items.dense()}));
-  EXPECT_ERROR(InvalidInput, "cg or sgd", fit({.solver = Solver::als}));
-  EXPECT_ERROR(InvalidInput, "gamma needs a map", fit({.users = {.map = {.gamma = 1}}}));
-  EXPECT_ERROR(InvalidInput, "needs item identity", fit({.items = {.identity_l2 = 1}}));
+  EXPECT_ERROR(InvalidInput, "one of auto, cg, sgd", fit({.solver = Solver::als}));
+  EXPECT_ERROR(InvalidInput, "`users.map.gamma` needs `users.map.kind`",
+               fit({.users = {.map = {.gamma = 1}}}));
+  EXPECT_ERROR(InvalidInput, "needs `items.identity`", fit({.items = {.identity_l2 = 1}}));
   users.values[7] = NAN;
   EXPECT_ERROR(InvalidInput, "the user features: row 2", fit({}));
   users.values.assign(users.values.size(), 0);

@@ -208,8 +208,8 @@ TEST(MfOnTheCpu, NamesTheSizeOfAModelThatNoMachineHolds) {
 TEST_P(Mf, RefusesBadInput) {
   RatingLog log = log_of({{"a", "x", 5}, {"b", "x", 1}});
   const auto fit = [&](const MfOptions& settings) { fit_mf(context(), log, settings); };
-  EXPECT_ERROR(InvalidInput, "rank is 0", fit({.rank = 0}));
-  EXPECT_ERROR(InvalidInput, "l2 is 0", fit({.l2 = 0}));
+  EXPECT_ERROR(InvalidInput, "`rank` is 0", fit({.rank = 0}));
+  EXPECT_ERROR(InvalidInput, "`l2` is 0", fit({.l2 = 0}));
   EXPECT_ERROR(InvalidInput, "1 weights for 2 rows", fit({.weights = std::vector{1.0F}}));
   EXPECT_ERROR(InvalidInput, "weight of row 2 is -1", fit({.weights = std::vector{1.0F, -1.0F}}));
   EXPECT_ERROR(InvalidInput, "every weight is 0", fit({.weights = std::vector{0.0F, 0.0F}}));

@@ -166,8 +166,8 @@ TEST_P(PuLinear, FitsRowsWithNoFeatures) {
 }
 
 TEST_P(PuLinear, RefusesBadOptionsAndLabels) {
-  EXPECT_ERROR(InvalidInput, "alpha is 1.5", fit({.alpha = 1.5}));
-  EXPECT_ERROR(InvalidInput, "bags is 0", fit({.bags = 0}));
+  EXPECT_ERROR(InvalidInput, "`alpha` is 1.5", fit({.alpha = 1.5}));
+  EXPECT_ERROR(InvalidInput, "`bags` is 0", fit({.bags = 0}));
   const Floats no_positives = {0, 0, 1, 1, 1, 1};
   EXPECT_ERROR(InvalidInput, "of positive weight is positive", fit({.weights = no_positives}));
   EXPECT_TRUE(contains(fit({.iterations = 1}).report.warnings.at(0), "did not converge"));

@@ -225,8 +225,8 @@ TEST_P(Pu, SurvivesSaveAndLoad) {
 TEST_P(Pu, RefusesBadInput) {
   RatingLog log = log_of({{"a", "x", 5}, {"b", "x", 1}});
   const auto fit = [&](const PuOptions& settings) { fit_pu(context(), log, settings); };
-  EXPECT_ERROR(InvalidInput, "alpha is 0", fit({.alpha = 0}));
-  EXPECT_ERROR(InvalidInput, "count_unit is -1", fit({.count_unit = -1}));
+  EXPECT_ERROR(InvalidInput, "`alpha` is 0", fit({.alpha = 0}));
+  EXPECT_ERROR(InvalidInput, "`count_unit` is -1", fit({.count_unit = -1}));
   EXPECT_ERROR(InvalidInput, "draws its own", fit({.solver = Solver::sgd, .sampled_zeros = 1}));
   EXPECT_ERROR(InvalidInput, "more entries", fit({.sampled_zeros = 1e30F}));
   EXPECT_ERROR(InvalidInput, "too small to tune", fit({.tune = true}));

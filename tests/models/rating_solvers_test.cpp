@@ -138,7 +138,8 @@ TEST_P(Svdpp, AgreesWithOneCpuThreadOnLongRowsAndSurvivesAFile) {
   EXPECT_TRUE(all_near(FactorModel::load(folder / "m.tare").data().implicit_factors,
                        std::vector<double>(y.begin(), y.end()),
                        threaded.device() == Device::cpu ? 0 : 1e-3));
-  EXPECT_ERROR(InvalidInput, "not sgd", fit_svdpp(context(), few, {.solver = Solver::sgd}));
+  EXPECT_ERROR(InvalidInput, "`solver` is sgd; it must be one of",
+               fit_svdpp(context(), few, {.solver = Solver::sgd}));
 }
 
 }  // namespace

@@ -241,7 +241,7 @@ TEST_P(Scale, AllProcessesRefuseWhatOneCannotDo) {
     const RatingLog own = train.share(process, cuts_to_try[1]).log;
     EXPECT_ERROR(InvalidInput, "sgd runs in one", fit_mf(process, own, {.solver = Solver::sgd}));
     EXPECT_ERROR(InvalidInput, "tuning runs in one", fit_mf(process, own, {.tune = true}));
-    EXPECT_ERROR(InvalidInput, "zeros runs in one", fit_pu(process, own, {.sampled_zeros = 1}));
+    EXPECT_ERROR(InvalidInput, "zeros` runs in one", fit_pu(process, own, {.sampled_zeros = 1}));
     EXPECT_ERROR(InvalidInput, "SVD++ runs in one", fit_svdpp(process, own));
     EXPECT_ERROR(InvalidInput, "different options", fit_mf(process, own, {.rank = last ? 2 : 3}));
     const auto fit_changed = [&](const auto& change) {

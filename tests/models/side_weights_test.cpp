@@ -366,16 +366,16 @@ TEST_P(SideWeights, RefuseWhatCannotBeDone) {
   RatingLog undated = log;
   undated.times.clear();
   EXPECT_ERROR(InvalidInput, "the log has no times", fit(undated, {.weighting = decays}));
-  EXPECT_ERROR(InvalidInput, "half_life is -1", fit(log, {.weighting = {{.users = {-1}}}}));
-  EXPECT_ERROR(InvalidInput, "floor is 0", fit(log, {.weighting = {{.items = {1, 0}}}}));
+  EXPECT_ERROR(InvalidInput, "`users.half_life` is -1", fit(log, {.weighting = {{.users = {-1}}}}));
+  EXPECT_ERROR(InvalidInput, "`items.floor` is 0", fit(log, {.weighting = {{.items = {1, 0}}}}));
   EXPECT_ERROR(InvalidInput, "an edge lies", fit(log, {.weighting = {{.value_weights = {1, 2}}}}));
-  EXPECT_ERROR(InvalidInput, "must be finite and ascend",
+  EXPECT_ERROR(InvalidInput, "`value_edges` must ascend",
                fit(log, {.weighting = {{.value_weights = {1, 2, 3}, .value_edges = {2, 2}}}}));
   const std::vector<float> few{1, 2};
   EXPECT_ERROR(InvalidInput, "side weight", fit(log, {.item_weights = few}));
   EXPECT_ERROR(InvalidInput, "none are left",
                fit(log, {.adapt = Serve::next, .user_weights = base}));
-  EXPECT_ERROR(InvalidInput, "value_weights are for ratings",
+  EXPECT_ERROR(InvalidInput, "`value_weights` are for ratings",
                fit_pu(context(), log, {.weighting = rule}));
   EXPECT_ERROR(InvalidInput, "sampled_zeros",
                fit_pu(context(), log, {.sampled_zeros = 1, .weighting = decays}));

@@ -122,7 +122,7 @@ TEST_P(Train, AWarmStartTakesNewRowsAndRefusesAnotherModel) {
   EXPECT_EQ(model.item_ids(), today.item_ids);
   EXPECT_TRUE(contains(report.warnings.at(0), "1 of the warm start's 14 users"));
   settings.rank = 3;
-  EXPECT_ERROR(InvalidInput, "has rank 2, but rank is 3", fit_mf(context(), today, settings));
+  EXPECT_ERROR(InvalidInput, "has rank 2, but `rank` is 3", fit_mf(context(), today, settings));
   EXPECT_ERROR(InvalidInput, "kind 'mf', not 'svdpp'",
                fit_svdpp(context(), today, {.rank = 2, .training = settings.training}));
 }
@@ -165,7 +165,7 @@ TEST_P(Train, RefusesTheCheckpointOfAnotherRun) {
     return fit_mf(context(), log, settings).report;
   };
   const std::vector<float> weights = cyclic_weights(log);
-  EXPECT_ERROR(InvalidInput, "other options (mf, rank 2", refit([](auto& o) { o.rank = 3; }));
+  EXPECT_ERROR(InvalidInput, "other options (`rank=2`)", refit([](auto& o) { o.rank = 3; }));
   EXPECT_ERROR(InvalidInput, "other options", refit([](auto& o) { o.bias_l2 = 4; }));
   EXPECT_ERROR(InvalidInput, "other data", refit([&](auto& o) { o.weights = weights; }));
   EXPECT_ERROR(InvalidInput, "warm start", refit([&](auto& o) { o.training.warm_start = model; }));

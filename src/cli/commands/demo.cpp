@@ -22,7 +22,7 @@ class Demo final : public Command {
                 Need::optional);
     flags.add(fields(options_));
     declare_options(flags, options_.model);
-    matching_.declare(flags, "match-");
+    matching_.declare(flags);
     inputs_.declare(flags);
   }
 
@@ -30,9 +30,11 @@ class Demo final : public Command {
     const auto [train, recent] = read_or_generate(job);
     job.note("Computing on " + job.context().describe());
     options_.model.seed = job.seed();
-    options_.coordinates = matching_.coordinate_names;
-    options_.binning = matching_.coordinate_options();
-    if (job.given_any(MatchingFlags::soft_flags())) options_.match = matching_.match_options(job);
+    if (const auto matching = matching_.read(job)) {
+      options_.coordinates = matching->coordinates;
+      options_.binning = matching->binning;
+      options_.match = matching->match;
+    }
     const Demonstration found = demo(job.context(), train, recent, options_);
     job.warn(found.warnings);
     if (!found.scored_recent) {
@@ -45,8 +47,7 @@ class Demo final : public Command {
     const Adaptation& choice = found.choice;
     Report report{{"train_rows", train.size()}, {"recent_rows", recent.size()}};
     if (found.matching) {
-      report["effective_size"] = found.matching->effective_size;
-      report["balance"] = balance_report(*found.matching);
+      report.update(matching_report(*found.matching));
     } else {
       report["weighting"] = as_flags(choice.weighting);
     }

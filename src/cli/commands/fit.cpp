@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "tare/pu_linear.hpp"
-#include "tare/shares.hpp"
 #include "tare/fm.hpp"
 #include "tare/imc.hpp"
 #include "tare/mf.hpp"
 #include "tare/pu.hpp"
+#include "tare/pu_linear.hpp"
+#include "tare/shares.hpp"
 #include "tare/svdpp.hpp"
 
 #include "fit_command.hpp"
@@ -178,6 +178,8 @@ class FitPuLinear final : public FitCommand {
 
   Report run(Job& job) override {
     job.let_tuning_be_interrupted();
+    if (options_.method == PuMethod::biased)
+      job.refuse({"--bags", "--bag-size"}, "does not go with --method biased");
     const LibsvmRows train = inputs_.labelled(job, train_path_);
     options_.weights =
         Array(inputs_.weights(job, weights_path_, train.features.rows(), train_path_));

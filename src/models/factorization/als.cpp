@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "als/descent.hpp"
+#include "models/factorization/coupled_rows.hpp"
 #include "models/factorization/eigenbasis.hpp"
 #include "models/factorization/slices.hpp"
-#include "models/factorization/coupled_rows.hpp"
 
 namespace tare::detail {
 namespace {
@@ -74,10 +74,13 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
   });
 }
 
-void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows, kernels::Extent weight_range, const Side& fixed, const Side& side, const AlsSettings& settings, const GraphMatrix* graph) {
+void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows,
+                kernels::Extent weight_range, const Side& fixed, const Side& side,
+                const AlsSettings& settings, const GraphMatrix* graph) {
   if (graph != nullptr) {
     const kernels::RowSegments segments(queue, rows.offsets);
-    return CoupledRows(queue, objective, rows, segments, fixed.span(), side, *graph, settings.graphs.strength)
+    return CoupledRows(queue, objective, rows, segments, fixed.span(), side, *graph,
+                       settings.graphs.strength)
         .solve({.max_steps = settings.graphs.cg_steps, .tolerance = 1e-6, .warm_start = true});
   }
   update_side(queue, objective, rows, weight_range, fixed.span(), side, settings);
@@ -87,8 +90,10 @@ void half_sweep(Queue& queue, const Team& team, const Objective& objective, cons
 
 void als_sweep(Factorization& model, const AlsSettings& settings) {
   const RatingMatrix& matrix = model.matrix;
-  half_sweep(model.queue, matrix.team, model.objective, matrix.by_user, matrix.weight_range, model.items, model.users, settings, settings.graphs.users);
-  half_sweep(model.queue, matrix.team, model.objective, matrix.by_item, matrix.weight_range, model.users, model.items, settings, settings.graphs.items);
+  half_sweep(model.queue, matrix.team, model.objective, matrix.by_user, matrix.weight_range,
+             model.items, model.users, settings, settings.graphs.users);
+  half_sweep(model.queue, matrix.team, model.objective, matrix.by_item, matrix.weight_range,
+             model.users, model.items, settings, settings.graphs.items);
 }
 
 }  // namespace tare::detail

@@ -1,8 +1,9 @@
 #include "models/factorization/factor_trainer.hpp"
-#include "models/factorization/graph_penalty.hpp"
 
 #include <algorithm>
 #include <cmath>
+
+#include "models/factorization/graph_penalty.hpp"
 
 namespace tare::detail {
 namespace {
@@ -26,9 +27,12 @@ void FactorTrainer::sweep(int /*number*/) { als_sweep(model_, recipe_.als()); }
 
 double FactorTrainer::objective_value() const {
   const auto graph_term = [&](const GraphMatrix* graph, const Side& side) {
-    return graph == nullptr ? 0 : recipe_.graphs.strength * graph->penalty(queue_, side.storage, side.factors.stride);
+    return graph == nullptr ? 0
+                            : recipe_.graphs.strength *
+                                  graph->penalty(queue_, side.storage, side.factors.stride);
   };
-  return model_.objective_value() + graph_term(recipe_.graphs.users, model_.users) + graph_term(recipe_.graphs.items, model_.items);
+  return model_.objective_value() + graph_term(recipe_.graphs.users, model_.users) +
+         graph_term(recipe_.graphs.items, model_.items);
 }
 
 std::vector<Span<float>> FactorTrainer::parameters() const {

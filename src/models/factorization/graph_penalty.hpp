@@ -15,8 +15,7 @@ namespace tare::detail {
 ///   average      R = B'B / 2, where B = I - S / D has a zero row for a node with no neighbours
 class GraphMatrix {
  public:
-  GraphMatrix(Queue& queue, const std::vector<Edge>& edges, std::int32_t nodes,
-              GraphPenalty kind);
+  GraphMatrix(Queue& queue, const std::vector<Edge>& edges, std::int32_t nodes, GraphPenalty kind);
 
   /// out = R vectors. Both have a `padded_rank` as their stride.
   void multiply(Queue& queue, MatrixSpan<const float> vectors, MatrixSpan<float> out) const;

@@ -23,7 +23,8 @@ Side load_side(Queue& queue, const FactorSide& side, int rank, Span<const std::i
 HalfSteps::HalfSteps(Queue& queue, const FactorData& model, const HalfStepSettings& settings)
     : queue_(queue),
       objective_(model.objective),
-      settings_{settings.exact, kStepsUnderNewWeights, settings.full_precision, false, settings.graphs},
+      settings_{settings.exact, kStepsUnderNewWeights, settings.full_precision, false,
+                settings.graphs},
       implicit_(load_side(queue, {.factors = model.implicit_factors}, model.rank)) {
   settings_.graphs.cg_steps = 2 * std::max(settings.graphs.cg_steps, kStepsUnderNewWeights);
 }
@@ -32,14 +33,18 @@ void HalfSteps::solve_users(const Team& team, const WeighedSide& entries, const 
                             const Side& users) const {
   users.set_penalties(queue_, entries.rows, items.factors.rows, objective_);
   if (implicit_.factors.rows == 0) {
-    return half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, items, users, settings_, settings_.graphs.users);
+    return half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, items, users,
+                      settings_, settings_.graphs.users);
   }
-  UserSets(queue_, entries.rows, entries.weight_range).update_with_centres(implicit_.factors, objective_, items.span(), users, settings_);
+  UserSets(queue_, entries.rows, entries.weight_range)
+      .update_with_centres(implicit_.factors, objective_, items.span(), users, settings_);
 }
 
-void HalfSteps::solve_items(const Team& team, const WeighedSide& entries, const Side& users, const Side& items) const {
+void HalfSteps::solve_items(const Team& team, const WeighedSide& entries, const Side& users,
+                            const Side& items) const {
   items.set_penalties(queue_, entries.rows, users.factors.rows, objective_);
-  half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, users, items, settings_, settings_.graphs.items);
+  half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, users, items, settings_,
+             settings_.graphs.items);
 }
 
 }  // namespace tare::detail

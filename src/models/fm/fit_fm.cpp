@@ -277,7 +277,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
 }
 
 Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const RatingsView& log,
-                                  const FmOptions& options) {
+                                                 const FmOptions& options) {
   FmFit task(context, options, /*on_log=*/true);
   require(log.size() > 0, "the training log has no rows");
   require(!log.values.empty(), "the training log has no rating or label column");

@@ -19,7 +19,8 @@ void check_input_kind(const FmOptions& options, bool on_log, Settings& settings)
   } else {
     require(!tables,
             "`user_features` and `item_features` need a log of users and items, not sparse rows");
-    require(!options.target && !options.matching, "`target` needs a log; give sparse rows `weights`");
+    require(!options.target && !options.matching,
+            "`target` needs a log; give sparse rows `weights`");
     require(!training.validation, "training on sparse rows needs sparse rows for validation");
     settings.omit({"identity", "keep_seen"});
   }

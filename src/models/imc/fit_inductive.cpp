@@ -86,10 +86,10 @@ class InductiveFit final : public FitTask {
                report_.warnings),
         items_(queue_, task.features.items, task.items, used_.items, ~options.seed, "item",
                report_.warnings) {
+    used_.positive_only = !task.outline.objective.biased;
+    drop_idle_settings();
     if (used_.solver == Solver::automatic) used_.solver = Solver::cg;
     used_.iterations = used_.iterations.value_or(used_.solver == Solver::sgd ? 50 : 10);
-    used_.positive_only = !task.outline.objective.biased;
-    refuse_idle_settings();
     if (used_.positive_only) used_.confidence = task.outline.objective.confidence.form;
     if (const auto& old = used_.training.warm_start) {
       if (!used_.rank.given) used_.rank = old->rank();
@@ -236,12 +236,12 @@ class InductiveFit final : public FitTask {
  private:
   Columns columns() const { return {used_.rank, used_.biases && !used_.positive_only}; }
 
-  void refuse_idle_settings() {
-    if (used_.solver == Solver::sgd) {
-      settings_.refuse({"cg_steps", "cg_tolerance"}, "needs `solver=cg`");
-    } else {
+  void drop_idle_settings() {
+    if (used_.solver == Solver::automatic)
       settings_.refuse({"rate", "batches"}, "needs `solver=sgd`");
-    }
+    if (used_.solver == Solver::cg) settings_.ignore({"rate", "batches"}, "under the solver cg");
+    if (used_.solver == Solver::sgd)
+      settings_.ignore({"cg_steps", "cg_tolerance"}, "under the solver sgd");
     if (used_.users.map.kind == MapKind::none)
       settings_.refuse({"users.map"}, "needs `users.map.kind`");
     if (used_.items.map.kind == MapKind::none)

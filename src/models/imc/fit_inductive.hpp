@@ -28,6 +28,8 @@ Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& t
                                               const ImcOptions& options);
 
 /// `fit_imc`, but for the options' target.
-Fitted<FactorModel, ImcOptions> train_inductive(Context& context, const RatingsView& log, const ImcFeatures& features, const ImcOptions& options);
+Fitted<FactorModel, ImcOptions> train_inductive(Context& context, const RatingsView& log,
+                                                const ImcFeatures& features,
+                                                const ImcOptions& options);
 
 }  // namespace tare::detail

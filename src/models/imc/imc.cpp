@@ -8,7 +8,8 @@
 namespace tare {
 
 Fitted<FactorModel, ImcOptions> detail::train_inductive(Context& context, const RatingsView& log,
-                                        const ImcFeatures& features, const ImcOptions& options) {
+                                                        const ImcFeatures& features,
+                                                        const ImcOptions& options) {
   team_of(context).require_alone("inductive completion");
   Queue& queue = queue_of(context);
   ImcTask task{.users = users_of(log), .items = items_of(log), .features = features};

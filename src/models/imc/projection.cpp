@@ -43,7 +43,8 @@ FeatureBlock load_features(Queue& queue, const FeaturesView& features,
 void load_rows(Queue& queue, const FactorRows& from, Span<const std::int32_t> sources,
                MatrixSpan<float> to, Columns columns) {
   copy_rows(queue, from.factors, {to.data, to.rows, columns.rank, to.stride}, sources);
-  if (columns.biased) copy_rows(queue, from.biases, {to.data + columns.rank, to.rows, 1, to.stride}, sources);
+  if (columns.biased)
+    copy_rows(queue, from.biases, {to.data + columns.rank, to.rows, 1, to.stride}, sources);
 }
 
 void load_identities(Queue& queue, const FactorRows& free, const Ids& owners, const Ids& ids,

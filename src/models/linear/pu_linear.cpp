@@ -221,7 +221,7 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
     used.bags = used.bags.value_or(20);
     used.alpha = used.alpha.value_or(1);  // The bag's size strikes the balance.
   } else {
-    settings.refuse({"bags", "bag_size"}, "goes with `method=bagging`");
+    settings.ignore({"bags", "bag_size"}, "under `method=biased`");
   }
   const double balance = classes.total(classes.positives) / classes.total(classes.unlabelled);
   const Knobs knobs{{.name = "l2", .value = &used.l2, .start = [] { return 1.0; }, .step = 4},
