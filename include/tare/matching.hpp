@@ -85,6 +85,8 @@ struct MatchOptions {
   double min_weight = 0;
   bool keep_total = false;
   bool drop_unreachable = false;
+  /// A level is rare if it holds under 1% of the target, and fewer than 25 source rows.
+  bool pool_rare = true;
   /// The weights are then those solved for, times the base weights as given.
   bool raw = false;
   /// Slack, KS and probabilistic matching take `quadratic` only.
@@ -114,6 +116,8 @@ Fields matching_fields(Options& options) {
                 "Keep the total weight in soft and slack matching, as the other methods do"),
           Field("drop_unreachable", &options.drop_unreachable,
                 "Leave out target bins that hold no source row"),
+          Field("pool_rare", &options.pool_rare,
+                "Match a column's rare levels as one, if no weights match each exactly"),
           Field("solver", &options.solver, "The solver for the weights")};
 }
 }  // namespace detail
@@ -193,6 +197,8 @@ struct Matching : Weighting {
   MatchSolver solver = MatchSolver::automatic;
   /// One for each coordinate or feature, in order.
   std::vector<Mismatch> balance;
+  /// The levels that `pool_rare` pooled, as "country=Laos".
+  std::vector<std::string> pooled;
   MatchingModel model;
 };
 

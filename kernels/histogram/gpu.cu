@@ -93,6 +93,9 @@ template struct GpuReduce<SumScores<StoredScores>>;
 template struct GpuForEach<WidenFeatures>;
 template struct GpuForEach<WidenWeights>;
 template struct GpuForEach<WeighFeatures>;
+template struct GpuForEach<AddBinScores>;
+template struct GpuForEach<SumByBin>;
+template struct GpuForEach<RoundDown>;
 template struct GpuReduce<FindFeatureExtent>;
 template struct GpuReduce<ScoresToWeights>;
 

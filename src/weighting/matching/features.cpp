@@ -1,17 +1,18 @@
 #include "weighting/matching/features.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "dense/dense.hpp"
 #include "histogram/features.hpp"
-#include "runtime/products.hpp"
 
 namespace tare::detail {
 
 using Product = kernels::MatrixProduct<double>;
 
 DeviceFeatures::DeviceFeatures(const RowStream& rows, const FeatureMatrix& encoded,
-                               std::vector<std::string>& warnings)
-    : rows_(rows), width_(encoded.columns + 1) {
+                               std::vector<std::string>& warnings, BinColumns bins)
+    : rows_(rows), width_(encoded.columns + 1), bins_(std::move(bins)) {
   warnings.insert(warnings.end(), encoded.warnings.begin(), encoded.warnings.end());
   const RowBuffer<double> wide(rows.queue, rows.size() * width_);
   const Array<float> narrow = rows.place<float>(encoded.values);
@@ -22,8 +23,14 @@ DeviceFeatures::DeviceFeatures(const RowStream& rows, const FeatureMatrix& encod
   values_ = wide;
 }
 
+PassArrays DeviceFeatures::arrays() const {
+  PassArrays all = bins_.arrays();
+  all.emplace_back(values_);
+  return all;
+}
+
 kernels::Extent DeviceFeatures::extent(int feature) const {
-  return rows_.sum(arrays(), [&](const RowChunk& chunk) {
+  return rows_.sum({values_}, [&](const RowChunk& chunk) {
     return kernels::FindFeatureExtent{matrix(chunk), feature};
   });
 }
@@ -34,7 +41,8 @@ std::vector<double> DeviceFeatures::weighted_means(const Array<float>& weights) 
   const auto add = [&](const RowChunk& chunk) {
     const Buffer<double> wide(queue, chunk.size());
     for_each(queue, chunk.size(), kernels::WidenWeights{chunk[weights], wide});
-    add_means(chunk, wide, own);
+    run(queue, Product{.left = as_matrix(wide, chunk.size()), .right = matrix(chunk),
+                       .out = as_matrix(own, width_), .keep = 1});
   };
   rows_.in_chunks({values_, weights}, add, sizeof(double));
   std::vector<double> sums = download(queue, own);
@@ -48,22 +56,45 @@ HeldScores<kernels::StoredScores, double> DeviceFeatures::scores(Queue& queue,
                                                                  const RowChunk& chunk,
                                                                  Span<const double> duals) const {
   Buffer<double> values(queue, chunk.size());
-  run(queue, Product{matrix(chunk), as_matrix(duals, 1), as_matrix(values, 1)});
+  run(queue, Product{matrix(chunk), as_matrix(duals.subspan(bins_.bin_count(), width_), 1),
+                     as_matrix(values, 1)});
+  if (bins_.bin_count() > 0) {
+    const auto binned = bins_.scores(queue, chunk, duals);
+    for_each(queue, chunk.size(), kernels::AddBinScores{binned.scores, values});
+  }
   const kernels::StoredScores of_rows{values};
   return {std::move(values), of_rows};
 }
 
-void DeviceFeatures::add_means(const RowChunk& chunk, Span<const double> weights,
-                               Span<double> means) const {
-  run(rows_.queue, Product{.left = as_matrix(weights, chunk.size()),
-                           .right = matrix(chunk),
-                           .out = as_matrix(means, width_),
-                           .scale = 1 / static_cast<double>(rows_.total()),
-                           .keep = 1});
+void DeviceFeatures::add_outer(const RowChunk& chunk, Index first, MatrixSpan<const double> values,
+                               Span<double> sums) const {
+  Queue& queue = rows_.queue;
+  const Index binned = bins_.bin_count() * values.columns;
+  run(queue, Product{.left = matrix(chunk).row_range(first, values.rows),
+                     .right = values,
+                     .out = as_matrix(sums.subspan(binned, width_ * values.columns), values.columns),
+                     .transpose_left = true,
+                     .keep = 1});
+  if (binned == 0) return;
+
+  // The slabs' sums take a quarter of the room of `values`. The last part is the sums so far.
+  const Index slab_rows = std::max<Index>(256, 4 * Index{bins_.bin_count()});
+  const Index slabs = kernels::ceil_div(values.rows, slab_rows);
+  const auto parts = kernels::zeros<double>(queue, (slabs + 1) * binned);
+  copy(queue, sums.subspan(0, binned), parts.subspan(slabs * binned, binned));
+  const Buffer<kernels::BinColumn> columns = upload(queue, bins_.in(chunk));
+  for_each(queue, slabs * columns.size(),
+           kernels::SumByBin{columns, first, values, slab_rows, as_matrix(parts, binned)}, 8);
+  for_each(queue, binned, kernels::AddParts{as_matrix(parts, binned), sums});
 }
 
-void DeviceFeatures::add_second_moments(const RowChunk& chunk, Span<const float> weights,
-                                        Span<double> moments) const {
+void DeviceFeatures::add_sums(const RowChunk& chunk, Span<const double> weights,
+                              Span<double> sums) const {
+  add_outer(chunk, 0, as_matrix(weights, 1), sums);
+}
+
+void DeviceFeatures::add_products(const RowChunk& chunk, Span<const float> weights,
+                                  Span<double> sums) const {
   Queue& queue = rows_.queue;
   const auto room = static_cast<Index>(queue.workspace_bytes(std::size_t{64} << 20));
   const Index tile_rows =
@@ -74,12 +105,7 @@ void DeviceFeatures::add_second_moments(const RowChunk& chunk, Span<const float>
     const MatrixSpan<const double> tile = matrix(chunk).row_range(first, count);
     for_each(queue, count * width_,
              kernels::WeighFeatures{tile, weights.subspan(first, count), weighted});
-    run(queue, Product{.left = as_matrix(weighted, width_).row_range(0, count),
-                       .right = tile,
-                       .out = as_matrix(moments, width_),
-                       .transpose_left = true,
-                       .scale = 1 / static_cast<double>(rows_.total()),
-                       .keep = 1});
+    add_outer(chunk, first, as_matrix(weighted, width_).row_range(0, count), sums);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -9,15 +10,13 @@
 #include <fmt/format.h>
 
 #include "histogram/tally.hpp"
-#include "weighting/matching/model.hpp"
-#include "weighting/matching/scoring.hpp"
+#include "optim/convex.hpp"
 
 namespace tare {
 namespace detail {
 namespace {
 
 using kernels::BinColumn;
-using kernels::BinScores;
 
 Index common_rows(const Coordinates& coordinates) {
   require(!coordinates.empty(), "there are no coordinates to match");
@@ -50,33 +49,39 @@ double unreachable_share(std::span<const double> source, std::span<const double>
 
 }  // namespace
 
-HistogramProblem::HistogramProblem(Context& context, const Coordinates& matched,
-                                   const MatchOptions& match_options)
-    : MatchingProblem(context, {context, common_rows(matched)}, match_options),
-      coordinates(matched) {
+HistogramProblem::HistogramProblem(Context& context, const RowStream& source,
+                                   const Coordinates& matched, const MatchOptions& match_options)
+    : MatchingProblem(context, source, match_options), coordinates(matched) {
+  using enum MomentBlock::Kind;
   for (const Coordinate& coordinate : coordinates) {
     const auto first = static_cast<int>(target.size());
     columns_.add(rows, coordinate.source_bins(), coordinate.bin_count());
-    blocks.push_back({coordinate.name(), first, coordinate.bin_count()});
+    blocks.push_back({coordinate.name(), first, coordinate.bin_count(),
+                      coordinate.ordered() ? ordered_bins : bins});
     target.insert(target.end(), coordinate.target_shares().begin(),
                   coordinate.target_shares().end());
   }
-  scale = bin_shares(rows, columns_);
+  if (!coordinates.empty()) unweighted = scale = bin_shares(rows, columns_);
 
-  for (std::size_t b = 0; options.drop_unreachable && b < blocks.size(); ++b) {
-    const MomentBlock& block = blocks[b];
+  for (const MomentBlock& block : blocks) {
+    if (!options.drop_unreachable || dot(block.of(scale), block.of(target)) == 0) continue;
     for (int i = block.first; i < block.first + block.count; ++i) target[i] *= scale[i] > 0 ? 1 : 0;
     const double left = sum_of(block.of(target));
-    if (left == 0) throw Infeasible(unreachable_in_words(b));
     for (double& share : block.of(target)) share /= left;
   }
+}
+
+HistogramProblem::HistogramProblem(Context& context, const Coordinates& matched,
+                                   const MatchOptions& match_options)
+    : HistogramProblem(context, {context, common_rows(matched)}, matched, match_options) {
   target.push_back(1);
   scale.push_back(1);
+  unweighted.push_back(1);
 
   // The solvers start where every multiplier is 1, unless a bound clips it.
   if (rule.floor <= rule.least_base && rule.cap >= rule.largest_base) {
-    const kernels::WeightRule unweighted{.link = rule.link};
-    remember(std::vector<double>(scale.size()), {scale, unweighted.weigh(0, 0).dual});
+    const kernels::WeightRule unbounded{.link = rule.link};
+    remember(std::vector<double>(scale.size()), {scale, unbounded.weigh(0, 0).dual});
   }
 }
 
@@ -91,8 +96,8 @@ std::vector<Index> HistogramProblem::pair_sums(const Array<float>& values, float
     return Index{c == e ? 1 : blocks[c].count} * blocks[e].count;
   };
   Index all_cells = 0;
-  for (std::size_t c = 0; c < blocks.size(); ++c) {
-    for (std::size_t e = c; e < blocks.size(); ++e) all_cells += cells(c, e);
+  for (std::size_t c = 0; c < coordinates.size(); ++c) {
+    for (std::size_t e = c; e < coordinates.size(); ++e) all_cells += cells(c, e);
   }
   std::vector<Index> sums(all_cells);
   PassArrays arrays = columns_.arrays();
@@ -117,26 +122,17 @@ std::vector<Index> HistogramProblem::pair_sums(const Array<float>& values, float
 
 // The entry of two bins is the mean curvature of the rows that lie in both. Every table sums the
 // same integers, so the matrix is positive semidefinite without rounding.
-std::vector<double> HistogramProblem::curvature(std::span<const double> duals) const {
-  const RowBuffer<float> curvatures(rows.queue, rows.size());
-  kernels::Extent extent;
-  const auto write = [&](const RowChunk& chunk, const BinScores& scores,
-                         const kernels::WeightRule& local) {
-    extent = extent + reduce(rows.queue, chunk.size(),
-                             kernels::WriteCurvatures<BinScores>{scores, local, chunk[curvatures]});
-  };
-  with_scores(rows, columns_, duals, rule, {filled(curvatures)}, write);
-  const auto unit = static_cast<float>(std::min(0x1p22, 0x1p27 / rows.team.sum(extent).high));
-  const std::vector<Index> sums = pair_sums(curvatures, unit);
-
-  const std::size_t size = duals.size();
+std::vector<double> HistogramProblem::bin_jacobian(const Curvatures& curvatures,
+                                                   std::size_t size) const {
+  const float unit = curvatures.unit;
+  const std::vector<Index> sums = pair_sums(curvatures.values, unit);
   std::vector<double> matrix(size * size);
   const auto set = [&](std::size_t i, std::size_t j, double value) {
     matrix[i * size + j] = matrix[j * size + i] = value;
   };
   auto sum = sums.begin();
-  for (std::size_t c = 0; c < blocks.size(); ++c) {
-    for (std::size_t e = c; e < blocks.size(); ++e) {
+  for (std::size_t c = 0; c < coordinates.size(); ++c) {
+    for (std::size_t e = c; e < coordinates.size(); ++e) {
       const int width = blocks[e].count;
       for (int cell = 0; cell < (c == e ? 1 : blocks[c].count) * width; ++cell) {
         const double mean = static_cast<double>(*sum++) / unit / static_cast<double>(rows.total());
@@ -148,6 +144,10 @@ std::vector<double> HistogramProblem::curvature(std::span<const double> duals) c
     }
   }
   return matrix;
+}
+
+std::vector<double> HistogramProblem::curvature(std::span<const double> duals) const {
+  return bin_jacobian(curvatures_at(rows, columns_, duals, rule), duals.size());
 }
 
 kernels::ScoreTotals HistogramProblem::score_totals(std::span<const double> duals) const {
@@ -200,7 +200,7 @@ std::string HistogramProblem::bounded_bin_in_words(std::size_t block) const {
   const auto source = blocks[block].of(scale);
   const auto wanted = blocks[block].of(target);
   for (int bin = 0; bin < std::ssize(source); ++bin) {
-    if (source[bin] == 0) continue;
+    if (source[bin] == 0 || pooled.contains(blocks[block].first + bin)) continue;
     const double needed = wanted[bin] / source[bin];
     if (needed <= rule.cap * (1 + 1e-9) && needed >= rule.floor * (1 - 1e-9)) continue;
     return fmt::format("matching '{}' = '{}' takes a mean weight of {:.6g}, and there is {}",
@@ -211,17 +211,65 @@ std::string HistogramProblem::bounded_bin_in_words(std::size_t block) const {
 }
 
 void HistogramProblem::require_reachable(std::size_t block) const {
-  if (unreachable_share(blocks[block].of(scale), blocks[block].of(target)) > 0) {
-    throw Infeasible(unreachable_in_words(block) + "; match softly, or drop unreachable bins");
+  for (int i = blocks[block].first; i < blocks[block].first + blocks[block].count; ++i) {
+    if (scale[i] > 0 || target[i] == 0 || pooled.contains(i)) continue;
+    throw Infeasible(unreachable_in_words(block) +
+                     (options.drop_unreachable ? "" : "; match softly, or drop unreachable bins"));
   }
   if (const std::string bound = bounded_bin_in_words(block); !bound.empty())
     throw Infeasible(bound);
 }
 
-void HistogramProblem::add_balance(std::vector<double> shares, Matching& result) const {
+// A coordinate that shares no bin with the target could only pull every weight towards 0, at the
+// cost of the other coordinates' balance.
+bool HistogramProblem::is_futile(std::size_t block) const {
+  return dot(blocks[block].of(scale), blocks[block].of(target)) == 0 || is_constant(block);
+}
+
+std::string HistogramProblem::label(std::size_t block, int moment) const {
+  return blocks[block].name + "=" + coordinates[block].label(moment - blocks[block].first);
+}
+
+void HistogramProblem::name_pooled(Matching& result) const {
+  constexpr std::size_t kMostNamed = 30;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    std::vector<std::string> names;
+    for (int i = blocks[b].first; i < blocks[b].first + blocks[b].count; ++i) {
+      if (pooled.contains(i)) names.push_back(label(b, i));
+    }
+    if (names.empty()) continue;
+    result.pooled.insert(result.pooled.end(), names.begin(), names.end());
+    if (const std::size_t count = names.size(); count > kMostNamed) {
+      names.resize(kMostNamed);
+      names.back() = fmt::format("and {} more", count - kMostNamed + 1);
+    }
+    result.warnings.push_back(
+        fmt::format("no weights match every rare level, so these are pooled and matched as one: {}",
+                    fmt::join(names, ", ")));
+  }
+}
+
+void HistogramProblem::add_warnings(Matching& result) const {
+  const auto warn = [&](const std::string& warning) {
+    if (warning.empty() || std::ranges::count(result.warnings, warning) > 0) return;
+    result.warnings.push_back(warning);
+  };
+  for (std::size_t b = 0; b < coordinates.size(); ++b) {
+    for (const std::string& warning : coordinates[b].warnings()) warn(warning);
+    warn(unreachable_in_words(b));
+    if (const std::string bound = bounded_bin_in_words(b); !bound.empty()) {
+      warn("a margin is missed: " + bound);
+    }
+  }
+}
+
+void HistogramProblem::describe(const DualSolution& solution, Matching& result,
+                                MatchingModelState& model) {
+  if (coordinates.empty()) return;
+  std::vector<double> shares = moments_at(solution.duals, /*coarse=*/false).values;
   const double total = shares.back();
   for (double& share : shares) share = total > 0 ? share / total : 0;
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
+  for (std::size_t b = 0; b < coordinates.size(); ++b) {
     const auto source = blocks[b].of(scale);
     const auto weighted = blocks[b].of(shares);
     const std::vector<double>& wanted = coordinates[b].target_shares();
@@ -231,50 +279,41 @@ void HistogramProblem::add_balance(std::vector<double> shares, Matching& result)
                               .unreachable = unreachable_share(source, wanted),
                               .source_shares = {source.begin(), source.end()},
                               .weighted_shares = {weighted.begin(), weighted.end()}});
+    model.add_coordinate(coordinates[b].state(), blocks[b].of(solution.duals), source);
+    if (solution.softness.empty()) continue;
+    std::ranges::copy(blocks[b].of(solution.softness), std::back_inserter(model.softness));
+    model.softness.push_back(HUGE_VAL);
   }
 }
 
 Matching HistogramProblem::result(const DualSolution& solution) {
   Matching result;
-  const auto warn = [&](const std::string& warning) {
-    if (warning.empty() || std::ranges::count(result.warnings, warning) > 0) return;
-    result.warnings.push_back(warning);
-  };
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    for (const std::string& warning : coordinates[b].warnings()) warn(warning);
-    warn(unreachable_in_words(b));
-    if (const std::string bound = bounded_bin_in_words(b); !bound.empty()) {
-      warn("a margin is missed: " + bound);
-    }
-  }
+  name_pooled(result);
+  add_warnings(result);
   const double factor = finish(solution, result);
-  add_balance(moments_at(solution.duals, /*coarse=*/false).values, result);
-
   MatchingModelState model{.rule = rule, .has_base = rows.weighted, .factor = factor};
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    model.add_coordinate(coordinates[b].state(), blocks[b].of(solution.duals), blocks[b].of(scale));
+  describe(solution, result, model);
+  for (std::size_t i = columns_.bin_count(); i < target.size(); ++i) {
+    model.duals.push_back(solution.duals[i]);
+    if (!solution.softness.empty()) model.softness.push_back(solution.softness[i]);
   }
-  model.duals.push_back(solution.duals.back());
   result.model = publish(std::move(model));
   return result;
+}
+
+Matching HistogramProblem::solve(double fallback, double largest_dual) {
+  std::vector<double> lambda = per_block(options.lambda, fallback, "lambda");
+  for (std::size_t b = 0; b < lambda.size(); ++b) {
+    if (std::isfinite(lambda[b]) && is_futile(b)) lambda[b] = 0;
+  }
+  return result(solve_penalized(*this, lambda, largest_dual));
 }
 
 }  // namespace detail
 
 Matching soft_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
-  return detail::team_of(context).together([&] {
-    detail::HistogramProblem problem(context, coordinates, options);
-    std::vector<double> lambda = problem.per_block(options.lambda, kDefaultLambda, "lambda");
-    // A coordinate that shares no bin with the target could only pull every weight towards 0, at
-    // the cost of the other coordinates' balance.
-    for (std::size_t b = 0; b < lambda.size(); ++b) {
-      const auto source = problem.blocks[b].of(problem.scale);
-      const auto target = problem.blocks[b].of(problem.target);
-      const bool apart = std::inner_product(source.begin(), source.end(), target.begin(), 0.0) == 0;
-      if ((apart || problem.is_constant(b)) && std::isfinite(lambda[b])) lambda[b] = 0;
-    }
-    return problem.result(solve_penalized(problem, lambda));
-  });
+  return detail::team_of(context).together(
+      [&] { return detail::HistogramProblem(context, coordinates, options).solve(kDefaultLambda); });
 }
 
 Matching hard_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {

@@ -106,7 +106,7 @@ MatchingModel MatchingModel::load(const ModelSource& source) {
   if (model.has_base) model.rule.base_scale = get_positive<double>(file, "base_scale");
   if (model.kind == RowKind::log) model.time_unit = get_positive<std::int64_t>(file, "time_unit");
   model.coordinates = get_coordinates(file, model.kind);
-  file.verify(model.coordinates.empty() || model.encoder.columns.empty(), "encoder");
+  file.verify(model.kind == RowKind::table || model.encoder.columns.empty(), "encoder");
 
   Index duals = 1 + model.encoder.width();
   for (const std::vector<BinRule>& rules : model.coordinates) duals += crossed_count(rules) + 1;

@@ -1,93 +1,125 @@
+#include "weighting/matching/means.hpp"
+
+#include <algorithm>
 #include <cmath>
-#include <limits>
-#include <utility>
+#include <iterator>
 
 #include <fmt/format.h>
 
 #include "histogram/features.hpp"
 #include "weighting/matching/features.hpp"
-#include "weighting/matching/model.hpp"
-#include "weighting/matching/problem.hpp"
-#include "weighting/matching/scoring.hpp"
+#include "weighting/matching/histograms.hpp"
 
 namespace tare {
 namespace detail {
 namespace {
 
-using kernels::StoredScores;
-
-// Matching on features. The last of them is 1, so its moment is the total.
-class MeansProblem final : public MatchingProblem {
+// The moments are those of the bins, if there are any, and then those of the features. The last
+// feature is 1, so its moment is the total.
+class MeansProblem final : public HistogramProblem {
  public:
-  MeansProblem(Context& context, FeatureEncoder encoder, const Table& source, const Table& wanted,
-               View<float> target_weights, const MatchOptions& match_options)
-      : MatchingProblem(context, checked_rows(context, source, "source"), match_options),
-        encoder_(std::move(encoder)),
-        features_(rows, encode(context, encoder_, source), warnings_) {
-    const WeightedRows others(checked_rows(context, wanted, "target"), target_weights,
-                              "target weight");
-    target = DeviceFeatures(others, encode(context, encoder_, wanted), warnings_)
-                 .weighted_means(others.base);
-    scale.assign(target.size(), 1);
-    int first = 0;
+  MeansProblem(Context& context, const Table& source, const MatchTargets& targets,
+               const MatchOptions& match_options)
+      : HistogramProblem(context, checked_rows(context, source, "source"), targets.coordinates,
+                         match_options),
+        encoder_(targets.encoder),
+        features_(rows, encode(context, encoder_, source), warnings_, columns_) {
+    target.insert(target.end(), targets.means.begin(), targets.means.end());
+    target.push_back(1);
+    scale.resize(target.size(), 1);
+    std::ranges::copy(features_.weighted_means(rows.base), std::back_inserter(unweighted));
+    int first = first_feature_;
     for (const EncodedColumn& column : encoder_.columns) {
-      blocks.push_back({column.name, first, column.width()});
+      using enum MomentBlock::Kind;
+      blocks.push_back({column.name, first, column.width(), column.categorical ? levels : number});
+      for (int i = first; i < first + column.width(); ++i) {
+        // The column's bins match the share of its missing cells.
+        const bool repeats_a_bin = !column.categorical && i > first && is_binned(column.name);
+        if (repeats_a_bin) scale[i] = 0;
+        out_of_range_.push_back(repeats_a_bin ? "" : range_in_words(column, i, i == first));
+      }
       first += column.width();
-      out_of_range_.push_back(range_in_words(column, blocks.back()));
     }
   }
-
-  bool binned() const override { return false; }
 
   void require_reachable(std::size_t block) const override {
-    if (!out_of_range_[block].empty()) throw Infeasible(out_of_range_[block]);
-  }
-
-  Matching result(const DualSolution& solution) const {
-    Matching result;
-    result.warnings = warnings_;
-    for (const std::string& words : out_of_range_) {
-      if (!words.empty()) result.warnings.push_back(words);
-    }
-    const double factor = finish(solution, result);
-    const std::vector<double> before = features_.weighted_means(rows.base);
-    const std::vector<double> after = features_.weighted_means(result.weights);
-    for (const std::string& name : encoder_.names()) {
-      const std::size_t i = result.balance.size();
-      result.balance.push_back(
-          {name, std::abs(before[i] - target[i]), std::abs(after[i] - target[i])});
-    }
-    result.model = publish({.rule = rule,
-                            .has_base = rows.weighted,
-                            .factor = factor,
-                            .encoder = encoder_,
-                            .duals = solution.duals});
-    return result;
+    if (blocks[block].binned()) return HistogramProblem::require_reachable(block);
+    if (const std::string words = first_out_of_range(block); !words.empty()) throw Infeasible(words);
   }
 
  private:
-  // Says so if one of the column's target means lies outside the source's values.
-  std::string range_in_words(const EncodedColumn& column, const MomentBlock& block) const {
-    for (int i = block.first; i < block.first + block.count; ++i) {
-      const kernels::Extent extent = features_.extent(i);
-      if (target[i] >= extent.low - 1e-7 && target[i] <= extent.high + 1e-7) continue;
-      const bool number = !column.categorical && i == block.first;
-      const auto restore = [&](double value) {
-        const double original = number ? column.mean + column.deviation * value : value;
-        return std::abs(original) < 1e-6 * column.deviation ? 0 : original;
-      };
-      return fmt::format(
-          "the target's mean of '{}' is {:.6g}, outside the source's range of {:.6g} "
-          "to {:.6g}, so no weights reach it",
-          encoder_.names()[i], restore(target[i]), restore(extent.low), restore(extent.high));
+  bool is_binned(const std::string& column) const {
+    return std::ranges::count(coordinates, column, &Coordinate::name) > 0;
+  }
+
+  // Chasing a mean that is out of range puts all weight on one row, where bins spread it.
+  bool is_futile(std::size_t block) const override {
+    if (blocks[block].binned()) return HistogramProblem::is_futile(block);
+    return is_binned(blocks[block].name) && !first_out_of_range(block).empty();
+  }
+
+  std::string label(std::size_t block, int moment) const override {
+    if (blocks[block].binned()) return HistogramProblem::label(block, moment);
+    return names_[moment - first_feature_];
+  }
+
+  void add_warnings(Matching& result) const override {
+    HistogramProblem::add_warnings(result);
+    result.warnings.insert(result.warnings.end(), warnings_.begin(), warnings_.end());
+    for (std::size_t b = coordinates.size(); b < blocks.size(); ++b) {
+      if (const std::string words = first_out_of_range(b); !words.empty()) {
+        result.warnings.push_back(words);
+      }
+    }
+  }
+
+  void describe(const DualSolution& solution, Matching& result,
+                MatchingModelState& model) override {
+    HistogramProblem::describe(solution, result, model);
+    const std::vector<double> after = features_.weighted_means(result.weights);
+    for (std::size_t k = 0; k < names_.size(); ++k) {
+      const std::size_t i = first_feature_ + k;
+      result.balance.push_back(
+          {names_[k], std::abs(unweighted[i] - target[i]), std::abs(after[k] - target[i])});
+    }
+    model.encoder = encoder_;
+  }
+
+  // Says so if the target's mean of a feature lies outside the source's values.
+  std::string range_in_words(const EncodedColumn& column, int moment, bool leads) const {
+    const kernels::Extent extent = features_.extent(moment - first_feature_);
+    if (target[moment] >= extent.low - 1e-7 && target[moment] <= extent.high + 1e-7) return "";
+    const auto restore = [&](double value) {
+      const bool number = !column.categorical && leads;
+      const double original = number ? column.mean + column.deviation * value : value;
+      return std::abs(original) < 1e-6 * column.deviation ? 0 : original;
+    };
+    return fmt::format(
+        "the target's mean of '{}' is {:.6g}, outside the source's range of {:.6g} "
+        "to {:.6g}, so no weights reach it",
+        names_[moment - first_feature_], restore(target[moment]), restore(extent.low),
+        restore(extent.high));
+  }
+
+  std::string first_out_of_range(std::size_t block) const {
+    for (int i = blocks[block].first; i < blocks[block].first + blocks[block].count; ++i) {
+      const std::string& words = out_of_range_[i - first_feature_];
+      if (!words.empty() && !pooled.contains(i)) return words;
     }
     return "";
+  }
+
+  std::vector<double> means_of(Span<double> own_sums) const {
+    rows.team.combine(rows.queue, own_sums);
+    std::vector<double> means = download(rows.queue, own_sums);
+    for (double& mean : means) mean /= static_cast<double>(rows.total());
+    return means;
   }
 
   PassMoments pass(std::span<const double> duals, bool /*coarse*/) const override {
     Queue& queue = rows.queue;
     const Buffer<double> device_duals = upload(queue, duals);
-    const auto means = kernels::zeros<double>(queue, device_duals.size());
+    const auto sums = kernels::zeros<double>(queue, device_duals.size());
     double dual = 0;
     PassArrays arrays = features_.arrays();
     arrays.emplace_back(rows.base);
@@ -95,26 +127,35 @@ class MeansProblem final : public MatchingProblem {
       const Buffer<double> values = features_.scores(queue, chunk, device_duals).storage;
       dual +=
           reduce(queue, chunk.size(), kernels::ScoresToWeights{rows.rule_in(chunk, rule), values});
-      features_.add_means(chunk, values, means);
+      features_.add_sums(chunk, values, sums);
     };
     rows.in_chunks(arrays, add, DeviceFeatures::kScratch);
-    rows.team.combine(queue, means);
-    return {download(queue, means), rows.team.sum(dual) / static_cast<double>(rows.total())};
+    return {means_of(sums), rows.team.sum(dual) / static_cast<double>(rows.total())};
   }
 
   std::vector<double> curvature(std::span<const double> duals) const override {
-    Queue& queue = rows.queue;
-    const auto moments = kernels::zeros<double>(queue, std::ssize(duals) * std::ssize(duals));
-    const auto add = [&](const RowChunk& chunk, const StoredScores& scores,
-                         const kernels::WeightRule& local) {
-      const Buffer<float> curvatures(queue, chunk.size());
-      reduce(queue, chunk.size(),
-             kernels::WriteCurvatures<StoredScores>{scores, local, curvatures});
-      features_.add_second_moments(chunk, curvatures, moments);
-    };
-    with_scores(rows, features_, duals, rule, {}, add, sizeof(float));
-    rows.team.combine(queue, moments);
-    return download(queue, moments);
+    const Curvatures curvatures = curvatures_at(rows, features_, duals, rule);
+    const Index size = std::ssize(duals);
+    const Index width = size - first_feature_;
+    const auto sums = kernels::zeros<double>(rows.queue, size * width);
+    PassArrays arrays = features_.arrays();
+    arrays.push_back(updated(curvatures.values));
+    rows.in_chunks(arrays, [&](const RowChunk& chunk) {
+      const Span<float> values = chunk[curvatures.values];
+      // The bins' tables sum integers. Summing the same ones here keeps the matrix semidefinite.
+      if (!coordinates.empty()) {
+        for_each(rows.queue, chunk.size(), kernels::RoundDown{values, curvatures.unit});
+      }
+      features_.add_products(chunk, values, sums);
+    });
+    const std::vector<double> products = means_of(sums);
+    std::vector<double> matrix = bin_jacobian(curvatures, size);
+    for (Index i = 0; i < size; ++i) {
+      for (Index j = first_feature_; j < size; ++j) {
+        matrix[i * size + j] = matrix[j * size + i] = products[i * width + j - first_feature_];
+      }
+    }
+    return matrix;
   }
 
   kernels::ScoreTotals score_totals(std::span<const double> duals) const override {
@@ -126,13 +167,34 @@ class MeansProblem final : public MatchingProblem {
     write_scored_weights(rows, features_, duals, rule, factor, weights, multipliers);
   }
 
-  FeatureEncoder encoder_;
+  const FeatureEncoder& encoder_;
   std::vector<std::string> warnings_;
   DeviceFeatures features_;
-  std::vector<std::string> out_of_range_;  // For each block; empty if it is in range.
+  int first_feature_ = columns_.bin_count();
+  std::vector<std::string> names_ = encoder_.names();
+  std::vector<std::string> out_of_range_;  // For each feature; empty if it is in range.
 };
 
 }  // namespace
+
+std::vector<double> feature_means(Context& context, const FeatureEncoder& encoder,
+                                  const Table& target, View<float> target_weights) {
+  const WeightedRows rows(checked_rows(context, target, "target"), target_weights, "target weight");
+  std::vector<std::string> unused;
+  std::vector<double> means =
+      DeviceFeatures(rows, encode(context, encoder, target), unused).weighted_means(rows.base);
+  means.pop_back();
+  return means;
+}
+
+Matching match_jointly(Context& context, const Table& source, const MatchTargets& targets,
+                       const MatchOptions& options, double largest_dual) {
+  if (targets.encoder.columns.empty() && !targets.coordinates.empty()) {
+    return HistogramProblem(context, targets.coordinates, options).solve(HUGE_VAL, largest_dual);
+  }
+  return MeansProblem(context, source, targets, options).solve(HUGE_VAL, largest_dual);
+}
+
 }  // namespace detail
 
 Matching match_means(Context& context, const Table& source, const Table& target,
@@ -143,11 +205,9 @@ Matching match_means(Context& context, const Table& source, const Table& target,
     checked_rows(context, source, "source");
     checked_rows(context, target, "target");
     require(!options.drop_unreachable, "`drop_unreachable` applies to histograms, not to means");
-    MeansProblem problem(context, fit_encoder(context, {source, target}, features), source, target,
-                         target_weights, options);
-    const double exact = std::numeric_limits<double>::infinity();
-    return problem.result(
-        solve_penalized(problem, problem.per_block(options.lambda, exact, "lambda")));
+    MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
+    targets.means = feature_means(context, targets.encoder, target, target_weights);
+    return match_jointly(context, source, targets, options);
   });
 }
 

@@ -1,5 +1,6 @@
 #include "weighting/matching/model.hpp"
 
+#include <optional>
 #include <utility>
 
 #include <fmt/format.h>
@@ -34,9 +35,11 @@ void weigh_scores(const RowStream& share, const MatchingModelState& model, const
   if (model.adjustment) apply_adjustment(rows, rows.base, *model.adjustment, result);
 }
 
+// `encoded` is given if the model matched means.
 Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,
                      View<float> base_weights,
-                     const std::function<Array<Bin>(const BinRule&)>& bins_under) {
+                     const std::function<Array<Bin>(const BinRule&)>& bins_under,
+                     const std::optional<FeatureMatrix>& encoded = {}) {
   Weighting result;
   std::vector<Array<Bin>> all_bins;
   all_bins.reserve(model.coordinates.size());
@@ -53,7 +56,12 @@ Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,
           unknown, rows.total(), crossed_name(rules)));
     }
   }
-  weigh_scores(rows, model, columns, base_weights, result);
+  if (encoded) {
+    const DeviceFeatures features(rows, *encoded, result.warnings, columns);
+    weigh_scores(rows, model, features, base_weights, result);
+  } else {
+    weigh_scores(rows, model, columns, base_weights, result);
+  }
   return result;
 }
 
@@ -122,15 +130,12 @@ Weighting MatchingModel::apply(Context& context, const Table& rows,
     const MatchingModelState& model = state();
     require_kind(model, RowKind::table);
     const RowStream share = checked_rows(context, rows, "table");
-    if (!model.coordinates.empty()) {
-      return weigh_bins(share, model, base_weights, [&](const BinRule& rule) {
-        return bin_column(share, rule, rows.at(rule.column));
-      });
-    }
-    Weighting result;
-    const DeviceFeatures features(share, encode(context, model.encoder, rows), result.warnings);
-    weigh_scores(share, model, features, base_weights, result);
-    return result;
+    std::optional<FeatureMatrix> encoded;
+    if (!model.encoder.columns.empty()) encoded = encode(context, model.encoder, rows);
+    const auto bins_under = [&](const BinRule& rule) {
+      return bin_column(share, rule, rows.at(rule.column));
+    };
+    return weigh_bins(share, model, base_weights, bins_under, encoded);
   });
 }
 

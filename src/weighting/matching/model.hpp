@@ -21,11 +21,14 @@ struct MatchingModelState {
   std::int64_t time_unit = 0;
   bool mixed = false;  ///< Whether the coordinates were made from different kinds of rows.
   std::vector<std::vector<BinRule>> coordinates;
-  FeatureEncoder encoder;  ///< For means, in place of the coordinates.
-  /// For each coordinate its bins' duals, then the dual of an unknown level; or one for each
+  FeatureEncoder encoder;  ///< Of the columns whose means were matched.
+  /// For each coordinate its bins' duals, then the dual of an unknown level; then one for each
   /// feature. The total's comes last.
   std::vector<double> duals;
   std::optional<Adjustment> adjustment;
+  /// For each dual: 1 / lambda, or infinity if it was held fixed. Empty in a loaded model, and for
+  /// slack, KS and probabilistic matching.
+  std::vector<double> softness;
 
   void add_coordinate(const CoordinateState& coordinate, std::span<const double> bin_duals,
                       std::span<const double> source_shares);

@@ -5,6 +5,7 @@
 // whose gradient is m - target + u / lambda. A hard block has 1 / lambda = 0.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -21,26 +22,36 @@ constexpr std::size_t kMostNewtonDuals = 4097;
 
 class Dual final : public ConvexFunction {
  public:
-  Dual(MatchingProblem& problem, const std::vector<double>& lambda)
+  Dual(MatchingProblem& problem, const std::vector<double>& lambda, double largest_dual)
       : problem_(problem),
+        largest_dual_(largest_dual),
         start_(problem.target.size()),
         softness_(start_.size()),
-        free_(start_.size()) {
+        free_(start_.size()),
+        binned_(start_.size()) {
     bool total_implied = false;
     for (std::size_t b = 0; b < lambda.size(); ++b) {
       if (std::isinf(lambda[b])) problem.require_reachable(b);
-      total_implied = total_implied || (std::isinf(lambda[b]) && problem.binned());
+      total_implied = total_implied || (std::isinf(lambda[b]) && problem.blocks[b].binned() && problem.pooled.empty());
       add_block(problem.blocks[b], lambda[b]);
     }
-    const bool keeps_total = problem.keeps_total() || !problem.binned();
+    const bool keeps_total = problem.keeps_total() || !problem.binned() || !problem.pooled.empty();
     if (keeps_total) problem.require_total_possible();
-    if (keeps_total && !total_implied) add_block({"", static_cast<int>(size()) - 1, 1}, kInfinity);
+    if (keeps_total && !total_implied) {
+      using enum MomentBlock::Kind;
+      add_block({"", static_cast<int>(size()) - 1, 1, problem.binned() ? bins : number}, kInfinity);
+    }
     may_be_infeasible_ = std::ranges::count(lambda, kInfinity) > 0;
   }
 
   std::size_t size() const { return start_.size(); }
   const std::vector<double>& start() const { return start_; }
   const std::vector<MomentBlock>& matched() const { return matched_; }
+  std::vector<double> softness() const {
+    std::vector<double> all(size());
+    for (std::size_t i = 0; i < size(); ++i) all[i] = free_[i] ? softness_[i] : kInfinity;
+    return all;
+  }
   /// Makes `should_stop` true from this many passes on.
   void pause_at(int passes) { pause_ = passes; }
 
@@ -69,12 +80,19 @@ class Dual final : public ConvexFunction {
   // A proof of infeasibility costs a pass, so it is sought only while progress is slow.
   bool should_stop(const Iterate& at) override {
     constexpr int kStepsBetweenChecks = 8;
-    if (at.residual <= problem_.options.tolerance) return true;
+    if (at.residual <= problem_.options.tolerance || overgrown(at)) return true;
     if (steps_++ % kStepsBetweenChecks == 0) {
       if (at.residual > 0.1 * checked_residual_ || steps_ > 8 * kStepsBetweenChecks) refute(at);
       checked_residual_ = at.residual;
     }
     return exhausted() || problem_.passes() >= pause_;
+  }
+
+  bool overgrown(const Iterate& at) const {
+    for (std::size_t i = 0; i < size(); ++i) {
+      if (binned_[i] && softness_[i] > 0 && std::abs(at.x[i]) > largest_dual_) return true;
+    }
+    return false;
   }
 
   // If the hard blocks conflict, their duals grow without bound along a proof of it.
@@ -97,8 +115,10 @@ class Dual final : public ConvexFunction {
   void add_block(const MomentBlock& block, double lambda) {
     if (!std::isfinite(1 / lambda)) return;
     matched_.push_back(block);
-    const bool can_exclude = std::isinf(lambda) && problem_.binned() && problem_.rule.floor == 0;
+    const bool can_exclude = std::isinf(lambda) && block.binned() && problem_.rule.floor == 0;
     for (int i = block.first; i < block.first + block.count; ++i) {
+      if (problem_.pooled.contains(i)) continue;
+      binned_[i] = block.binned();
       // Under entropy no finite dual empties a bin, so such a bin is emptied from the start.
       const bool excluded = can_exclude && problem_.target[i] == 0 && problem_.scale[i] > 0;
       if (excluded) start_[i] = kernels::kExcluded;
@@ -110,7 +130,7 @@ class Dual final : public ConvexFunction {
   void complete(Iterate& at, const PassMoments& moments) const {
     // Under entropy a bin's curvature is its moment; the target bounds the step while that is
     // small.
-    const bool follows_moments = problem_.binned() && problem_.rule.link != kernels::Link::linear;
+    const bool entropy = problem_.rule.link != kernels::Link::linear;
     at.gradient.assign(size(), 0);
     at.diagonal.assign(size(), 1);
     at.value = moments.dual;
@@ -125,7 +145,7 @@ class Dual final : public ConvexFunction {
       magnitude += std::abs(term);
       at.gradient[i] = moments.values[i] - target + at.x[i] * softness_[i];
       const double curvature =
-          follows_moments ? std::max({moments.values[i], target, 1e-9 * scale}) : scale;
+          entropy && binned_[i] ? std::max({moments.values[i], target, 1e-9 * scale}) : scale;
       at.diagonal[i] = curvature + softness_[i];
       at.residual = std::max(at.residual, std::abs(at.gradient[i]) / scale);
     }
@@ -133,9 +153,11 @@ class Dual final : public ConvexFunction {
   }
 
   MatchingProblem& problem_;
+  double largest_dual_;
   std::vector<double> start_;
   std::vector<double> softness_;  // 1 / lambda
   std::vector<bool> free_;        // The other duals keep their start.
+  std::vector<bool> binned_;
   std::vector<MomentBlock> matched_;
   bool may_be_infeasible_ = false;
   int pause_ = std::numeric_limits<int>::max();
@@ -182,19 +204,28 @@ Iterate rake_all_at_once(Dual& dual, const MatchingProblem& problem, Iterate at)
   return at;
 }
 
-// L-BFGS solves most problems in tens of passes. Newton takes over once those passes have cost as
-// much as its factorizations will.
-int lbfgs_budget(const MatchingProblem& problem) {
-  constexpr double kFewestPasses = 40;
+// The passes that cost as much as Newton's factorizations will.
+double passes_per_newton(const MatchingProblem& problem) {
   const auto duals = static_cast<double>(problem.target.size());
   const double lookups = static_cast<double>(problem.rows.total()) * problem.blocks.size();
-  const double passes = kFewestPasses + duals * duals * duals / (10 * lookups);
-  return static_cast<int>(std::min(passes, problem.options.max_passes / 2.0));
+  return duals * duals * duals / (10 * lookups);
 }
 
-}  // namespace
+// L-BFGS solves most histograms in tens of passes, and then Newton takes over.
+int lbfgs_budget(const MatchingProblem& problem) {
+  constexpr double kFewestPasses = 40;
+  const double passes = kFewestPasses + passes_per_newton(problem);
+  return problem.passes() + static_cast<int>(std::min(passes, problem.options.max_passes / 2.0));
+}
 
-DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>& lambda) {
+// Means are correlated with each other and with bins, which costs L-BFGS hundreds of passes.
+bool starts_with_newton(const MatchingProblem& problem) {
+  const bool has_bins = std::ranges::any_of(problem.blocks, &MomentBlock::binned);
+  return !problem.binned() && (!has_bins || passes_per_newton(problem) < 1000);
+}
+
+DualSolution solve_dual(MatchingProblem& problem, const std::vector<double>& lambda,
+                        double largest_dual) {
   MatchSolver solver = problem.options.solver;
   const bool small = problem.target.size() <= kMostNewtonDuals;
   require(problem.options.limit.empty() && !problem.options.significance,
@@ -206,14 +237,14 @@ DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>
           "Newton takes at most {} bins or features, and there are {}; use L-BFGS",
           kMostNewtonDuals - 1, problem.target.size() - 1);
 
-  Dual dual(problem, lambda);
+  Dual dual(problem, lambda, largest_dual);
   Iterate at = dual.evaluate(dual.start());
   const bool may_switch = solver == MatchSolver::automatic && small;
   if (solver == MatchSolver::automatic) {
     const bool raking = problem.binned() && problem.rule.link == kernels::Link::exponential &&
-                        std::ranges::min(lambda) == kInfinity;
+                        std::ranges::min(lambda) == kInfinity && problem.pooled.empty();
     if (raking) at = rake_all_at_once(dual, problem, std::move(at));
-    solver = small && !problem.binned() ? MatchSolver::newton : MatchSolver::lbfgs;
+    solver = small && starts_with_newton(problem) ? MatchSolver::newton : MatchSolver::lbfgs;
   }
   const auto solved = [&] { return at.residual <= problem.options.tolerance; };
   if (solver == MatchSolver::lbfgs && !solved()) {
@@ -226,7 +257,26 @@ DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>
   if (solver == MatchSolver::gauss_seidel)
     at = gauss_seidel(dual, std::move(at), problem.rule.link);
   if (!solved()) dual.refute(at);
-  return {std::move(at.x), at.residual, solver};
+  return {std::move(at.x), at.residual, solver, dual.softness()};
+}
+
+}  // namespace
+
+DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>& lambda,
+                             double largest_dual) {
+  // Pools the levels with no source row first, and more only if that is not enough.
+  constexpr std::array kFewestRows{1, 5, 25};
+  for (std::size_t stage = problem.options.pool_rare ? 0 : kFewestRows.size();;) {
+    try {
+      return solve_dual(problem, lambda, largest_dual);
+    } catch (const Infeasible&) {
+      bool changed = false;
+      while (!changed && stage < kFewestRows.size()) {
+        changed = pool_rare_levels(problem, lambda, kFewestRows[stage++]);
+      }
+      if (!changed || problem.exhausted()) throw;
+    }
+  }
 }
 
 }  // namespace tare::detail

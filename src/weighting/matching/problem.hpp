@@ -5,7 +5,9 @@
 // part of them that reads the rows. Its sums are over all processes and equal on each, so every
 // process runs the same solver.
 
+#include <cmath>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +24,11 @@ struct MomentBlock {
   std::string name;
   int first = 0;
   int count = 0;
+  /// Bins and levels are indicators, of which each row has one. A number column has its value, and
+  /// then may have the indicator of missing cells.
+  enum class Kind { ordered_bins, bins, levels, number } kind = Kind::number;
+
+  bool binned() const { return kind == Kind::ordered_bins || kind == Kind::bins; }
 
   template <class Vector>
   auto of(Vector& all) const {
@@ -39,6 +46,8 @@ struct DualSolution {
   std::vector<double> duals;
   double residual = 0;
   MatchSolver solver = MatchSolver::automatic;
+  /// For each dual: 1 / lambda, or infinity if it was held fixed. Only `solve_penalized` sets it.
+  std::vector<double> softness;
 };
 
 /// Vectors have an element for each moment of each block, and a last one for the total E[w].
@@ -50,8 +59,8 @@ class MatchingProblem {
   MatchingProblem& operator=(const MatchingProblem&) = delete;
   virtual ~MatchingProblem() = default;
 
-  /// Whether the features are the indicators of bins, so that each block sums to the total.
-  virtual bool binned() const = 0;
+  /// Whether all features are the indicators of bins, which come first.
+  bool binned() const { return !blocks.empty() && blocks.back().binned(); }
   /// Throws `Infeasible` if the block plainly cannot be matched exactly, even on its own.
   virtual void require_reachable(std::size_t block) const = 0;
 
@@ -88,6 +97,9 @@ class MatchingProblem {
   std::vector<double> target;
   /// What a moment's error is relative to: a bin's share of the source, which may be 0, or 1.
   std::vector<double> scale;
+  std::vector<double> unweighted;  ///< The moments under the base weights.
+  /// Levels whose duals stay 0. With the total kept, those of a block are matched as one level.
+  std::set<int> pooled;
 
  protected:
   /// A pass, unless the latest was at the same duals and is precise enough.
@@ -116,7 +128,13 @@ class MatchingProblem {
 /// The options' bounds in words, as in "a cap of 2".
 std::string bounds_in_words(const MatchOptions& options);
 
-/// Solves hard and soft matching, with a lambda for each block.
-DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>& lambda);
+/// Pools each exact block's rare levels that have fewer source rows than `fewest_rows`. Returns
+/// whether that changed anything.
+bool pool_rare_levels(MatchingProblem& problem, const std::vector<double>& lambda, int fewest_rows);
+
+/// Solves hard and soft matching, with a lambda for each block. It gives up, short of the
+/// tolerance, when a soft bin's dual passes `largest_dual`.
+DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>& lambda,
+                             double largest_dual = HUGE_VAL);
 
 }  // namespace tare::detail

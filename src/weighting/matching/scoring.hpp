@@ -2,6 +2,8 @@
 
 // Passes over the rows' scores s = duals . f. `Features` is `BinColumns` or `DeviceFeatures`.
 
+#include <algorithm>
+#include <cmath>
 #include <span>
 
 #include "weighting/binning/shares.hpp"
@@ -35,6 +37,28 @@ kernels::ScoreTotals sum_scores(const WeightedRows& rows, const Features& featur
   };
   with_scores(rows, features, duals, rule, {}, add);
   return rows.team.sum(own);
+}
+
+/// Each row's curvature, and the units in 1 of the integers that sum them.
+struct Curvatures {
+  RowBuffer<float> values;
+  float unit = 0;
+};
+
+/// Collective.
+template <class Features>
+Curvatures curvatures_at(const WeightedRows& rows, const Features& features,
+                         std::span<const double> duals, const kernels::WeightRule& rule) {
+  const RowBuffer<float> values(rows.queue, rows.size());
+  kernels::Extent extent;
+  const auto write = [&]<class Scores>(const RowChunk& chunk, const Scores& scores,
+                                       const kernels::WeightRule& local) {
+    extent = extent + reduce(rows.queue, chunk.size(),
+                             kernels::WriteCurvatures<Scores>{scores, local, chunk[values]});
+  };
+  with_scores(rows, features, duals, rule, {filled(values)}, write);
+  const double most = std::min(0x1p22, 0x1p27 / rows.team.sum(extent).high);
+  return {values, std::ldexp(1.0F, std::ilogb(most))};
 }
 
 /// Writes the weights times `factor` and, unless their buffer is empty, the multipliers.
