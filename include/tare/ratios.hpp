@@ -38,7 +38,7 @@ enum class RatioMethod {
   logistic,
   /// Kernel mean matching: the weights that bring the two kernel means closest. O(N^2 d) a pass.
   kmm,
-  /// The mixture of Gaussians on target rows with the greatest likelihood.
+  /// The mixture of Gaussians on sampled rows with the greatest likelihood.
   kliep,
   /// That mixture by least squares, with an L1 penalty and coefficients that are not negative.
   lsif,
@@ -59,16 +59,22 @@ inline Names<RatioMethod> names_of(RatioMethod /*tag*/) {
 /// An optional field that the method has no use for is refused if it is set.
 struct RatioOptions {
   RatioMethod method = RatioMethod::logistic;
-  /// By default, Scott's rule for kde and the median distance between rows for kmm and lsif; kliep,
-  /// ulsif and rulsif cross-validate 1/4 to 4 times that median.
+  /// With none of these three, kde, kliep and the LSIF family learn their kernel: how much each
+  /// feature counts, the bandwidth and a penalty toward weights of 1. With any, they are the
+  /// published methods, as under `plain_kernel`. kmm's `sigma` is the median distance between rows.
   std::optional<double> sigma;
   std::optional<double> target_sigma;
-  /// By default, 1e-3 for logistic and 0.01 for lsif; ulsif and rulsif cross-validate
-  /// 1e-3 to 10.
+  /// Unset, logistic takes it from the samples' sizes, and holds the weights to 1 + sqrt(N) times
+  /// their mean.
   std::optional<double> lambda;
+  /// An unset `sigma` is then Scott's rule for kde and the median distance for lsif, and the others
+  /// cross-validate 1/4 to 4 times that median. An unset `lambda` is 0.01 for lsif, and ulsif and
+  /// rulsif cross-validate 1e-3 to 10.
+  bool plain_kernel = false;
   std::optional<double> beta;
   std::optional<std::int32_t> centers;
-  /// Adds ridge |w - 1|^2 / 2 to the objective. 0 is the classic method.
+  /// kmm adds ridge |w - 1|^2 / 2 to its objective, and discrepancy ridge / 2 times the mean of
+  /// (w - 1)^2 and the unweighted norm. 0 is the classic method.
   std::optional<double> ridge;
   /// kmm: a cap on the weights, which then keep their total unless `raw`. Without one, they are
   /// held to 1000 before they are scaled. `adjust_weights` clips the other methods' weights.
@@ -99,17 +105,20 @@ Fields ratio_fields(Options& options) {
               .by_default("chosen from the data"),
           Field("target_sigma", &options.target_sigma, "kde: another bandwidth for the target")
               .between(1e-15, 1e15),
+          Field("plain_kernel", &options.plain_kernel,
+                "kde, kliep, lsif, ulsif, rulsif: one Gaussian on all features, as published, in "
+                "place of a learned one"),
           Field("beta", &options.beta, "rulsif: the source's share of the denominator")
               .between(0, 1)
               .positive()
-              .by_default("0.9"),
+              .by_default("1 - 1 / sqrt(rows), and at least 0.9"),
           Field("centers", &options.centers,
-                "kliep, lsif, ulsif, rulsif: the target rows that get a Gaussian")
+                "kliep, lsif, ulsif, rulsif: the rows that get a Gaussian")
               .between(1, 20'000)
               .by_default("100"),
-          Field("ridge", &options.ridge, "kmm: how strongly to keep weights near 1")
+          Field("ridge", &options.ridge, "kmm, discrepancy: how strongly to keep weights near 1")
               .between(0, 1e30)
-              .by_default("3"),
+              .by_default("3 for kmm, and 20 times the tolerance for discrepancy"),
           Field("epsilon", &options.epsilon, "kmm: how far the raw weights' mean may be from 1")
               .between(0, 1)
               .by_default("1 - 1 / sqrt(rows)")};
@@ -155,7 +164,7 @@ class DensityRatio {
   RatioMethod method() const;
   /// How a table's columns become features; it has no columns if the fit was on matrices.
   const FeatureEncoder& encoder() const;
-  /// The rows that have a Gaussian, as standardised features; none for logistic.
+  /// The rows that have a Gaussian, as the kernel scales their features; none for logistic.
   MatrixView centers() const;
   /// Before scaling: one for each centre, or logistic's slopes and then its intercept.
   const std::vector<double>& coefficients() const;
@@ -177,7 +186,7 @@ struct RatioTrial {
 struct RatioWeighting : Weighting {
   /// The ratio at each source row: `weights` without the base weights, under which its mean is 1.
   Array<float> multipliers;
-  /// The bandwidth that was used; 0 if the method has none.
+  /// The bandwidth that was used, in a learned kernel's own units; 0 if the method has none.
   double sigma = 0;
   /// The penalty that was used; 0 if the method has none.
   double lambda = 0;

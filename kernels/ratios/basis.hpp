@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "points/rows.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace tare::kernels {
@@ -15,6 +16,44 @@ struct WidenRows {
   Span<double> out;
   TARE_HOST_DEVICE void operator()(Index i) const {
     out[i] = factors.empty() ? rows.data[i] : rows.data[i] * factors[i / rows.columns];
+  }
+};
+
+/// Divides each row of phi, the Gaussians of `centers` at `points`, by its sum. A row whose sum is
+/// too small for the float kernels is taken again, relative to its nearest center.
+struct NormalizeRows {
+  MatrixSpan<const float> points;
+  MatrixSpan<const float> centers;
+  double sigma;
+  MatrixSpan<float> phi;
+
+  TARE_HOST_DEVICE float sum_of(Index i) const {
+    float sum = 0;
+#ifndef __CUDACC__
+#pragma omp simd reduction(+ : sum)
+#endif
+    for (Index t = 0; t < phi.columns; ++t) sum += phi(i, t);
+    return sum;
+  }
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    constexpr float kLeastTrusted = 1e-20F;
+    if (sum_of(i) < kLeastTrusted) {
+      double nearest = 1e300;
+      for (Index t = 0; t < phi.columns; ++t) {
+        nearest = std::fmin(nearest, squared_distance(points, i, centers, t));
+      }
+      for (Index t = 0; t < phi.columns; ++t) {
+        const double excess = squared_distance(points, i, centers, t) - nearest;
+        phi(i, t) = static_cast<float>(std::exp(-excess / (2 * sigma * sigma)));
+      }
+    }
+    // Values that add nothing become 0, since products of denormal floats are slow.
+    const float sum = sum_of(i);
+    const float inverse = 1 / sum;
+    for (Index t = 0; t < phi.columns; ++t) {
+      phi(i, t) = (phi(i, t) < 1e-12F * sum ? 0 : phi(i, t)) * inverse;
+    }
   }
 };
 

@@ -11,6 +11,7 @@ template struct GpuForEach<Exponentiate>;
 template struct GpuForEach<LogDensity>;
 
 template struct GpuForEach<WidenRows>;
+template struct GpuForEach<NormalizeRows>;
 template struct GpuForEach<RowDots>;
 template struct GpuForEach<LeftOutCoefficients>;
 template struct GpuReduce<SelectShares>;

@@ -36,11 +36,15 @@ struct ScatterRatios {
   }
 };
 
-/// values = exp(values + shift)
+/// values = min(exp(values + shift), cap)
 struct Exponentiate {
   Span<double> values;
   double shift;
-  TARE_HOST_DEVICE void operator()(Index i) const { values[i] = std::exp(values[i] + shift); }
+  double cap;
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    const double value = std::exp(values[i] + shift);
+    values[i] = value > cap ? cap : value;
+  }
 };
 
 /// Replaces sums_i = sum_j shares_j k(x_i, y_j) by its logarithm. A sum that is too small for the

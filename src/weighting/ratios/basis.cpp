@@ -1,5 +1,7 @@
 #include "weighting/ratios/basis.hpp"
 
+#include <iterator>
+
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
 #include "ratios/basis.hpp"
@@ -53,11 +55,23 @@ VectorXd first_moment(Queue& queue, MatrixSpan<const float> rows, Span<const dou
   return as_vector(download(queue, sum));
 }
 
-Centers::Centers(const RatioProblem& problem) {
-  const Sample& target = problem.samples.target;
-  count = std::min<Index>(problem.options.centers.value_or(100), target.all_rows());
-  values = upload(problem.queue,
-                  target.cycle.collect(problem.queue, target.points, count, target.all_rows()));
+Centers::Centers(const RatioProblem& problem) : normalized(problem.learned) {
+  const Samples& samples = problem.on_pilot().samples;
+  count = std::min<Index>(problem.options.centers.value_or(100), samples.target.all_rows());
+  const auto spaced = [&](const Sample& sample, Index rows) {
+    if (rows == 0) return std::vector<float>();
+    return sample.cycle.collect(problem.queue, sample.points, rows, sample.all_rows());
+  };
+  const Index from_source = normalized ? std::min(count / 2, samples.source.all_rows()) : 0;
+  std::vector<float> rows = spaced(samples.target, count - from_source);
+  std::ranges::copy(spaced(samples.source, from_source), std::back_inserter(rows));
+  values = upload(problem.queue, rows);
+}
+
+RatioModel Centers::with(Queue& queue, const VectorXd& coefficients, double sigma) const {
+  RatioModel model{.numerator = {download(queue, values), to_vector(coefficients), sigma}};
+  if (normalized) model.denominator = {model.numerator.centers, std::vector(count, 1.0), sigma};
+  return model;
 }
 
 Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,
@@ -66,6 +80,7 @@ Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& center
       points_(points),
       centers_(as_matrix(centers.values, points.columns)),
       sigma_(sigma),
+      normalized_(centers.normalized),
       block_rows_(block_rows),
       block_(queue, std::min(block_rows, points.rows) * centers.count) {}
 
@@ -74,8 +89,12 @@ MatrixSpan<const float> Basis::at(RowRange range) {
   const MatrixSpan<float> block = as_matrix(block_, size());
   if (first != first_row_) {
     const Index count = std::min(block_rows_, rows() - first);
-    kernels::GaussianKernel(queue_, points_.row_range(first, count), centers_, sigma_)
-        .store(block.row_range(0, count));
+    const MatrixSpan<const float> rows = points_.row_range(first, count);
+    kernels::GaussianKernel(queue_, rows, centers_, sigma_).store(block.row_range(0, count));
+    if (normalized_) {
+      for_each(queue_, count, kernels::NormalizeRows{rows, centers_, sigma_, block},
+               kernels::kRowsPerTask);
+    }
     first_row_ = first;
   }
   return block.row_range(range.begin - first, range.size());

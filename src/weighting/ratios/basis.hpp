@@ -1,7 +1,10 @@
 #pragma once
 
 // KLIEP and the LSIF family model w(x) = alpha.phi(x), with phi_t(x) = k(x, center_t) for centers
-// among the target's rows. phi is computed a block of rows at a time, in a bounded workspace.
+// among the rows. Under a learned kernel phi is divided by its sum, so that alpha = 1 gives w = 1
+// everywhere, and a far row takes the weight of its nearest center, not 0.
+//
+// phi is computed a block of rows at a time, in a bounded workspace.
 // Rows and sums here are one process's; the methods add up those of all.
 
 #include <algorithm>
@@ -42,16 +45,16 @@ Dense summed(const Team& team, Dense own) {
   return own;
 }
 
-/// Evenly spaced rows of the target, which is shuffled.
+/// Evenly spaced rows of the pilot's target, which is shuffled. A learned kernel takes half from
+/// the source, since it must also place the weights that are near 0.
 struct Centers {
   explicit Centers(const RatioProblem& problem);
 
-  Mixture with(Queue& queue, const VectorXd& coefficients, double sigma) const {
-    return {download(queue, values), to_vector(coefficients), sigma};
-  }
+  RatioModel with(Queue& queue, const VectorXd& coefficients, double sigma) const;
 
   Index count;
   Buffer<float> values;
+  bool normalized;
 };
 
 /// phi of some points. It keeps the last block, so a small sample's is computed once.
@@ -85,6 +88,7 @@ class Basis {
   MatrixSpan<const float> points_;
   MatrixSpan<const float> centers_;
   double sigma_;
+  bool normalized_;
   Index block_rows_;
   Buffer<float> block_;
   Index first_row_ = -1;

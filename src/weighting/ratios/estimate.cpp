@@ -3,14 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <initializer_list>
+#include <limits>
 
 #include "tare/ratios.hpp"
 
 #include "core/checks.hpp"
 #include "dense/dense.hpp"
+#include "ratios/box.hpp"
 #include "ratios/samples.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/ratios/bandwidth.hpp"
+#include "weighting/ratios/learned_kernel.hpp"
 #include "weighting/ratios/methods.hpp"
 #include "weighting/ratios/survey.hpp"
 #include "weighting/summary.hpp"
@@ -55,9 +58,10 @@ void check_relevance(const RatioOptions& options) {
   only_for("sigma", options.sigma.has_value(), {kde, kmm, kliep, lsif, ulsif, rulsif});
   only_for("target_sigma", options.target_sigma.has_value(), {kde});
   only_for("lambda", options.lambda.has_value(), {logistic, lsif, ulsif, rulsif});
+  only_for("plain_kernel", options.plain_kernel, {kde, kliep, lsif, ulsif, rulsif});
   only_for("beta", options.beta.has_value(), {rulsif});
   only_for("centers", options.centers.has_value(), {kliep, lsif, ulsif, rulsif});
-  only_for("ridge", options.ridge.has_value(), {kmm});
+  only_for("ridge", options.ridge.has_value(), {kmm, discrepancy});
   only_for("max_weight", options.max_weight.has_value(), {kmm});
   only_for("epsilon", options.epsilon.has_value(), {kmm});
   only_for("tolerance", options.tolerance.has_value(), {logistic, kmm, kliep, discrepancy});
@@ -72,6 +76,48 @@ void check_request(const Team& team, Index source_rows, Index target_rows,
   require(options.lambda != 0 || options.method == lsif, "`lambda` is 0; it must be positive");
   require(team.sum(source_rows) > 0, "the source has no rows");
   require(team.sum(target_rows) > 0, "the target has no rows");
+}
+
+// Chooses what the caller left open. A learned kernel stretches the features of `samples`.
+RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& options) {
+  Queue& queue = queue_of(context);
+  const RatioMethod method = options.method;
+  const bool has_basis = method != logistic && method != kmm && method != discrepancy;
+  const bool learns = has_basis && !options.plain_kernel && !options.sigma &&
+                      !options.target_sigma && !options.lambda;
+  std::optional<Pilot> pilot;
+  std::optional<Samples> distinct;
+  if (has_basis) distinct = pilot.emplace(queue, samples, options).pooled(queue);
+  const Survey seen = survey(queue, distinct ? *distinct : samples);
+
+  LearnedKernel kernel{.options = options};
+  if (learns && pilot && distinct) {
+    kernel = learn_kernel(context, *pilot, options);
+    stretch_features(queue, kernel.stretch, samples);
+    stretch_features(queue, kernel.stretch, *distinct);
+  }
+  RatioFit fit = fit_ratio({context, queue, team_of(context), samples, kernel.options,
+                            seen.median_distance, distinct ? &*distinct : nullptr, learns});
+  if (learns) fit.report.trials = std::move(kernel.trials);
+  std::vector<std::string>& warnings = fit.report.warnings;
+  if (seen.poor_overlap) warnings.insert(warnings.begin(), *seen.poor_overlap);
+  fit.truncated = method == logistic ? !options.lambda : learns && (method == kliep || method == kde);
+  return fit;
+}
+
+// Lowers the ratios to 1 + sqrt(N) times their own mean, and returns that cap. Its bias is below
+// the sampling error (Ionides 2008), and about sqrt(N) effective rows remain.
+double truncate_ratios(Queue& queue, const Team& team, const Sample& source, Span<double> ratios) {
+  constexpr int kMostRounds = 1000;
+  const double multiple = 1 + std::sqrt(source.all_rows());
+  double cap = std::numeric_limits<float>::max();
+  for (int round = 0; round < kMostRounds; ++round) {
+    for_each(queue, ratios.size(), kernels::StoreClipped{{ratios, 0, cap}});
+    const double next = multiple * team.sum(kernels::dot<double>(queue, source.shares, ratios));
+    if (next > (1 - 1e-6) * cap || next < 1e-200) break;
+    cap = next;
+  }
+  return cap;
 }
 
 // Returns the factor that takes the method's ratios to the multipliers.
@@ -98,14 +144,12 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
   const Team team = team_of(context);
   const bool standardize = options.features.standardize;
   // Centring takes a linear model's intercept for granted, so discrepancy has to be given one.
-  const Samples samples =
+  Samples samples =
       pool_samples(queue, team, source, target, options, standardize && encoder.columns.empty(),
                    standardize && options.method == discrepancy);
   require(samples.varying_columns > 0, "all rows are equal, so there is nothing to weigh them by");
-  const Survey seen = survey(queue, samples);
-  RatioFit fit = fit_ratio({context, queue, team, samples, options, seen.median_distance});
+  RatioFit fit = choose_and_fit(context, samples, options);
   RatioWeighting result = std::move(fit.report);
-  if (seen.poor_overlap) result.warnings.insert(result.warnings.begin(), *seen.poor_overlap);
   if (result.status != Status::converged) {
     result.warnings.push_back(fmt::format("{} stopped short of its tolerance after {} passes",
                                           name_of(options.method), result.passes));
@@ -113,6 +157,7 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
   if (fit.model) {
     fit.model->method = options.method;
     fit.ratios = fit.model->evaluate(queue, samples.source.points);
+    if (fit.truncated) fit.model->cap = truncate_ratios(queue, team, samples.source, fit.ratios);
   }
   const double scale =
       finish_weights(queue, team, samples.source, std::move(fit.ratios), options.raw, result);

@@ -6,13 +6,6 @@
 namespace tare::detail {
 namespace {
 
-// Scott's rule, for the smaller sample. The median distance would smooth most of a shift away.
-double scott_bandwidth(const Samples& samples) {
-  const auto rows = static_cast<double>(samples.fewer_rows());
-  return samples.largest_deviation *
-         std::pow(rows, -1 / static_cast<double>(samples.varying_columns + 4));
-}
-
 Mixture density_of(Queue& queue, const Sample& sample, double sigma) {
   return {sample.all_points(queue), sample.all_shares(queue), sigma};
 }
@@ -21,7 +14,7 @@ Mixture density_of(Queue& queue, const Sample& sample, double sigma) {
 
 RatioFit fit_kde(const RatioProblem& problem) {
   const Samples& samples = problem.samples;
-  const double sigma = problem.options.sigma.value_or(scott_bandwidth(samples));
+  const double sigma = problem.options.sigma.value_or(scott_bandwidth(samples.largest_deviation, static_cast<double>(samples.fewer_rows()), static_cast<double>(samples.varying_columns)));
   require_bandwidth(sigma);
   const double target_sigma = problem.options.target_sigma.value_or(sigma);
   RatioFit fit;

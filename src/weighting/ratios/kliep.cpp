@@ -2,6 +2,8 @@
 // source's mean of w at 1. With b the source's mean of phi, beta = b alpha lies on the simplex, as
 // the shares of a mixture do. The gradient g in beta has g.beta = 1, and the objective is within
 // ln max g of its optimum.
+//
+// A learned kernel adds lambda b.ln(alpha), which pulls alpha toward 1, and divides by 1 + lambda.
 
 #include <cmath>
 #include <limits>
@@ -40,7 +42,13 @@ class KliepSolver {
  public:
   KliepSolver(const RatioProblem& problem, Basis& target, Span<const double> shares,
               VectorXd inverse_means)
-      : problem_(problem), target_(target), shares_(shares), scales_(std::move(inverse_means)) {}
+      : problem_(problem), target_(target), shares_(shares), scales_(std::move(inverse_means)), prior_(VectorXd::Zero(scales_.size())) {
+    if (!problem.learned) return;
+    for (Index t = 0; t < scales_.size(); ++t) prior_[t] = scales_[t] > 0 ? 1 / scales_[t] : 0;
+    const double lambda = problem.options.lambda.value_or(0);
+    data_share_ = 1 / (1 + lambda);
+    prior_ *= lambda * data_share_;
+  }
 
   int passes() const { return passes_; }
 
@@ -62,10 +70,17 @@ class KliepSolver {
       at.gradient += first_moment(queue, phi, slopes);
       if (hessian != nullptr) *hessian += second_moment(queue, phi, curvatures);
     });
-    at.likelihood = problem_.team.sum(at.likelihood);
-    at.gradient = summed(problem_.team, at.gradient).cwiseProduct(scales_);
+    const VectorXd factors = data_share_ * scales_;
+    at.likelihood = data_share_ * problem_.team.sum(at.likelihood);
+    at.gradient = summed(problem_.team, at.gradient).cwiseProduct(factors);
     if (hessian != nullptr) {
-      *hessian = scales_.asDiagonal() * summed(problem_.team, *hessian) * scales_.asDiagonal();
+      *hessian = factors.asDiagonal() * summed(problem_.team, *hessian) * scales_.asDiagonal();
+    }
+    for (Index t = 0; t < prior_.size(); ++t) {
+      if (prior_[t] == 0) continue;
+      at.likelihood += prior_[t] * std::log(at.beta[t] * scales_[t]);
+      at.gradient[t] += prior_[t] / at.beta[t];
+      if (hessian != nullptr) (*hessian)(t, t) += prior_[t] / (at.beta[t] * at.beta[t]);
     }
     return at;
   }
@@ -74,7 +89,7 @@ class KliepSolver {
   Estimate solve(double tolerance) {
     constexpr int kEmSteps = 9;
     if (scales_.maxCoeff() == 0) return {};
-    Estimate at = evaluate(scales_.cwiseSign());
+    Estimate at = evaluate(problem_.learned ? prior_ : VectorXd(scales_.cwiseSign()));
     for (int step = 0; std::isfinite(at.likelihood) && at.gap() > tolerance &&
                        passes_ < problem_.options.max_passes;
          ++step) {
@@ -84,7 +99,7 @@ class KliepSolver {
   }
 
  private:
-  // Heads for the v >= 0 that minimises v.Hv / 2 - (H beta + g - 1).v. Returns false if no step
+  // Heads for the v >= prior that minimises v.Hv / 2 - (H beta + g - 1).v. Returns false if no step
   // length gains.
   bool newton_step(Estimate& at) {
     constexpr int kMostHalvings = 20;
@@ -93,7 +108,7 @@ class KliepSolver {
     evaluate(at.beta, &hessian);
     for (Index t = 0; t < size; ++t) hessian(t, t) += 1e-8 * hessian(t, t) + 1e-12;
     const VectorXd ascent = at.gradient - VectorXd::Ones(size);
-    const VectorXd goal = solve_nonnegative(hessian, hessian * at.beta + ascent);
+    const VectorXd goal = prior_ + solve_nonnegative(hessian, hessian * (at.beta - prior_) + ascent);
     const double slope = ascent.dot(goal - at.beta);
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
@@ -111,6 +126,8 @@ class KliepSolver {
   Basis& target_;
   Span<const double> shares_;
   VectorXd scales_;
+  VectorXd prior_;  // The factor of each ln alpha, and so the least that its beta can be.
+  double data_share_ = 1;
   int passes_ = 0;
 };
 
@@ -167,11 +184,12 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& cente
   if (!std::isfinite(best.likelihood)) return std::nullopt;
 
   RatioFit fit;
-  fit.model = {.numerator = centers.with(problem.queue, best.beta.cwiseProduct(scales), sigma)};
+  fit.model = centers.with(problem.queue, best.beta.cwiseProduct(scales), sigma);
   fit.report.status = best.gap() <= tolerance ? Status::converged : Status::max_passes;
   fit.report.passes = solver.passes();
   fit.report.residual = best.gap();
   fit.report.sigma = sigma;
+  fit.report.lambda = problem.options.lambda.value_or(0);
   fit.report.objective = -best.likelihood;
   if (const auto dropped = std::ranges::count(cells_of(scales), 0.0); dropped > 0) {
     fit.report.warnings.push_back(
@@ -189,13 +207,13 @@ RatioFit fit_kliep(const RatioProblem& problem) {
   double sigma = problem.bandwidth();
   if (!problem.options.sigma) {
     for (const double candidate : problem.bandwidths()) {
-      const double score = held_out_likelihood(problem, centers, candidate);
+      const double score = held_out_likelihood(problem.on_pilot(), centers, candidate);
       if (std::isfinite(score)) trials.push_back({.sigma = candidate, .score = score});
     }
     if (!trials.empty()) sigma = std::ranges::min(trials, {}, &RatioTrial::score).sigma;
   }
   std::optional<RatioFit> fit = fit_at(problem, centers, sigma);
-  require(fit || !problem.options.sigma,
+  require(fit || !problem.options.sigma || problem.learned,
           "at `sigma={}`, the samples do not overlap: some target rows are out of reach of every "
           "centre that the source comes near; give a larger `sigma`",
           sigma);

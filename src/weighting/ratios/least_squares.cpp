@@ -3,6 +3,8 @@
 //
 //   alpha.H alpha / 2 - h.alpha,    H = beta E_source[phi phi'] + (1 - beta) E_target[phi phi'],
 //                                   h = E_target[phi].
+//
+// The published methods penalise alpha itself. Under a learned kernel the penalty is on alpha - 1.
 
 #include "weighting/ratios/least_squares.hpp"
 
@@ -26,15 +28,23 @@ struct SquaredError {
 
   double at(const VectorXd& alpha) const { return alpha.dot(quadratic * alpha / 2 - linear); }
 
-  MatrixXd with_ridge(double lambda) const {
-    MatrixXd sum = quadratic;
-    sum.diagonal().array() += lambda;
+  // Plus lambda |alpha|^2 / 2. If phi sums to 1, plus lambda sum m (alpha - 1)^2 / 2 less a
+  // constant, where m is phi's mean over both samples.
+  SquaredError with_ridge(double lambda, bool normalized) const {
+    SquaredError sum = *this;
+    VectorXd ridge = VectorXd::Constant(linear.size(), lambda);
+    if (normalized) {
+      ridge = (lambda / 2 * (quadratic * VectorXd::Ones(linear.size()) + linear)).cwiseMax(1e-15);
+      sum.linear += ridge;
+    }
+    sum.quadratic.diagonal() += ridge;
     return sum;
   }
 
   // uLSIF's coefficients. Clipping them is part of its definition.
-  VectorXd ridge_fit(double lambda) const {
-    return solve(with_ridge(lambda), linear).cwiseMax(0.0);
+  VectorXd clipped_fit() const {
+    const std::optional<VectorXd> alpha = solve_definite(quadratic, linear);
+    return (alpha ? *alpha : VectorXd(solve(quadratic, linear))).cwiseMax(0.0);
   }
 };
 
@@ -71,7 +81,7 @@ struct Bases {
         target(of.queue, of.samples.target.points, centers, sigma, block_rows) {}
 
   // Of one fold, over all processes.
-  Moments moments(Index fold = 0, Index folds = 1) {
+  Moments moments(double beta = 1, Index fold = 0, Index folds = 1) {
     const Team& team = problem.team;
     const auto held = [&](const Sample& sample) {
       return sample.cycle.held(fold_of(fold, folds, sample.all_rows()));
@@ -84,9 +94,8 @@ struct Bases {
     const Span<const double> q = problem.samples.target.shares;
     const RowRange x = held(problem.samples.source);
     const RowRange z = held(problem.samples.target);
-    const bool mixed = source_share(problem.options) < 1;
     return {mass(p, x), mass(q, z), summed(team, source.second_moment(p, x)),
-            summed(team, target.second_moment(q, mixed ? z : RowRange{})),
+            summed(team, target.second_moment(q, beta < 1 ? z : RowRange{})),
             summed(team, target.first_moment(q, z))};
   }
 
@@ -96,27 +105,34 @@ struct Bases {
   Basis target;
 };
 
-std::vector<double> cross_validate(const RatioProblem& problem, const Centers& centers,
-                                   double sigma, const std::vector<double>& lambdas) {
-  Bases bases(problem, centers, sigma);
-  const Index folds = std::min(kFolds, problem.samples.fewer_rows());
+// Calls `test(fold, folds, training, held_out)` for each fold that has weight on both sides.
+template <class Test>
+int for_each_fold(Bases& bases, double beta, const Test& test) {
+  const Index folds = std::min(kFolds, bases.problem.samples.fewer_rows());
   std::vector<Moments> parts;
   parts.reserve(folds);
-  for (Index fold = 0; fold < folds; ++fold) parts.push_back(bases.moments(fold, folds));
-  const double beta = source_share(problem.options);
-  std::vector<double> scores(lambdas.size());
+  for (Index fold = 0; fold < folds; ++fold) parts.push_back(bases.moments(beta, fold, folds));
   int tested = 0;
-  for (Index fold = 0; fold < folds; ++fold) {
+  for (Index fold = 0; folds > 1 && fold < folds; ++fold) {
     Moments rest = parts[(fold + 1) % folds];
     for (Index other = 2; other < folds; ++other) rest.add(parts[(fold + other) % folds]);
     if (rest.empty() || parts[fold].empty()) continue;
-    const SquaredError training = rest.error(beta);
-    const SquaredError test = parts[fold].error(beta);
-    for (std::size_t l = 0; l < lambdas.size(); ++l) {
-      scores[l] += test.at(training.ridge_fit(lambdas[l]));
-    }
+    test(fold, folds, rest.error(beta), parts[fold].error(beta));
     ++tested;
   }
+  return tested;
+}
+
+std::vector<double> cross_validate(const RatioProblem& problem, const Centers& centers,
+                                   double sigma, const std::vector<double>& lambdas) {
+  Bases bases(problem, centers, sigma);
+  std::vector<double> scores(lambdas.size());
+  const auto test = [&](Index, Index, const SquaredError& training, const SquaredError& held_out) {
+    for (std::size_t l = 0; l < lambdas.size(); ++l) {
+      scores[l] += held_out.at(training.with_ridge(lambdas[l], false).clipped_fit());
+    }
+  };
+  const int tested = for_each_fold(bases, source_share(problem.options), test);
   require(tested > 0, "too few rows have weight to cross-validate; give both `sigma` and `lambda`");
   for (double& score : scores) score /= tested;
   return scores;
@@ -147,7 +163,7 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Center
 RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const RatioTrial& chosen,
                 const VectorXd& alpha) {
   RatioFit fit;
-  fit.model = {.numerator = centers.with(problem.queue, alpha, chosen.sigma)};
+  fit.model = centers.with(problem.queue, alpha, chosen.sigma);
   fit.report.sigma = chosen.sigma;
   fit.report.lambda = chosen.lambda;
   return fit;
@@ -204,19 +220,62 @@ std::vector<double> leave_one_out(const RatioProblem& problem, const Centers& ce
   return scores;
 }
 
+std::vector<double> held_out_losses(const RatioProblem& problem, const Centers& centers,
+                                    double sigma, const std::vector<double>& lambdas) {
+  constexpr float kLeastRatio = 1e-3F;  // Clipping may leave 0, whose loss would be infinite.
+  Queue& queue = problem.queue;
+  Bases bases(problem, centers, sigma);
+  const Index count = std::ssize(lambdas);
+  const std::vector<double> source_shares = download(queue, problem.samples.source.shares);
+  const std::vector<double> target_shares = download(queue, problem.samples.target.shares);
+  std::vector<double> losses(count, kLossOfOnes);
+  const auto test = [&](Index fold, Index folds, const SquaredError& training, const SquaredError&) {
+    std::vector<float> fits;
+    for (const double lambda : lambdas) {
+      for (const double alpha : training.with_ridge(lambda, true).clipped_fit()) {
+        fits.push_back(static_cast<float>(alpha));
+      }
+    }
+    const Buffer<float> alphas = upload(queue, fits);
+    for (Basis* basis : {&bases.source, &bases.target}) {
+      const bool target = basis == &bases.target;
+      const auto add_losses = [&](RowRange part, MatrixSpan<const float> phi) {
+        const Buffer<float> product(queue, part.size() * count);
+        run(queue, kernels::MatrixProduct<float>{.left = phi,
+                                                 .right = as_matrix(alphas, centers.count),
+                                                 .out = as_matrix(product, count),
+                                                 .transpose_right = true});
+        const std::vector<float> ratios = download(queue, product);
+        for (Index i = 0; i < std::ssize(ratios); ++i) {
+          const float odds = target ? 1 / std::max(ratios[i], kLeastRatio) : ratios[i];
+          const double share = (target ? target_shares : source_shares)[part.begin + i / count];
+          losses[i % count] += share * std::log((1 + odds) / 2);
+        }
+      };
+      basis->for_each_block(fold_of(fold, folds, basis->rows()), add_losses);
+    }
+  };
+  for_each_fold(bases, 1, test);
+  return losses;
+}
+
 RatioFit fit_lsif(const RatioProblem& problem) {
   const Centers centers(problem);
   const RatioTrial chosen{problem.bandwidth(), problem.options.lambda.value_or(0.01)};
   SquaredError error = Bases(problem, centers, chosen.sigma).moments().error(1);
   const double largest_mean = error.linear.maxCoeff();
-  error.linear.array() -= chosen.lambda;
+  if (problem.learned) {
+    error = error.with_ridge(chosen.lambda, true);
+  } else {
+    error.linear.array() -= chosen.lambda;
+  }
   // The floor keeps the coefficients finite when no source row comes near any centre.
   const double mean_diagonal = error.quadratic.trace() / static_cast<double>(centers.count);
   const double jitter = std::max(1e-10 * mean_diagonal, 1e-30);
-  const VectorXd alpha = solve_nonnegative(error.with_ridge(jitter), error.linear);
+  const VectorXd alpha = solve_nonnegative(error.with_ridge(jitter, false).quadratic, error.linear);
   RatioFit fit = fit_of(problem, centers, chosen, alpha);
   fit.report.objective = error.at(alpha);
-  if (chosen.lambda >= largest_mean) {
+  if (!problem.learned && chosen.lambda >= largest_mean) {
     fit.report.warnings.push_back(fmt::format(
         "`lambda` is {}, and lsif has no weights from {:.3g} up", chosen.lambda, largest_mean));
   }
@@ -227,14 +286,18 @@ RatioFit fit_ulsif(const RatioProblem& problem) {
   const RatioOptions& options = problem.options;
   const Centers centers(problem);
   const bool fixed = options.sigma && options.lambda;
-  const auto trials = fixed ? std::vector<RatioTrial>{} : try_candidates(problem, centers);
+  const auto trials =
+      fixed ? std::vector<RatioTrial>{} : try_candidates(problem.on_pilot(), centers);
   const RatioTrial chosen = fixed ? RatioTrial{*options.sigma, *options.lambda}
                                   : std::ranges::min(trials, {}, &RatioTrial::score);
-  const SquaredError error =
-      Bases(problem, centers, chosen.sigma).moments().error(source_share(options));
-  const VectorXd alpha = error.ridge_fit(chosen.lambda);
+  const double beta = source_share(options);
+  const SquaredError error = Bases(problem, centers, chosen.sigma)
+                                 .moments(beta)
+                                 .error(beta)
+                                 .with_ridge(chosen.lambda, problem.learned);
+  const VectorXd alpha = error.clipped_fit();
   RatioFit fit = fit_of(problem, centers, chosen, alpha);
-  fit.report.objective = error.at(alpha) + chosen.lambda * alpha.squaredNorm() / 2;
+  fit.report.objective = error.at(alpha);
   fit.report.trials = trials;
   return fit;
 }

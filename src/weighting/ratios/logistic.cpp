@@ -1,6 +1,7 @@
 // Bickel et al. 2007. Source rows are labelled -1 and target rows 1, and the fit minimises
 // mean ln(1 + exp(-y (theta.x + b))) + lambda |theta|^2 / 2. Then w = (N / S) exp(theta.x + b).
 
+#include <algorithm>
 #include <cmath>
 
 #include "dense/dense.hpp"
@@ -9,6 +10,22 @@
 #include "weighting/ratios/methods.hpp"
 
 namespace tare::detail {
+
+namespace {
+
+// A normal prior on each slope, of a width that rules out only the absurd (Gelman et al. 2008). For
+// rows of weight 1 that is 1 / (width^2 (N + S)), so the pull on a slope fades with the size of the
+// smaller sample, however large the other. Weights below 1 on average count as shares.
+double default_penalty(const Sample& source, const Sample& target) {
+  constexpr double kPriorWidth = 2.5;
+  const auto size = [](const Sample& sample) {
+    return std::max(sample.total, static_cast<double>(sample.all_rows()));
+  };
+  const double share = source.total / (source.total + target.total);
+  return share * (1 - share) * (1 / size(source) + 1 / size(target)) / (kPriorWidth * kPriorWidth);
+}
+
+}  // namespace
 
 RatioFit fit_logistic(const RatioProblem& problem) {
   Queue& queue = problem.queue;
@@ -28,7 +45,7 @@ RatioFit fit_logistic(const RatioProblem& problem) {
   enter(target, source.held_rows(), 1);
 
   RatioFit fit;
-  fit.report.lambda = problem.options.lambda.value_or(1e-3);
+  fit.report.lambda = problem.options.lambda.value_or(default_penalty(source, target));
   LinearOptions solver{.l2 = fit.report.lambda / 2, .max_iterations = problem.options.max_passes};
   solver.tolerance = problem.options.tolerance.value_or(solver.tolerance);
   const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()),

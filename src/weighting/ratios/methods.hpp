@@ -19,6 +19,16 @@ struct RatioProblem {
   const Samples& samples;
   const RatioOptions& options;
   double median_distance;
+  /// Rows without copies, to choose settings on. Null if `samples` are such.
+  const Samples* pilot = nullptr;
+  /// Whether the kernel was learned. The options then have its `sigma` and `lambda`.
+  bool learned = false;
+
+  /// The same problem on the pilot, which every process solves alone.
+  RatioProblem on_pilot() const {
+    if (pilot == nullptr) return *this;
+    return {context, queue, Team(), *pilot, options, median_distance, nullptr, learned};
+  }
 
   /// The caller's bandwidth, or else the median distance.
   double bandwidth() const;
@@ -31,6 +41,7 @@ struct RatioFit {
   /// A method gives either a model, or the ratio at each source row that this process holds.
   std::optional<RatioModel> model;
   Buffer<double> ratios;
+  bool truncated = false;  ///< Whether the model is to get a cap.
 };
 
 RatioFit fit_kde(const RatioProblem& problem);

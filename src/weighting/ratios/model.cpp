@@ -15,14 +15,11 @@ namespace detail {
 namespace {
 
 Buffer<double> mixture_at(Queue& queue, const Mixture& mixture, MatrixSpan<const float> features,
-                          bool logarithm) {
+                          bool logarithm, double accuracy = kernels::kFullAccuracy) {
   const Buffer<float> centers = upload(queue, mixture.centers);
   const Buffer<double> coefficients = upload(queue, mixture.coefficients);
   const MatrixSpan<const float> points = as_matrix(centers, features.columns);
   Buffer<double> sums(queue, features.rows);
-  // A density's bandwidth is so narrow that at full accuracy few rows would be near. Its terms are
-  // positive, so their errors do not grow in the sum, and its sampling noise is far above them.
-  const double accuracy = logarithm ? kernels::kRoughAccuracy : kernels::kFullAccuracy;
   kernels::GaussianKernel(queue, features, points, mixture.sigma, accuracy)
       .multiply(coefficients, sums);
   if (logarithm) {
@@ -69,15 +66,18 @@ Buffer<double> RatioModel::evaluate(Queue& queue, MatrixSpan<const float> featur
   Buffer<double> values;
   if (method == RatioMethod::logistic) {
     values = DesignMatrix(queue, features).scores(numerator.coefficients);
-  } else if (method == RatioMethod::kde) {
-    values = mixture_at(queue, numerator, features, true);
-    for_each(
-        queue, values.size(),
-        kernels::AddScaled<double>{-1, mixture_at(queue, denominator, features, true), values});
+  } else if (!denominator.coefficients.empty()) {
+    // A density's bandwidth is so narrow that at full accuracy few rows would be near. Its terms
+    // are positive, so their errors do not grow in the sum, and its sampling noise is far above.
+    const double accuracy =
+        method == RatioMethod::kde ? kernels::kRoughAccuracy : kernels::kFullAccuracy;
+    values = mixture_at(queue, numerator, features, true, accuracy);
+    const Buffer<double> below = mixture_at(queue, denominator, features, true, accuracy);
+    for_each(queue, values.size(), kernels::AddScaled<double>{-1, below, values});
   } else {
     return mixture_at(queue, numerator, features, false);
   }
-  for_each(queue, values.size(), kernels::Exponentiate{values, log_factor});
+  for_each(queue, values.size(), kernels::Exponentiate{values, log_factor, cap});
   return values;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <cmath>
 #include <vector>
 
 #include "tare/ratios.hpp"
@@ -17,11 +18,11 @@ struct Mixture {
   double sigma = 0;
 };
 
-/// The ratio at features x is `scale` times, by method:
+/// The ratio at features x is `scale` times the lesser of `cap` and:
 ///
-///   logistic  exp(slopes.x + intercept + log_factor), with no centers in the numerator
-///   kde       exp(log_factor) numerator(x) / denominator(x)
-///   others    numerator(x)
+///   logistic            exp(slopes.x + intercept + log_factor), with no centers in the numerator
+///   with a denominator  exp(log_factor) numerator(x) / denominator(x)
+///   without             numerator(x)
 struct RatioModel {
   RatioMethod method = RatioMethod::logistic;
   FeatureEncoder encoder;
@@ -29,6 +30,7 @@ struct RatioModel {
   Mixture numerator;
   Mixture denominator;
   double log_factor = 0;
+  double cap = HUGE_VAL;
   double scale = 1;
   std::optional<Adjustment> adjustment;
 

@@ -53,7 +53,8 @@ void DensityRatio::save(const std::filesystem::path& path) const {
   } else {
     put_mixture(file, "numerator", model.numerator);
   }
-  if (model.method == RatioMethod::kde) put_mixture(file, "denominator", model.denominator);
+  if (!model.denominator.coefficients.empty()) put_mixture(file, "denominator", model.denominator);
+  if (std::isfinite(model.cap)) file.put_value("cap", model.cap);
   file.commit();
 }
 
@@ -77,7 +78,8 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
   } else {
     model.numerator = get_mixture(file, "numerator", columns);
   }
-  if (model.method == RatioMethod::kde) {
+  if (file.has("cap")) model.cap = get_positive<double>(file, "cap");
+  if (model.method == RatioMethod::kde || file.has("denominator.sigma")) {
     model.denominator = get_mixture(file, "denominator", columns);
   }
   return DensityRatio(std::make_shared<const RatioModel>(std::move(model)));

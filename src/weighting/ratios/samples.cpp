@@ -87,4 +87,10 @@ Samples pool_samples(Queue& queue, const Team& team, const MatrixView& source,
   return samples;
 }
 
+void stretch_features(Queue& queue, const std::vector<double>& factors, Samples& samples) {
+  const MatrixSpan<float> points = as_matrix(samples.pooled, samples.columns());
+  Scaling{std::vector<double>(factors.size()), factors}.apply(queue, points, {}, points);
+  for (std::size_t k = 0; k < factors.size(); ++k) samples.scaling.scale[k] *= factors[k];
+}
+
 }  // namespace tare::detail

@@ -55,4 +55,7 @@ Samples pool_samples(Queue& queue, const Team& team, const MatrixView& source,
                      const MatrixView& target, const RatioOptions& options, bool standardize,
                      bool with_ones);
 
+/// Multiplies each feature by its factor, in the points and in the scaling.
+void stretch_features(Queue& queue, const std::vector<double>& factors, Samples& samples);
+
 }  // namespace tare::detail
