@@ -30,8 +30,9 @@ namespace TARE_API tare {
 
 /// How to weigh. docs/choosing.md says which to use when.
 enum class Method {
-  /// `soft`. For a rating log with no setting that shapes a matching: `rule` if there is a
-  /// `weighting`, and otherwise `chosen`.
+  /// For tables: entropy matching of bins and means, as fine and as strong as the samples' sizes
+  /// warrant, or raking to exact margins. With a `lambda` it is `soft`. For a rating log: `soft`
+  /// under any setting that shapes a matching, `rule` if there is a `weighting`, or else `chosen`.
   automatic,
   soft,           ///< `soft_match`
   hard,           ///< `hard_match`
@@ -116,10 +117,12 @@ struct WeighOptions {
   std::optional<double> significance;
   bool keep_total = false;
   bool drop_unreachable = false;
+  bool pool_rare = true;
   MatchSolver solver = MatchSolver::automatic;
 
   std::optional<double> sigma;
   std::optional<double> target_sigma;
+  bool plain_kernel = false;
   std::optional<double> beta;
   std::optional<std::int32_t> centers;
   std::optional<double> ridge;
@@ -146,8 +149,7 @@ struct WeighOptions {
 inline Fields fields(WeighOptions& options) {
   const Fields rows{
       Field("method", &options.method,
-            "How to weigh; auto is soft matching, but chooses the weights of a rating log as a fit "
-            "with a target does"),
+            "How to weigh; auto balances the bins and means of tables, meets exact margins, and chooses the weights of a rating log as a fit with a target does"),
       Field("means", &options.means, "Match the columns' means in place of their histograms"),
       Field("columns", &options.columns, "The columns of a table to weigh by; a*b crosses two")
           .by_default("all that both have, less row ids, weights and the outcome"),
@@ -165,7 +167,7 @@ inline Fields fields(WeighOptions& options) {
   const Fields solving{
       Field("bins", &options.bins, "The most bins for a numeric column or coordinate")
           .between(1, kMostBins)
-          .by_default("20"),
+          .by_default("from the samples' sizes for tables under auto, and otherwise 20"),
       Field("binning", &options.binning, "Bins of equal counts, or of equal widths")
           .by_default("quantile"),
       Field("time_unit", &options.time_unit, "Seconds in one step of t, dt, ut, un and age")
@@ -176,9 +178,9 @@ inline Fields fields(WeighOptions& options) {
             "one out and inf is exact. For a density ratio, the penalty")
           .at_least(0)
           .or_infinite()
-          .by_default("100 for soft matching"),
+          .by_default("from the samples' sizes for tables under auto, and 100 for soft"),
       Field("distance", &options.distance, "How matching keeps weights near 1")
-          .by_default("quadratic, but entropy for rake"),
+          .by_default("entropy for rake and for tables under auto, and otherwise quadratic"),
       Field("tolerance", &options.tolerance, "Where the solver stops")
           .positive()
           .by_default("1e-6 of a bin's share for matching"),

@@ -3,6 +3,7 @@
 
 #include "core/checks.hpp"
 #include "jobs/weigh_steps.hpp"
+#include "weighting/matching/automatic.hpp"
 
 namespace tare::detail {
 namespace {
@@ -47,6 +48,47 @@ Matching of_means(const WeighRequest& request, Calibration& calibration) {
                      calibration.options, features, calibration.target_weights);
 }
 
+// A caller who shapes the bins gets weights that are constant within them.
+MatchTargets automatic_targets(const WeighRequest& request, const SampleSizes& sizes) {
+  const WeighOptions& options = request.options;
+  Context& context = request.context;
+  const Table& source = request.source.table();
+  if (options.means) {
+    auto features = step_options<FeatureOptions>(options);
+    const Table means = request.margins ? means_table(request) : Table();
+    if (request.margins) features.columns.clear();
+    for (const Column& column : means.columns) features.columns.push_back(column.name);
+    const Table& target = request.margins ? means : request.target->table();
+    MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
+    targets.means = feature_means(context, targets.encoder, target, options.target_weights);
+    return targets;
+  }
+  if (request.margins) {
+    return {margin_coordinates(context, source, chosen_margins(request), options.target_size)};
+  }
+  const Table& target = request.target->table();
+  CoordinateOptions binning = request.binning();
+  binning.bins = options.bins.value_or(automatic_bins(sizes, options.columns.size()));
+  const Coordinates bins = table_coordinates(context, source, target, options.columns, binning);
+  if (request.given.any(bin_settings()) || options.solver == MatchSolver::gauss_seidel) return {bins};
+  return with_means(context, source, target, bins, options.target_weights);
+}
+
+Matching automatically(const WeighRequest& request, Calibration& calibration) {
+  const WeighOptions& options = request.options;
+  Context& context = request.context;
+  const Table& source = request.source.table();
+  const SampleSizes sizes{
+      effective_rows(context, source, options.base_weights, "source"),
+      request.margins
+          ? options.target_size
+          : effective_rows(context, request.target->table(), options.target_weights, "target")};
+  const MatchTargets targets = automatic_targets(request, sizes);
+  calibration.coordinates = targets.coordinates;
+  calibration.options.distance = options.distance.value_or(Distance::entropy);
+  return match_automatically(context, source, targets, sizes, calibration.options);
+}
+
 }  // namespace
 
 MethodResult by_matching(const WeighRequest& request) {
@@ -59,9 +101,15 @@ MethodResult by_matching(const WeighRequest& request) {
 
   Calibration calibration{.target_weights = request.options.target_weights,
                           .options = solved_options(request)};
-  const Matching matching =
-      means ? of_means(request, calibration) : of_histograms(request, calibration);
+  const bool automatic = !request.on_logs && !request.given.any({"method", "lambda"});
+  const Matching matching = automatic ? automatically(request, calibration)
+                            : means   ? of_means(request, calibration)
+                                      : of_histograms(request, calibration);
   MethodResult result{.weighed = {matching}, .bounded = true};
+  if (automatic && calibration.options.lambda == std::vector{HUGE_VAL}) {
+    result.weighed.method =
+        calibration.options.distance == Distance::entropy ? Method::rake : Method::hard;
+  }
   if (request.on_logs || request.margins) result.coordinates = calibration.coordinates;
   result.weighed.model.emplace(matching.model);
   result.weighed.matching = matching;

@@ -67,7 +67,7 @@ OutcomeMean outcome_of(const WeighRequest& request, Weighed& weighed) {
 Weighed review(const WeighRequest& request, MethodResult result) {
   const WeighOptions& options = request.options;
   Weighed& weighed = result.weighed;
-  weighed.method = options.method;
+  if (weighed.method == Method::automatic) weighed.method = options.method;
   weighed.columns = options.columns;
   weighed.notes = request.notes;
 
@@ -79,6 +79,9 @@ Weighed review(const WeighRequest& request, MethodResult result) {
 
   if (weighed.effective_size > 0) {
     weighed.diagnostics = diagnostics_of(request, result);
+    if (const auto remaining = imbalance_warning(request, weighed)) {
+      weighed.warnings.insert(weighed.warnings.begin(), *remaining);
+    }
     const Words& more = weighed.diagnostics.warnings;
     weighed.warnings.insert(weighed.warnings.end(), more.begin(), more.end());
     if (!options.outcome.empty()) weighed.outcome = outcome_of(request, weighed);

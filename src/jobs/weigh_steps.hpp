@@ -2,6 +2,8 @@
 
 // The steps of `weigh`, which `validate` and saved models share. All are collective.
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "jobs/weigh_request.hpp"
@@ -26,6 +28,9 @@ MethodResult by_matching(const WeighRequest& request);
 std::vector<Margin> chosen_margins(const WeighRequest& request);
 /// A table whose one row is the means that those give.
 Table means_table(const WeighRequest& request);
+
+/// Names the columns of tables that are still far from the target's, and says what would help.
+std::optional<std::string> imbalance_warning(const WeighRequest& request, const Weighed& weighed);
 
 /// What follows every method: clips and flattens, measures the balance, and weighs the sides.
 Weighed review(const WeighRequest& request, MethodResult result);

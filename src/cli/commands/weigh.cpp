@@ -38,6 +38,9 @@ Report method_report(const Weighed& weighed, bool json) {
   Report report = Report::object();
   if (weighed.method != tare::Method::automatic) report["method"] = name_of(weighed.method);
   if (weighed.matching) report["solver"] = name_of(weighed.matching->solver);
+  if (weighed.matching && !weighed.matching->pooled.empty()) {
+    report["pooled"] = weighed.matching->pooled;
+  }
   if (weighed.recency) report["half_life"] = weighed.recency->half_life;
   if (const auto& ratio = weighed.ratio) {
     if (ratio->sigma > 0) report["sigma"] = ratio->sigma;

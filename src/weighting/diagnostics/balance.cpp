@@ -68,8 +68,7 @@ void add_warnings(Diagnostics& diagnostics) {
   }
   if (weights.effective_size < rows / 10) {
     diagnostics.warnings.push_back(fmt::format(
-        "the effective size is {:.0f} of {} rows, a sign of poor overlap or of noisy weights; "
-        "consider clipping or flattening them",
+        "the effective size is {:.0f} of {} rows, so estimates are that much noisier; a `max_weight` would steady them, at the price of some bias",
         weights.effective_size, weights.rows));
   }
 }
