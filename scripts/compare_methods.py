@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
-"""Rebuild the tables of docs/choosing.md: every weighting method, with its defaults, on two shifts.
+"""Rebuild the tables of docs/choosing.md, where every weighting method has its defaults.
 
-Usage: TARE_DATA_DIR=DIR compare_methods.py [build/release/tare]
-
-DIR holds the public data sets, laid out as docs/testing.md describes. Needs NumPy.
+TARE_DATA_DIR holds the public data sets, laid out as docs/testing.md describes. Needs NumPy.
 """
 
+import argparse
+import csv
 import json
 import math
 import os
@@ -14,6 +14,7 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -23,9 +24,11 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 METHODS = [
-    *("soft", "hard", "slack", "ks", "probabilistic", "rake", "rake --means"),
+    *("auto", "soft", "hard", "slack", "ks", "probabilistic", "rake", "rake --means"),
     *("logistic", "kmm", "kliep", "lsif", "ulsif", "rulsif", "kde", "discrepancy"),
 ]
+RATIOS = ["logistic", "kliep", "lsif", "ulsif", "rulsif", "kde"]
+UNWEIGHTED = "soft --lambda 0"
 
 
 @dataclass
@@ -82,45 +85,133 @@ def target_error(features: Array, outcomes: Array, weights: Array) -> float:
     return math.sqrt(np.mean((features[rows:] @ slopes - outcomes[rows:]) ** 2))
 
 
-def compare(program: str, shift: Shift, folder: Path) -> None:
-    features, outcomes = design(shift)
-    rows = len(shift.source)
+def weigh(program: str, shift: Shift, method: str, folder: Path) -> tuple[Array, Any] | None:
+    """The weights and the report, or nothing if the method is infeasible."""
     write_csv(folder / "source.csv", ",".join(shift.header), shift.source)
     write_csv(folder / "target.csv", ",".join(shift.header), shift.target)
+    command = [program, "weigh", "source.csv", "target.csv", "-o", "weights.csv", "--json"]
+    command += ["--columns", ",".join(shift.header[:-1]), "--method", *method.split()]
+    run = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    if run.returncode not in (0, 3):
+        sys.exit(run.stderr.decode())
+    if not run.stdout:
+        return None
+    return np.loadtxt(folder / "weights.csv", skiprows=1), json.loads(run.stdout)
+
+
+def compare(program: str, shift: Shift, methods: list[str], folder: Path) -> None:
+    features, outcomes = design(shift)
+    rows = len(shift.source)
     print(f"\n{shift.name}: {rows} rows to {len(shift.target)}", end="; ")
     print(f"the target's mean {shift.header[-1]} is {outcomes[rows:].mean():.3f}\n")
     print("| Method | Effective size | Mean distance | Outcome's mean | Target RMSE |")
     print("|---|--:|--:|--:|--:|")
-    for method in ["", *METHODS]:
-        command = [program, "weigh", "source.csv", "target.csv", "-o", "weights.csv", "--json"]
-        command += ["--outcome", shift.header[-1], "--method"]
-        command += (method or "soft --lambda 0").split()
-        run = subprocess.run(command, cwd=folder, capture_output=True, check=False)
-        name = f"`{method}`" if method else "unweighted"
-        if run.returncode not in (0, 3):
-            sys.exit(run.stderr.decode())
-        if not run.stdout:
+    for method in [UNWEIGHTED, *methods]:
+        name = "unweighted" if method == UNWEIGHTED else f"`{method}`"
+        result = weigh(program, shift, method, folder)
+        if result is None:
             print(f"| {name} | infeasible | | | |")
             continue
-        report = json.loads(run.stdout)
-        weights = np.loadtxt(folder / "weights.csv", skiprows=1)
+        weights, report = result
         distance = np.mean([column["after"] for column in report["balance"]])
         print(
-            f"| {name}{' (not converged)' if run.returncode else ''} "
-            f"| {report['effective_size']:,.0f} | {distance:.3f} | {report['outcome']['mean']:.3f} "
+            f"| {name}{'' if report['status'] == 'converged' else ' (not converged)'} "
+            f"| {report['effective_size']:,.0f} | {distance:.3f} "
+            f"| {np.average(outcomes[:rows], weights=weights):.3f} "
             f"| {target_error(features, outcomes, weights):.4f} |",
             flush=True,
         )
 
 
+@dataclass
+class Population:
+    """Rows whose last column is an outcome, and their relative chances under each selection."""
+
+    name: str
+    header: Row
+    rows: list[Row]
+    chances: dict[str, Array]
+    sample_size: int
+
+
+def standardised(rows: list[Row], column: int) -> Array:
+    values = np.array([float(row[column]) for row in rows])
+    return np.asarray((values - values.mean()) / values.std())
+
+
+def schools(data: Path) -> Population:
+    header = ["stype", "meals", "ell", "api99", "api00"]
+    with (data / "api/apipop.csv").open(newline="") as file:
+        rows = [[row[name] for name in header] for row in csv.DictReader(file)]
+    chances = {
+        "rising": 1 / (1 + np.exp(-1.5 * standardised(rows, 3))),
+        "U-shaped": 0.1 + (standardised(rows, 1) + 0.5) ** 2,
+        "by category": np.array([{"E": 1, "M": 3, "H": 8}[row[0]] for row in rows], float),
+    }
+    return Population("apipop", header, rows, chances, 1000)
+
+
+def adults(data: Path) -> Population:
+    shift = adult(data)
+    rows = shift.target
+    married = np.array([row[5] == "Married-civ-spouse" for row in rows])
+    male = np.array([row[9] == "Male" for row in rows])
+    chances = {
+        "rising": 1 / (1 + np.exp(1 - standardised(rows, 4) - standardised(rows, 0))),
+        "U-shaped": 0.1 + np.minimum((standardised(rows, 0) - 0.5) ** 2, 3),
+        "by category": np.where(married, 3.0, 1.0) * np.where(male, 2, 1),
+    }
+    return Population("adult", shift.header, rows, chances, 3000)
+
+
+def bias_removed(program: str, of: Population, method: str, draws: int, folder: Path) -> None:
+    """One row of the table: seeded biased samples, each weighed to the whole population."""
+    everyone, outcomes = design(Shift(of.name, of.header, [], of.rows))
+    cells, sizes, errors = [], [], []
+    for relative in of.chances.values():
+        chances = np.minimum(relative * of.sample_size / relative.sum(), 1)
+        bias = np.average(outcomes, weights=chances) - outcomes.mean()
+        left = []
+        for seed in range(draws):
+            kept = np.flatnonzero(np.random.default_rng(seed).random(len(chances)) < chances)
+            shift = Shift(of.name, of.header, [of.rows[i] for i in kept], of.rows)
+            weights, report = weigh(program, shift, method, folder) or sys.exit("infeasible")
+            left.append((np.average(outcomes[kept], weights=weights) - outcomes.mean()) / bias)
+            true = 1 / chances[kept]
+            sizes.append(report["effective_size"] * (true**2).sum() / true.sum() ** 2)
+            both = np.vstack([everyone[kept], everyone]), np.append(outcomes[kept], outcomes)
+            errors.append(target_error(*both, weights) / target_error(*both, np.ones(len(kept))))
+        margin = np.std(left, ddof=1) / math.sqrt(draws)
+        cells.append(f"{100 * (1 - np.mean(left)):.1f} ± {100 * margin:.1f}")
+    print(
+        f"| {of.name} | `{method}` | {' | '.join(cells)} "
+        f"| {np.mean(sizes):.2f} | {100 * (np.mean(errors) - 1):+.1f}% |",
+        flush=True,
+    )
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", nargs="?", default="build/release/tare")
+    parser.add_argument("--bias", action="store_true", help="simulate biased samples")
+    parser.add_argument("--draws", type=int, default=20, help="samples under each selection")
+    parser.add_argument("--methods", type=lambda names: names.split(","), help="as in auto,kliep")
+    arguments = parser.parse_args()
     if "TARE_DATA_DIR" not in os.environ:
-        sys.exit(__doc__)
+        parser.error("TARE_DATA_DIR is not set")
     data = Path(os.environ["TARE_DATA_DIR"])
-    program = str(Path((sys.argv[1:] or ["build/release/tare"])[0]).resolve())
+    program = str(Path(arguments.program).resolve())
     with tempfile.TemporaryDirectory() as folder:
-        for shift in (adult(data), wine(data)):
-            compare(program, shift, Path(folder))
+        if not arguments.bias:
+            for shift in (adult(data), wine(data)):
+                compare(program, shift, arguments.methods or METHODS, Path(folder))
+            return
+        print("| Set | Method | Rising | U-shaped | By category | Effective size | RMSE |")
+        print("|---|---|--:|--:|--:|--:|--:|")
+        for population in (schools(data), adults(data)):
+            for method in arguments.methods or ["auto", "soft", *RATIOS]:
+                if population.name == "adult" or method not in RATIOS:
+                    bias_removed(program, population, method, arguments.draws, Path(folder))
 
 
 if __name__ == "__main__":

@@ -13,10 +13,15 @@ namespace detail {
 namespace {
 
 constexpr std::string_view kRatioKind = "ratio";
-constexpr StoredName<RatioMethod> kStoredMethods[] = {
-    {RatioMethod::kde, "kde"},     {RatioMethod::logistic, "logistic"},
-    {RatioMethod::kliep, "kliep"}, {RatioMethod::lsif, "lsif"},
-    {RatioMethod::ulsif, "ulsif"}, {RatioMethod::rulsif, "rulsif"}};
+// A model with a cap, or a mixture with a denominator, goes by a name that earlier releases refuse.
+using Form = std::pair<RatioMethod, bool>;
+constexpr StoredName<Form> kStoredMethods[] = {
+    {{RatioMethod::kde, false}, "kde"},           {{RatioMethod::kde, true}, "kde-2"},
+    {{RatioMethod::logistic, false}, "logistic"}, {{RatioMethod::logistic, true}, "logistic-2"},
+    {{RatioMethod::kliep, false}, "kliep"},       {{RatioMethod::kliep, true}, "kliep-2"},
+    {{RatioMethod::lsif, false}, "lsif"},         {{RatioMethod::lsif, true}, "lsif-2"},
+    {{RatioMethod::ulsif, false}, "ulsif"},       {{RatioMethod::ulsif, true}, "ulsif-2"},
+    {{RatioMethod::rulsif, false}, "rulsif"},     {{RatioMethod::rulsif, true}, "rulsif-2"}};
 
 void put_mixture(ModelWriter& file, const std::string& name, const Mixture& mixture) {
   file.put(name + ".centers", mixture.centers);
@@ -42,7 +47,9 @@ void DensityRatio::save(const std::filesystem::path& path) const {
   using namespace detail;
   const RatioModel& model = *model_;
   ModelWriter file(path, kRatioKind);
-  put_choice(file, "method", model.method, kStoredMethods);
+  const bool divided = !model.denominator.coefficients.empty();
+  const bool later = std::isfinite(model.cap) || (divided && model.method != RatioMethod::kde);
+  put_choice(file, "method", Form(model.method, later), kStoredMethods);
   put_encoder(file, "encoder", model.encoder);
   file.put("features.means", model.scaling.mean);
   file.put("features.scales", model.scaling.scale);
@@ -53,7 +60,7 @@ void DensityRatio::save(const std::filesystem::path& path) const {
   } else {
     put_mixture(file, "numerator", model.numerator);
   }
-  if (!model.denominator.coefficients.empty()) put_mixture(file, "denominator", model.denominator);
+  if (divided) put_mixture(file, "denominator", model.denominator);
   if (std::isfinite(model.cap)) file.put_value("cap", model.cap);
   file.commit();
 }
@@ -63,7 +70,8 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
   const ModelReader file(source);
   file.require_kind(kRatioKind);
   RatioModel model;
-  model.method = get_choice(file, "method", kStoredMethods);
+  const auto [method, later] = get_choice(file, "method", kStoredMethods);
+  model.method = method;
   model.encoder = get_encoder(file, "encoder");
   model.scaling.mean = get_finite<double>(file, "features.means");
   model.log_factor = get_number<double>(file, "log_factor");
@@ -79,7 +87,7 @@ DensityRatio DensityRatio::load(const ModelSource& source) {
     model.numerator = get_mixture(file, "numerator", columns);
   }
   if (file.has("cap")) model.cap = get_positive<double>(file, "cap");
-  if (model.method == RatioMethod::kde || file.has("denominator.sigma")) {
+  if (method == RatioMethod::kde || (later && method != RatioMethod::logistic)) {
     model.denominator = get_mixture(file, "denominator", columns);
   }
   return DensityRatio(std::make_shared<const RatioModel>(std::move(model)));
