@@ -100,28 +100,28 @@ namespace detail {
 /// The settings that `RatioOptions` and `WeighOptions` share.
 template <class Options>
 Fields ratio_fields(Options& options) {
-  return {Field("sigma", &options.sigma, "The Gaussian kernel's bandwidth, in standard deviations")
-              .between(1e-15, 1e15)
-              .by_default("chosen from the data"),
-          Field("target_sigma", &options.target_sigma, "kde: another bandwidth for the target")
-              .between(1e-15, 1e15),
-          Field("plain_kernel", &options.plain_kernel,
-                "kde, kliep, lsif, ulsif, rulsif: one Gaussian on all features, as published, in "
-                "place of a learned one"),
-          Field("beta", &options.beta, "rulsif: the source's share of the denominator")
-              .between(0, 1)
-              .positive()
-              .by_default("1 - 1 / sqrt(rows), and at least 0.9"),
-          Field("centers", &options.centers,
-                "kliep, lsif, ulsif, rulsif: the rows that get a Gaussian")
-              .between(1, 20'000)
-              .by_default("100"),
-          Field("ridge", &options.ridge, "kmm, discrepancy: how strongly to keep weights near 1")
-              .between(0, 1e30)
-              .by_default("3 for kmm, and 20 times the tolerance for discrepancy"),
-          Field("epsilon", &options.epsilon, "kmm: how far the raw weights' mean may be from 1")
-              .between(0, 1)
-              .by_default("1 - 1 / sqrt(rows)")};
+  return {
+      Field("sigma", &options.sigma, "The Gaussian kernel's bandwidth, in standard deviations")
+          .between(1e-15, 1e15)
+          .by_default("chosen from the data"),
+      Field("target_sigma", &options.target_sigma, "kde: another bandwidth for the target")
+          .between(1e-15, 1e15),
+      Field("plain_kernel", &options.plain_kernel,
+            "kde, kliep, lsif, ulsif, rulsif: one Gaussian on all features, as published, in "
+            "place of a learned one"),
+      Field("beta", &options.beta, "rulsif: the source's share of the denominator")
+          .between(0, 1)
+          .positive()
+          .by_default("1 - 1 / sqrt(rows), and at least 0.9"),
+      Field("centers", &options.centers, "kliep, lsif, ulsif, rulsif: the rows that get a Gaussian")
+          .between(1, 20'000)
+          .by_default("100"),
+      Field("ridge", &options.ridge, "kmm, discrepancy: how strongly to keep weights near 1")
+          .between(0, 1e30)
+          .by_default("3 for kmm, and 20 times the tolerance for discrepancy"),
+      Field("epsilon", &options.epsilon, "kmm: how far the raw weights' mean may be from 1")
+          .between(0, 1)
+          .by_default("1 - 1 / sqrt(rows)")};
 }
 }  // namespace detail
 

@@ -149,7 +149,8 @@ struct WeighOptions {
 inline Fields fields(WeighOptions& options) {
   const Fields rows{
       Field("method", &options.method,
-            "How to weigh; auto balances the bins and means of tables, meets exact margins, and chooses the weights of a rating log as a fit with a target does"),
+            "How to weigh; auto balances the bins and means of tables, meets exact margins, and "
+            "chooses the weights of a rating log as a fit with a target does"),
       Field("means", &options.means, "Match the columns' means in place of their histograms"),
       Field("columns", &options.columns, "The columns of a table to weigh by; a*b crosses two")
           .by_default("all that both have, less row ids, weights and the outcome"),

@@ -49,7 +49,8 @@ std::optional<std::string> imbalance_warning(const WeighRequest& request, const 
     const bool shifted = std::abs(column.smd_after) > bound && column.distance_after > bound / 5;
     // The shape of a number column counts unless only its mean was asked for.
     const double shape = column.ordered ? 2 * bound : bound;
-    if (shifted || (column.distance_after > shape && !request.options.means)) far.push_back(&column);
+    if (shifted || (column.distance_after > shape && !request.options.means))
+      far.push_back(&column);
   }
   if (far.empty()) return std::nullopt;
 

@@ -70,7 +70,8 @@ MatchTargets automatic_targets(const WeighRequest& request, const SampleSizes& s
   CoordinateOptions binning = request.binning();
   binning.bins = options.bins.value_or(automatic_bins(sizes, options.columns.size()));
   const Coordinates bins = table_coordinates(context, source, target, options.columns, binning);
-  if (request.given.any(bin_settings()) || options.solver == MatchSolver::gauss_seidel) return {bins};
+  if (request.given.any(bin_settings()) || options.solver == MatchSolver::gauss_seidel)
+    return {bins};
   return with_means(context, source, target, bins, options.target_weights);
 }
 
@@ -78,11 +79,10 @@ Matching automatically(const WeighRequest& request, Calibration& calibration) {
   const WeighOptions& options = request.options;
   Context& context = request.context;
   const Table& source = request.source.table();
-  const SampleSizes sizes{
-      effective_rows(context, source, options.base_weights, "source"),
-      request.margins
-          ? options.target_size
-          : effective_rows(context, request.target->table(), options.target_weights, "target")};
+  const SampleSizes sizes{effective_rows(context, source, options.base_weights, "source"),
+                          request.margins ? options.target_size
+                                          : effective_rows(context, request.target->table(),
+                                                           options.target_weights, "target")};
   const MatchTargets targets = automatic_targets(request, sizes);
   calibration.coordinates = targets.coordinates;
   calibration.options.distance = options.distance.value_or(Distance::entropy);

@@ -39,7 +39,8 @@ double u_shaped(double x, bool /*north*/) { return std::min(.1 + (x + .5) * (x +
 double by_region(double /*x*/, bool north) { return north ? 1 : .25; }
 
 double mean_of(const std::vector<double>& values, View<float> weights = {}) {
-  const std::vector<float> w = weights.empty() ? std::vector(values.size(), 1.0F) : weights.to_vector();
+  const std::vector<float> w =
+      weights.empty() ? std::vector(values.size(), 1.0F) : weights.to_vector();
   return std::inner_product(values.begin(), values.end(), w.begin(), 0.0) /
          std::accumulate(w.begin(), w.end(), 0.0);
 }
@@ -89,7 +90,8 @@ TEST_P(DefaultWeights, BinsAndMeansTogetherMeetTheirOptimalityConditions) {
   const Table source = people(600, 1, rising);
   const Table target = people(100, 2);
   detail::MatchTargets targets{table_coordinates(context(), source, target, {"region"}),
-                               fit_encoder({source}, {.columns = {"x"}}), {-.25}};
+                               fit_encoder({source}, {.columns = {"x"}}),
+                               {-.25}};
   const Matching matching = detail::match_jointly(
       context(), source, targets,
       {.lambda = {5, 20}, .raw = true, .distance = Distance::entropy, .tolerance = 1e-10});
@@ -136,7 +138,8 @@ TEST_P(DefaultWeights, AreOneWhenNothingDiffers) {
 
 TEST_P(DefaultWeights, MeetExactMarginsExactly) {
   const Table source = counted({{"E", 3}, {"M", 2}, {"H", 1}});
-  const Weighed weighed = weigh(context(), source, {{"g", "E", .2}, {"g", "M", .3}, {"g", "H", .5}});
+  const Weighed weighed =
+      weigh(context(), source, {{"g", "E", .2}, {"g", "M", .3}, {"g", "H", .5}});
   EXPECT_EQ(weighed.method, Method::rake);
   EXPECT_TRUE(all_near(weighed.weights, {.4, .4, .4, .9, .9, 3}, 1e-5));
 }
@@ -203,7 +206,8 @@ TEST_P(DefaultWeights, PoolRareLevelsOnlyWhereNoWeightsMatchEach) {
   EXPECT_ERROR(Infeasible, "'d'",
                weigh(context(), source, counted({{"a", 9}, {"d", 1}}), {.method = Method::rake}));
   const Table reachable = counted({{"a", 100}, {"b", 99}, {"c", 1}});
-  EXPECT_TRUE(weigh(context(), source, reachable, {.method = Method::rake}).matching->pooled.empty());
+  EXPECT_TRUE(
+      weigh(context(), source, reachable, {.method = Method::rake}).matching->pooled.empty());
 }
 
 // The experiment gave 1,794, with a standard error near 630.
@@ -213,9 +217,9 @@ TEST_P(DefaultWeights, FindLaLondesEffect) {
   const Table controls = read_table(data_folder() / "lalonde/cps_controls.txt");
   const Table treated = read_table(data_folder() / "lalonde/nswre74_treated.txt");
   for (const Method method : {Method::automatic, Method::logistic}) {
-    const Weighed weighed = weigh(
-        context(), controls, treated,
-        {.method = method, .columns = {"2", "3", "4", "5", "6", "7", "8", "9"}});
+    const Weighed weighed =
+        weigh(context(), controls, treated,
+              {.method = method, .columns = {"2", "3", "4", "5", "6", "7", "8", "9"}});
     EXPECT_NEAR(
         mean_of(treated.at("10").numbers) - mean_of(controls.at("10").numbers, weighed.weights),
         1794, 630);

@@ -34,7 +34,7 @@ class RatioDefaults : public DeviceTest {
   static double mean_of(const Cloud& rows, int column, const std::vector<float>& weights) {
     double sum = 0;
     for (int i = 0; i < rows.rows(); ++i) {
-      sum += rows.at(i, column) * (weights.empty() ? 1 : weights[i]);
+      sum += rows.values[i * rows.columns + column] * (weights.empty() ? 1 : weights[i]);
     }
     return sum / static_cast<double>(rows.rows());
   }
@@ -109,9 +109,10 @@ TEST_P(RatioDefaults, FindAShiftAmongManyMixedFeaturesAndKeepOutliers) {
 
 TEST_P(RatioDefaults, FindAShiftThatNoSingleFeatureShows) {
   if (emulated()) GTEST_SKIP() << "too many rows for the emulator";
-  const Cloud source = normal_cloud(500, 2, 1);
+  Cloud source = normal_cloud(500, 2, 1);
   Cloud target = normal_cloud(500, 2, 2);
-  for (int i = 0; i < 500; ++i) target.values[2 * i + 1] = .8F * target.at(i, 0) + .6F * target.at(i, 1);
+  for (int i = 0; i < 500; ++i)
+    target.values[2 * i + 1] = .8F * target.at(i, 0) + .6F * target.at(i, 1);
   for (const RatioMethod method : learners()) {
     SCOPED_TRACE(name_of(method));
     const std::vector<float> weights = fit(source, target, method).weights.to_vector();
@@ -136,8 +137,8 @@ TEST_P(RatioDefaults, LogisticLeavesNoRowAllTheWeight) {
   EXPECT_NEAR(result.max_weight, 21, 1e-3);
   EXPECT_GT(result.effective_size, 19);
   result.ratio->save(folder / "ratio.tare");
-  EXPECT_TRUE(all_near(DensityRatio::load(folder / "ratio.tare").apply(context(), Cloud{{50}}).weights,
-                       {21}, 1e-3));
+  EXPECT_TRUE(all_near(
+      DensityRatio::load(folder / "ratio.tare").apply(context(), Cloud{{50}}).weights, {21}, 1e-3));
 }
 
 TEST_P(RatioDefaults, DiscrepancyConvergesOnHeavyTails) {

@@ -67,9 +67,10 @@ void add_warnings(Diagnostics& diagnostics) {
                     column.name, 100 * column.unreachable));
   }
   if (weights.effective_size < rows / 10) {
-    diagnostics.warnings.push_back(fmt::format(
-        "the effective size is {:.0f} of {} rows, so estimates are that much noisier; a `max_weight` would steady them, at the price of some bias",
-        weights.effective_size, weights.rows));
+    diagnostics.warnings.push_back(
+        fmt::format("the effective size is {:.0f} of {} rows, so estimates are that much noisier; "
+                    "a `max_weight` would steady them, at the price of some bias",
+                    weights.effective_size, weights.rows));
   }
 }
 

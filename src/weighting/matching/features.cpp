@@ -41,8 +41,10 @@ std::vector<double> DeviceFeatures::weighted_means(const Array<float>& weights) 
   const auto add = [&](const RowChunk& chunk) {
     const Buffer<double> wide(queue, chunk.size());
     for_each(queue, chunk.size(), kernels::WidenWeights{chunk[weights], wide});
-    run(queue, Product{.left = as_matrix(wide, chunk.size()), .right = matrix(chunk),
-                       .out = as_matrix(own, width_), .keep = 1});
+    run(queue, Product{.left = as_matrix(wide, chunk.size()),
+                       .right = matrix(chunk),
+                       .out = as_matrix(own, width_),
+                       .keep = 1});
   };
   rows_.in_chunks({values_, weights}, add, sizeof(double));
   std::vector<double> sums = download(queue, own);
@@ -70,11 +72,12 @@ void DeviceFeatures::add_outer(const RowChunk& chunk, Index first, MatrixSpan<co
                                Span<double> sums) const {
   Queue& queue = rows_.queue;
   const Index binned = bins_.bin_count() * values.columns;
-  run(queue, Product{.left = matrix(chunk).row_range(first, values.rows),
-                     .right = values,
-                     .out = as_matrix(sums.subspan(binned, width_ * values.columns), values.columns),
-                     .transpose_left = true,
-                     .keep = 1});
+  run(queue,
+      Product{.left = matrix(chunk).row_range(first, values.rows),
+              .right = values,
+              .out = as_matrix(sums.subspan(binned, width_ * values.columns), values.columns),
+              .transpose_left = true,
+              .keep = 1});
   if (binned == 0) return;
 
   // The slabs' sums take a quarter of the room of `values`. The last part is the sums so far.

@@ -312,8 +312,9 @@ Matching HistogramProblem::solve(double fallback, double largest_dual) {
 }  // namespace detail
 
 Matching soft_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
-  return detail::team_of(context).together(
-      [&] { return detail::HistogramProblem(context, coordinates, options).solve(kDefaultLambda); });
+  return detail::team_of(context).together([&] {
+    return detail::HistogramProblem(context, coordinates, options).solve(kDefaultLambda);
+  });
 }
 
 Matching hard_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {

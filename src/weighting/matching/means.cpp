@@ -44,7 +44,8 @@ class MeansProblem final : public HistogramProblem {
 
   void require_reachable(std::size_t block) const override {
     if (blocks[block].binned()) return HistogramProblem::require_reachable(block);
-    if (const std::string words = first_out_of_range(block); !words.empty()) throw Infeasible(words);
+    if (const std::string words = first_out_of_range(block); !words.empty())
+      throw Infeasible(words);
   }
 
  private:

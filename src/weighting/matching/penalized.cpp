@@ -32,7 +32,8 @@ class Dual final : public ConvexFunction {
     bool total_implied = false;
     for (std::size_t b = 0; b < lambda.size(); ++b) {
       if (std::isinf(lambda[b])) problem.require_reachable(b);
-      total_implied = total_implied || (std::isinf(lambda[b]) && problem.blocks[b].binned() && problem.pooled.empty());
+      total_implied = total_implied || (std::isinf(lambda[b]) && problem.blocks[b].binned() &&
+                                        problem.pooled.empty());
       add_block(problem.blocks[b], lambda[b]);
     }
     const bool keeps_total = problem.keeps_total() || !problem.binned() || !problem.pooled.empty();

@@ -140,7 +140,8 @@ class DiscrepancySolver {
       const double reached = respond(current_).value;
       bound_ = std::max(bound_, reached);
       const MatrixXd move = current_.y - ahead_.y;
-      const double promised = start.value + move.cwiseProduct(gradient - steepness_ / 2 * move).sum();
+      const double promised =
+          start.value + move.cwiseProduct(gradient - steepness_ / 2 * move).sum();
       if (reached >= promised - 1e-13 * target_moment_.trace()) break;
     }
     steepness_ *= 0.9;

@@ -101,7 +101,8 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
   if (learns) fit.report.trials = std::move(kernel.trials);
   std::vector<std::string>& warnings = fit.report.warnings;
   if (seen.poor_overlap) warnings.insert(warnings.begin(), *seen.poor_overlap);
-  fit.truncated = method == logistic ? !options.lambda : learns && (method == kliep || method == kde);
+  fit.truncated =
+      method == logistic ? !options.lambda : learns && (method == kliep || method == kde);
   return fit;
 }
 

@@ -14,7 +14,9 @@ Mixture density_of(Queue& queue, const Sample& sample, double sigma) {
 
 RatioFit fit_kde(const RatioProblem& problem) {
   const Samples& samples = problem.samples;
-  const double sigma = problem.options.sigma.value_or(scott_bandwidth(samples.largest_deviation, static_cast<double>(samples.fewer_rows()), static_cast<double>(samples.varying_columns)));
+  const double sigma = problem.options.sigma.value_or(
+      scott_bandwidth(samples.largest_deviation, static_cast<double>(samples.fewer_rows()),
+                      static_cast<double>(samples.varying_columns)));
   require_bandwidth(sigma);
   const double target_sigma = problem.options.target_sigma.value_or(sigma);
   RatioFit fit;

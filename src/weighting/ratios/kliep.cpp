@@ -42,7 +42,11 @@ class KliepSolver {
  public:
   KliepSolver(const RatioProblem& problem, Basis& target, Span<const double> shares,
               VectorXd inverse_means)
-      : problem_(problem), target_(target), shares_(shares), scales_(std::move(inverse_means)), prior_(VectorXd::Zero(scales_.size())) {
+      : problem_(problem),
+        target_(target),
+        shares_(shares),
+        scales_(std::move(inverse_means)),
+        prior_(VectorXd::Zero(scales_.size())) {
     if (!problem.learned) return;
     for (Index t = 0; t < scales_.size(); ++t) prior_[t] = scales_[t] > 0 ? 1 / scales_[t] : 0;
     const double lambda = problem.options.lambda.value_or(0);
@@ -108,7 +112,8 @@ class KliepSolver {
     evaluate(at.beta, &hessian);
     for (Index t = 0; t < size; ++t) hessian(t, t) += 1e-8 * hessian(t, t) + 1e-12;
     const VectorXd ascent = at.gradient - VectorXd::Ones(size);
-    const VectorXd goal = prior_ + solve_nonnegative(hessian, hessian * (at.beta - prior_) + ascent);
+    const VectorXd goal =
+        prior_ + solve_nonnegative(hessian, hessian * (at.beta - prior_) + ascent);
     const double slope = ascent.dot(goal - at.beta);
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);

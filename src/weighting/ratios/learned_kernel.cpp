@@ -59,7 +59,8 @@ Metric by_relevance(const Pilot& pilot) {
     const bool target = i >= pilot.source.rows();
     const Pilot::Part& part = target ? pilot.target : pilot.source;
     const Index row = target ? i - pilot.source.rows() : i;
-    signed_shares[i] = (target ? 1.0F : -1.0F) * part.weights[row] / static_cast<float>(part.rows());
+    signed_shares[i] =
+        (target ? 1.0F : -1.0F) * part.weights[row] / static_cast<float>(part.rows());
     for (Index k = 0; k < width; ++k) columns(i, k) = part.points[row * width + k];
   }
   const VectorXf shares = signed_shares.cwiseAbs() / 2;

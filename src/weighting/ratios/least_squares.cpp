@@ -229,7 +229,8 @@ std::vector<double> held_out_losses(const RatioProblem& problem, const Centers& 
   const std::vector<double> source_shares = download(queue, problem.samples.source.shares);
   const std::vector<double> target_shares = download(queue, problem.samples.target.shares);
   std::vector<double> losses(count, kLossOfOnes);
-  const auto test = [&](Index fold, Index folds, const SquaredError& training, const SquaredError&) {
+  const auto test = [&](Index fold, Index folds, const SquaredError& training,
+                        const SquaredError&) {
     std::vector<float> fits;
     for (const double lambda : lambdas) {
       for (const double alpha : training.with_ridge(lambda, true).clipped_fit()) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "tare/ratios.hpp"
