@@ -1,57 +1,104 @@
-// Serves one model from many threads. They share the model, and each has a context of its own.
+// Serves requests from many threads, and swaps in each newer model while they run.
 //
-//   example-serving_threads movies.tare
+//   example-serving_threads monday.tare [tuesday.tare ...]
 
 #include <cstdio>
-#include <fstream>
 #include <future>
-#include <iterator>
-#include <span>
+#include <memory>
+#include <mutex>
+#include <stop_token>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <tare/error.hpp>
-#include <tare/recommend.hpp>
+#include <tare/model.hpp>
 
 namespace {
 
 constexpr int kThreads = 4;
 
-// Stands in for a database or an object store: Tare needs only the model's bytes.
-std::vector<char> fetch(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw tare::InvalidInput("cannot read " + path);
-  return {std::istreambuf_iterator<char>(file), {}};
+// What a request needs. The filter belongs to the model's items, so the two are swapped together.
+struct Release {
+  tare::FactorModel model;
+  tare::RecommendOptions options;
+};
+
+// A request keeps the release that it started with, and the last one to finish frees it.
+class LiveRelease {
+ public:
+  std::shared_ptr<const Release> get() const {
+    const std::scoped_lock lock(mutex_);
+    return current_;
+  }
+  void set(std::shared_ptr<const Release> next) {
+    const std::scoped_lock lock(mutex_);
+    current_.swap(next);
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Release> current_;
+};
+
+// All that is slow happens here, while the old release still serves.
+std::shared_ptr<const Release> prepare(tare::Context& context, const std::string& path) {
+  // One upload serves every context on that device.
+  const tare::FactorModel model = tare::load_model(path).on_device(context).factors(context);
+  const tare::PreparedFilter in_stock(model, {.deny = {"sold-out"}});
+  auto release =
+      std::make_shared<const Release>(Release{model, {.count = 3, .prepared = in_stock}});
+  // A model's first two requests fill its caches.
+  for (int request = 0; request < 2; ++request) {
+    tare::recommend(context, model, model.user_ids().name(0), release->options);
+  }
+  return release;
 }
 
-// Answers every kThreads-th user, from `first` on.
-std::string serve(const tare::FactorModel& model, int first) {
+// Answers every kThreads-th of `users` again and again, and returns the last round's answers.
+std::string serve(const LiveRelease& live, const tare::Ids& users, int first,
+                  const std::stop_token& stop) {
   // The requests are what runs in parallel, so each keeps to one core.
   tare::Context context({.threads = 1});
-  std::string answers;
-  for (int index = first; index < model.user_ids().size(); index += kThreads) {
-    const std::string_view user = model.user_ids().name(index);
-    answers.append(user).append(":");
-    for (const tare::Scored& item : tare::recommend(context, model, user, {.count = 3}).items)
-      answers.append(" ").append(item.id);
-    answers.append("\n");
+  while (true) {
+    const bool last_round = stop.stop_requested();
+    std::string answers;
+    for (int index = first; index < users.size(); index += kThreads) {
+      const auto release = live.get();
+      // A user whom this model lacks gets the popular items.
+      const tare::Ranking top =
+          tare::recommend(context, release->model, users.name(index), release->options);
+      answers.append(users.name(index)).append(top.popular ? " (popular):" : ":");
+      for (const tare::Scored& item : top.items) answers.append(" ").append(item.id);
+      answers.append("\n");
+    }
+    if (last_round) return answers;
   }
-  return answers;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw tare::InvalidInput("usage: example-serving_threads MODEL.tare");
-  const std::vector<char> blob = fetch(argv[1]);
-
-  // One upload serves every context on that device.
+  if (argc < 2) throw tare::InvalidInput("usage: example-serving_threads MODEL.tare...");
   tare::Context context;
-  const auto model = tare::FactorModel::load(std::as_bytes(std::span(blob))).on_device(context);
+  LiveRelease live;
+  live.set(prepare(context, argv[1]));
+  const tare::Ids users = live.get()->model.user_ids();
 
+  std::stop_source stop;
   std::vector<std::future<std::string>> threads(kThreads);
-  for (int first = 0; first < kThreads; ++first)
-    threads[first] = std::async(std::launch::async, serve, std::cref(model), first);
+  for (int first = 0; first < kThreads; ++first) {
+    threads[first] = std::async(std::launch::async, serve, std::cref(live), std::cref(users), first,
+                                stop.get_token());
+  }
+  for (int next = 2; next < argc; ++next) {
+    try {
+      live.set(prepare(context, argv[next]));
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "the old model stays: %s\n", error.what());
+    }
+  }
+  stop.request_stop();
   for (auto& thread : threads) std::fputs(thread.get().c_str(), stdout);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

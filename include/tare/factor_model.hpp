@@ -36,6 +36,8 @@ class FactorModel {
   /// The same, called by every process of a job; process 0 writes. A model that several processes
   /// trained with `keep_seen` needs this form, as each holds the seen items of its own users alone.
   void save(Context& context, const std::filesystem::path& path) const;
+  /// What `save` would write, which `load` takes back.
+  std::vector<std::byte> bytes() const;
 
   /// A copy whose arrays are on the context's device, so that calls there upload nothing.
   FactorModel on_device(Context& context) const;
@@ -56,7 +58,7 @@ class FactorModel {
   const Ids& user_ids() const;
   const Ids& item_ids() const;
 
-  /// Views that last as long as the model. Biases are empty in a model that has none.
+  /// Views that keep their arrays alive. Biases are empty in a model that has none.
   MatrixView user_factors() const;
   MatrixView item_factors() const;
   View<float> user_biases() const;

@@ -71,6 +71,8 @@ class FmModel {
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
+  /// What `save` would write, which `load` takes back.
+  std::vector<std::byte> bytes() const;
 
   /// A copy whose parameters are on the context's device, so that calls there do not upload them.
   FmModel on_device(Context& context) const;

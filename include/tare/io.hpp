@@ -25,6 +25,7 @@
 #include "tare/fields.hpp"
 #include "tare/ids.hpp"
 #include "tare/ratings.hpp"
+#include "tare/side_features.hpp"
 #include "tare/sparse.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
@@ -124,6 +125,8 @@ class DataFile {
  public:
   explicit DataFile(const std::filesystem::path& path, ReadOptions options = {});
 
+  /// What messages call it.
+  const std::string& name() const;
   /// Whether a header names a user and an item column, or `log_columns` does.
   bool is_rating_log() const;
   /// Whether the first rows hold `index:value` pairs, or `label_column` is set.
@@ -178,6 +181,13 @@ LibsvmRows read_libsvm(const std::filesystem::path& path, const ReadOptions& opt
 
 /// Reads lines of `label,label,... index:value ...`, where a row may have no labels.
 MultilabelRows read_multilabel(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Reads the features of users or of items: a table, which follows `encoder` or if that is null
+/// `options`, or libsvm rows that have their ids for labels.
+SideFeatures read_side_features(const std::filesystem::path& path,
+                                const SideFeatureOptions& options = {},
+                                const ReadOptions& reading = {},
+                                const FeatureEncoder* encoder = nullptr);
 
 /// The Unix time in seconds of an ISO 8601 time, a date in a usual spelling, or a Unix time in
 /// seconds or milliseconds. With no zone it is UTC. Throws `InvalidInput` if `text` is none of

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "tare/context.hpp"
 #include "tare/export.hpp"
@@ -32,6 +33,8 @@ class LinearModel {
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
+  /// What `save` would write, which `load` takes back.
+  std::vector<std::byte> bytes() const;
 
   /// Scores each row in O(entries); higher is more likely positive. Throws `InvalidInput` if the
   /// matrix is malformed or not finite.
@@ -41,7 +44,7 @@ class LinearModel {
 
   /// The width of the training rows.
   std::int32_t column_count() const;
-  /// The columns that training saw, ascending. On the host, for as long as the model lasts.
+  /// The columns that training saw, ascending. On the host; the view keeps them alive.
   View<std::int32_t> columns() const;
   /// One for each of `columns()`.
   View<double> coefficients() const;

@@ -4,6 +4,7 @@
 // one, each with its own context. On a GPU, pass `model.on_device(context)` to upload it only once.
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,39 +13,60 @@
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/factor_model.hpp"
+#include "tare/fields.hpp"
+#include "tare/filter.hpp"
 #include "tare/ratings.hpp"
 #include "tare/view.hpp"
 
 namespace TARE_API tare {
 
-/// Which ids a result may hold. Ids that the model does not know are counted in a warning.
-struct Filter {
-  /// If set, only these. An empty list allows nothing.
-  std::optional<std::vector<std::string>> allow;
-  /// Never these, even if they are allowed.
-  std::vector<std::string> deny;
-};
-
-/// How many items to recommend, and from which.
+/// How many items to recommend, and from which. An item must pass both filters.
 struct RecommendOptions {
-  /// The most items for each user. At least 1.
   std::int32_t count = 10;
   Filter filter;
-  /// Keeps the items that a user was trained on.
   bool include_seen = false;
+  PreparedFilter prepared;
 };
+
+inline Fields fields(RecommendOptions& options) {
+  return {Field("count", &options.count, "The most items for each user").at_least(1),
+          Field("include_seen", &options.include_seen, "Keep the items that a user has had")};
+}
 
 /// One list of items, best first.
 struct Ranking {
-  /// Best first, and ties in the model's order. Shorter than asked for if too few are allowed.
+  /// Ties are in the model's order. Shorter than asked for if too few are allowed.
   std::vector<Scored> items;
   std::vector<std::string> warnings;
+  /// The model knows nothing of the user, so these are the items that are popular now. A score is
+  /// then the item's share of the training rows, among which recent ones count more.
+  bool popular = false;
 };
 
 /// One user's best items, in O(items x rank). A score is what `predict` gives, to float rounding;
 /// the order is that of the scores before a rating model clips them.
-/// Throws `InvalidInput` if the model does not know the user: see `fold_in_users`.
 Ranking recommend(Context& context, const FactorModel& model, std::string_view user,
+                  const RecommendOptions& options = {});
+
+/// What one user has done since the model was trained.
+struct UserHistory {
+  /// If the model knows this user, their earlier rows count too.
+  std::string user;
+  std::vector<std::string> items;  ///< The latest last.
+  std::vector<float> values;       ///< A rating or count for each item, or none.
+};
+
+/// Reads entries of ITEM or ITEM:VALUE. One that is an id of the model, colons and all, is that id.
+/// Throws `InvalidInput` if only some have a value.
+UserHistory parse_history(const FactorModel& model, const std::vector<std::string>& entries);
+
+/// As `recommend` after `fold_in_user`.
+Ranking recommend(Context& context, const FactorModel& model, const UserHistory& history,
+                  const RecommendOptions& options = {});
+
+/// As `recommend` for a user with this factor, no bias and no seen items.
+/// Throws `InvalidInput` unless it has `rank()` finite numbers.
+Ranking recommend(Context& context, const FactorModel& model, View<float> factor,
                   const RecommendOptions& options = {});
 
 /// A row of `count` items for each user, best first, on the context's device. A row with fewer ends
@@ -55,11 +77,20 @@ struct Rankings {
   Array<float> scores;
   std::vector<std::string> warnings;
   std::int32_t first_user = 0;  ///< From `recommend_all`: the user of the first row.
+  std::vector<bool> popular;    ///< For each row, as in `Ranking`.
+
+  /// Copies a row to the host, with its items named by `ids`.
+  std::vector<Scored> row(std::int64_t index, const Ids& ids) const;
 };
 
-/// As `recommend` for the users at these indices, and much faster than a call for each. Scores are
-/// never stored: the workspace stays under 256 MB. Throws `InvalidInput` for an index out of range.
-/// It involves no other process, so it refuses a user whose seen items another process holds.
+/// As `recommend` for each of these users, and much faster than a call for each. The matrix of all
+/// scores is never stored. It involves no other process, so it refuses a user whose seen items
+/// another process holds.
+Rankings recommend_to(Context& context, const FactorModel& model,
+                      const std::vector<std::string>& users, const RecommendOptions& options = {});
+
+/// As `recommend_to` for the users at these indices, of which `kUnknown` is one.
+/// Throws `InvalidInput` for any other that is out of range.
 Rankings recommend_many(Context& context, const FactorModel& model, View<std::int32_t> users,
                         const RecommendOptions& options = {});
 
@@ -68,12 +99,31 @@ Rankings recommend_many(Context& context, const FactorModel& model, View<std::in
 Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options = {});
 
-/// How many similar items to find, and how.
+/// What a file of lists holds.
+struct WrittenLists {
+  std::int64_t lists = 0;
+  std::int64_t rows = 0;
+  std::vector<std::string> warnings;
+};
+
+/// Writes CSV of user,rank,item,score for `users`, or for all if that is unset. If any user gets
+/// the popular items, a fifth column `popular` marks their rows with 1. It holds one batch of lists
+/// at a time, and the file appears whole or not at all. Several processes share the work.
+WrittenLists write_recommendations(Context& context, const std::filesystem::path& path,
+                                   const FactorModel& model,
+                                   const std::optional<std::vector<std::string>>& users = {},
+                                   const RecommendOptions& options = {});
+
+/// How many similar items to find, and among which. An item must pass both filters.
 struct SimilarOptions {
-  /// The most results. At least 1.
   std::int32_t count = 10;
   Filter filter;
+  PreparedFilter prepared;
 };
+
+inline Fields fields(SimilarOptions& options) {
+  return {Field("count", &options.count, "The most neighbours to list").at_least(1)};
+}
 
 /// The other items whose factors have the greatest cosine with this one's, in O(items x rank).
 /// A zero factor has the cosine 0 with everything. Throws `InvalidInput` for an unknown item.
@@ -83,6 +133,19 @@ Ranking similar_items(Context& context, const FactorModel& model, std::string_vi
 /// As `similar_items`, among the users.
 Ranking similar_users(Context& context, const FactorModel& model, std::string_view user,
                       const SimilarOptions& options = {});
+
+/// The items of a model, or its users.
+enum class ModelSide { items, users };
+
+/// The neighbours of every item, or of every user, in the model's order.
+Rankings similar_all(Context& context, const FactorModel& model, const SimilarOptions& options = {},
+                     ModelSide side = ModelSide::items);
+
+/// Writes those as CSV of id,rank,similar,score, as `write_recommendations` does. With `id`, only
+/// its neighbours.
+WrittenLists write_similar(Context& context, const std::filesystem::path& path,
+                           const FactorModel& model, const std::optional<std::string>& id = {},
+                           const SimilarOptions& options = {}, ModelSide side = ModelSide::items);
 
 /// Options of folding in.
 struct FoldInOptions {
@@ -105,6 +168,10 @@ struct FoldedIn {
 /// several processes.
 FoldedIn fold_in_users(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options = {});
+
+/// As `fold_in_users` for one user, whom the result knows as `history.user`. If the history has no
+/// item that the model knows, the result is `model` itself.
+FoldedIn fold_in_user(Context& context, const FactorModel& model, const UserHistory& history);
 
 /// `model` with the items that are new in `history` after its own, solved for as in
 /// `fold_in_users`. Their users have seen them. It shares the user factors, and copies the rest.

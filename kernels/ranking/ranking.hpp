@@ -1,6 +1,6 @@
 #pragma once
 
-// Recommendation scores, ranking metrics and AUC, as bodies for for_each() and reduce().
+// Ranking metrics and AUC, as bodies for for_each() and reduce().
 
 #include <cmath>
 #include <cstdint>
@@ -10,6 +10,9 @@
 #include "sparse/item_sets.hpp"
 
 namespace tare::kernels {
+
+/// Users in one CPU task, for bodies that loop over a user's items.
+inline constexpr Index kUsersPerTask = 256;
 
 /// Keys that sort rows by user and then by item. A row that does not count, because its user is
 /// unknown or its value is under `least_value`, goes to the extra user `user_count`.
@@ -132,14 +135,14 @@ struct SumUserMetrics {
 
 /// How many of a user's relevant items are excluded for them, and so can never be hits.
 struct CountExcluded {
-  Span<const std::int32_t> users;
+  Span<const std::int32_t> users;  ///< The row of `relevant` for each row of `excluded`.
   ItemSets relevant;
   ItemSets excluded;
 
   TARE_HOST_DEVICE Index operator()(Index i) const {
     const Span<const std::int32_t> wanted = relevant[users[i]];
     Index count = 0;
-    for (Index j = 0; j < wanted.size(); ++j) count += holds(excluded[users[i]], wanted[j]) ? 1 : 0;
+    for (Index j = 0; j < wanted.size(); ++j) count += holds(excluded[i], wanted[j]) ? 1 : 0;
     return count;
   }
 };

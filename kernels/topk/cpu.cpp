@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@
 
 #include "runtime/dots.hpp"
 #include "topk/lists.hpp"
+#include "topk/sketch.hpp"
 
 namespace tare::kernels {
 namespace {
@@ -123,6 +125,73 @@ void scan_alone(const Search& search, const float* query, const Selection& selec
   }
 }
 
+/// A bit for each item of a block whose score may be above `threshold`. `query` is padded to whole
+/// words, and `slack` bounds the error of its product with a row of codes.
+template <int Lanes>
+unsigned block_survivors(const Search& search, const float* query, float slack, Index block,
+                         float threshold) {
+  constexpr int kVectors = ItemSketch::kBlockItems / Lanes;
+  constexpr Index kWordsAhead = 1024;
+  const ItemSketch& sketch = *search.sketch;
+  const Index last = std::ssize(sketch.codes) - 1;
+  Floats<Lanes> sums[kVectors][4] = {};
+  for (Index word = 0; word < sketch.words; ++word) {
+    const Index at = (block * sketch.words + word) * ItemSketch::kBlockItems;
+    __builtin_prefetch(&sketch.codes[std::min(at + kWordsAhead, last)]);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const auto codes = load<Lanes>(&sketch.codes[at + Index{v} * Lanes]);
+#pragma GCC unroll 4
+      for (int byte = 0; byte < 4; ++byte) {
+        const auto on_top = std::bit_cast<Vector<std::int32_t, Lanes>>(codes << (24 - 8 * byte));
+        sums[v][byte] += query[4 * word + byte] * __builtin_convertvector(on_top, Floats<Lanes>);
+      }
+    }
+  }
+  unsigned passed = 0;
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) {
+    const Index first = block * ItemSketch::kBlockItems + Index{v} * Lanes;
+    const Floats<Lanes> dots = (sums[v][0] + sums[v][1] + (sums[v][2] + sums[v][3])) * 0x1p-24F;
+    const Floats<Lanes> biases =
+        search.biases.empty() ? Floats<Lanes>{} : load<Lanes>(&search.biases[first]);
+    const Floats<Lanes> highest = load<Lanes>(&sketch.steps[first]) * (dots + slack) + biases;
+    passed |= lanes_above(highest, Floats<Lanes>{} + threshold) << v * Lanes;
+  }
+  return passed;
+}
+
+/// Gives what `scan_alone` does, but reads in float only the items that the sketch cannot rule out.
+template <int Lanes>
+void scan_sketch(const Search& search, const float* query, const Selection& selection, Index begin,
+                 Index end) {
+  constexpr Index kBlock = ItemSketch::kBlockItems;
+  const Index rank = search.items.columns;
+  std::vector<float> padded(query, query + rank);
+  padded.resize(round_up(rank, 4));
+  float length = 0;
+  for (const float element : padded) length += std::abs(element);
+  // Half a step for each code, and more for the rounding of both dot products.
+  const float slack = length * (0.51F + 0x1p-15F * static_cast<float>(rank));
+  const bool may_overflow = length > 1e20F;
+  const Index head = may_overflow ? end : std::min(round_up(begin, kBlock), end);
+  const Index tail = std::max(end / kBlock * kBlock, head);
+
+  scan_alone<Lanes>(search, query, selection, begin, head);
+  for (Index first = head; first < tail; first += kBlock) {
+    unsigned passed =
+        block_survivors<Lanes>(search, padded.data(), slack, first / kBlock, selection.threshold());
+    for (unsigned left = search.allowed.empty() ? 0 : passed; left != 0; left &= left - 1) {
+      const int j = std::countr_zero(left);
+      if (search.allowed[first + j] == 0) passed &= ~(1U << j);
+    }
+    if (passed == 0) continue;
+    scan_alone<Lanes>(search, query, selection, first + std::countr_zero(passed),
+                      first + std::bit_width(passed));
+  }
+  scan_alone<Lanes>(search, query, selection, tail, end);
+}
+
 /// A few vectors' worth of queries, transposed so that each lane holds one. The items are then read
 /// where they lie, one number at a time.
 template <int Lanes>
@@ -220,7 +289,11 @@ void select(const Queue& queue, const Search& search, const Lists& lists, Index 
     }
     for (Index q = 0; q < std::ssize(selections); ++q) {
       const float* query = search.queries.row(search.row_of(first_query + q));
-      scan_alone<lanes>(search, query, selections[q], begin, end);
+      if (search.sketch != nullptr && search.scales.empty()) {
+        scan_sketch<lanes>(search, query, selections[q], begin, end);
+      } else {
+        scan_alone<lanes>(search, query, selections[q], begin, end);
+      }
     }
   });
   for (const Selection& selection : selections) selection.finish();

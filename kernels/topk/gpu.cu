@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "device/elementwise.cuh"
+#include "topk/popular.hpp"
+#include "topk/requests.hpp"
 #include "topk/selection.cuh"
 
 namespace tare::kernels {
@@ -60,6 +62,13 @@ template struct GpuForEach<InverseLengths>;
 template struct GpuForEach<MergeLists>;
 template struct GpuForEach<WriteAnswers>;
 
+template struct GpuForEach<SizeExclusions>;
+template struct GpuForEach<MergeExclusions>;
 template struct GpuForEach<FinishRecommendations>;
+template struct GpuForEach<FinishCosines>;
+template struct GpuForEach<PickTimes>;
+template struct GpuForEach<WeighRecentRows>;
+template struct GpuForEach<MarkBlankUsers>;
+template struct GpuForEach<ListPopular>;
 
 }  // namespace tare::kernels

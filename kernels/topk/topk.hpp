@@ -14,6 +14,8 @@ namespace tare::kernels {
 /// The score of an item that is never returned.
 inline constexpr float kNoScore = -std::numeric_limits<float>::infinity();
 
+struct ItemSketch;
+
 /// score(q, j) = scales[j] (queries[q] . items[j]) + biases[j], over the items that q may have.
 /// The matrices are finite, have equally many columns, and need no padding or alignment.
 /// Every span may be empty.
@@ -25,6 +27,8 @@ struct Search {
   Span<const std::uint8_t> allowed;  ///< Zero for an item that no query may have.
   ItemSets excluded;                 ///< What each row of `queries` may not have.
   Span<const std::int32_t> chosen;   ///< The rows of `queries` to answer; empty for all of them.
+  /// Optional, in host memory: lets one query on the CPU pass over most items. See sketch.hpp.
+  const ItemSketch* sketch = nullptr;
 
   TARE_HOST_DEVICE Index query_count() const {
     return chosen.empty() ? queries.rows : chosen.size();
@@ -69,23 +73,6 @@ struct InverseLengths {
     for (; d < rows.columns; ++d) sums[0] += double{row[d]} * row[d];
     const double length = std::sqrt(sums[0] + sums[1] + sums[2] + sums[3]);
     scales[j] = length >= std::numeric_limits<float>::min() ? static_cast<float>(1 / length) : 0;
-  }
-};
-
-/// Turns the scores of `TopK` into predictions, by adding what a user's items share and clipping.
-struct FinishRecommendations {
-  Search search;
-  Index count;
-  float mean;
-  Span<const float> user_biases;  ///< May be empty.
-  float low;
-  float high;
-  Span<float> scores;
-
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    if (scores[i] == kNoScore) return;
-    const float bias = user_biases.empty() ? 0 : user_biases[search.row_of(i / count)];
-    scores[i] = std::fmin(std::fmax(mean + bias + scores[i], low), high);
   }
 };
 

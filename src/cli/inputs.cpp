@@ -39,6 +39,16 @@ ReadOptions Inputs::options(const Job& job) const {
   return options;
 }
 
+ReadOptions Inputs::whole(Job& job, const std::string& path) const {
+  if (job.communicator() && path == "-") {
+    throw InvalidInput("several processes cannot all read standard input");
+  }
+  ReadOptions chosen = options(job);
+  chosen.communicator = nullptr;
+  chosen.on_warning = [&job](const std::string& message) { job.warn(message); };
+  return chosen;
+}
+
 DataFile Inputs::open(Job& job, const std::string& path,
                       const std::vector<std::string>& text_columns, bool ignore_values) const {
   ReadOptions chosen = options(job);

@@ -18,6 +18,8 @@ class Inputs {
   void declare(Flags& flags);
   /// The flags as options, with no one to hear the warnings.
   ReadOptions options(const Job& job) const;
+  /// As those, with a listener, for a file of which every process reads all.
+  ReadOptions whole(Job& job, const std::string& path) const;
 
   /// For a file whose kind decides how it is read, and for libsvm. `job` must outlive the result.
   DataFile open(Job& job, const std::string& path,

@@ -1,82 +1,117 @@
 #include "serving.hpp"
 
 #include <algorithm>
-
-#include "scoring.hpp"
+#include <iterator>
 
 namespace tare::cli {
-namespace {
 
-/// `ids`, then those of the file, if there is one.
-std::vector<std::string> with_file(const Job& job, const Inputs& inputs,
-                                   std::vector<std::string> ids, const std::string& path) {
-  if (!path.empty()) std::ranges::move(inputs.ids(job, path), std::back_inserter(ids));
-  return ids;
+void ModelFlags::declare_model(Flags& flags, const std::string& help) {
+  flags.input("MODEL", path, help);
 }
 
-}  // namespace
-
-void Serving::declare_model(Flags& flags) {
-  flags.input("MODEL", model_path_, "A factor model that 'tare fit' wrote");
-}
-
-void Serving::declare(Flags& flags) {
-  flags.option("--allow", allow_, "Return only these ids");
-  flags.input("--allow-file", allow_path_, "The same, with one id a line", Need::optional);
-  flags.option("--deny", deny_, "Never return these ids");
-  flags.input("--deny-file", deny_path_, "The same, with one id a line", Need::optional);
+void ModelFlags::declare_new_rows(Flags& flags) {
   flags.heading("Without retraining");
-  flags.input("--new-items", new_items_path_, "A log whose new items join the model's",
-              Need::optional);
-  flags.input("--new-item-weights", item_weights_path_, "One weight for each of its rows",
-              Need::optional);
-  flags.input("--new-users", new_users_path_, "A log whose users replace the model's",
-              Need::optional);
-  flags.input("--new-user-weights", user_weights_path_, "One weight for each of its rows",
-              Need::optional);
-  tables_.declare(flags);
-  inputs_.declare(flags);
+  for (SideFiles& files : sides_) {
+    flags.input("--new-" + files.name + "s", files.log,
+                files.side == ModelSide::items ? "A log whose new items join the model's"
+                                               : "A log whose users replace the model's",
+                Need::optional);
+    flags.input("--new-" + files.name + "-weights", files.weights,
+                "One weight for each of its rows", Need::optional);
+  }
 }
 
-FactorModel Serving::model(Job& job) const {
-  if (job.communicator()) {
-    job.refuse({"--user-features", "--item-features", "--new-users", "--new-items"},
-               "works in one process only");
+void ModelFlags::declare_features(Flags& flags) {
+  flags.heading("For a model that was trained on feature tables: new or changed rows");
+  for (SideFiles& files : sides_) {
+    flags.input("--" + files.name + "-features", files.features,
+                "A table with a row for each " + files.name + ": an id, numbers and categories",
+                Need::optional);
+    flags.option("--" + files.name + "-id-column", files.id_column,
+                 "That table's column of ids, by name or number");
   }
-  const auto factors = scorer_for(model_path_, tables_).factors;
-  FactorModel model = factors != nullptr ? factors(job, model_path_, tables_, inputs_)
-                                         : FactorModel::load(model_path_);
-  const auto fold_in = [&](auto fold, const std::string& path, const std::string& weights_path) {
-    if (path.empty()) {
-      if (weights_path.empty()) return;
-      throw InvalidInput(weights_path + " has no log to weigh; give --new-items or --new-users");
-    }
-    const RatingLog log = inputs_.ratings(job, path);
-    const std::vector<float> weights = inputs_.weights(job, weights_path, log.size(), path);
-    const FoldedIn folded = fold(job.context(), model, log, {.weights = weights});
-    job.warn(folded.warnings);
-    model = folded.model;
-  };
-  fold_in(fold_in_items, new_items_path_, item_weights_path_);
-  fold_in(fold_in_users, new_users_path_, user_weights_path_);
+  inputs.declare(flags);
+}
+
+Model ModelFlags::with_features(Job& job, Model model, bool optional) const {
+  for (const SideFiles& files : sides_) {
+    if (files.features.empty() || (optional && !model.takes_features(files.side))) continue;
+    const SideFeatures features = model.read_features(files.side, files.features, files.id_column,
+                                                      inputs.whole(job, files.features));
+    const ModelWithFeatures extended = model.with_features(job.context(), files.side, features);
+    job.warn(extended.warnings);
+    model = extended.model;
+  }
   return model;
 }
 
-Filter Serving::filter(const Job& job) const {
+FactorModel ModelFlags::with_new_rows(Job& job, const Model& model) const {
+  FactorModel factors = model.factors(job.context());
+  for (const SideFiles& files : sides_) {
+    if (files.log.empty()) {
+      job.refuse({"--new-" + files.name + "-weights"}, "needs --new-" + files.name + "s");
+      continue;
+    }
+    const RatingLog log = inputs.ratings(job, files.log);
+    const auto fold_in = files.side == ModelSide::users ? fold_in_users : fold_in_items;
+    const FoldedIn folded =
+        fold_in(job.context(), factors, log,
+                {.weights = inputs.weights(job, files.weights, log.size(), files.log)});
+    job.warn(folded.warnings);
+    factors = folded.model;
+  }
+  return factors;
+}
+
+FactorModel ModelFlags::with_history(Job& job, std::string& user,
+                                     const std::vector<std::string>& entries) const {
+  FactorModel model = with_new_rows(job, load(job));
+  if (entries.empty()) return model;
+  UserHistory history = parse_history(model, entries);
+  if (!job.given("--user")) user = "new user";
+  history.user = user;
+  const FoldedIn folded = fold_in_user(job.context(), model, history);
+  job.warn(folded.warnings);
+  return folded.model;
+}
+
+void FilterFlags::declare(Flags& flags, bool for_each_user) {
+  flags.option("--allow", allow_, "List only these ids");
+  flags.input("--allow-file", allow_path_, "The same, with one id a line", Need::optional);
+  flags.option("--deny", deny_, "Never list these ids");
+  flags.input("--deny-file", deny_path_, "The same, with one id a line", Need::optional);
+  if (!for_each_user) return;
+  flags.input("--deny-pairs", pairs_path_, "A log of users, and items that they must not get",
+              Need::optional);
+}
+
+Filter FilterFlags::read(Job& job, const Inputs& inputs) const {
+  const auto with_lines = [&](std::vector<std::string> ids, const std::string& path) {
+    if (!path.empty()) std::ranges::move(inputs.ids(job, path), std::back_inserter(ids));
+    return ids;
+  };
   if (job.communicator() && (allow_path_ == "-" || deny_path_ == "-")) {
     throw InvalidInput("several processes cannot all read their ids from standard input");
   }
-  Filter filter{.deny = with_file(job, inputs_, deny_, deny_path_)};
-  if (job.given("--allow") || !allow_path_.empty())
-    filter.allow = with_file(job, inputs_, allow_, allow_path_);
+  Filter filter{.deny = with_lines(deny_, deny_path_)};
+  if (job.given_any({"--allow", "--allow-file"})) filter.allow = with_lines(allow_, allow_path_);
+  if (pairs_path_.empty()) return filter;
+  ReadOptions options = inputs.whole(job, pairs_path_);
+  options.ignore_values = true;
+  filter.deny_pairs = read_ratings(pairs_path_, options);
   return filter;
 }
 
-Report as_report(const std::vector<Scored>& items) {
-  Report list = Report::array();
-  for (const Scored& item : items)
-    list.push_back({{"id", item.id}, {"score", shortest(item.score)}});
-  return list;
+void append_scored(Report& list, const std::vector<Scored>& entries, const Report& lead) {
+  for (const Scored& entry : entries) {
+    list.emplace_back(lead).update({{"id", entry.id}, {"score", shortest(entry.score)}});
+  }
+}
+
+Report written_report(Job& job, const char* owners, const WrittenLists& written,
+                      const std::string& path) {
+  job.warn(written.warnings);
+  return {{owners, written.lists}, {"rows", written.rows}, {"output", path}};
 }
 
 }  // namespace tare::cli

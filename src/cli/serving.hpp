@@ -1,46 +1,72 @@
 #pragma once
 
-// What `recommend` and `similar` share.
+// The flags that the commands which use a model share.
 
+#include <array>
 #include <string>
 #include <vector>
 
-#include "tare/recommend.hpp"
+#include "tare/model.hpp"
 
 #include "inputs.hpp"
 #include "report.hpp"
-#include "side_table.hpp"
 
 namespace tare::cli {
 
-/// The model, the logs to fold into it, and the ids that a result may hold.
-class Serving {
+/// MODEL, and the files that add to it. Each `declare` after the first starts a heading.
+class ModelFlags {
  public:
-  /// Declares MODEL.
-  void declare_model(Flags& flags);
-  /// Declares the other flags, some under a heading of their own, so call it last.
-  void declare(Flags& flags);
+  void declare_model(Flags& flags, const std::string& help = "A model that 'tare fit' wrote");
+  void declare_new_rows(Flags& flags);
+  /// Also declares `inputs`, so call it last.
+  void declare_features(Flags& flags);
 
-  const std::string& model_path() const { return model_path_; }
+  /// With the feature files. If `optional`, only with those that it has a use for.
+  Model with_features(Job& job, Model model, bool optional = false) const;
+  Model load(Job& job) const { return with_features(job, load_model(path)); }
   /// With the new items folded in, and then, if there are any, with only the new users.
-  FactorModel model(Job& job) const;
-  Filter filter(const Job& job) const;
+  FactorModel with_new_rows(Job& job, const Model& model) const;
+  /// Loads it with all of those, and then folds in --history, if that has `entries`. Names `user`
+  /// if --user did not.
+  FactorModel with_history(Job& job, std::string& user,
+                           const std::vector<std::string>& entries) const;
+
+  std::string path;
+  Inputs inputs;
 
  private:
-  std::string model_path_;
-  std::string new_users_path_;
-  std::string new_items_path_;
-  std::string user_weights_path_;
-  std::string item_weights_path_;
+  struct SideFiles {
+    ModelSide side;
+    std::string name;
+    std::string features;
+    std::string id_column = "1";
+    std::string log;
+    std::string weights;
+  };
+
+  std::array<SideFiles, 2> sides_{{{ModelSide::items, "item"}, {ModelSide::users, "user"}}};
+};
+
+/// The ids that a result may hold.
+class FilterFlags {
+ public:
+  void declare(Flags& flags, bool for_each_user = true);
+  Filter read(Job& job, const Inputs& inputs) const;
+
+ private:
   std::vector<std::string> allow_;
   std::vector<std::string> deny_;
   std::string allow_path_;
   std::string deny_path_;
-  SideTables tables_;
-  Inputs inputs_;
+  std::string pairs_path_;
 };
 
-/// A list of {id, score}.
-Report as_report(const std::vector<Scored>& items);
+/// Appends {id, score} for each entry, after what `lead` holds.
+void append_scored(Report& list, const std::vector<Scored>& entries,
+                   const Report& lead = Report::object());
+
+/// Also warns.
+Report written_report(Job& job, const char* owners, const WrittenLists& written,
+                      const std::string& path);
 
 }  // namespace tare::cli

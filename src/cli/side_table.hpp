@@ -10,20 +10,13 @@
 
 namespace tare::cli {
 
-/// Reads a file of features. A table follows `encoder`, or if that is null `options`.
-SideFeatures read_side_features(Job& job, const Inputs& inputs, const std::string& path,
-                                const SideFeatureOptions& options,
-                                const FeatureEncoder* encoder = nullptr);
-
 /// The flags of one feature table: --user-features and its companions, or those for items.
 class SideTable {
  public:
   /// `side` is "user" or "item".
   explicit SideTable(std::string side) : side_(std::move(side)) {}
 
-  /// The table and its id column, for a command that uses a model.
-  void declare(Flags& flags);
-  /// Those two and how to encode the columns, for a command that trains one.
+  /// The table, its id column and how to encode the others.
   void declare_for_training(Flags& flags);
   /// Throws `InvalidInput` if one of those describes a table that was not given.
   void refuse_unused_flags(const Job& job) const;
@@ -35,9 +28,6 @@ class SideTable {
   /// a flag says how to encode it, a table follows `inherited`. Nothing if no file was given.
   std::optional<SideFeatures> fit(Job& job, const Inputs& inputs,
                                   const FeatureEncoder& inherited = {}) const;
-  /// Likewise under a model's encoding.
-  std::optional<SideFeatures> encode(Job& job, const Inputs& inputs,
-                                     const FeatureEncoder& encoder) const;
 
  private:
   std::vector<std::string> encoding_flags() const;
@@ -45,20 +35,6 @@ class SideTable {
   std::string side_;
   std::string path_;
   SideFeatureOptions options_;
-};
-
-/// The tables that give a trained model new users and items.
-struct SideTables {
-  SideTable users{"user"};
-  SideTable items{"item"};
-
-  /// Declares the flags under a heading of their own.
-  void declare(Flags& flags) {
-    flags.heading("For a model that was trained on feature tables: new or changed rows");
-    users.declare(flags);
-    items.declare(flags);
-  }
-  bool given() const { return users.given() || items.given(); }
 };
 
 }  // namespace tare::cli

@@ -16,8 +16,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "model files are little-endian");
 
-// As in PNG, the high bit and the line ends expose a transfer that treated the file as text.
-constexpr std::string_view kMagic = "\x89TARE\r\n\n";
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::size_t kLongestHeader = 256;
 
@@ -49,8 +47,8 @@ struct Cursor {
 
   // Returns the kind.
   std::string_view take_header() {
-    require(rest.starts_with(kMagic), "{} is not a Tare model file, or is damaged", file_name);
-    take(kMagic.size());
+    require(rest.starts_with(kModelMagic), "{} is not a Tare model file, or is damaged", file_name);
+    take(kModelMagic.size());
     const auto version = take_value<std::uint32_t>();
     require(
         version >= 1 && version <= kFormatVersion,
@@ -83,9 +81,14 @@ std::string_view read_start(const ModelSource& source, std::uintmax_t most, std:
 
 }  // namespace
 
-ModelWriter::ModelWriter(const std::filesystem::path& path, std::string_view kind) : file_(path) {
+ModelWriter::ModelWriter(const ModelTarget& target, std::string_view kind) {
+  if (const auto* path = std::get_if<std::filesystem::path>(&target)) {
+    file_.emplace(*path);
+  } else {
+    memory_ = std::get<std::vector<std::byte>*>(target);
+  }
   require(std::ranges::count(kModelKinds, kind) == 1, "'{}' is not a kind of model", kind);
-  write(kMagic);
+  write(kModelMagic);
   write(bytes_of(kFormatVersion));
   write(bytes_of(static_cast<std::uint32_t>(kind.size())));
   write(kind);
@@ -97,7 +100,12 @@ void ModelWriter::write(std::string_view bytes) {
   for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
     const std::string_view piece = bytes.substr(done, kPieceBytes);
     checksum_ = extend_checksum(checksum_, piece);
-    file_.write(piece);
+    if (file_) {
+      file_->write(piece);
+    } else {
+      const auto added = std::as_bytes(std::span(piece));
+      memory_->insert(memory_->end(), added.begin(), added.end());
+    }
   }
 }
 
@@ -119,8 +127,9 @@ void ModelWriter::put_ids(std::string_view name, const Ids& ids) {
 }
 
 void ModelWriter::commit() {
-  file_.write(bytes_of(checksum_));
-  file_.commit();
+  const std::uint32_t checksum = checksum_;
+  write(bytes_of(checksum));
+  if (file_) file_->commit();
 }
 
 ModelReader::ModelReader(const ModelSource& source)
@@ -189,7 +198,7 @@ std::optional<std::span<const std::byte>> ModelSource::bytes() const {
       char* start = reinterpret_cast<char*>(all.data());
       pipe.read(start + size, static_cast<std::streamsize>(piece));
       all.resize(size + pipe.gcount());
-      if (!std::string_view(start, all.size()).starts_with(detail::kMagic)) break;
+      if (!std::string_view(start, all.size()).starts_with(detail::kModelMagic)) break;
     }
     bytes_ = std::move(all);
   }

@@ -8,10 +8,12 @@
 #include <cstring>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <variant>
 #include <vector>
 
 #include "tare/ids.hpp"
@@ -39,9 +41,15 @@ constexpr ElementType element_type() {
   }
 }
 
+/// As in PNG, the high bit and the line ends expose a transfer that treated the file as text.
+inline constexpr std::string_view kModelMagic = "\x89TARE\r\n\n";
+
+/// A file, or bytes in memory to append to.
+using ModelTarget = std::variant<std::filesystem::path, std::vector<std::byte>*>;
+
 class ModelWriter {
  public:
-  ModelWriter(const std::filesystem::path& path, std::string_view kind);
+  ModelWriter(const ModelTarget& target, std::string_view kind);
 
   /// Adds a vector, string or span on the host.
   template <class Range>
@@ -74,7 +82,8 @@ class ModelWriter {
   void put_header(std::string_view name, ElementType type, std::uint64_t bytes);
   void write(std::string_view bytes);
 
-  AtomicFile file_;
+  std::optional<AtomicFile> file_;
+  std::vector<std::byte>* memory_ = nullptr;
   std::uint32_t checksum_ = 0;
 };
 

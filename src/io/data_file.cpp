@@ -97,6 +97,8 @@ DataFile::DataFile(const std::filesystem::path& path, ReadOptions options) {
   });
 }
 
+const std::string& DataFile::name() const { return content_->name(); }
+
 bool DataFile::is_rating_log() const {
   using namespace detail;
   const AnyFile& file = *content_;

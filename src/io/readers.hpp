@@ -3,6 +3,7 @@
 // The readers behind DataFile.
 
 #include "tare/io.hpp"
+#include "tare/word_vectors.hpp"
 
 #include "io/log_columns.hpp"
 
@@ -55,5 +56,6 @@ LibsvmRows parse_libsvm(const FileText& text);
 /// By `ReadOptions::label_column`.
 LibsvmRows libsvm_of(const FileText& text, const Table& table);
 MultilabelRows parse_multilabel(const FileText& text);
+WordVectors parse_word_vectors(const FileText& file);
 
 }  // namespace tare::detail

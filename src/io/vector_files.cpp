@@ -12,6 +12,7 @@
 #include "io/csv.hpp"
 #include "io/file_text.hpp"
 #include "io/output_file.hpp"
+#include "io/readers.hpp"
 #include "io/values.hpp"
 
 namespace tare {
@@ -156,7 +157,10 @@ WordVectors without_repeats(const FileText& file, VectorRows rows, Index dimensi
 }  // namespace
 
 WordVectors read_word_vectors(const std::filesystem::path& path, const ReadOptions& options) {
-  const FileText file(path, options);
+  return detail::parse_word_vectors(FileText(path, options));
+}
+
+WordVectors detail::parse_word_vectors(const FileText& file) {
   file.team().require_alone("reading word vectors");
   require(!file.view().empty(), "{} is empty", file.name());
   const char* at = file.begin() + (file.view().starts_with("\xef\xbb\xbf") ? 3 : 0);

@@ -304,10 +304,7 @@ class FactorJob {
     const Training& training = options_.training;
     const RatingsView& rows = training.validation.value_or(RatingsView());
     if constexpr (kPositiveOnly<Options>) {
-      RankingOptions ranking{.count = kRankedItems, .weights = training.validation_weights};
-      if (log_.team().any(!rows.values.empty())) {
-        ranking.min_value = std::numeric_limits<float>::min();
-      }
+      const RankingOptions ranking{.count = kRankedItems, .weights = training.validation_weights};
       return 1 - evaluate_ranking(context_, model, rows, ranking).ndcg;
     }
     return evaluate_ratings(context_, model, rows, training.validation_weights).rmse;
@@ -343,7 +340,10 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
     }
     const bool plain = !options.adapt && !options.target && !options.weighting &&
                        !has_side_weights(team, options) && !inherits_weighting(team, options);
-    return plain ? train_factors(context, log, options) : FactorJob(context, log, options).fit();
+    auto fitted =
+        plain ? train_factors(context, log, options) : FactorJob(context, log, options).fit();
+    fitted.model = with_popularity(context, fitted.model, log, options.weights);
+    return fitted;
   });
 }
 

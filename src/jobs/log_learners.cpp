@@ -6,12 +6,12 @@
 #include <optional>
 
 #include "tare/learner.hpp"
+#include "tare/metrics.hpp"
 
 #include "core/checks.hpp"
 #include "data/device_ratings.hpp"
 #include "jobs/fit_factors.hpp"
 #include "models/factorization/held_out.hpp"
-#include "models/factorization/user_ndcg.hpp"
 #include "verdict/adapt/trial_split.hpp"
 
 namespace tare {
@@ -221,7 +221,10 @@ Learner ranking_learner(Context& context, const RatingsView& log, const RatingsV
   const auto ranking_losses = [&context, train, count](const TrialRows& rows,
                                                        std::uint64_t repeat) {
     const FactorModel model = train(rows, repeat);
-    const std::vector<float> ndcg = ndcg_by_user(context, model, rows.test, count);
+    std::vector<double> ndcg(model.user_ids().size(), std::nan(""));
+    for (const UserScores& one : evaluate_ranking(context, model, rows.test, {count}).by_user) {
+      ndcg[one.user] = one.ndcg;
+    }
     Queue& queue = queue_of(context);
     const DeviceRatings test(queue, rows.test, space_of(model.user_ids()),
                              space_of(model.item_ids()));

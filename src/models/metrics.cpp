@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
 #include <vector>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
 #include "parallel/team.hpp"
 #include "ranking/ranking.hpp"
 #include "vector/vector.hpp"
@@ -18,10 +16,8 @@ namespace tare {
 namespace detail {
 namespace {
 
+using kernels::kUsersPerTask;
 using kernels::Position;
-
-/// Users in one CPU task, for bodies that loop over a user's items.
-constexpr Index kUsersPerTask = 256;
 
 /// Sorts `keys`, and returns the row that each came from.
 template <class Key>
@@ -33,10 +29,6 @@ Buffer<Position> sort_rows(Queue& queue, Span<Key> keys, int bits) {
   for_each(queue, keys.size(), kernels::Sequence{order});
   run(queue, kernels::SortByKey<Key>{keys, order, bits});
   return order;
-}
-
-kernels::UserMetricSpans spans_of(const UserMetrics& metrics) {
-  return {metrics.precision, metrics.recall, metrics.ndcg, metrics.average_precision};
 }
 
 }  // namespace
@@ -92,11 +84,10 @@ TestRows::TestRows(Queue& queue, const Team& team, const RatingsView& test, cons
                    const IdSpace& items, const RankingOptions& options)
     : rows(queue, test, users, items_of(test)),
       weights(checked_weights(queue, team, options.weights, rows.size())),
-      min_value(options.min_value.value_or(std::numeric_limits<float>::lowest())) {
-  if (options.min_value) {
-    require(std::isfinite(min_value), "min_value must be finite");
-    require(team.any(!test.values.empty()), "min_value is set, but the test log has no values");
-  }
+      min_value(options.min_value.value_or(std::numeric_limits<float>::min())) {
+  check_fields(options);
+  require(!options.min_value || team.any(!test.values.empty()),
+          "`min_value` is set, but the test log has no values");
 
   std::vector<std::int32_t> numbers(test.item_count);
   if (test.item_ids != nullptr && items.ids != nullptr) {
@@ -120,11 +111,15 @@ UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& u
           joined.weights, joined.rows.values, joined.min_value};
 }
 
+MetricSums UserMetrics::sums(Queue& queue, const UserItems& relevant) const {
+  const Index users = relevant.users.size();
+  return {reduce(queue, users, kernels::SumUserMetrics{spans(), relevant.weights}), users};
+}
+
 UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
                          std::int32_t count) {
-  require_count("the number of items to rank", count);
   const Index users = relevant.users.size();
-  UserMetrics metrics{{queue, users}, {queue, users}, {queue, users}, {queue, users}};
+  UserMetrics metrics(queue, users);
 
   constexpr std::size_t kListBytes = 64 << 20;
   const Index length = std::clamp<Index>(search.items.rows, 1, count);
@@ -136,7 +131,7 @@ UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& 
     run(queue, kernels::TopK{search, length, lists});
     for_each(queue, search.chosen.size(),
              kernels::ScoreLists{as_matrix(lists, length), count, search.chosen, relevant.sets(),
-                                 first, spans_of(metrics)},
+                                 first, metrics.spans()},
              kUsersPerTask);
   }
   return metrics;
@@ -144,16 +139,13 @@ UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& 
 
 MetricSums sum_metrics(Queue& queue, const kernels::Search& search, const UserItems& relevant,
                        std::int32_t count) {
-  const UserMetrics metrics = user_metrics(queue, search, relevant, count);
-  const Index users = relevant.users.size();
-  return {reduce(queue, users, kernels::SumUserMetrics{spans_of(metrics), relevant.weights}),
-          users};
+  return user_metrics(queue, search, relevant, count).sums(queue, relevant);
 }
 
 RankingMetrics MetricSums::means() const {
-  require(users > 0, "no user with a relevant test item is known from training");
+  require(users > 0, "the test log has no relevant row of a user who is known from training");
   require(sums[0] > 0, "every test user who is known from training has weight 0");
-  return {sums[1] / sums[0], sums[2] / sums[0], sums[3] / sums[0], sums[4] / sums[0], users};
+  return {{sums[1] / sums[0], sums[2] / sums[0], sums[3] / sums[0], sums[4] / sums[0]}, users};
 }
 
 }  // namespace detail

@@ -8,7 +8,7 @@
 
 #include "data/device_ratings.hpp"
 #include "parallel/team.hpp"
-#include "runtime/reductions.hpp"
+#include "ranking/ranking.hpp"
 #include "topk/topk.hpp"
 
 namespace tare::detail {
@@ -48,19 +48,6 @@ struct TestRows {
 UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
                          const IdSpace& items, const RankingOptions& options = {});
 
-/// One value for each of `UserItems::users`.
-struct UserMetrics {
-  Buffer<float> precision;
-  Buffer<float> recall;
-  Buffer<float> ndcg;
-  Buffer<float> average_precision;
-};
-
-/// Ranks the `count` best items for each of `relevant.users`, a batch at a time, and scores them.
-/// `search` has a query for every user; its `chosen` is ignored. Does not wait for the device.
-UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
-                         std::int32_t count);
-
 /// The users' total weight and their weighted metrics, which add up over blocks and processes.
 struct MetricSums {
   kernels::Sums<5> sums;
@@ -73,6 +60,28 @@ struct MetricSums {
   /// Throws `InvalidInput` if there is no user to average over.
   RankingMetrics means() const;
 };
+
+/// One value for each of `UserItems::users`.
+struct UserMetrics {
+  UserMetrics(Queue& queue, Index users)
+      : precision(queue, users),
+        recall(queue, users),
+        ndcg(queue, users),
+        average_precision(queue, users) {}
+
+  kernels::UserMetricSpans spans() const { return {precision, recall, ndcg, average_precision}; }
+  MetricSums sums(Queue& queue, const UserItems& relevant) const;
+
+  Buffer<float> precision;
+  Buffer<float> recall;
+  Buffer<float> ndcg;
+  Buffer<float> average_precision;
+};
+
+/// Ranks the `count` best items for each of `relevant.users`, a batch at a time, and scores them.
+/// `search` has a query for every user; its `chosen` is ignored.
+UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& relevant,
+                         std::int32_t count);
 
 /// The sums of `user_metrics`.
 MetricSums sum_metrics(Queue& queue, const kernels::Search& search, const UserItems& relevant,

@@ -2,259 +2,183 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
+#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/option_checks.hpp"
-#include "models/factorization/factor_data.hpp"
-#include "models/factorization/held_out.hpp"
-#include "models/factorization/user_ndcg.hpp"
+#include "core/host_arrays.hpp"
+#include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "models/metrics.hpp"
-#include "ranking/ranking.hpp"
-#include "vector/vector.hpp"
+#include "serving/list_file.hpp"
 
 namespace tare {
 namespace {
 
 using namespace detail;
-using Warnings = std::vector<std::string>;
 
-/// How many results a row has room for.
-std::int32_t checked_count(std::int32_t count, const Ids& ids) {
-  require_count("the number of results", count);
-  return std::min(count, ids.size());
+std::vector<std::int32_t> find_users(const FactorModel& model,
+                                     const std::vector<std::string>& names) {
+  std::vector<std::int32_t> users(names.size());
+  std::ranges::transform(names, users.begin(),
+                         [&](const std::string& name) { return model.user_ids().find(name); });
+  return users;
 }
 
-std::int32_t known_index(const Ids& ids, std::string_view id, std::string_view what) {
-  const std::int32_t index = ids.find(id);
-  require(index != kUnknown, "the model has no {} '{}'", what, id);
-  return index;
+void require_users(const FactorModel& model) {
+  require(!model.user_ids().empty() || model.data().users.projection == nullptr,
+          "the model has no users of its own; give examples as `user_features`");
 }
 
-/// `Search::allowed` for a filter; empty if it allows everything.
-Buffer<std::uint8_t> mask_of(Queue& queue, const Filter& filter, const Ids& ids,
-                             Warnings& warnings) {
-  if (!filter.allow && filter.deny.empty()) return {};
-  std::vector<std::uint8_t> mask(ids.size(), filter.allow ? 0 : 1);
-  const auto mark = [&](const std::vector<std::string>& list, bool allowed) {
-    std::vector<std::string_view> unknown;
-    for (const std::string& id : list) {
-      const std::int32_t index = ids.find(id);
-      if (index == kUnknown) {
-        unknown.emplace_back(id);
-      } else {
-        mask[index] = allowed ? 1 : 0;
-      }
-    }
-    if (unknown.empty()) return;
-    warnings.push_back(fmt::format("the model does not know {} of the ids to {}, such as '{}'",
-                                   unknown.size(), allowed ? "allow" : "deny", unknown.front()));
-  };
-  if (filter.allow) mark(*filter.allow, true);
-  mark(filter.deny, false);
-  return upload(queue, mask);
+void warn_of_blank_users(const Audience& audience, const Ids& known,
+                         const std::vector<std::uint8_t>& blank, Warnings& warnings) {
+  const auto first = std::ranges::find(blank, 1);
+  if (first == blank.end()) return;
+  const std::string_view name = audience.name(first - blank.begin(), known);
+  const std::string named = name.empty() ? "the user" : fmt::format("the user '{}'", name);
+  const auto others = std::ranges::count(blank, 1) - 1;
+  warnings.push_back(fmt::format("the model has no history of {}{}, so they get the popular items",
+                                 named, others > 0 ? fmt::format(" or of {} more", others) : ""));
 }
 
-/// A model in a queue's memory, with its users as queries. The mean and a user's bias move all of
-/// that user's scores alike, so the search leaves them out.
-class UserSearch {
- public:
-  UserSearch(Queue& queue, const FactorData& model, bool include_seen, Warnings& warnings)
-      : users_(queue, model.users, model.rank), items_(queue, model.items, model.rank) {
-    if (include_seen) return;
-    if (model.seen_offsets.empty()) {
-      warnings.emplace_back(
-          "the model did not keep its users' training items, so they are ranked too");
-    }
-    seen_offsets_ = {queue, model.seen_offsets};
-    seen_items_ = {queue, model.seen_items};
-  }
-
-  Span<const float> user_biases() const { return users_.span().biases; }
-
-  kernels::Search search() const {
-    return {.queries = users_.span().factors,
-            .items = items_.span().factors,
-            .biases = items_.span().biases,
-            .excluded = {seen_offsets_, seen_items_}};
-  }
-
- private:
-  ResidentSide users_;
-  ResidentSide items_;
-  Resident<Index> seen_offsets_;
-  Resident<std::int32_t> seen_items_;
-};
-
-/// An empty `chosen` stands for every user.
-Rankings rank_items(Queue& queue, const FactorData& model, Span<const std::int32_t> chosen,
-                    const RecommendOptions& options) {
-  Rankings result{.count = checked_count(options.count, *model.items.ids)};
-  const UserSearch resident(queue, model, options.include_seen, result.warnings);
-  const auto mask = mask_of(queue, options.filter, *model.items.ids, result.warnings);
-  kernels::Search search = resident.search();
-  search.allowed = mask;
-  search.chosen = chosen;
-
-  Buffer<std::int32_t> items(queue, search.query_count() * result.count);
-  Buffer<float> scores(queue, items.size());
-  run(queue, kernels::TopK{search, result.count, items, scores});
-  for_each(queue, scores.size(),
-           kernels::FinishRecommendations{search, result.count, model.objective.mean,
-                                          resident.user_biases(), model.low, model.high, scores});
-  result.items = publish(queue, std::move(items));
-  result.scores = publish(queue, std::move(scores));
-  return result;
-}
-
-std::vector<Scored> named(const Ids& ids, const std::vector<std::int32_t>& indices,
-                          const std::vector<float>& scores) {
-  std::vector<Scored> list;
-  for (std::size_t i = 0; i < indices.size() && indices[i] != kUnknown; ++i) {
-    list.push_back({std::string(ids.name(indices[i])), indices[i], scores[i]});
-  }
-  return list;
-}
-
-Ranking nearest(Queue& queue, const FactorSide& side, int rank, std::string_view id,
-                std::string_view what, const SimilarOptions& options) {
-  const std::int32_t own = known_index(*side.ids, id, what);
-  const std::int32_t count = checked_count(options.count, *side.ids);
-  Ranking result;
-  const Resident<float> values(queue, side.factors);
-  const MatrixSpan<const float> factors = as_matrix(values, rank);
-  const Buffer<float> scales(queue, factors.rows);
-  for_each(queue, scales.size(), kernels::InverseLengths{factors, scales});
-
-  const Buffer<std::int32_t> indices(queue, count);
-  const Buffer<float> scores(queue, count);
-  run(queue, kernels::TopK{{.queries = factors.row_range(own, 1),
-                            .items = factors,
-                            .scales = scales,
-                            .allowed = mask_of(queue, options.filter, *side.ids, result.warnings),
-                            .excluded = {upload(queue, std::array<Index, 2>{0, 1}),
-                                         upload(queue, std::array{own})}},
-                           count,
-                           indices,
-                           scores});
-  result.items = named(*side.ids, download(queue, indices), download(queue, scores));
-
-  const float own_scale = download_one(queue, scales, own);
-  for (Scored& other : result.items) other.score = std::clamp(other.score * own_scale, -1.0F, 1.0F);
-  if (own_scale == 0) {
-    result.warnings.push_back(
-        fmt::format("the {} '{}' has a zero factor, so nothing is similar to it", what, id));
-  }
-  return result;
-}
-
-// A test row goes to the process that serves its user.
-RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel& model,
-                              const RatingsView& test, const RankingOptions& options) {
-  require(WholeLog(team, test).rows > 0, "the test log has no rows");
-  const Placement placement(queue, team);
-  const RowCuts owners = split_users(team, model.data(), /*needed=*/true);
-  const FactorData own = own_users(team, model.data(), owners);
+Rankings rank_for(Queue& queue, const FactorModel& model, const Audience& audience,
+                  const RecommendOptions& options) {
+  require_users(model);
   Warnings warnings;
-  const UserSearch resident(queue, own, false, warnings);
-  const kernels::Search search = resident.search();
-  const std::vector<UserItems> blocks =
-      distribute_relevant(placement,
-                          {placement.home(), team, test, space_of(model.user_ids()),
-                           space_of(model.item_ids()), options},
-                          owners);
-  MetricSums sums;
-  Index seen = 0;
-  for (const UserItems& relevant : blocks) {
-    sums = sums + sum_metrics(queue, search, relevant, options.count);
-    seen += reduce(queue, relevant.users.size(),
-                   kernels::CountExcluded{relevant.users, relevant.sets(), search.excluded});
+  const Recommender recommender(queue, model.data(), options, warnings);
+  ListBuffers lists(queue, audience.size(), recommender.count());
+  std::vector<std::uint8_t> blank;
+  const Index batch = recommender.batch_size();
+  for (Index first = 0; first < audience.size(); first += batch) {
+    const Index size = std::min(batch, audience.size() - first);
+    const auto marks = recommender.rank(recommender.gather(audience.part(first, size)),
+                                        lists.spans.part(first, size));
+    blank.insert(blank.end(), marks.begin(), marks.end());
   }
-  RankingMetrics metrics = team.sum(sums).means();
-  seen = team.sum(seen);
-  if (seen > 0) {
-    warnings.push_back(fmt::format(
-        "{} test rows are also training rows; they are never recommended, and count as misses",
-        seen));
+  warn_of_blank_users(audience, model.user_ids(), blank, warnings);
+  Rankings result = std::move(lists).published(queue);
+  result.warnings = std::move(warnings);
+  result.popular.assign(blank.begin(), blank.end());
+  return result;
+}
+
+WrittenLists write_for(Context& context, const std::filesystem::path& path,
+                       const FactorModel& model, const Audience& audience,
+                       std::optional<UserRange> held, const RecommendOptions& options) {
+  require_users(model);
+  Queue& queue = queue_of(context);
+  WrittenLists written{.lists = audience.size()};
+  const Recommender recommender(queue, model.data(), options, written.warnings);
+  ListFile file{.header = {"user", "rank", "item", "score"},
+                .owners = audience,
+                .owner_ids = model.user_ids(),
+                .listed_ids = model.item_ids(),
+                .length = recommender.count(),
+                .batch = recommender.batch_size(),
+                .held = held};
+  const std::vector<std::uint8_t> blank = download(queue, recommender.blank_users());
+  for (const std::int32_t user : audience.users) {
+    file.marks.push_back(user == kUnknown ? 1 : blank[user]);
   }
-  metrics.warnings = std::move(warnings);
-  return metrics;
+  warn_of_blank_users(audience, model.user_ids(), file.marks, written.warnings);
+  if (std::ranges::count(file.marks, 1) > 0) {
+    file.header.emplace_back("popular");
+  } else {
+    file.marks.clear();
+  }
+  written.rows = write_lists(context, path, file, [&](Index first, const ListSpans& lists) {
+    recommender.rank(recommender.gather(audience.part(first, lists.items.rows)), lists);
+  });
+  return written;
 }
 
 }  // namespace
 
+std::vector<Scored> Rankings::row(std::int64_t index, const Ids& ids) const {
+  require(index >= 0 && (index + 1) * count <= items.size(), "there is no row {}", index);
+  const std::vector<std::int32_t> listed = part_of(items, index * count, count).to_vector();
+  const std::vector<float> values = part_of(scores, index * count, count).to_vector();
+  std::vector<Scored> list;
+  for (std::size_t i = 0; i < listed.size() && listed[i] != kUnknown; ++i) {
+    list.push_back({std::string(ids.name(listed[i])), listed[i], values[i]});
+  }
+  return list;
+}
+
 Ranking recommend(Context& context, const FactorModel& model, std::string_view user,
                   const RecommendOptions& options) {
-  const std::array users{known_index(model.user_ids(), user, "user")};
-  Rankings row = recommend_many(context, model, users, options);
-  return {named(model.item_ids(), row.items.to_vector(), row.scores.to_vector()),
-          std::move(row.warnings)};
+  Rankings one = recommend_to(context, model, {std::string(user)}, options);
+  return {one.row(0, model.item_ids()), std::move(one.warnings), one.popular.front()};
+}
+
+Ranking recommend(Context& context, const FactorModel& model, const UserHistory& history,
+                  const RecommendOptions& options) {
+  const FoldedIn folded = fold_in_user(context, model, history);
+  Ranking ranking = recommend(context, folded.model, history.user, options);
+  ranking.warnings.insert(ranking.warnings.begin(), folded.warnings.begin(), folded.warnings.end());
+  return ranking;
+}
+
+Ranking recommend(Context& context, const FactorModel& model, View<float> factor,
+                  const RecommendOptions& options) {
+  require(factor.size() == model.rank(), "the factor has {} numbers, but the model's rank is {}",
+          factor.size(), model.rank());
+  Queue& queue = queue_of(context);
+  require_finite(queue, Resident(queue, factor), "number of the factor");
+  Ids only;
+  only.add("");
+  FactorData data = model.data();
+  data.users = {std::make_shared<const Ids>(std::move(only)), Array<float>(factor, nullptr)};
+  data.seen_offsets = Array(std::vector<Index>{0, 0});
+  data.seen_items = {};
+  data.seen_users.reset();
+  return recommend(context, FactorModel(std::move(data)), "", options);
+}
+
+Rankings recommend_to(Context& context, const FactorModel& model,
+                      const std::vector<std::string>& users, const RecommendOptions& options) {
+  return rank_for(queue_of(context), model, {find_users(model, users), users}, options);
 }
 
 Rankings recommend_many(Context& context, const FactorModel& model, View<std::int32_t> users,
                         const RecommendOptions& options) {
-  if (users.empty()) return {.count = checked_count(options.count, model.item_ids())};
-  Queue& queue = queue_of(context);
-  const Resident<std::int32_t> chosen(queue, users);
+  const std::vector<std::int32_t> chosen = users.to_vector();
   const std::int32_t known = model.user_ids().size();
-  const auto bad =
-      reduce(queue, chosen.size(), kernels::FindOutside<std::int32_t>{chosen, 0, known - 1});
-  if (bad.found()) {
-    refuse("the user index {} is out of range: the model has {} users",
-           download_one(queue, chosen, bad.index), known);
+  for (const std::int32_t user : chosen) {
+    require(user >= kUnknown && user < known,
+            "the user index {} is out of range: the model has {} users", user, known);
   }
-  if (model.data().seen_users && !options.include_seen) {
-    for (const Index user : download(queue, chosen))
-      require_seen_items(model.data(), {user, user + 1});
-  }
-  return rank_items(queue, model.data(), chosen, options);
+  return rank_for(queue_of(context), model, {chosen}, options);
 }
 
 Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options) {
   const Team team = team_of(context);
   return team.together([&] {
-    const RowCuts owners = split_users(team, model.data(), !options.include_seen);
-    Rankings own =
-        rank_items(queue_of(context), own_users(team, model.data(), owners), {}, options);
-    own.first_user = static_cast<std::int32_t>(owners.first_row(team.index()));
-    return own;
+    const UserRange own = own_range(team, split_users(team, model.data(), !options.include_seen));
+    std::vector<std::int32_t> users(own.end - own.first);
+    std::iota(users.begin(), users.end(), static_cast<std::int32_t>(own.first));
+    Rankings result = rank_for(queue_of(context), model, {users}, options);
+    result.first_user = static_cast<std::int32_t>(own.first);
+    return result;
   });
 }
 
-Ranking similar_items(Context& context, const FactorModel& model, std::string_view item,
-                      const SimilarOptions& options) {
-  return nearest(queue_of(context), model.data().items, model.rank(), item, "item", options);
-}
-
-Ranking similar_users(Context& context, const FactorModel& model, std::string_view user,
-                      const SimilarOptions& options) {
-  return nearest(queue_of(context), model.data().users, model.rank(), user, "user", options);
-}
-
-RankingMetrics evaluate_ranking(Context& context, const FactorModel& model, const RatingsView& test,
-                                const RankingOptions& options) {
+WrittenLists write_recommendations(Context& context, const std::filesystem::path& path,
+                                   const FactorModel& model,
+                                   const std::optional<std::vector<std::string>>& users,
+                                   const RecommendOptions& options) {
   const Team team = team_of(context);
-  return team.together(
-      [&] { return score_rankings(queue_of(context), team, model, test, options); });
-}
-
-std::vector<float> detail::ndcg_by_user(Context& context, const FactorModel& model,
-                                        const RatingsView& test, std::int32_t count) {
-  Queue& queue = queue_of(context);
-  require_seen_items(model.data(), {0, model.user_ids().size()});
-  Warnings unheard;
-  const UserSearch resident(queue, model.data(), false, unheard);
-  const UserItems relevant =
-      relevant_items(queue, test, space_of(model.user_ids()), space_of(model.item_ids()));
-  const std::vector<float> values =
-      download(queue, user_metrics(queue, resident.search(), relevant, count).ndcg);
-  const std::vector<std::int32_t> users = download(queue, relevant.users);
-  std::vector<float> by_user(model.user_ids().size(), std::numeric_limits<float>::quiet_NaN());
-  for (std::size_t i = 0; i < users.size(); ++i) by_user[users[i]] = values[i];
-  return by_user;
+  return team.together([&] {
+    if (users) {
+      return write_for(context, path, model, {find_users(model, *users), *users}, {}, options);
+    }
+    std::optional<UserRange> held;
+    if (!options.include_seen && team.any(model.data().seen_users.has_value())) {
+      held = own_range(team, split_users(team, model.data(), /*needed=*/true));
+    }
+    return write_for(context, path, model, {count_up<std::int32_t>(model.user_ids().size())}, held,
+                     options);
+  });
 }
 
 }  // namespace tare

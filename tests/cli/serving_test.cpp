@@ -59,6 +59,21 @@ TEST_P(ServingCommands, TakesListsFromFlagsAndFiles) {
   EXPECT_EQ(ids("recommend m.tare --user a --allow-file none.txt"), Names{});
 }
 
+TEST_P(ServingCommands, GivesEveryoneAList) {
+  const auto lists = run_json("recommend m.tare --users a,nobody,d -k 1");
+  ASSERT_EQ(lists["items"].size(), 3U);
+  EXPECT_EQ(lists["items"][0]["popular"], false);
+  EXPECT_EQ(lists["items"][1]["popular"], true);
+  EXPECT_TRUE(contains(lists["warnings"][0].get<std::string>(), "'nobody'"));
+  EXPECT_EQ(ids("recommend m.tare --history unheard -k 1"), Names{"y1"});
+  folder.write("users.csv", "user,item,rating\ne,unheard,1\n");
+  folder.write("hidden.csv", "user,item\ne,y1\n");
+  run_json("recommend m.tare --new-users users.csv --all --deny-pairs hidden.csv -k 1 -o top.csv");
+  EXPECT_EQ(folder.read("top.csv"), "user,rank,item,score,popular\ne,1,x:1,0.25,1\n");
+  run_json("recommend m.tare --user a -o top.csv");
+  EXPECT_TRUE(folder.read("top.csv").starts_with("user,rank,item,score\na,1,x:2,"));
+}
+
 TEST_P(ServingCommands, FoldsInNewUsersAndItems) {
   EXPECT_EQ(ids("recommend m.tare --history x:1,unheard -k 1"), Names{"x:2"});
   EXPECT_EQ(ids("recommend m.tare --history x:1:1,y1:5"), (Names{"y2", "x:2"}));
@@ -73,6 +88,10 @@ TEST_P(ServingCommands, FoldsInNewUsersAndItems) {
 TEST_P(ServingCommands, ListsSimilarItemsAndUsers) {
   EXPECT_EQ(ids("similar m.tare y1 -k 1"), Names{"y2"});
   EXPECT_EQ(ids("similar m.tare a --users -k 1"), Names{"b"});
+  EXPECT_EQ(ids("similar m.tare --all -k 1"), (Names{"x:2", "y2", "y1", "x:1"}));
+  EXPECT_EQ(run_json("similar m.tare --all --users -k 1 -o near.csv")["rows"], 4);
+  EXPECT_TRUE(folder.read("near.csv").starts_with("id,rank,similar,score\na,1,b,"));
+  EXPECT_EQ(ids("similar - y1 -k 1 < m.tare"), Names{"y2"});
 }
 
 TEST_P(ServingCommands, ExportsWhatReproducesAScore) {
@@ -99,12 +118,27 @@ TEST_P(ServingCommands, EvaluatesRankingsWhenAsked) {
   EXPECT_EQ(run_json("evaluate m.tare test.csv -k 1 --weights w.csv")["map"], 0.75);
 }
 
+TEST_P(ServingCommands, EvaluatesForALaunch) {
+  folder.write("test.csv", "user,item,rating\na,x:2,5\nb,unheard,2\n");
+  run_json("fit mf train.csv --rank 1 --l2 9 -o other.tare --device cpu");
+  const auto found =
+      run_json("evaluate m.tare test.csv -k 1 --against other.tare --per-user u.csv");
+  EXPECT_EQ(found["standard_errors"]["recall"], 0.5);
+  EXPECT_EQ(found["baseline"]["recall"], 0.5);
+  EXPECT_EQ(found["coverage"], 0.5);
+  EXPECT_EQ(found["against"][0]["metric"], "rmse");
+  EXPECT_NEAR(found["against"][0]["other"], run_json("evaluate other.tare test.csv")["rmse"], 1e-6);
+  EXPECT_EQ(read_table(folder / "u.csv").at("ndcg").numbers, (std::vector<double>{1, 0}));
+  folder.write("cold.txt", "x:2\n");
+  EXPECT_EQ(run_json("evaluate m.tare test.csv --allow-file cold.txt")["recall"], 1);
+}
+
 TEST_P(ServingCommands, RefusesBadRequests) {
-  EXPECT_TRUE(refuses("recommend m.tare --user z -o top.csv", "no user 'z'; for a new user"));
+  EXPECT_TRUE(refuses("recommend m.tare --all --history y1 -o top.csv", "exactly one of"));
   EXPECT_TRUE(refuses("recommend m.tare", "exactly one of"));
   EXPECT_TRUE(refuses("recommend m.tare --all -k 0", "at least 1"));
   EXPECT_TRUE(refuses("recommend m.tare --history y1:5,y2", "every item or for none"));
-  EXPECT_TRUE(refuses("recommend m.tare --history unheard", "no item that the model knows"));
+  EXPECT_TRUE(refuses("similar m.tare y1 --all", "exactly one of"));
   EXPECT_TRUE(refuses("recommend m.tare --all --deny-file missing.txt", "cannot read missing.txt"));
   EXPECT_TRUE(refuses("similar m.tare z", "no item 'z'"));
   EXPECT_TRUE(refuses("export m.tare -o train.csv", "cannot make the folder"));

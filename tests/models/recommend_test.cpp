@@ -5,11 +5,13 @@
 #include <future>
 #include <set>
 
+#include "tare/io.hpp"
 #include "tare/metrics.hpp"
 #include "tare/mf.hpp"
 
 #include "models/factorization/factor_data.hpp"
 #include "reference/ratings.hpp"
+#include "support/files.hpp"
 #include "support/testing.hpp"
 
 namespace tare::test {
@@ -37,7 +39,8 @@ FactorModel small_model() {
                       .items = side_of({"a", "b", "c", "d", "e"}, {1, 0, 0, 1, -1, 0, -1, 1, 3, 4},
                                        {0, 0, 0, -0.5F, 0}),
                       .seen_offsets = Array(std::vector<std::int64_t>{0, 4, 4}),
-                      .seen_items = Array(std::vector<std::int32_t>{0, 3, 3, 4})});
+                      .seen_items = Array(std::vector<std::int32_t>{0, 3, 3, 4}),
+                      .popularity = detail::Popularity({1, 4, 0, 3})});
 }
 
 Names ids_in(const Ranking& ranking) {
@@ -83,6 +86,46 @@ TEST_P(Recommend, AllowsAndDenies) {
   EXPECT_TRUE(contains(mistyped.warnings.at(0), "1 of the ids to allow, such as 'A'"));
 }
 
+TEST_P(Recommend, GivesUnknownUsersThePopularItemsThatTheyMayHave) {
+  const RatingLog hidden = log_of({{"eve", "d", 1}, {"ann", "b", 1}, {"eve", "unheard", 1}});
+  const Rankings lists =
+      recommend_to(context(), model, {"ann", "eve", "joe"},
+                   {.count = 4, .filter = {.deny = {"a"}, .deny_pairs = hidden}});
+  EXPECT_EQ(lists.items.to_vector(), (std::vector{2, -1, -1, -1, 1, 2, 4, -1, 1, 3, 2, 4}));
+  EXPECT_EQ(lists.popular, (std::vector{false, true, true}));
+  EXPECT_EQ(lists.row(2, model.item_ids()).at(1).score, 0.375F);
+  EXPECT_TRUE(contains(lists.warnings.at(0), "1 of the 3 pairs"));
+  EXPECT_TRUE(contains(lists.warnings.at(1), "'eve' or of 1 more"));
+  EXPECT_EQ(recommend_many(context(), model, std::vector{kUnknown}).popular, std::vector{true});
+}
+
+TEST_P(Recommend, AppliesAPreparedFilterBesideTheRequestsOwn) {
+  const PreparedFilter stock(
+      model, {.allow = Names{"a", "b", "c", "d", "f"}, .deny_pairs = log_of({{"bob", "c", 1}})});
+  EXPECT_TRUE(contains(stock.warnings().at(0), "such as 'f'"));
+  EXPECT_EQ(ids_in(recommend(context(), model, "bob", {.prepared = stock})),
+            (Names{"a", "b", "d"}));
+  const RecommendOptions both{.filter = {.deny = {"a"}}, .prepared = stock};
+  EXPECT_EQ(ids_in(recommend(context(), small_model(), "bob", both)), (Names{"b", "d"}));
+  const FactorModel grown = fold_in_items(context(), model, log_of({{"ann", "f", 5}})).model;
+  EXPECT_ERROR(InvalidInput, "prepare it again", recommend(context(), grown, "bob", both));
+}
+
+TEST_P(Recommend, RanksForAnyFactor) {
+  const Ranking top = recommend(context(), model, Floats{0, 1}, {.count = 3});
+  EXPECT_EQ(ids_in(top), (Names{"e", "b", "d"}));
+  EXPECT_EQ(scores_in(top), (Floats{5, 4, 3.5F}));
+}
+
+TEST_P(Recommend, ListsEveryItemsNeighbours) {
+  const Rankings all = similar_all(context(), model, {.count = 2});
+  for (std::int32_t item = 0; item < 5; ++item) {
+    const Ranking one = similar_items(context(), model, model.item_ids().name(item), {.count = 2});
+    EXPECT_EQ(ids_in({all.row(item, model.item_ids())}), ids_in(one));
+    EXPECT_EQ(scores_in({all.row(item, model.item_ids())}), scores_in(one));
+  }
+}
+
 TEST_P(Recommend, FillsRowsForManyUsers) {
   const Rankings some = recommend_many(context(), model, std::vector{1, 0, 1}, {.count = 3});
   EXPECT_EQ(some.items.to_vector(), (std::vector{0, 1, 2, 1, 2, kUnknown, 0, 1, 2}));
@@ -94,7 +137,8 @@ TEST_P(Recommend, FillsRowsForManyUsers) {
 }
 
 TEST_P(Recommend, RefusesWhatTheModelLacks) {
-  EXPECT_ERROR(InvalidInput, "no user 'eve'", recommend(context(), model, "eve"));
+  EXPECT_ERROR(InvalidInput, "rank is 2", recommend(context(), model, Floats{1}));
+  EXPECT_ERROR(InvalidInput, "finite", recommend(context(), model, Floats{1, NAN}));
   EXPECT_ERROR(InvalidInput, "no item 'ann'", similar_items(context(), model, "ann"));
   EXPECT_ERROR(InvalidInput, "at least 1", recommend(context(), model, "ann", {.count = 0}));
   EXPECT_ERROR(InvalidInput, "index 2 is out", recommend_many(context(), model, std::vector{0, 2}));
@@ -244,6 +288,52 @@ TEST_P(FoldIn, RefusesAHistoryOfNothingUsable) {
 }
 
 TARE_ON_EVERY_DEVICE(FoldIn);
+
+TEST(Serving, RequestsOnALargeModelRepeatOnceItHasASketch) {
+  constexpr int kRank = 32;
+  constexpr int kItems = 4200;
+  const auto wavy = [](int rows, float pace) {
+    Floats factors(static_cast<std::size_t>(rows) * kRank);
+    for (std::size_t i = 0; i < factors.size(); ++i)
+      factors[i] = std::sin(pace * static_cast<float>(i));
+    return Array(std::move(factors));
+  };
+  detail::FactorData data{.kind = "pu",
+                          .rank = kRank,
+                          .objective = {.biased = false},
+                          .users = {std::make_shared<const Ids>(Ids::numbered(1)), wavy(1, 1)},
+                          .items = {std::make_shared<const Ids>(Ids::numbered(kItems))}};
+  Context cpu({.device = Device::cpu, .threads = 1});
+  for (const float pace : {1.01F, 0.97F}) {  // Both models have the same cache.
+    data.items.factors = wavy(kItems, pace);
+    const FactorModel model(data);
+    const Ranking first = recommend(cpu, model, "0");
+    EXPECT_EQ(data.items.sketched->sketch, nullptr);
+    const Ranking second = recommend(cpu, model, "0");
+    EXPECT_NE(data.items.sketched->sketch, nullptr);
+    EXPECT_EQ(ids_in(second), ids_in(first));
+    EXPECT_EQ(scores_in(second), scores_in(first));
+  }
+}
+
+TEST(Serving, WritesTheSameListsInBatchesOfAFewUsers) {
+  Context roomy({.device = Device::cpu, .threads = 1});
+  Context tight({.device = Device::cpu, .threads = 1, .memory_limit = 8 << 10});
+  const FactorModel model =
+      fit_mf(roomy, reference::planted_log(300, 20, 0.3, 0.3), {.rank = 2, .iterations = 1}).model;
+  int batches = 0;
+  tight.set_monitor([&](const Progress& /*progress*/) { return ++batches > 0; });
+  const TemporaryFolder folder;
+  const WrittenLists written =
+      write_recommendations(tight, folder / "top.csv", model, {}, {.count = 3});
+  EXPECT_GT(batches, 3);
+  EXPECT_EQ(written.rows, 900);
+  const Column items = read_table(folder / "top.csv", {.text_columns = {"item"}}).at("item");
+  const std::vector<std::int32_t> wanted =
+      recommend_all(roomy, model, {.count = 3}).items.to_vector();
+  for (int row = 0; row < 900; ++row)
+    ASSERT_EQ(items.text(row), model.item_ids().name(wanted[row]));
+}
 
 TEST(Serving, OneModelAnswersManyThreadsWithoutAGpu) {
   const RatingLog history = log_of({{"u", "x", 1}});

@@ -10,8 +10,8 @@
 
 #include "fit_command.hpp"
 #include "graph_flags.hpp"
-#include "imc_features.hpp"
 #include "rule_flags.hpp"
+#include "side_table.hpp"
 
 namespace tare::cli {
 namespace {
@@ -86,9 +86,9 @@ class FitImc final : public FitCommand {
 
  private:
   Report fit_log(Job& job, const RatingLog& log) {
-    const FeatureFile users = read_training_features(job, users_, inputs_);
-    const FeatureFile items = read_training_features(job, items_, inputs_);
-    const ImcFeatures features{users.view(), items.view()};
+    const auto users = users_.fit(job, inputs_);
+    const auto items = items_.fit(job, inputs_);
+    const ImcFeatures features{users ? *users : FeaturesView(), items ? *items : FeaturesView()};
     const RatingLog validation =
         validation_path_.empty() ? RatingLog() : inputs_.ratings(job, validation_path_);
     if (!validation_path_.empty()) options_.training.validation = validation;

@@ -1,7 +1,7 @@
 #include "tare/graph.hpp"
 
 #include "command.hpp"
-#include "side_table.hpp"
+#include "inputs.hpp"
 
 namespace tare::cli {
 namespace {
@@ -31,7 +31,7 @@ class BuildGraph final : public Command {
     } else if (!job.given("--id")) {
       job.note("taking the first column as the ids; see --id and --no-id");
     }
-    const SideFeatures nodes = read_side_features(job, inputs_, path_, table_);
+    const SideFeatures nodes = read_side_features(path_, table_, inputs_.whole(job, path_));
     const auto [graph, gamma] = build_graph(job.context(), nodes, options_);
     job.warn(graph.warnings);
     write_graph(output_, graph);

@@ -1,5 +1,5 @@
 #include "command.hpp"
-#include "scoring.hpp"
+#include "serving.hpp"
 
 namespace tare::cli {
 namespace {
@@ -7,22 +7,25 @@ namespace {
 class Predict final : public Command {
  public:
   void declare(Flags& flags) override {
-    flags.input("MODEL", request_.model_path, "A model that 'tare fit' wrote");
-    flags.input("DATA", request_.data_path, "The rows to predict; labels are optional");
+    model_.declare_model(flags);
+    flags.input("DATA", data_path_, "The rows to predict; labels are optional");
     flags.output("-o,--output", output_, "Where to write one prediction for each row");
-    request_.tables.declare(flags);
-    request_.inputs.declare(flags);
+    model_.declare_features(flags);
   }
 
   Report run(Job& job) override {
-    const Array<float> predictions =
-        scorer_for(request_.model_path, request_.tables).predict(job, request_);
-    write_column(output_, "prediction", predictions);
-    return {{"rows", predictions.size()}, {"output", output_}};
+    const Model model = model_.load(job);
+    const ModelInput rows =
+        model.read(model_.inputs.open(job, data_path_, {}, /*ignore_values=*/true));
+    const Predictions predictions = model.predict(job.context(), rows);
+    job.warn(predictions.warnings);
+    write_column(output_, "prediction", predictions.values);
+    return {{"rows", rows.size()}, {"output", output_}};
   }
 
  private:
-  ScoringRequest request_;
+  ModelFlags model_;
+  std::string data_path_;
   std::string output_;
 };
 

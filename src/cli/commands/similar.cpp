@@ -1,6 +1,5 @@
 #include "command.hpp"
 #include "serving.hpp"
-#include "word_queries.hpp"
 
 namespace tare::cli {
 namespace {
@@ -8,37 +7,73 @@ namespace {
 class Similar final : public Command {
  public:
   void declare(Flags& flags) override {
-    serving_.declare_model(flags);
-    flags.option("ID", id_, "An item, with --users a user, or a word if MODEL is word vectors",
-                 Need::required);
-    flags.option("-k,--count", options_.count, "How many to list");
+    model_.declare_model(flags, "A model that 'tare fit' wrote, or word vectors");
+    flags.option("ID", id_, "An item, with --users a user, or a word if MODEL is word vectors");
+    flags.flag("--all", all_, "List the neighbours of each one, in place of ID");
     flags.flag("--users", users_, "Compare users in place of items");
-    words_.declare(flags);
-    serving_.declare(flags);
+    flags.output("-o,--output", output_, "Write id,rank,similar,score as CSV", Need::optional);
+    flags.add(fields(options_), {{"count", "-k,--count"}});
+    filter_.declare(flags, /*for_each_user=*/false);
+    flags.heading("For word vectors");
+    flags.option("--plus", plus_, "Words to add, as in king --plus woman --minus man");
+    flags.option("--minus", minus_, "Words to take away");
+    model_.declare_new_rows(flags);
+    model_.declare_features(flags);
   }
 
   Report run(Job& job) override {
-    const std::string& path = serving_.model_path();
-    if (NearestWords::applies(job, path)) return words_.run(job, path, id_, options_.count);
-    options_.filter = serving_.filter(job);
-    const auto find = users_ ? similar_users : similar_items;
-    const Ranking nearest = find(job.context(), serving_.model(job), id_, options_);
-    job.warn(nearest.warnings);
-    return {{"items", as_report(nearest.items)}};
+    if (all_ == id_.has_value()) throw InvalidInput("give exactly one of ID and --all");
+    const auto loaded = load_model_or_words(model_.path, model_.inputs.whole(job, model_.path));
+    Report items = Report::array();
+    if (const auto* vectors = std::get_if<WordVectors>(&loaded)) {
+      job.refuse(
+          {"--all", "--output", "--users", "--allow", "--allow-file", "--deny", "--deny-file",
+           "--new-items", "--new-item-weights", "--new-users", "--new-user-weights"},
+          "does not apply to " + model_.path + ", which is not a model");
+      plus_.push_back(id_.value_or(""));
+      append_scored(items, nearest_words(job.context(), *vectors, plus_, minus_, options_.count));
+      return {{"items", items}};
+    }
+    job.refuse({"--plus", "--minus"}, "does not apply to a model");
+    options_.filter = filter_.read(job, model_.inputs);
+    const FactorModel model =
+        model_.with_new_rows(job, model_.with_features(job, std::get<Model>(loaded)));
+    const ModelSide side = users_ ? ModelSide::users : ModelSide::items;
+    if (!output_.empty()) {
+      return written_report(
+          job, "lists", write_similar(job.context(), output_, model, id_, options_, side), output_);
+    }
+    if (id_) {
+      const Ranking nearest = Model(model).similar(job.context(), *id_, options_, side);
+      job.warn(nearest.warnings);
+      append_scored(items, nearest.items);
+      return {{"items", items}};
+    }
+    const Ids& ids = users_ ? model.user_ids() : model.item_ids();
+    const Rankings lists = similar_all(job.context(), model, options_, side);
+    job.warn(lists.warnings);
+    for (std::int32_t row = 0; row < ids.size(); ++row) {
+      append_scored(items, lists.row(row, ids), {{"to", ids.name(row)}});
+    }
+    return {{"items", items}};
   }
 
  private:
-  Serving serving_;
-  NearestWords words_;
-  std::string id_;
-  bool users_ = false;
+  ModelFlags model_;
+  FilterFlags filter_;
   SimilarOptions options_;
+  std::optional<std::string> id_;
+  bool all_ = false;
+  bool users_ = false;
+  std::string output_;
+  std::vector<std::string> plus_;
+  std::vector<std::string> minus_;
 };
 
 }  // namespace
 
 CommandEntry similar_command() {
-  return {"similar", "List the items or words nearest to one, by cosine",
+  return {"similar", "List the items or words nearest to one, or to each, by cosine",
           "tare similar movies.tare 50 -k 5", std::make_shared<Similar>()};
 }
 

@@ -16,12 +16,17 @@
 #include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
 #include "models/factorization/item_power.hpp"
+#include "models/popularity.hpp"
 #include "sparse/confidence.hpp"
 #include "sparse/weighted_rows.hpp"
 
 namespace tare {
 struct FeatureProjection;
 }  // namespace tare
+
+namespace tare::kernels {
+struct ItemSketch;
+}  // namespace tare::kernels
 
 namespace tare::detail {
 
@@ -53,6 +58,13 @@ struct Columns {
   Index stride() const { return kernels::padded_rank(used()); }
 };
 
+/// A byte-sized copy of a side's factors, which requests for one user on the CPU read first.
+struct SketchCache {
+  std::mutex lock;
+  Array<float> factors;  ///< Those that the last such request ranked.
+  std::shared_ptr<const kernels::ItemSketch> sketch;
+};
+
 struct FactorSide {
   std::shared_ptr<const Ids> ids;
   Array<float> factors;  ///< ids x rank, with no padding.
@@ -61,6 +73,7 @@ struct FactorSide {
   std::shared_ptr<BackgroundCache> background = std::make_shared<BackgroundCache>();
   /// Null unless the factors are inductive: made from features, by this.
   std::shared_ptr<const FeatureProjection> projection;
+  std::shared_ptr<SketchCache> sketched = std::make_shared<SketchCache>();
 };
 
 /// The users from `first` to before `end`.
@@ -97,7 +110,16 @@ struct FactorData {
   DecayOrigin decay_origin;
   /// What the confidences were scaled by, after the objective's rule.
   ItemPower item_power;
+  Popularity popularity;
 };
+
+/// `model` with the popularity of the log that it was trained on. Collective.
+FactorModel with_popularity(Context& context, const FactorModel& model, const RatingsView& log,
+                            View<float> weights);
+
+/// For a model whose file has no popularity: the users that each item had, or failing that the
+/// order of the mean user's scores. The model is on the host.
+Popularity guess_popularity(const FactorData& model);
 
 /// One side of a model in a queue's memory.
 class ResidentSide {

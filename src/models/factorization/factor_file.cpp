@@ -102,9 +102,9 @@ FactorSide get_side(const ModelReader& file, const std::string& name, const Fact
           .projection = get_projection(file, name + ".projection", {model.rank, biased}, count)};
 }
 
-void write_factors(const std::filesystem::path& path, const FactorData& model,
+void write_factors(const ModelTarget& target, const FactorData& model,
                    const std::function<void(ModelWriter&)>& put_seen_items) {
-  ModelWriter file(path, model.kind);
+  ModelWriter file(target, model.kind);
   file.put_value("rank", model.rank);
   put_objective(file, model.objective);
   put_range(file, model);
@@ -113,15 +113,24 @@ void write_factors(const std::filesystem::path& path, const FactorData& model,
   put_seen_items(file);
   put_weighting(file, model);
   put_item_power(file, model.item_power);
+  put_popularity(file, model.popularity);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
   file.commit();
 }
 
+void write_whole(const ModelTarget& target, const FactorData& model) {
+  require_seen_items(model, {0, model.users.ids->size()});
+  write_factors(target, model, [&](ModelWriter& file) { put_seen(file, model); });
+}
+
 }  // namespace
 
-void FactorModel::save(const std::filesystem::path& path) const {
-  require_seen_items(*data_, {0, user_ids().size()});
-  write_factors(path, *data_, [&](ModelWriter& file) { put_seen(file, *data_); });
+void FactorModel::save(const std::filesystem::path& path) const { write_whole(path, *data_); }
+
+std::vector<std::byte> FactorModel::bytes() const {
+  std::vector<std::byte> bytes;
+  write_whole(&bytes, *data_);
+  return bytes;
 }
 
 void FactorModel::save(Context& context, const std::filesystem::path& path) const {
@@ -158,6 +167,8 @@ FactorModel FactorModel::load(const ModelSource& source) {
     model.implicit_factors =
         Array(get_finite<float>(file, "items.implicit_factors", model.items.factors.size()));
   }
+  model.popularity = get_popularity(file, model.items.ids->size());
+  if (model.popularity.counts.empty()) model.popularity = guess_popularity(model);
   return FactorModel(std::move(model));
 }
 

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "core/checks.hpp"
@@ -35,6 +37,38 @@ Predictions predict_joined(Queue& queue, const FactorData& model, const DeviceRa
 
 }  // namespace
 
+FactorModel detail::with_popularity(Context& context, const FactorModel& model,
+                                    const RatingsView& log, View<float> weights) {
+  FactorData data = model.data();
+  data.popularity = count_popularity(context, log, weights, space_of(model.item_ids()));
+  return FactorModel(std::move(data));
+}
+
+Popularity detail::guess_popularity(const FactorData& model) {
+  const Index items = model.items.ids->size();
+  std::vector<double> counts(items);
+  for (const std::int32_t item : std::span(model.seen_items.data(), model.seen_items.size())) {
+    counts[item] += 1;
+  }
+  if (model.seen_items.empty()) {
+    const double users = model.users.ids->size();
+    std::vector<double> mean(model.rank);
+    for (Index i = 0; i < model.users.factors.size(); ++i) {
+      mean[i % model.rank] += model.users.factors.data()[i] / users;
+    }
+    std::copy_n(model.items.biases.data(), model.items.biases.size(), counts.begin());
+    for (Index i = 0; i < model.items.factors.size(); ++i) {
+      counts[i / model.rank] += mean[i % model.rank] * model.items.factors.data()[i];
+    }
+    const double least = std::ranges::min(counts);
+    constexpr double kMost = std::numeric_limits<float>::max();
+    for (double& count : counts) count = std::min((count - least) * users, kMost);
+  }
+  Popularity guess(std::vector<float>(counts.begin(), counts.end()));
+  guess.guessed = true;
+  return guess;
+}
+
 FactorModel::FactorModel(FactorData data)
     : data_(std::make_shared<const FactorData>(std::move(data))) {}
 
@@ -48,6 +82,8 @@ FactorModel FactorModel::on_device(Context& context) const {
   move_to(queue, moved.implicit_factors);
   move_to(queue, moved.seen_offsets);
   move_to(queue, moved.seen_items);
+  move_to(queue, moved.popularity.counts);
+  move_to(queue, moved.popularity.order);
   return FactorModel(std::move(moved));
 }
 

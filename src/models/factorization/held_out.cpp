@@ -43,8 +43,7 @@ HeldOutScorer::HeldOutScorer(const Placement& placement, const RatingsView& log,
   require(team.sum(reduce(home, log.size(), kernels::CountUnknown{rows_.users})) < whole.rows,
           "none of the validation log's users is in the training log");
   if (positive_only) {
-    RankingOptions options{.weights = weights};
-    if (whole.has_values) options.min_value = std::numeric_limits<float>::min();
+    const RankingOptions options{.weights = weights};
     relevant_ =
         distribute_relevant(placement, {home, team, log, users, items, options}, user_blocks);
   } else {

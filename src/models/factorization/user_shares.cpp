@@ -1,25 +1,16 @@
 #include "models/factorization/user_shares.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
 #include "core/checks.hpp"
 #include "models/factorization/slices.hpp"
 
 namespace tare::detail {
-namespace {
-
-template <class T>
-Array<T> borrowed_part(const Array<T>& array, Index first, Index count) {
-  return {part_of(array, first, count), nullptr};
-}
 
 UserRange own_range(const Team& team, const RowCuts& owners) {
   return {owners.first_row(team.index()), owners.first_row(team.index() + 1)};
 }
-
-}  // namespace
 
 void require_seen_items(const FactorData& model, const UserRange& users) {
   if (!model.seen_users) return;
@@ -42,29 +33,13 @@ RowCuts split_users(const Team& team, const FactorData& model, bool needed) {
   return owners;
 }
 
-FactorData own_users(const Team& team, const FactorData& model, const RowCuts& owners) {
-  const UserRange users = own_range(team, owners);
-  const Index count = users.end - users.first;
-  FactorData part = model;
-  part.users = {
-      .factors = borrowed_part(model.users.factors, users.first * model.rank, count * model.rank),
-      .biases = borrowed_part(model.users.biases, users.first, count)};
-  if (model.seen_offsets.empty() || count == model.users.ids->size()) return part;
-  std::vector<Index> offsets = part_of(model.seen_offsets, users.first, count + 1).to_vector();
-  const Index start = offsets.front();
-  for (Index& offset : offsets) offset -= start;
-  part.seen_items = borrowed_part(model.seen_items, start, offsets.back());
-  part.seen_offsets = Array(std::move(offsets));
-  return part;
-}
-
 void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file) {
-  const RowCuts owners = split_users(team, model, /*needed=*/true);
-  const FactorData own = own_users(team, model, owners);
-  const Share share = team.share(own.seen_items.size());
-
-  std::vector<Index> offsets = own.seen_offsets.to_vector();
-  for (Index& offset : offsets) offset += share.first;
+  const UserRange own = own_range(team, split_users(team, model, /*needed=*/true));
+  std::vector<Index> offsets =
+      part_of(model.seen_offsets, own.first, own.end - own.first + 1).to_vector();
+  const Index start = offsets.front();
+  const Share share = team.share(offsets.back() - start);
+  for (Index& offset : offsets) offset += share.first - start;
   if (!team.leads()) offsets.erase(offsets.begin());
   offsets = team.gather_on_leader<Index>(offsets);
   if (file != nullptr) {
@@ -76,7 +51,7 @@ void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* fil
     const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
     const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
     const auto piece = team.gather_on_leader<std::int32_t>(
-        part_of(own.seen_items, begin, end - begin).to_vector());
+        part_of(model.seen_items, start + begin, end - begin).to_vector());
     if (file != nullptr) file->append(piece);
   }
 }

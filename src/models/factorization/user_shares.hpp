@@ -17,9 +17,8 @@ void require_seen_items(const FactorData& model, const UserRange& users);
 /// otherwise an equal part. Throws `InvalidInput` unless the processes hold all that are needed.
 RowCuts split_users(const Team& team, const FactorData& model, bool needed);
 
-/// A view of the factors and seen items of the users that this process serves, who count from 0. It
-/// has no user ids.
-FactorData own_users(const Team& team, const FactorData& model, const RowCuts& owners);
+/// The users that this process serves.
+UserRange own_range(const Team& team, const RowCuts& owners);
 
 /// As `put_seen`, with each process sending its part, piece by piece. Only process 0 has a `file`.
 void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file);

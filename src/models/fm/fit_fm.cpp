@@ -287,6 +287,7 @@ Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const Ratings
   FmSpace space = space_of_log(rows, options, task.warnings());
   SparseBuffers plain = plain_rows(queue, space, rows);
   task.load(std::move(space), std::move(plain), rows.values);
+  task.model().popularity = count_popularity(context, rows, options.weights, items_of(rows));
   if (options.keep_seen) {
     const UserItems seen(queue, Resident(queue, rows.users), Resident(queue, rows.items),
                          rows.user_count);

@@ -10,6 +10,7 @@
 
 #include "fm/fm.hpp"
 #include "models/fm/feature_space.hpp"
+#include "models/popularity.hpp"
 
 namespace tare::detail {
 
@@ -35,6 +36,7 @@ struct FmData {
   /// For a log: each trained user's items, ascending. Both are empty if not kept.
   Array<std::int64_t> seen_offsets;
   Array<std::int32_t> seen_items;
+  Popularity popularity;
 
   /// `field_bounds` are the space's, on the device. The layout alone needs none.
   fm::MachineShape shape(Span<const std::int32_t> field_bounds = {}) const {
@@ -64,5 +66,8 @@ Resident<float> task_labels(Queue& queue, FmTask task, View<float> labels, Index
 /// All but the AUC.
 FmMetrics prediction_errors(Queue& queue, FmTask task, Span<const float> predictions,
                             Span<const float> labels, Span<const float> weights);
+/// With the AUC of a classifier, if both classes are present.
+FmMetrics all_metrics(Queue& queue, FmTask task, Span<const float> predictions,
+                      Span<const float> labels, Span<const float> weights);
 
 }  // namespace tare::detail

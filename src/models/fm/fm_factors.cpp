@@ -76,6 +76,7 @@ FactorModel FmModel::as_factor_model(Context& context) const {
     offsets.resize(data.users.ids->size() + 1, model.seen_items.size());
     data.seen_offsets = Array(std::move(offsets));
   }
+  data.popularity = model.popularity.counts.empty() ? guess_popularity(data) : model.popularity;
   return FactorModel(std::move(data));
 }
 

@@ -133,11 +133,8 @@ Array<float> get_parameters(const ModelReader& file, const fm::MachineShape& sha
   return Array(std::move(padded));
 }
 
-}  // namespace
-
-void FmModel::save(const std::filesystem::path& path) const {
-  const FmData& model = *data_;
-  ModelWriter file(path, kKind);
+void write_machine(const ModelTarget& target, const FmData& model) {
+  ModelWriter file(target, kKind);
   put_choice(file, "task", model.task, kStoredTasks);
   put_choice(file, "form", model.form, kStoredForms);
   file.put_value("rank", model.rank);
@@ -149,7 +146,18 @@ void FmModel::save(const std::filesystem::path& path) const {
   put_space(file, *model.space, model.form);
   put_parameters(file, model);
   put_seen(file, model);
+  put_popularity(file, model.popularity);
   file.commit();
+}
+
+}  // namespace
+
+void FmModel::save(const std::filesystem::path& path) const { write_machine(path, *data_); }
+
+std::vector<std::byte> FmModel::bytes() const {
+  std::vector<std::byte> bytes;
+  write_machine(&bytes, *data_);
+  return bytes;
 }
 
 FmModel FmModel::load(const ModelSource& source) {
@@ -167,7 +175,10 @@ FmModel FmModel::load(const ModelSource& source) {
   model.space = std::make_shared<const FmSpace>(get_space(file, model.form));
   model.parameters = get_parameters(file, model.shape());
   const std::vector<FmSide>& sides = model.space->sides;
-  if (!sides.empty()) get_seen(file, sides[0].trained, sides[1].trained, model);
+  if (!sides.empty()) {
+    get_seen(file, sides[0].trained, sides[1].trained, model);
+    model.popularity = get_popularity(file, sides[1].trained);
+  }
   return FmModel(std::move(model));
 }
 

@@ -69,6 +69,17 @@ FmMetrics prediction_errors(Queue& queue, FmTask task, Span<const float> predict
   return metrics;
 }
 
+FmMetrics all_metrics(Queue& queue, FmTask task, Span<const float> predictions,
+                      Span<const float> labels, Span<const float> weights) {
+  FmMetrics metrics = prediction_errors(queue, task, predictions, labels, weights);
+  if (task != FmTask::classification) return metrics;
+  const auto classes = reduce(queue, labels.size(), kernels::WeightedMoments{labels, weights});
+  if (classes[1] > 0 && classes[1] < classes[0]) {
+    metrics.auc = auc(queue, predictions, labels, weights);
+  }
+  return metrics;
+}
+
 }  // namespace detail
 
 namespace {
@@ -94,13 +105,8 @@ FmMetrics measure(Queue& queue, const FmModel& model, const Predictions& predict
   const Index rows = predictions.size();
   const Resident<float> weights = checked_weights(queue, given_weights, rows);
   const Resident<float> labels = task_labels(queue, model.task(), given_labels, rows);
-  FmMetrics metrics = prediction_errors(queue, model.task(), predictions, labels, weights);
+  FmMetrics metrics = all_metrics(queue, model.task(), predictions, labels, weights);
   metrics.warnings = predicted.warnings;
-  if (model.task() != FmTask::classification) return metrics;
-  const auto classes = reduce(queue, rows, kernels::WeightedMoments{labels, weights});
-  if (classes[1] > 0 && classes[1] < classes[0]) {
-    metrics.auc = auc(queue, predictions, labels, weights);
-  }
   return metrics;
 }
 

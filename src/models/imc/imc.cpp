@@ -24,7 +24,9 @@ Fitted<FactorModel, ImcOptions> detail::train_inductive(Context& context, const 
   // Scaling every confidence scales alpha and the penalties with them, and leaves the model as it
   // is.
   task.deviation = positive_only ? static_cast<float>(std::sqrt(data.mean_weight)) : data.deviation;
-  return fit_inductive(context, task, options);
+  auto fitted = fit_inductive(context, task, options);
+  fitted.model = with_popularity(context, fitted.model, log, options.weights);
+  return fitted;
 }
 
 }  // namespace tare

@@ -114,7 +114,7 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
        .user_scales = std::move(scales),
        .outline = {.kind = "multilabel", .objective = {.biased = false, .confidence = rule}}},
       used);
-  fitted.model = without_users(fitted.model);
+  fitted.model = with_popularity(context, without_users(fitted.model), log.view(), log.weights);
   return fitted;
 }
 

@@ -161,6 +161,7 @@ AppliedFeatures apply_features(Context& context, const FactorModel& model,
   };
   apply(data.users, features.users, "user");
   apply(data.items, features.items, "item");
+  if (!features.items.empty() && features.items.ids == nullptr) data.popularity = {};
 
   // New users have seen nothing, and nobody has seen anything of a side that was replaced.
   std::vector<Index> offsets = replaced ? std::vector<Index>{0} : data.seen_offsets.to_vector();

@@ -22,6 +22,14 @@ Predictions linear_predictions(Array<float> scores, Index unknown, Index entries
   return predictions;
 }
 
+void write_linear(const ModelTarget& target, const LinearData& model) {
+  ModelWriter file(target, kKind);
+  file.put_value("column_count", model.column_count);
+  file.put("columns", model.columns);
+  file.put("coefficients", model.parameters);
+  file.commit();
+}
+
 }  // namespace
 
 Buffer<float> detail::float_scores(Queue& queue, const DesignMatrix& design,
@@ -46,12 +54,12 @@ LinearModel LinearModel::load(const ModelSource& source) {
   return LinearModel(std::move(data));
 }
 
-void LinearModel::save(const std::filesystem::path& path) const {
-  ModelWriter file(path, kKind);
-  file.put_value("column_count", data_->column_count);
-  file.put("columns", data_->columns);
-  file.put("coefficients", data_->parameters);
-  file.commit();
+void LinearModel::save(const std::filesystem::path& path) const { write_linear(path, *data_); }
+
+std::vector<std::byte> LinearModel::bytes() const {
+  std::vector<std::byte> bytes;
+  write_linear(&bytes, *data_);
+  return bytes;
 }
 
 Predictions LinearModel::predict(Context& context, const SparseView& rows) const {
@@ -87,9 +95,9 @@ Predictions LinearModel::predict(Context& context, const MatrixView& rows) const
 }
 
 std::int32_t LinearModel::column_count() const { return data_->column_count; }
-View<std::int32_t> LinearModel::columns() const { return data_->columns; }
+View<std::int32_t> LinearModel::columns() const { return {data_->columns, data_}; }
 View<double> LinearModel::coefficients() const {
-  return {data_->parameters.data(), columns().size()};
+  return {{data_->parameters.data(), columns().size()}, data_};
 }
 double LinearModel::intercept() const { return data_->parameters.back(); }
 

@@ -1,0 +1,41 @@
+#include <utility>
+
+#include "tare/io.hpp"
+
+#include "core/checks.hpp"
+
+namespace tare {
+
+SideFeatures read_side_features(const std::filesystem::path& path,
+                                const SideFeatureOptions& options, const ReadOptions& reading,
+                                const FeatureEncoder* encoder) {
+  ReadOptions with_text = reading;
+  std::vector<std::string>& text = with_text.text_columns;
+  text.insert(text.end(), options.features.categorical.begin(), options.features.categorical.end());
+  if (!options.id_column.empty()) text.push_back(options.id_column);
+  for (const EncodedColumn& column : encoder ? encoder->columns : std::vector<EncodedColumn>()) {
+    if (column.categorical) text.push_back(column.name);
+  }
+  const DataFile file(path, std::move(with_text));
+  const bool sparse = file.is_libsvm();
+  MultilabelRows rows = sparse ? file.multilabel() : MultilabelRows();
+  const Table table = sparse ? Table() : file.table();
+  // The encoder's messages name a column and a row, but not the file.
+  try {
+    if (sparse && options.id_column.empty()) {
+      return {.ids = Ids::numbered(static_cast<std::int32_t>(rows.features.rows())),
+              .sparse = std::move(rows.features)};
+    }
+    SideFeatures features = sparse    ? sparse_side_features(std::move(rows))
+                            : encoder ? encode_side_features(*encoder, table, options.id_column)
+                                      : fit_side_features(table, options);
+    for (const std::string& warning : features.matrix.warnings) {
+      if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", file.name(), warning));
+    }
+    return features;
+  } catch (const InvalidInput& error) {
+    detail::refuse("{}: {}", file.name(), error.what());
+  }
+}
+
+}  // namespace tare

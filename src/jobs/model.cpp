@@ -1,0 +1,204 @@
+#include "tare/model.hpp"
+
+#include <charconv>
+#include <mutex>
+#include <utility>
+
+#include "tare/imc.hpp"
+
+#include "core/checks.hpp"
+#include "core/host_arrays.hpp"
+#include "core/model_file.hpp"
+#include "io/readers.hpp"
+
+namespace tare {
+namespace {
+
+using detail::refuse;
+using detail::require;
+
+std::string_view side_word(ModelSide side) { return side == ModelSide::users ? "user" : "item"; }
+
+bool takes_a_log(const Model& model) {
+  if (const auto* machine = std::get_if<FmModel>(&model.held())) return machine->trained_on_log();
+  return std::holds_alternative<FactorModel>(model.held()) && model.kind() != "multilabel";
+}
+
+/// Null if the model has no features of this side.
+const FeatureEncoder* side_encoder(const Model& model, ModelSide side) {
+  const bool users = side == ModelSide::users;
+  if (const auto* machine = std::get_if<FmModel>(&model.held())) {
+    const SideFeatures& kept = users ? machine->user_features() : machine->item_features();
+    return kept.matrix.columns > 0 ? &kept.encoder : nullptr;
+  }
+  const auto* factors = std::get_if<FactorModel>(&model.held());
+  if (factors == nullptr) return nullptr;
+  const FeatureProjection* projection =
+      users ? user_projection(*factors) : item_projection(*factors);
+  return projection == nullptr ? nullptr : &projection->encoder;
+}
+
+Predictions best_labels(Context& context, const FactorModel& trained, const FeaturesView& rows) {
+  constexpr std::int32_t kLargestExactFloat = 1 << 24;
+  auto [model, warnings] = apply_features(context, trained, {.users = rows});
+  std::vector<float> labels;
+  const auto examples = detail::count_up<std::int32_t>(model.user_ids().size());
+  const RecommendOptions best{.count = 1, .include_seen = true};
+  for (const std::int32_t item : recommend_many(context, model, examples, best).items.to_vector()) {
+    const std::string_view id = model.item_ids().name(item);
+    std::int32_t label = -1;
+    std::from_chars(id.data(), id.data() + id.size(), label);
+    require(label >= 0 && label <= kLargestExactFloat,
+            "the label {} is too large for a prediction; have it recommended instead", id);
+    labels.push_back(static_cast<float>(label));
+  }
+  return {.values = Array(std::move(labels)), .warnings = std::move(warnings)};
+}
+
+}  // namespace
+
+ModelInput::ModelInput(MultilabelRows&& rows)
+    : examples(std::make_shared<const MultilabelRows>(std::move(rows))) {
+  features = examples->features;
+}
+
+std::int64_t ModelInput::size() const {
+  if (log) return log->size();
+  if (features.dense) return features.dense->rows;
+  return features.sparse ? features.sparse->rows() : 0;
+}
+
+struct Model::State {
+  explicit State(Held model) : held(std::move(model)) {}
+
+  Held held;
+  std::mutex lock;
+  std::optional<FactorModel> machine_factors;
+};
+
+Model::Model(const FactorModel& model) : state_(std::make_shared<State>(model)) {}
+Model::Model(const FmModel& model) : state_(std::make_shared<State>(model)) {}
+Model::Model(const LinearModel& model) : state_(std::make_shared<State>(model)) {}
+
+const Model::Held& Model::held() const { return state_->held; }
+
+std::string_view Model::kind() const {
+  if (const auto* model = std::get_if<FactorModel>(&held())) return model->kind();
+  return std::holds_alternative<FmModel>(held()) ? "fm" : "pu-linear";
+}
+
+FactorModel Model::factors(Context& context) const {
+  if (const auto* model = std::get_if<FactorModel>(&held())) return *model;
+  const auto* machine = std::get_if<FmModel>(&held());
+  require(machine != nullptr, "a model of kind '{}' has no users and items to rank", kind());
+  const std::scoped_lock lock(state_->lock);
+  std::optional<FactorModel>& kept = state_->machine_factors;
+  if (!kept) kept = machine->as_factor_model(context);
+  return *kept;
+}
+
+Model Model::on_device(Context& context) const {
+  if (const auto* model = std::get_if<FactorModel>(&held())) return model->on_device(context);
+  const auto* machine = std::get_if<FmModel>(&held());
+  if (machine == nullptr) return *this;
+  Model moved = machine->on_device(context);
+  if (machine->trained_on_log() && machine->form() != FmForm::polynomial) {
+    moved.state_->machine_factors = factors(context).on_device(context);
+  }
+  return moved;
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  std::visit([&](const auto& model) { model.save(path); }, held());
+}
+
+std::vector<std::byte> Model::bytes() const {
+  return std::visit([](const auto& model) { return model.bytes(); }, held());
+}
+
+ModelInput Model::read(const DataFile& file) const {
+  ModelInput rows = takes_a_log(*this)       ? ModelInput(file.ratings())
+                    : kind() == "multilabel" ? ModelInput(file.multilabel())
+                                             : ModelInput(file.libsvm());
+  rows.name = file.name();
+  return rows;
+}
+
+bool Model::takes_features(ModelSide side) const { return side_encoder(*this, side) != nullptr; }
+
+SideFeatures Model::read_features(ModelSide side, const std::filesystem::path& path,
+                                  const std::string& id_column, const ReadOptions& options) const {
+  require(takes_features(side), "{}: the model was trained without {} features", path.string(),
+          side_word(side));
+  const bool examples = kind() == "multilabel";
+  return read_side_features(path, {.id_column = examples ? "" : id_column}, options,
+                            side_encoder(*this, side));
+}
+
+ModelWithFeatures Model::with_features(Context& context, ModelSide side,
+                                       const SideFeatures& features) const {
+  require(takes_features(side), "the model was trained without {} features", side_word(side));
+  const bool users = side == ModelSide::users;
+  if (const auto* machine = std::get_if<FmModel>(&held())) {
+    return {users ? machine->with_user_features(features) : machine->with_item_features(features)};
+  }
+  ImcFeatures sides;
+  (users ? sides.users : sides.items) = features;
+  auto [model, warnings] = apply_features(context, factors(context), sides);
+  return {model, std::move(warnings)};
+}
+
+Predictions Model::predict(Context& context, const ModelInput& rows) const {
+  require(rows.log.has_value() == takes_a_log(*this), "the model takes {}, but {} holds {}",
+          rows.log ? "rows of features" : "a log", rows.name, rows.log ? "a log" : "features");
+  const auto* machine = std::get_if<FmModel>(&held());
+  if (rows.log) {
+    return machine != nullptr ? machine->predict(context, *rows.log)
+                              : factors(context).predict(context, *rows.log);
+  }
+  if (const auto* model = std::get_if<FactorModel>(&held())) {
+    require(model->user_ids().empty(),
+            "multi-label rows hold their own features; drop `user_features`");
+    return best_labels(context, *model, rows.features);
+  }
+  const auto* linear = std::get_if<LinearModel>(&held());
+  if (const auto& sparse = rows.features.sparse) {
+    return linear != nullptr ? linear->predict(context, *sparse)
+                             : machine->predict(context, *sparse);
+  }
+  if (linear == nullptr || !rows.features.dense) refuse("the model takes sparse rows");
+  return linear->predict(context, *rows.features.dense);
+}
+
+Ranking Model::recommend(Context& context, std::string_view user,
+                         const RecommendOptions& options) const {
+  return tare::recommend(context, factors(context), user, options);
+}
+
+Ranking Model::recommend(Context& context, const UserHistory& history,
+                         const RecommendOptions& options) const {
+  return tare::recommend(context, factors(context), history, options);
+}
+
+Ranking Model::similar(Context& context, std::string_view id, const SimilarOptions& options,
+                       ModelSide side) const {
+  const auto find = side == ModelSide::users ? similar_users : similar_items;
+  return find(context, factors(context), id, options);
+}
+
+Model load_model(const ModelSource& source) {
+  const std::string kind = model_kind(source);
+  if (kind == "fm") return FmModel::load(source);
+  if (kind == "pu-linear") return LinearModel::load(source);
+  return FactorModel::load(source);
+}
+
+std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,
+                                                     const ReadOptions& options) {
+  if (path.extension() == ".tare") return load_model(path);
+  const detail::FileText file(path, options);
+  if (!file.view().starts_with(detail::kModelMagic)) return detail::parse_word_vectors(file);
+  return load_model(std::as_bytes(std::span(file.view())));
+}
+
+}  // namespace tare
