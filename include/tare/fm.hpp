@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "tare/export.hpp"
@@ -24,12 +25,14 @@ struct FmTraining {
   View<float> validation_weights;
   std::optional<int> patience;
   /// A model of the same task, form and rank to start from: its last sample, joined by the names
-  /// of features. New features start as usual.
+  /// of features. New features start as usual. It passes on what a `Training::warm_start` does.
   std::optional<FmModel> warm_start;
-  /// These three mean what they do in `Training`.
+  /// The rest mean what they do in `Training`.
   std::filesystem::path checkpoint;
   int checkpoint_every = 5;
   std::optional<double> time_limit;
+  bool drop_absent = false;
+  std::vector<std::string> given;
 };
 
 inline Fields fields(FmTraining& training) {
@@ -37,6 +40,8 @@ inline Fields fields(FmTraining& training) {
                 "Stop after this many sweeps with no better validation error")
               .at_least(1)
               .by_default("3, or 20 kept samples under mcmc"),
+          Field("drop_absent", &training.drop_absent,
+                "Leave out a warm start's users and items that the log lacks"),
           Field("checkpoint_every", &training.checkpoint_every,
                 "Sweeps between checkpoints; the last sweep writes one too")
               .at_least(1),

@@ -151,7 +151,13 @@ WrittenLists write_similar(Context& context, const std::filesystem::path& path,
 struct FoldInOptions {
   /// One for each row of the history, as in training; all 1 if empty.
   View<float> weights;
+  bool keep_past = false;  ///< For `fold_in_users`.
 };
+
+inline Fields fields(FoldInOptions& options) {
+  return {Field("keep_past", &options.keep_past,
+                "A user whom the model knows also has the rows that it was trained on")};
+}
 
 /// A model of the users or items that were folded in.
 struct FoldedIn {
@@ -162,6 +168,8 @@ struct FoldedIn {
 
 /// A model of the users in `history` alone, which shares the items of `model`. Each gets the factor
 /// and bias that minimise the training objective for their rows, in O(rows x rank^2 + rank^3).
+/// That includes the pull toward their neighbours in the model's graph, or toward the factor that
+/// their features give.
 ///
 /// Rows of unknown items are counted in a warning. If a rating model gets no values, every row
 /// counts as the highest rating. Throws `InvalidInput` if no row has a known item, or if there are
@@ -174,7 +182,8 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
 FoldedIn fold_in_user(Context& context, const FactorModel& model, const UserHistory& history);
 
 /// `model` with the items that are new in `history` after its own, solved for as in
-/// `fold_in_users`. Their users have seen them. It shares the user factors, and copies the rest.
+/// `fold_in_users`. So are its items that only a graph or features know. Their users have seen
+/// them. It shares the user factors, and copies the rest.
 ///
 /// Rows of known items or unknown users are counted in a warning. Throws `InvalidInput` if no other
 /// row is left, or if there are several processes.

@@ -49,6 +49,7 @@
 #include "tare/svdpp.hpp"
 #include "tare/table.hpp"
 #include "tare/training.hpp"
+#include "tare/update.hpp"
 #include "tare/validate.hpp"
 #include "tare/verdict.hpp"
 #include "tare/view.hpp"

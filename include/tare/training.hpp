@@ -2,6 +2,8 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "tare/export.hpp"
 #include "tare/factor_model.hpp"
@@ -19,8 +21,9 @@ struct Training {
   /// One for each validation row; all 1 if empty.
   View<float> validation_weights;
   int patience = 3;
-  /// A model of the same kind and rank to start from, joined by text id. New users and items start
-  /// as usual. Those that the log lacks are left out of the result, with a warning.
+  /// A model of the same kind and rank to start from, joined by text id. The fit takes over its
+  /// graphs and features, and its value of each setting that is at its default here. Its users and
+  /// items that the log lacks are kept, with their rows. New ones start as usual.
   std::optional<FactorModel> warm_start;
   /// A file that holds the state of training, and is replaced atomically. If it exists, training
   /// resumes from it and, except under `Solver::sgd`, gives the bytes of an unbroken run. One that
@@ -30,12 +33,18 @@ struct Training {
   int checkpoint_every = 5;
   /// It is checked after each sweep. Tuning ends soon enough for a whole fit to follow, if it can.
   std::optional<double> time_limit;
+  bool drop_absent = false;
+  /// The fields, such as "cg_steps", that a warm start must leave although they are at their
+  /// defaults.
+  std::vector<std::string> given;
 };
 
 inline Fields fields(Training& training) {
   return {Field("patience", &training.patience,
                 "Stop after this many sweeps with no better validation error")
               .at_least(1),
+          Field("drop_absent", &training.drop_absent,
+                "Leave out a warm start's users and items that the log lacks"),
           Field("checkpoint_every", &training.checkpoint_every,
                 "Sweeps between checkpoints; the last sweep writes one too")
               .at_least(1),

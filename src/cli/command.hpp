@@ -53,6 +53,7 @@ CommandEntry predict_command();
 CommandEntry recommend_command();
 CommandEntry similar_command();
 CommandEntry split_command();
+CommandEntry update_command();
 CommandEntry validate_command();
 CommandEntry weigh_command();
 

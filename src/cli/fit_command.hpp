@@ -41,6 +41,7 @@ class FitCommand : public Command {
     options.target = read_target(job, options.matching, options.tune);
     options.training.checkpoint = checkpoint_;
     if (!warm_start_.empty()) options.training.warm_start = Model::load(warm_start_);
+    options.training.given = job.given_fields();
   }
 
   /// Saves the model, and adds the fit to `report`.

@@ -151,6 +151,8 @@ class Flags {
 
   /// Whether the user gave the flag. Valid after parsing.
   bool given(const std::string& name) const;
+  /// The names of the fields whose flags the user gave.
+  std::vector<std::string> given_fields() const;
   /// Refuses an output that is also an input or another output, or whose folder is missing, before
   /// any work is done.
   void check_paths() const;
@@ -173,6 +175,7 @@ class Flags {
   std::string heading_ = "Options";
   std::map<std::string, std::string> flag_of_;  ///< By `field`, and for a bool by `field=value`.
   Fields seeds_;
+  std::map<std::string, std::string> declared_;  ///< Each field's own flag.
   std::vector<const std::string*> inputs_;
   std::vector<const std::string*> outputs_;
 };

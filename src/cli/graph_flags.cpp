@@ -3,12 +3,16 @@
 namespace tare::cli {
 
 void GraphFlags::declare(Flags& flags, GraphRegularization& options) {
+  declare_files(flags);
+  flags.add(nested("graph", fields(options)));
+}
+
+void GraphFlags::declare_files(Flags& flags) {
   flags.heading("Graphs");
   flags.input("--user-graph", user_path_, "Edges between users: two ids and perhaps a weight",
               Need::optional);
   flags.input("--item-graph", item_path_, "Edges between items", Need::optional);
   flags.flag("--undirected", undirected_, "Each edge also stands for its reverse");
-  flags.add(nested("graph", fields(options)));
   flags.stands_for("graph.users", "--user-graph");
   flags.stands_for("graph.items", "--item-graph");
 }

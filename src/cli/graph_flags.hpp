@@ -12,6 +12,8 @@ namespace tare::cli {
 class GraphFlags {
  public:
   void declare(Flags& flags, GraphRegularization& options);
+  /// Without the flags of the penalty.
+  void declare_files(Flags& flags);
   /// Reads the graphs, which this object then owns, and points `options` at them.
   void read(Job& job, const Inputs& inputs, GraphRegularization& options);
 

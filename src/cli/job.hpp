@@ -42,6 +42,7 @@ class Job {
   std::uint64_t seed() const { return seed_; }
   bool json() const { return json_; }
   bool given(const std::string& flag) const { return flags_->given(flag); }
+  std::vector<std::string> given_fields() const { return flags_->given_fields(); }
   bool given_any(const std::vector<std::string>& flags) const {
     return std::ranges::any_of(flags, [&](const std::string& flag) { return given(flag); });
   }

@@ -22,6 +22,7 @@ std::vector<CommandEntry> all_commands() {
       fit_pu_linear_command(),
       fit_imc_command(),
       fit_fm_command(),
+      update_command(),
       predict_command(),
       evaluate_command(),
       recommend_command(),

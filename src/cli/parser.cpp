@@ -135,6 +135,7 @@ void Flags::add(const Fields& table, const std::map<std::string, std::string>& r
     if (name.empty()) continue;
     const std::string shown = name.substr(name.rfind(',') + 1);
     stands_for(field.name, shown);
+    declared_[field.name] = shown;
     // A step of a job knows the fields of its own options by their short names.
     flag_of_.try_emplace(field.name.substr(field.name.rfind('.') + 1), shown);
     if (field.type == Field::Type::boolean) {
@@ -180,6 +181,15 @@ std::string Flags::in_flags(std::string_view message) const {
     open = text.find('`', flag.empty() ? close + 1 : open + flag.size());
   }
   return text;
+}
+
+std::vector<std::string> Flags::given_fields() const {
+  std::vector<std::string> names;
+  for (const auto& [field, flag] : declared_) {
+    if (given(flag)) names.push_back(field);
+  }
+  if (given("--seed")) names.emplace_back("seed");
+  return names;
 }
 
 void Flags::set_seed(std::uint64_t seed) const {

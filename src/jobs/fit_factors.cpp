@@ -14,6 +14,7 @@
 #include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/slices.hpp"
+#include "models/factorization/warm_start.hpp"
 #include "parallel/team.hpp"
 #include "verdict/adapt/home_log.hpp"
 #include "verdict/adapt/search.hpp"
@@ -166,7 +167,11 @@ class FactorJob {
                        {options_.user_weights, options_.item_weights});
       if (report.validation_error) report.validation_error = validation_error(FactorModel(model));
     }
-    if (!options_.keep_seen) forget_seen(model);
+    if (!options_.keep_seen) {
+      forget_seen(model);
+    } else if ((weighting.users.any() || weighting.items.any()) && log_.team().alone()) {
+      log_.store_dated_rows(model);
+    }
 
     report.options.keep_seen = options_.keep_seen;
     report.options.training.time_limit = options_.training.time_limit;
@@ -193,6 +198,7 @@ class FactorJob {
     model.seen_offsets = {};
     model.seen_items = {};
     model.seen_users.reset();
+    model.evidence = {};
   }
 
   // The split that scores the target. Drops the target if the log's own rows are the better test.
@@ -330,20 +336,25 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
     options.weighting.emplace();
   }
   const Team team = team_of(context);
-  return team.together([&] {
-    if (options.matching) {
-      if (!options.weighting) options.weighting.emplace();
-      return fit_matched(context, log, options,
-                         [&](const RatingsView& rows, const Options& matched) {
-                           return FactorJob(context, rows, matched).fit();
+  const auto train = [&](const RatingsView& rows, Options all) {
+    if (all.matching) {
+      if (!all.weighting) all.weighting.emplace();
+      return fit_matched(context, rows, all,
+                         [&](const RatingsView& resident, const Options& matched) {
+                           return FactorJob(context, resident, matched).fit();
                          });
     }
-    const bool plain = !options.adapt && !options.target && !options.weighting &&
-                       !has_side_weights(team, options) && !inherits_weighting(team, options);
-    auto fitted =
-        plain ? train_factors(context, log, options) : FactorJob(context, log, options).fit();
-    fitted.model = with_popularity(context, fitted.model, log, options.weights);
-    return fitted;
+    const bool plain = !all.adapt && !all.target && !all.weighting &&
+                       !has_side_weights(team, all) && !inherits_weighting(team, all);
+    return plain ? train_factors(context, rows, all) : FactorJob(context, rows, all).fit();
+  };
+  return team.together([&] {
+    return fit_from_start(
+        context, kKindOf<Options>, log, options, [&](const RatingsView& rows, const Options& all) {
+          auto fitted = train(rows, all);
+          fitted.model = with_popularity(context, fitted.model, rows, all.weights);
+          return fitted;
+        });
   });
 }
 

@@ -100,7 +100,7 @@ Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log
       [&](const RatingsView& target, const ImcOptions& plain) {
         return imc_learner(context, log, target, features, plain);
       });
-  if (features.users.empty() && features.items.empty()) {
+  if (!user_projection(fitted.model) && !item_projection(fitted.model)) {
     fitted.report.warnings.emplace_back(
         "with no `features.users` or `features.items`, only known ids get scores");
   }

@@ -35,6 +35,7 @@ class Settings {
       bool validated = training.validation.has_value();
       if constexpr (requires { training.validation_rows; })
         validated = validated || training.validation_rows;
+      if (!training.warm_start) refuse({"training.drop_absent"}, "needs `training.warm_start`");
       check_training(validated, !training.validation_weights.empty(), !training.checkpoint.empty());
     }
   }

@@ -117,6 +117,7 @@ TEST_P(Train, AWarmStartTakesNewRowsAndRefusesAnotherModel) {
   settings.iterations = 1;
   const double cold = fit_mf(context(), today, settings).report.objective;
   settings.training.warm_start = yesterday.on_device(context());
+  settings.training.drop_absent = true;
   const auto [model, report] = fit_mf(context(), today, settings);
   EXPECT_LT(report.objective, cold);
   EXPECT_EQ(model.item_ids(), today.item_ids);

@@ -86,13 +86,18 @@ class FitImc final : public FitCommand {
 
  private:
   Report fit_log(Job& job, const RatingLog& log) {
-    const auto users = users_.fit(job, inputs_);
-    const auto items = items_.fit(job, inputs_);
-    const ImcFeatures features{users ? *users : FeaturesView(), items ? *items : FeaturesView()};
     const RatingLog validation =
         validation_path_.empty() ? RatingLog() : inputs_.ratings(job, validation_path_);
     if (!validation_path_.empty()) options_.training.validation = validation;
     read_training<FactorModel>(job, options_, log.size(), validation.size());
+    const std::optional<FactorModel>& start = options_.training.warm_start;
+    const auto read = [&](const SideTable& file, auto projection_of) {
+      const FeatureProjection* old = start ? projection_of(*start) : nullptr;
+      return file.fit(job, inputs_, old != nullptr ? old->encoder : FeatureEncoder());
+    };
+    const auto users = read(users_, user_projection);
+    const auto items = read(items_, item_projection);
+    const ImcFeatures features{users ? *users : FeaturesView(), items ? *items : FeaturesView()};
     return finish(job, fit(job.context(), log, features, options_), log_report(job, log));
   }
 
@@ -148,14 +153,17 @@ class FitFm final : public FitCommand {
   }
 
   Report fit_log(Job& job, const RatingLog& log) {
-    const std::optional<SideFeatures> users = users_.fit(job, inputs_);
-    const std::optional<SideFeatures> items = items_.fit(job, inputs_);
-    if (users) options_.user_features = &*users;
-    if (items) options_.item_features = &*items;
     const RatingLog validation =
         validation_path_.empty() ? RatingLog() : inputs_.rated(job, validation_path_);
     if (!validation_path_.empty()) options_.training.validation = validation;
     read_training<FmModel>(job, options_, log.size(), validation.size());
+    const std::optional<FmModel>& start = options_.training.warm_start;
+    const auto users =
+        users_.fit(job, inputs_, start ? start->user_features().encoder : FeatureEncoder());
+    const auto items =
+        items_.fit(job, inputs_, start ? start->item_features().encoder : FeatureEncoder());
+    if (users) options_.user_features = &*users;
+    if (items) options_.item_features = &*items;
     return finish_machine(job, fit(job.context(), log, options_), {{"rows", log.size()}});
   }
 

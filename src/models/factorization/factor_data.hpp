@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tare/factor_model.hpp"
+#include "tare/sparse.hpp"
 
 #include "data/device_ratings.hpp"
 #include "factors/factors.hpp"
@@ -22,6 +23,8 @@
 
 namespace tare {
 struct FeatureProjection;
+struct SideFeatures;
+enum class GraphPenalty;
 }  // namespace tare
 
 namespace tare::kernels {
@@ -47,7 +50,32 @@ struct Objective {
 struct BackgroundCache {
   std::mutex lock;
   std::map<Memory, std::vector<float>> values;
+  /// Likewise for a side's graph penalty tr(U'RU): the diagonal of R, and RU with padded rows.
+  std::vector<float> graph_diagonal;
+  std::vector<float> graph_products;
 };
+
+/// The graph that a side was trained with, over its first ids.
+struct SideGraph {
+  SparseMatrix edges;
+  GraphPenalty penalty;
+  float strength = 0;
+};
+
+/// The training rows behind a model's seen items, in their order and on the host. Empty values or
+/// weights are all 1. Read them with `stored_rows`.
+struct Evidence {
+  bool known = false;  ///< Earlier versions stored none.
+  /// Whether the weights are a trainer's: confidences, or multiplied by the value weights.
+  bool as_trained = false;
+  Array<float> values;
+  Array<float> weights;
+  Array<float> ages;  ///< In seconds before `latest`. Only a model with decays has them.
+  std::int64_t latest = 0;
+};
+
+/// The options of a fit, by their fields' names and as text. Earlier versions stored none.
+using StoredSettings = std::map<std::string, std::string>;
 
 /// The columns of a side's parameters and factors.
 struct Columns {
@@ -74,6 +102,11 @@ struct FactorSide {
   /// Null unless the factors are inductive: made from features, by this.
   std::shared_ptr<const FeatureProjection> projection;
   std::shared_ptr<SketchCache> sketched = std::make_shared<SketchCache>();
+  /// What else the side was trained on. Null if there was none, or without `keep_seen`.
+  std::shared_ptr<const SideGraph> graph;
+  std::shared_ptr<const SideFeatures> features;
+  /// From a factorization machine: the ids from this one on are known by their features alone.
+  std::int32_t first_untrained = std::numeric_limits<std::int32_t>::max();
 };
 
 /// The users from `first` to before `end`.
@@ -111,6 +144,8 @@ struct FactorData {
   /// What the confidences were scaled by, after the objective's rule.
   ItemPower item_power;
   Popularity popularity;
+  Evidence evidence;
+  StoredSettings settings;
 };
 
 /// `model` with the popularity of the log that it was trained on. Collective.

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "models/factorization/factor_data.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/projection_file.hpp"
 #include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_shares.hpp"
@@ -90,16 +90,20 @@ void put_side(ModelWriter& file, const std::string& name, const FactorSide& side
   put_array(file, name + ".factors", side.factors);
   put_array(file, name + ".biases", side.biases);
   if (side.projection) put_projection(file, name + ".projection", *side.projection);
+  put_side_terms(file, name, side);
 }
 
 FactorSide get_side(const ModelReader& file, const std::string& name, const FactorData& model) {
   auto ids = std::make_shared<const Ids>(file.get_ids(name + ".ids"));
   const Index count = ids->size();
   const bool biased = model.objective.biased;
-  return {.ids = std::move(ids),
-          .factors = Array(get_finite<float>(file, name + ".factors", count * model.rank)),
-          .biases = Array(get_finite<float>(file, name + ".biases", biased ? count : 0)),
-          .projection = get_projection(file, name + ".projection", {model.rank, biased}, count)};
+  FactorSide side{
+      .ids = std::move(ids),
+      .factors = Array(get_finite<float>(file, name + ".factors", count * model.rank)),
+      .biases = Array(get_finite<float>(file, name + ".biases", biased ? count : 0)),
+      .projection = get_projection(file, name + ".projection", {model.rank, biased}, count)};
+  get_side_terms(file, name, side);
+  return side;
 }
 
 void write_factors(const ModelTarget& target, const FactorData& model,
@@ -114,13 +118,17 @@ void write_factors(const ModelTarget& target, const FactorData& model,
   put_weighting(file, model);
   put_item_power(file, model.item_power);
   put_popularity(file, model.popularity);
+  put_settings(file, model.settings);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
   file.commit();
 }
 
 void write_whole(const ModelTarget& target, const FactorData& model) {
   require_seen_items(model, {0, model.users.ids->size()});
-  write_factors(target, model, [&](ModelWriter& file) { put_seen(file, model); });
+  write_factors(target, model, [&](ModelWriter& file) {
+    put_seen(file, model);
+    put_evidence(Team(), &file, model);
+  });
 }
 
 }  // namespace
@@ -162,6 +170,8 @@ FactorModel FactorModel::load(const ModelSource& source) {
   get_seen(file, model.users.ids->size(), model.items.ids->size(), model);
   get_weighting(file, model);
   model.item_power = get_item_power(file, model.items.ids->size());
+  model.evidence = get_evidence(file, model.seen_items.size(), model.objective.biased);
+  model.settings = get_settings(file);
   if (model.kind == "svdpp") {
     file.verify(model.objective.biased, "confidence.form");
     model.implicit_factors =

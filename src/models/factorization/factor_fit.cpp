@@ -15,11 +15,6 @@ namespace tare::detail {
 namespace {
 
 template <class Options>
-constexpr std::string_view kKindOf = kPositiveOnly<Options>               ? "pu"
-                                     : std::is_same_v<Options, MfOptions> ? "mf"
-                                                                          : "svdpp";
-
-template <class Options>
 float sampled_zeros_of(const Options& options) {
   if constexpr (kPositiveOnly<Options>) return options.sampled_zeros;
   return 0;
@@ -36,19 +31,12 @@ ModelShape shape_of(const Team& team, const RatingsView& log, const Options& opt
           .validation_rows = team.sum(validation ? validation->size() : 0)};
 }
 
-Buffer<std::int32_t> rows_in(Queue& queue, const IdSpace& space, const Ids& start,
-                             std::string_view what, std::vector<std::string>& warnings) {
+Buffer<std::int32_t> rows_in(Queue& queue, const IdSpace& space, const Ids& start) {
   std::vector<std::int32_t> rows(space.count, kUnknown);
   if (space.ids != nullptr) {
     rows = space.ids->indices_in(start);
   } else {
     std::iota(rows.begin(), rows.begin() + std::min(space.count, start.size()), 0);
-  }
-  const Index left_out = start.size() - (std::ssize(rows) - std::ranges::count(rows, kUnknown));
-  if (left_out > 0) {
-    warnings.push_back(fmt::format(
-        "{} of the warm start's {} {} are not in the training log, and so not in the model",
-        left_out, start.size(), what));
   }
   return upload(queue, rows);
 }
@@ -133,8 +121,8 @@ class FactorFit final : public FitTask {
   void start_warm() override {
     Queue& queue = placement_.device();
     const FactorModel& old = *used_.training.warm_start;
-    const auto users = rows_in(queue, users_of(log_), old.user_ids(), "users", report_.warnings);
-    const auto items = rows_in(queue, items_of(log_), old.item_ids(), "items", report_.warnings);
+    const auto users = rows_in(queue, users_of(log_), old.user_ids());
+    const auto items = rows_in(queue, items_of(log_), old.item_ids());
     trainer_->start_from(old.data(), {users, items});
   }
 

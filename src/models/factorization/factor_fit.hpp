@@ -18,6 +18,11 @@ template <class Options>
 constexpr bool kPositiveOnly = std::is_same_v<Options, PuOptions>;
 
 template <class Options>
+constexpr std::string_view kKindOf = kPositiveOnly<Options>               ? "pu"
+                                     : std::is_same_v<Options, MfOptions> ? "mf"
+                                                                          : "svdpp";
+
+template <class Options>
 GraphRegularization graph_of(const Options& options) {
   if constexpr (requires { options.graph; }) return options.graph;
   return {};

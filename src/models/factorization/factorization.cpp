@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
 #include "dense/dense.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/slices.hpp"
 #include "pooling/pooling.hpp"
 
@@ -59,6 +60,7 @@ void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) 
   if (!matrix.team.alone()) model.seen_users = {rows.first, std::ssize(offsets) - 1};
   offsets.resize(rows.totals.size() + 1, entries);
   model.seen_offsets = Array(std::move(offsets));
+  model.evidence = download_evidence(queue, rows);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/checks.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/slices.hpp"
 
 namespace tare::detail {
@@ -54,6 +55,7 @@ void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* fil
         part_of(model.seen_items, start + begin, end - begin).to_vector());
     if (file != nullptr) file->append(piece);
   }
+  put_evidence(team, file, model);
 }
 
 }  // namespace tare::detail

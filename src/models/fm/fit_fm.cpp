@@ -10,6 +10,7 @@
 #include "data/hold_out.hpp"
 #include "dense/dense.hpp"
 #include "fingerprint/fingerprint.hpp"
+#include "models/factorization/warm_start.hpp"
 #include "models/fm/fm_options.hpp"
 #include "models/fm/scorer.hpp"
 #include "models/fm/trainer.hpp"
@@ -100,6 +101,7 @@ class FmFit final : public FitTask {
     model_.parameters = Array(download(queue_, trainer_->samples(report_.iterations)));
     drop_arrays(used_);
     used_.user_features = used_.item_features = nullptr;
+    model_.settings = settings_to_store(fields(used_), report_);
     return {FmModel(std::move(model_)), std::move(report_)};
   }
 
@@ -259,10 +261,18 @@ class FmFit final : public FitTask {
   std::shared_ptr<FmTrainer> trainer_;
 };
 
+FmOptions with_inherited_settings(FmOptions options) {
+  if (const auto start = options.training.warm_start) {
+    inherit_settings(options, settings_of(start->data()));
+  }
+  return options;
+}
+
 }  // namespace
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View<float> labels,
-                                  const FmOptions& options) {
+                                  const FmOptions& given_options) {
+  const FmOptions options = with_inherited_settings(given_options);
   FmFit task(context, options, /*on_log=*/false);
   Queue& queue = queue_of(context);
   FmSpace space;
@@ -276,8 +286,28 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View
   return std::move(task).fit();
 }
 
-Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const RatingsView& log,
-                                                 const FmOptions& options) {
+Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const RatingsView& given_log,
+                                                 const FmOptions& given_options) {
+  FmOptions options = with_inherited_settings(given_options);
+  const std::optional<FmModel>& start = given_options.training.warm_start;
+  const bool drop = options.training.drop_absent;
+  const std::optional old =
+      start && start->trained_on_log() ? std::optional(stored_log(context, *start)) : std::nullopt;
+  const ExtendedLog extended(Team(), old ? &*old : nullptr, given_log, options.weights,
+                             drop ? ExtendedLog::Rows::none : ExtendedLog::Rows::absent);
+  const RatingsView& log = extended.log();
+  options.weights = extended.weights();
+  const auto extend = [&](const SideFeatures*& table, const FactorSide& side, const IdSpace& ids,
+                          std::optional<SideFeatures>& all) {
+    all = extended_features(side.features.get(), table != nullptr ? *table : FeaturesView(), ids,
+                            drop);
+    if (all) table = &*all;
+  };
+  std::optional<SideFeatures> users;
+  std::optional<SideFeatures> items;
+  if (old) extend(options.user_features, old->users, users_of(given_log), users);
+  if (old) extend(options.item_features, old->items, items_of(given_log), items);
+
   FmFit task(context, options, /*on_log=*/true);
   require(log.size() > 0, "the training log has no rows");
   require(!log.values.empty(), "the training log has no rating or label column");
@@ -285,14 +315,31 @@ Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const Ratings
   const ResidentRatings resident(context, log);
   const RatingsView rows = resident;
   FmSpace space = space_of_log(rows, options, task.warnings());
+  if (old) {
+    task.warnings().insert(task.warnings().end(), extended.warnings().begin(),
+                           extended.warnings().end());
+    const auto lost = [](const FactorSide& side, const FmSide& now) {
+      return std::ranges::count(side.ids->indices_in(now.ids), kUnknown);
+    };
+    const Index users_lost = lost(old->users, space.sides[0]);
+    const Index items_lost = lost(old->items, space.sides[1]);
+    if (users_lost + items_lost > 0) {
+      task.warnings().push_back(fmt::format(
+          "{} users and {} items of the warm start have no rows, and so are not in the model",
+          users_lost, items_lost));
+    }
+  }
   SparseBuffers plain = plain_rows(queue, space, rows);
   task.load(std::move(space), std::move(plain), rows.values);
   task.model().popularity = count_popularity(context, rows, options.weights, items_of(rows));
   if (options.keep_seen) {
-    const UserItems seen(queue, Resident(queue, rows.users), Resident(queue, rows.items),
-                         rows.user_count);
+    const Orientation seen =
+        sorted_by_user(queue, {Resident(queue, rows.users), Resident(queue, rows.items),
+                               Resident(queue, rows.values), Resident(queue, options.weights),
+                               rows.user_count, rows.item_count});
     task.model().seen_offsets = Array(download(queue, seen.offsets));
-    task.model().seen_items = Array(download(queue, seen.items));
+    task.model().seen_items = Array(download(queue, seen.columns));
+    task.model().evidence = download_evidence(queue, seen);
   }
   return std::move(task).fit();
 }

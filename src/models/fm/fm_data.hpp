@@ -9,6 +9,7 @@
 #include "tare/fm_model.hpp"
 
 #include "fm/fm.hpp"
+#include "models/factorization/factor_data.hpp"
 #include "models/fm/feature_space.hpp"
 #include "models/popularity.hpp"
 
@@ -37,6 +38,8 @@ struct FmData {
   Array<std::int64_t> seen_offsets;
   Array<std::int32_t> seen_items;
   Popularity popularity;
+  Evidence evidence;
+  StoredSettings settings;
 
   /// `field_bounds` are the space's, on the device. The layout alone needs none.
   fm::MachineShape shape(Span<const std::int32_t> field_bounds = {}) const {
@@ -48,6 +51,13 @@ struct FmData {
   }
   Index samples() const { return parameters.size() / shape().size(); }
 };
+
+/// What a machine holds of its log, as the ids, seen items and evidence of a factor model. If it
+/// stored no labels, its predictions stand in.
+FactorData stored_log(Context& context, const FmModel& model);
+
+/// The machine's settings. For a file that has none, those that its parts show.
+StoredSettings settings_of(const FmData& model);
 
 /// Adds to `sums` each row's score under each of `samples`, or its probability if `logistic`.
 void add_over_samples(Queue& queue, const FmData& model, Span<const float> samples,

@@ -70,6 +70,9 @@ FactorModel FmModel::as_factor_model(Context& context) const {
       .users = factor_side(queue, model, samples, 0, bias, width),
       .items = factor_side(queue, model, samples, 1, bias, width),
       .seen_items = model.seen_items};
+  data.users.first_untrained = model.space->sides[0].trained;
+  data.items.first_untrained = model.space->sides[1].trained;
+  if (model.task == FmTask::regression) data.evidence = model.evidence;
   if (!model.seen_offsets.empty()) {
     // Users who are only in the table have seen nothing.
     std::vector<std::int64_t> offsets = model.seen_offsets.to_vector();

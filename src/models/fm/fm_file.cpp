@@ -5,6 +5,7 @@
 
 #include "als/als.hpp"
 #include "data/features/side_features.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/fm/fm_data.hpp"
 #include "models/model_arrays.hpp"
 
@@ -147,6 +148,8 @@ void write_machine(const ModelTarget& target, const FmData& model) {
   put_parameters(file, model);
   put_seen(file, model);
   put_popularity(file, model.popularity);
+  put_evidence(Team(), &file, {.seen_offsets = model.seen_offsets, .evidence = model.evidence});
+  put_settings(file, model.settings);
   file.commit();
 }
 
@@ -177,8 +180,10 @@ FmModel FmModel::load(const ModelSource& source) {
   const std::vector<FmSide>& sides = model.space->sides;
   if (!sides.empty()) {
     get_seen(file, sides[0].trained, sides[1].trained, model);
-    model.popularity = get_popularity(file, sides[1].trained);
+    model.popularity = get_popularity(file, sides[1].ids.size());
   }
+  model.evidence = get_evidence(file, model.seen_items.size(), /*rated=*/true);
+  model.settings = get_settings(file);
   return FmModel(std::move(model));
 }
 

@@ -9,6 +9,7 @@
 #include "core/host_arrays.hpp"
 #include "data/hold_out.hpp"
 #include "imc/imc.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/factor_fit.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/projection_file.hpp"
@@ -96,6 +97,8 @@ class InductiveFit final : public FitTask {
       check_warm_start(*old, task.outline.kind, used_.rank);
       require(old->predicts_ratings() != used_.positive_only,
               "only one of the warm start and the log is positive-only");
+      users_.take_map(old->data().users);
+      items_.take_map(old->data().items);
     }
     validation_ = validation_scorer(queue_, used_.training, space_of(users_.ids()),
                                     space_of(items_.ids()), used_.positive_only);
@@ -320,6 +323,7 @@ class InductiveFit final : public FitTask {
     if (used_.keep_seen) {
       data.seen_offsets = Array(seen_offsets(queue_, sorted, users_.ids().size()));
       data.seen_items = Array(download(queue_, sorted.by_user.rows.columns));
+      data.evidence = download_evidence(queue_, sorted.by_user.rows);
     }
     return data;
   }

@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "data/device_matrix.hpp"
 #include "models/factorization/positives.hpp"
+#include "models/factorization/warm_start.hpp"
 #include "models/imc/fit_inductive.hpp"
 #include "parallel/team.hpp"
 
@@ -94,6 +95,9 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
                              pairs.users});
 
   ImcOptions used = options;
+  if (const auto& start = options.training.warm_start; start && start->kind() == "multilabel") {
+    inherit_settings(used, settings_of(start->data()));
+  }
   used.keep_seen = false;
   // Validation examples are users who have features but are not in the log.
   SparseMatrix all_features;
@@ -114,7 +118,14 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
        .user_scales = std::move(scales),
        .outline = {.kind = "multilabel", .objective = {.biased = false, .confidence = rule}}},
       used);
-  fitted.model = with_popularity(context, without_users(fitted.model), log.view(), log.weights);
+  FactorData model =
+      with_popularity(context, without_users(fitted.model), log.view(), log.weights).data();
+  model.settings = settings_to_store(fields(fitted.report.options), fitted.report);
+  if (const auto& start = options.training.warm_start) {
+    keep_missing_ids(start->data(), /*by_index=*/true, options.training.drop_absent, model,
+                     fitted.report.warnings);
+  }
+  fitted.model = FactorModel(std::move(model));
   return fitted;
 }
 

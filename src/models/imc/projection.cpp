@@ -140,7 +140,8 @@ FactorSide with_rows(const FactorSide& side, const FactorRows& rows, const Ids* 
   return {.ids = ids,
           .factors = merged(side.factors, rows.factors, places, ids->size()),
           .biases = merged(side.biases, rows.biases, places, ids->size()),
-          .projection = side.projection};
+          .projection = side.projection,
+          .features = side.features};
 }
 
 }  // namespace
@@ -165,7 +166,10 @@ AppliedFeatures apply_features(Context& context, const FactorModel& model,
 
   // New users have seen nothing, and nobody has seen anything of a side that was replaced.
   std::vector<Index> offsets = replaced ? std::vector<Index>{0} : data.seen_offsets.to_vector();
-  if (replaced) data.seen_items = {};
+  if (replaced) {
+    data.seen_items = {};
+    data.evidence = {.known = data.evidence.known};
+  }
   if (!offsets.empty()) offsets.resize(data.users.ids->size() + Index{1}, Index{offsets.back()});
   data.seen_offsets = Array(std::move(offsets));
   return {FactorModel(std::move(data)), std::move(warnings)};

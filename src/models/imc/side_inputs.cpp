@@ -101,6 +101,20 @@ Embedding SideInputs::embed_all(const LinearSide& side) const {
                                                                                    side.parameters);
 }
 
+void SideInputs::take_map(const FactorSide& start) {
+  const FeatureProjection* theirs = start.projection.get();
+  if (!is_mapped() || theirs == nullptr) return;
+  const FeatureMap& map = theirs->map;
+  const bool fourier = map.kind == MapKind::fourier;
+  if (map.kind != options_.map.kind || map.gamma != options_.map.gamma ||
+      (fourier && map.width != options_.map.size) || theirs->columns != projection_.columns ||
+      map.input_width != inputs_.columns) {
+    return;
+  }
+  projection_.map = map;
+  mapped_ = apply_map(queue_, map, inputs_.span());
+}
+
 void SideInputs::start_from(const FactorSide& start, const LinearSide& side) const {
   const Design& design = side.design;
   const FeatureProjection* theirs = start.projection.get();

@@ -45,6 +45,8 @@ class SideInputs {
   /// The factors of all ids.
   Embedding embed_all(const LinearSide& side) const;
 
+  /// Uses the map of `start` if it is of these options, since its weights suit no other.
+  void take_map(const FactorSide& start);
   /// Copies what `start`, a side of a model of the same rank, has of these features and ids.
   void start_from(const FactorSide& start, const LinearSide& side) const;
   FactorSide snapshot(const LinearSide& side, bool ratings) const;

@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "data/log_checks.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/positives.hpp"
 #include "parallel/team.hpp"
 
@@ -115,6 +116,13 @@ void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
   };
   if (weighting.items.any() || team().any(!given.items.empty())) solve(item_weights, true);
   solve(user_weights, false);
+}
+
+void HomeLog::store_dated_rows(FactorData& model) const {
+  store_rows(queue(),
+             {download(queue(), rows_.users), download(queue(), rows_.items),
+              download(queue(), rows_.values), download(queue(), weights_), log_.times.to_vector()},
+             model);
 }
 
 WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& settings,

@@ -47,6 +47,9 @@ class HomeLog {
   void solve_sides(FactorData& model, const HalfStepSettings& settings, Span<const float> weights,
                    const LogWeighting& weighting, const GivenSides& given) const;
 
+  /// Stores every row in `model` with its time, which later decays need. For one process.
+  void store_dated_rows(FactorData& model) const;
+
  private:
   WeighedSide sort_side(const FactorData& model, const HalfStepSettings& settings,
                         const Entries& trained, Span<const float> weights, bool by_item) const;

@@ -1,0 +1,228 @@
+// The optional sections of a model file that warm starts and updates read.
+
+#include <bit>
+#include <limits>
+#include <sstream>
+#include <utility>
+
+#include "tare/graph.hpp"
+#include "tare/imc.hpp"
+
+#include "core/model_sections.hpp"
+#include "models/factorization/evidence.hpp"
+
+namespace tare::detail {
+namespace {
+
+constexpr StoredName<GraphPenalty> kStoredPenalties[] = {{GraphPenalty::individual, "individual"},
+                                                         {GraphPenalty::average, "average"}};
+
+// Numbers up to 65,536 distinct floats in order of first appearance, in a hash table.
+class FloatCodes {
+ public:
+  static constexpr Index kMost = 1 << 16;
+
+  explicit FloatCodes(Index values)
+      : slots_(std::bit_ceil<std::size_t>(2 * std::min(values, kMost) + 2), kUnknown) {}
+
+  bool full() const { return std::ssize(levels) > kMost; }
+
+  std::int32_t add(float value) {
+    const auto bits = std::bit_cast<std::uint32_t>(value);
+    for (std::size_t slot = (bits * 0x9E3779B97F4A7C15ULL) >> 40U;; ++slot) {
+      std::int32_t& code = slots_[slot & (slots_.size() - 1)];
+      if (code == kUnknown) {
+        code = static_cast<std::int32_t>(levels.size());
+        levels.push_back(value);
+      }
+      if (std::bit_cast<std::uint32_t>(levels[code]) == bits) return code;
+    }
+  }
+
+  void add_all(std::span<const float> values) {
+    for (std::size_t i = 0; i < values.size() && !full(); ++i) add(values[i]);
+  }
+
+  std::vector<float> levels;
+
+ private:
+  std::vector<std::int32_t> slots_;
+};
+
+int code_bytes(std::size_t levels) { return levels <= 1 ? 0 : levels <= 256 ? 1 : 2; }
+
+// A column of few distinct values is stored as those and a short code for each element.
+void put_packed(const Team& team, ModelWriter* file, const std::string& name,
+                std::span<const float> mine) {
+  const Share share = team.share(std::ssize(mine));
+  if (share.total == 0) return;
+  FloatCodes own(share.size);
+  own.add_all(mine);
+  FloatCodes codes(share.total);
+  codes.add_all(team.gather(own.levels));
+  const int width = codes.full() ? 4 : code_bytes(codes.levels.size());
+  if (file != nullptr && codes.full()) {
+    file->open_section<float>(name, share.total);
+  } else if (file != nullptr) {
+    file->put(name + ".levels", codes.levels);
+    file->open_section<char>(name + ".codes", share.total * width);
+  }
+  constexpr Index kPiece = 1 << 20;
+  for (Index first = 0; first < share.total && width > 0; first += kPiece) {
+    const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
+    const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
+    std::vector<char> bytes((end - begin) * width);
+    for (Index i = begin; i < end; ++i) {
+      const auto word = codes.full() ? std::bit_cast<std::uint32_t>(mine[i])
+                                     : static_cast<std::uint32_t>(codes.add(mine[i]));
+      for (int byte = 0; byte < width; ++byte) {
+        bytes[(i - begin) * width + byte] = static_cast<char>(word >> (8 * byte));
+      }
+    }
+    bytes = team.gather_on_leader<char>(bytes);
+    if (file != nullptr) file->append(bytes);
+  }
+}
+
+// Empty if the file has no such column.
+std::vector<float> get_packed(const ModelReader& file, const std::string& name, Index count) {
+  if (file.has(name)) return get_finite<float>(file, name, count);
+  if (!file.has(name + ".levels")) return {};
+  const std::vector<float> levels = get_finite<float>(file, name + ".levels");
+  const int width = code_bytes(levels.size());
+  const std::vector<char> bytes = file.get<char>(name + ".codes", count * width);
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i) {
+    std::size_t code = 0;
+    for (int byte = 0; byte < width; ++byte) {
+      code |= std::size_t{static_cast<unsigned char>(bytes[i * width + byte])} << (8 * byte);
+    }
+    if (code >= levels.size()) file.verify(false, name + ".codes");
+    values[i] = levels[code];
+  }
+  return values;
+}
+
+void put_sparse(ModelWriter& file, const std::string& name, const SparseMatrix& matrix) {
+  file.put_value(name + ".column_count", matrix.column_count);
+  file.put(name + ".offsets", matrix.offsets);
+  file.put(name + ".columns", matrix.columns);
+  put_packed(Team(), &file, name + ".values", matrix.values);
+}
+
+SparseMatrix get_sparse(const ModelReader& file, const std::string& name) {
+  SparseMatrix matrix{.offsets = file.get<std::int64_t>(name + ".offsets"),
+                      .columns = file.get<std::int32_t>(name + ".columns"),
+                      .column_count = get_positive<std::int32_t>(file, name + ".column_count")};
+  const Index entries = std::ssize(matrix.columns);
+  matrix.values = get_packed(file, name + ".values", entries);
+  const auto exists = [&](std::int32_t column) {
+    return column >= 0 && column < matrix.column_count;
+  };
+  file.verify(matrix.rows() > 0 && matrix.offsets.front() == 0 &&
+                  matrix.offsets.back() == entries && std::ranges::is_sorted(matrix.offsets) &&
+                  std::ranges::all_of(matrix.columns, exists) &&
+                  std::ssize(matrix.values) == entries,
+              name);
+  return matrix;
+}
+
+}  // namespace
+
+void put_evidence(const Team& team, ModelWriter* file, const FactorData& model) {
+  Evidence evidence = model.evidence;
+  if (!evidence.known || model.seen_offsets.empty()) return;
+  if (evidence.as_trained && (!model.objective.biased || !model.weighting.value_weights.empty())) {
+    HostRows rows = stored_rows(model, {0, model.seen_offsets.size() - 1});
+    evidence.values = Array(std::move(rows.values));
+    evidence.weights = Array(std::move(rows.weights));
+  }
+  if (file != nullptr) file->put_value("evidence.latest", evidence.latest);
+  const auto put = [&](const char* name, const Array<float>& column, bool ones_are_implied) {
+    const std::span<const float> values(column.data(), column.size());
+    const auto is_not_one = [](float value) { return value != 1; };
+    if (ones_are_implied && !team.any(std::ranges::any_of(values, is_not_one))) return;
+    put_packed(team, file, name, values);
+  };
+  put("evidence.values", evidence.values, !model.objective.biased);
+  put("evidence.weights", evidence.weights, true);
+  put("evidence.ages", evidence.ages, false);
+}
+
+Evidence get_evidence(const ModelReader& file, Index entries, bool rated) {
+  if (!file.has("evidence.latest")) return {};
+  const auto get_amounts = [&](const char* name, float most) {
+    std::vector<float> values = get_packed(file, name, entries);
+    file.verify(std::ranges::all_of(values, [&](float x) { return x >= 0 && x <= most; }), name);
+    return Array(std::move(values));
+  };
+  const auto latest = file.get_value<std::int64_t>("evidence.latest");
+  file.verify(std::abs(static_cast<double>(latest)) <= 0x1p53, "evidence.latest");
+  constexpr float kAny = std::numeric_limits<float>::max();
+  const Array values = rated ? Array(get_packed(file, "evidence.values", entries))
+                             : get_amounts("evidence.values", kAny);
+  file.verify(!rated || values.size() == entries, "evidence.values");
+  return {.known = true,
+          .values = values,
+          .weights = get_amounts("evidence.weights", kAny),
+          .ages = get_amounts("evidence.ages", 0x1p55F),
+          .latest = latest};
+}
+
+void put_settings(ModelWriter& file, const StoredSettings& settings) {
+  std::string text;
+  for (const auto& [name, value] : settings) text.append(name).append("=").append(value) += '\n';
+  if (!text.empty()) file.put("settings", text);
+}
+
+StoredSettings get_settings(const ModelReader& file) {
+  StoredSettings settings;
+  std::istringstream lines(file.has("settings") ? file.get_text("settings") : "");
+  for (std::string line; std::getline(lines, line);) {
+    const std::size_t sign = line.find('=');
+    file.verify(sign != std::string::npos, "settings");
+    settings[line.substr(0, sign)] = line.substr(sign + 1);
+  }
+  return settings;
+}
+
+void put_side_terms(ModelWriter& file, const std::string& name, const FactorSide& side) {
+  if (side.graph) {
+    put_sparse(file, name + ".graph", side.graph->edges);
+    put_choice(file, name + ".graph.penalty", side.graph->penalty, kStoredPenalties);
+    file.put_value(name + ".graph.strength", side.graph->strength);
+  }
+  if (!side.features) return;
+  file.put_ids(name + ".features.ids", side.features->ids);
+  if (side.features->is_sparse())
+    return put_sparse(file, name + ".features", side.features->sparse);
+  put_packed(Team(), &file, name + ".features.values", side.features->matrix.values);
+}
+
+void get_side_terms(const ModelReader& file, const std::string& name, FactorSide& side) {
+  if (file.has(name + ".graph.strength")) {
+    side.graph = std::make_shared<const SideGraph>(
+        SideGraph{get_sparse(file, name + ".graph"),
+                  get_choice(file, name + ".graph.penalty", kStoredPenalties),
+                  get_not_negative<float>(file, name + ".graph.strength")});
+    const SparseMatrix& edges = side.graph->edges;
+    file.verify(edges.rows() == edges.column_count && edges.rows() <= side.ids->size(),
+                name + ".graph");
+  }
+  if (!file.has(name + ".features.ids")) return;
+  file.verify(side.projection != nullptr, name + ".features");
+  SideFeatures features{.ids = file.get_ids(name + ".features.ids"),
+                        .encoder = side.projection->encoder};
+  const Index rows = features.ids.size();
+  if (file.has(name + ".features.offsets")) {
+    features.sparse = get_sparse(file, name + ".features");
+    file.verify(features.sparse.rows() == rows, name + ".features");
+  } else {
+    const std::int32_t width = side.projection->input_width;
+    features.matrix = {get_packed(file, name + ".features.values", rows * width), rows, width};
+    file.verify(!features.matrix.values.empty(), name + ".features");
+  }
+  side.features = std::make_shared<const SideFeatures>(std::move(features));
+}
+
+}  // namespace tare::detail
