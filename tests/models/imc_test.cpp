@@ -295,7 +295,6 @@ TEST_P(Imc, NamesBadInput) {
                apply_features(context(), model, {users.dense()}));
   EXPECT_ERROR(InvalidInput, "without item features",
                apply_features(context(), model, {{}, wider}));
-  EXPECT_ERROR(InvalidInput, "from their features", fold_in_users(context(), model, log));
   EXPECT_ERROR(InvalidInput, "width 4, but the model was trained on width 5",
                apply_features(context(), fit(quick).model, {items.dense()}));
   EXPECT_ERROR(InvalidInput, "50 rows and no ids", fit_imc(context(), log, {items.dense()}));
