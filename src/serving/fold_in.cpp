@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <cmath>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "tare/recommend.hpp"
 
 #include "core/checks.hpp"
+#include "models/factorization/evidence.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_sets.hpp"
-#include "models/metrics.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "parallel/team.hpp"
+#include "serving/priors.hpp"
 #include "vector/vector.hpp"
 
 namespace tare {
@@ -21,37 +24,47 @@ namespace {
 using namespace detail;
 using Indices = std::vector<std::int32_t>;
 
-/// The rows of a history that are used, on the host.
-struct History {
-  Indices rows;     ///< Among the new users or items.
-  Indices columns;  ///< Among the model's other side.
-  std::vector<float> values;
-  std::vector<float> weights;
-  std::vector<std::int64_t> times;
-};
-
-/// Keeps the rows whose user is in `users` and whose item is in `items`.
-History usable_rows(Queue& queue, const RatingsView& log, const IdSpace& users,
-                    const IdSpace& items, View<float> weights) {
+/// The rows whose user is in `users` and whose item is in `items`. Those of a rating model have
+/// values.
+HostRows usable_rows(Queue& queue, const FactorData& model, const RatingsView& log,
+                     const IdSpace& users, const IdSpace& items, const View<float>& weights,
+                     std::vector<std::string>& warnings) {
   const DeviceRatings joined(queue, log, users, items);
-  History kept{download(queue, joined.users), download(queue, joined.items),
-               download(queue, joined.values),
-               download(queue, checked_weights(queue, weights, log.size())), log.times.to_vector()};
+  HostRows rows{
+      download(queue, joined.users), download(queue, joined.items), download(queue, joined.values),
+      download(queue, checked_weights(queue, weights, log.size())), log.times.to_vector()};
   std::vector<bool> usable(log.size());
-  for (Index i = 0; i < log.size(); ++i) usable[i] = kept.rows[i] >= 0 && kept.columns[i] >= 0;
-  const auto compact = [&](auto& column) {
-    std::size_t size = 0;
-    for (std::size_t i = 0; i < column.size(); ++i) {
-      if (usable[i]) column[size++] = column[i];
-    }
-    column.resize(size);
-  };
-  compact(kept.rows);
-  compact(kept.columns);
-  compact(kept.values);
-  compact(kept.weights);
-  compact(kept.times);
-  return kept;
+  for (Index i = 0; i < log.size(); ++i) usable[i] = rows.users[i] >= 0 && rows.items[i] >= 0;
+  rows.keep(usable);
+  if (model.objective.biased && rows.values.empty() && rows.size() > 0) {
+    require(std::isfinite(model.high),
+            "the history needs ratings, as the model has no highest one");
+    rows.values.assign(rows.size(), model.high);
+    warnings.push_back(fmt::format(
+        "the history has no ratings, so each row counts as the model's highest, {}", model.high));
+  }
+  return rows;
+}
+
+/// The stored rows of the model's users `known`, and then `fresh`. Only the order of a user's rows
+/// matters, so the stored times are moved to before the fresh ones.
+HostRows after_past(const FactorData& model, const Indices& known, HostRows fresh) {
+  const std::int64_t start = fresh.times.empty() ? 0 : std::ranges::min(fresh.times);
+  HostRows rows;
+  for (std::int32_t user = 0; user < std::ssize(known); ++user) {
+    if (known[user] == kUnknown) continue;
+    const UserRange range{known[user], known[user] + Index{1}};
+    require_seen_items(model, range);
+    HostRows past = stored_rows(model, range);
+    past.users.assign(past.size(), user);
+    past.times.resize(past.size(), model.evidence.latest);
+    for (std::int64_t& time : past.times) time = start - 1 - (model.evidence.latest - time);
+    rows.append(past);
+  }
+  if (rows.size() == 0) return fresh;
+  fresh.times.resize(fresh.size(), start);
+  rows.append(fresh);
+  return rows;
 }
 
 /// The weights that the model's decay for this side gives the rows, or none.
@@ -79,23 +92,14 @@ Buffer<float> decay_as_trained(Queue& queue, const FactorData& model, bool for_u
              : weights_by_age(queue, Team(), dated, decay, from_origin ? &origin.scale : nullptr);
 }
 
-/// Uploads the rows, with the targets and weights that training would have given them.
-EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_users, History history,
-                            std::int32_t row_count, std::int32_t column_count,
+/// Uploads the rows, with the targets and weights that training would have given them. Their users
+/// are the rows to solve, whichever side those are of.
+EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_users,
+                            const HostRows& history, Index row_count, Index column_count,
                             std::vector<std::string>& warnings) {
-  if (model.objective.biased && history.values.empty()) {
-    require(std::isfinite(model.high),
-            "the history needs ratings, as the model has no highest one");
-    history.values.assign(history.rows.size(), model.high);
-    warnings.push_back(fmt::format(
-        "the history has no ratings, so each row counts as the model's highest, {}", model.high));
-  }
-  EntryBuffers rows{upload(queue, history.rows),
-                    upload(queue, history.columns),
-                    upload(queue, history.values),
-                    upload(queue, history.weights),
-                    row_count,
-                    column_count};
+  EntryBuffers rows{upload(queue, history.users),         upload(queue, history.items),
+                    upload(queue, history.values),        upload(queue, history.weights),
+                    static_cast<std::int32_t>(row_count), static_cast<std::int32_t>(column_count)};
   if (!model.weighting.value_weights.empty()) {
     rows.weights = clone(queue, weights_by_value(queue, rows.entries(), model.weighting));
   }
@@ -111,26 +115,21 @@ EntryBuffers training_terms(Queue& queue, const FactorData& model, bool for_user
   return pairs;
 }
 
-/// The columns of new users' `pairs` are `named` items. New items add their counts to the model's.
+/// Scales pairs by their items' counts: the `named` columns, or else the `solved` rows, whose
+/// counts go into the model.
 void scale_as_trained(Queue& queue, FactorData& model, bool for_users, const Indices& named,
-                      EntryBuffers& pairs) {
+                      const Indices& solved, EntryBuffers& pairs) {
   ItemPower& power = model.item_power;
   if (power.power == 0) return;
-  Indices items = named;
   if (!for_users) {
     Indices counts = power.counts.to_vector();
-    counts.resize(model.items.ids->size());
-    items.clear();
-    for (const std::int32_t count :
-         count_items(queue, Team(), pairs.entries().transposed()).to_vector()) {
-      items.push_back(static_cast<std::int32_t>(counts.size()));
-      counts.push_back(count);
-    }
+    counts.resize(std::max<std::size_t>(counts.size(), std::ranges::max(solved) + 1));
+    const Indices added = count_items(queue, Team(), pairs.entries().transposed()).to_vector();
+    for (std::size_t row = 0; row < solved.size(); ++row) counts[solved[row]] = added[row];
     power.counts = Array(std::move(counts));
   }
-  std::vector<float> scales(items.size());
-  std::ranges::transform(items, scales.begin(),
-                         [&](std::int32_t item) { return power.scale(item); });
+  std::vector<float> scales;
+  for (const std::int32_t item : for_users ? named : solved) scales.push_back(power.scale(item));
   scale_by_item(queue, for_users ? pairs.items : pairs.users, scales, pairs.weights);
 }
 
@@ -174,56 +173,61 @@ Indices compact_columns(Indices& columns) {
   return used;
 }
 
-/// Only the fixed rows that the history names are copied, so a short one is cheap in any model.
-FactorSide solve(Queue& queue, FactorData& model, const FactorSide& fixed, History history,
-                 const IdSpace& solved, std::vector<std::string>& warnings) {
-  const Indices named_rows = compact_columns(history.columns);
+/// Solves for the users of `history`, which are the rows `solved` of the model's side: `kUnknown`,
+/// or past its end, for new ones. Only the fixed rows that the history names are copied, so a short
+/// one is cheap in any model.
+Side solve(Queue& queue, FactorData& model, bool for_users, HostRows history, Indices solved,
+           std::vector<std::string>& warnings) {
+  const FactorSide& own = for_users ? model.users : model.items;
+  const FactorSide& fixed = for_users ? model.items : model.users;
+  const Indices named_rows = compact_columns(history.items);
   const auto sources = upload(queue, named_rows);
-  const bool for_users = &fixed == &model.items;
-  EntryBuffers entries = training_terms(queue, model, for_users, std::move(history), solved.count,
-                                        static_cast<std::int32_t>(sources.size()), warnings);
-  scale_as_trained(queue, model, for_users, named_rows, entries);
-  const RatingMatrix matrix(queue, entries.entries());
+  EntryBuffers entries = training_terms(queue, model, for_users, history, std::ssize(solved),
+                                        sources.size(), warnings);
+  scale_as_trained(queue, model, for_users, named_rows, solved, entries);
+  const Orientation rows = sorted_by_user(queue, entries.entries());
+  const kernels::Extent weight_range = weight_range_of(queue, entries.entries());
 
   const ResidentSide whole(queue, fixed, model.rank);
   const FixedRows named(queue, whole.span(), sources);
-  const Side side(queue, matrix.by_user, fixed.ids->size(), model.rank, model.objective);
-  if (for_users && !model.implicit_factors.empty()) {
+  const Buffer<float> background = background_of(queue, fixed, whole.span(), model.objective.alpha);
+  Side side(queue, rows, fixed.ids->size(), model.rank, model.objective);
+  std::ranges::replace_if(solved, [&](std::int32_t id) { return id >= own.ids->size(); }, kUnknown);
+  if (const RowPriors priors(queue, model, own, solved); !priors.empty()) {
+    priors.solve(queue, model.objective, entries.entries(), {named.factors, named.biases},
+                 background, side);
+  } else if (for_users && !model.implicit_factors.empty()) {
     const Resident<float> y(queue, model.implicit_factors);
-    UserSets(queue, matrix.by_user, matrix.weight_range)
+    UserSets(queue, rows, weight_range)
         .update_with_centres(FixedRows(queue, {as_matrix(y, model.rank)}, sources).factors,
                              model.objective, {named.factors, named.biases}, side, {.exact = true});
   } else {
-    update_side(queue, model.objective, matrix.by_user, matrix.weight_range,
-                {named.factors, named.biases}, side, {.exact = true},
-                {.background = background_of(queue, fixed, whole.span(), model.objective.alpha)});
+    update_side(queue, model.objective, rows, weight_range, {named.factors, named.biases}, side,
+                {.exact = true}, {.background = background});
   }
-
   if (!is_finite(queue, side)) {
     throw Diverged("folding in overflowed: the history's values or weights are too large");
   }
-  return download_side(queue, side, solved);
+  return side;
 }
 
-void keep_seen(Queue& queue, const Indices& users, const Indices& items, FactorData& model) {
-  const UserItems seen(queue, upload(queue, users), upload(queue, items), model.users.ids->size());
-  model.seen_offsets = Array(download(queue, seen.offsets));
-  model.seen_items = Array(download(queue, seen.items));
-}
-
-Array<float> concatenated(View<float> first, View<float> second) {
-  std::vector<float> all = first.to_vector();
-  const std::vector<float> rest = second.to_vector();
-  all.insert(all.end(), rest.begin(), rest.end());
+/// `table`, grown to `count` rows, with row r of `rows` at places[r].
+Array<float> with_rows_at(const Array<float>& table, const std::vector<float>& rows,
+                          const Indices& places, Index count) {
+  const Index width = std::ssize(rows) / std::ssize(places);
+  std::vector<float> all = table.to_vector();
+  all.resize(count * width);
+  for (Index row = 0; row < std::ssize(places); ++row) {
+    std::copy_n(rows.begin() + row * width, width, all.begin() + places[row] * width);
+  }
   return Array(std::move(all));
 }
 
-std::vector<std::string> skipped_warning(const RatingsView& log, const History& used,
-                                         std::string_view reason) {
-  const Index skipped = log.size() - std::ssize(used.rows);
-  if (skipped == 0) return {};
-  return {
-      fmt::format("{} of the history's {} rows {}, and are left out", skipped, log.size(), reason)};
+void warn_of_skipped(const RatingsView& log, const HostRows& used, std::string_view reason,
+                     std::vector<std::string>& warnings) {
+  if (used.size() == log.size()) return;
+  warnings.insert(warnings.begin(), fmt::format("{} of the history's {} rows {}, and are left out",
+                                                log.size() - used.size(), log.size(), reason));
 }
 
 }  // namespace
@@ -231,77 +235,105 @@ std::vector<std::string> skipped_warning(const RatingsView& log, const History& 
 FoldedIn fold_in_users(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options) {
   team_of(context).require_alone("folding in");
-  require(model.data().users.projection == nullptr,
-          "this model gets a new user's factor from their features, not from a history");
   Queue& queue = queue_of(context);
-  const History used =
-      usable_rows(queue, history, users_of(history), space_of(model.item_ids()), options.weights);
-  require(!used.rows.empty(), "the history has no item that the model knows");
-  auto warnings = skipped_warning(history, used, "have an item that the model does not know");
+  FactorData data = model.data();
+  std::vector<std::string> warnings;
+  HostRows rows = usable_rows(queue, data, history, users_of(history), space_of(model.item_ids()),
+                              options.weights, warnings);
+  warn_of_skipped(history, rows, "have an item that the model does not know", warnings);
+  const Index used = rows.size();
 
+  // Without ids, a history is of new users, unless their past is asked for.
+  Indices known(history.user_count, kUnknown);
+  if (history.user_ids != nullptr) {
+    known = history.user_ids->indices_in(model.user_ids());
+  } else if (options.keep_past) {
+    std::iota(known.begin(), known.begin() + std::min(history.user_count, model.user_ids().size()),
+              0);
+  }
+  if (options.keep_past) {
+    if (data.seen_offsets.empty() && std::ranges::count(known, kUnknown) < history.user_count) {
+      warnings.emplace_back("the model holds no seen items, so a user's past does not count");
+    }
+    rows = after_past(data, known, std::move(rows));
+  }
+  require(rows.size() > 0, "the history has no item that the model knows");
   std::vector<bool> has_rows(history.user_count);
-  for (const std::int32_t user : used.rows) has_rows[user] = true;
+  for (const std::int32_t user : rows.users) has_rows[user] = true;
   if (const auto idle = std::ranges::count(has_rows, false); idle > 0) {
-    warnings.push_back(
-        fmt::format("{} of the history's users have no known item, and so a zero factor", idle));
+    warnings.push_back(fmt::format("{} of the history's users have no known item", idle));
   }
 
-  FactorData data = model.data();
-  data.users = solve(queue, data, data.items, used, users_of(history), warnings);
-  keep_seen(queue, used.rows, used.columns, data);
-  data.seen_users.reset();
-  return {FactorModel(std::move(data)), std::ssize(used.rows), std::move(warnings)};
+  data.users =
+      download_side(queue, solve(queue, data, true, rows, known, warnings), users_of(history));
+  if (!data.weighting.users.any()) rows.times.clear();
+  store_rows(queue, std::move(rows), data);
+  return {FactorModel(std::move(data)), used, std::move(warnings)};
 }
 
 FoldedIn fold_in_items(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options) {
   team_of(context).require_alone("folding in");
-  require(model.data().items.projection == nullptr,
-          "this model gets a new item's factor from its features, not from a history");
   Queue& queue = queue_of(context);
+  FactorData data = model.data();
   const std::int32_t old_count = model.item_ids().size();
+  HostRows all_rows = stored_rows(data, {0, model.user_ids().size()});
+  // An item that only the graph or the features know is new too.
+  const bool described =
+      data.items.graph || data.items.projection || data.items.first_untrained < old_count;
+  std::vector<bool> trained(old_count, !described || data.seen_offsets.empty());
+  for (const std::int32_t item : all_rows.items) trained[item] = true;
+
   const Ids history_items = ids_of(items_of(history));
   Ids all_items = model.item_ids();
   Ids new_items;
-  // A log without ids shares the model's indices, so its new items are those past them.
-  for (std::int32_t i = history.item_ids == nullptr ? old_count : 0; i < history_items.size();
-       ++i) {
+  Indices places;
+  for (std::int32_t i = 0; i < history_items.size(); ++i) {
     const std::string_view name = history_items.name(i);
-    const bool is_new = all_items.add(name) >= old_count;
-    require(is_new || history.item_ids != nullptr, "the new item {} has no id, and '{}' is taken",
-            i, name);
-    if (is_new) new_items.add(name);
+    // A log without ids shares the model's indices, so its new items are those past them.
+    const std::int32_t place =
+        history.item_ids == nullptr && i < old_count ? i : all_items.add(name);
+    require(place == i || history.item_ids != nullptr,
+            "the new item {} has no id, and '{}' is taken", i, name);
+    if (place < old_count && trained[place]) continue;
+    new_items.add(name);
+    places.push_back(place);
   }
   RatingsView named = history;
   named.item_ids = &history_items;
-  History used =
-      usable_rows(queue, named, space_of(model.user_ids()), space_of(new_items), options.weights);
-  require(!used.rows.empty(),
+  std::vector<std::string> warnings;
+  HostRows rows = usable_rows(queue, data, named, space_of(model.user_ids()), space_of(new_items),
+                              options.weights, warnings);
+  require(rows.size() > 0,
           "the history has no row with a new item and a user that the model knows");
-  auto warnings = skipped_warning(history, used, "have a known item or an unknown user");
-  std::swap(used.rows, used.columns);
+  warn_of_skipped(history, rows, "have a known item or an unknown user", warnings);
 
-  FactorData data = model.data();
-  const FactorSide added = solve(queue, data, data.users, used, space_of(new_items), warnings);
-  data.items = {std::make_shared<const Ids>(std::move(all_items)),
-                concatenated(data.items.factors, added.factors),
-                concatenated(data.items.biases, added.biases)};
+  HostRows by_item = rows;
+  std::swap(by_item.users, by_item.items);
+  const FactorSide added =
+      download_side(queue, solve(queue, data, false, std::move(by_item), places, warnings), {});
+  const Index count = all_items.size();
+  data.items = {
+      .ids = std::make_shared<const Ids>(std::move(all_items)),
+      .factors = with_rows_at(data.items.factors, added.factors.to_vector(), places, count),
+      .biases = with_rows_at(data.items.biases, added.biases.to_vector(), places, count),
+      .projection = data.items.projection,
+      .graph = data.items.graph,
+      .features = data.items.features};
   if (!data.implicit_factors.empty()) {
-    data.implicit_factors =
-        concatenated(data.implicit_factors, std::vector<float>(added.factors.size()));
+    data.implicit_factors = with_rows_at(data.implicit_factors,
+                                         std::vector<float>(added.factors.size()), places, count);
   }
+  const Index used = rows.size();
   if (!data.seen_offsets.empty()) {
-    const std::vector<Index> offsets = data.seen_offsets.to_vector();
-    Indices items = data.seen_items.to_vector();
-    Indices users;
-    for (std::int32_t user = 0; user < model.user_ids().size(); ++user) {
-      users.resize(offsets[user + 1], user);
-    }
-    users.insert(users.end(), used.columns.begin(), used.columns.end());
-    for (const std::int32_t item : used.rows) items.push_back(old_count + item);
-    keep_seen(queue, users, items, data);
+    for (std::int32_t& item : rows.items) item = places[item];
+    if (!all_rows.times.empty()) rows.times.resize(rows.size(), data.evidence.latest + 1);
+    all_rows.append(rows);
+    const bool known = data.evidence.known;
+    store_rows(queue, std::move(all_rows), data);
+    if (!known) data.evidence = {};
   }
-  return {FactorModel(std::move(data)), std::ssize(used.rows), std::move(warnings)};
+  return {FactorModel(std::move(data)), used, std::move(warnings)};
 }
 
 }  // namespace tare

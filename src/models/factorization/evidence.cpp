@@ -78,7 +78,7 @@ class ValueEstimates {
       for (Index e = offsets[user]; e < offsets[user + 1]; ++e) {
         const double rating =
             terms_.mean + bias + item_biases_.data()[rows.items[e]] + scale * rows.values[e];
-        rows.values[e] = std::clamp(static_cast<float>(rating), model_.low, model_.high);
+        rows.values[e] = on_grid(rating);
       }
     }
   }
@@ -119,6 +119,16 @@ class ValueEstimates {
  private:
   static View<float> on_host(const Array<float>& array) {
     return array.memory() == Memory::host ? View(array) : View<float>(array.to_vector());
+  }
+
+  // One of so few values that each takes a byte in a file.
+  float on_grid(double rating) const {
+    constexpr double kSteps = 200;
+    const double step = (double{model_.high} - model_.low) / kSteps;
+    if (step > 0 && std::isfinite(step)) {
+      rating = model_.low + step * std::round((rating - model_.low) / step);
+    }
+    return std::clamp(static_cast<float>(rating), model_.low, model_.high);
   }
 
   float with_user(Index user, const float* other) const {

@@ -193,6 +193,7 @@ void put_side_terms(ModelWriter& file, const std::string& name, const FactorSide
     file.put_value(name + ".graph.strength", side.graph->strength);
   }
   if (!side.features) return;
+  put_flag(file, name + ".features.sparse", side.features->is_sparse());
   file.put_ids(name + ".features.ids", side.features->ids);
   if (side.features->is_sparse())
     return put_sparse(file, name + ".features", side.features->sparse);
@@ -209,12 +210,12 @@ void get_side_terms(const ModelReader& file, const std::string& name, FactorSide
     file.verify(edges.rows() == edges.column_count && edges.rows() <= side.ids->size(),
                 name + ".graph");
   }
-  if (!file.has(name + ".features.ids")) return;
+  if (!file.has(name + ".features.sparse")) return;
   file.verify(side.projection != nullptr, name + ".features");
   SideFeatures features{.ids = file.get_ids(name + ".features.ids"),
                         .encoder = side.projection->encoder};
   const Index rows = features.ids.size();
-  if (file.has(name + ".features.offsets")) {
+  if (get_flag(file, name + ".features.sparse")) {
     features.sparse = get_sparse(file, name + ".features");
     file.verify(features.sparse.rows() == rows, name + ".features");
   } else {
