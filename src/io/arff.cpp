@@ -64,9 +64,7 @@ std::vector<std::string> cells_of(const FileText& text, const char* at,
 void settle_type(Column& column) {
   std::vector<double> values;
   for (std::int32_t level = 0; level < column.levels.size(); ++level) {
-    const std::string_view name = column.levels.name(level);
-    values.push_back(
-        parse_value(name, name.find('-') == 4 ? Spelling::day_first : Spelling::plain));
+    values.push_back(parse_plain_value(column.levels.name(level)));
     if (std::isnan(values.back())) return;
   }
   for (const std::int32_t code : column.codes)

@@ -214,6 +214,8 @@ Moment moment_of(double time, std::string_view cell) {
     return {*exact / kBillion, static_cast<std::int32_t>(*exact % kBillion)};
   }
   while (std::abs(time) >= kLatestSecond) time /= 1000;
+  const auto whole = static_cast<std::int64_t>(time);
+  if (static_cast<double>(whole) == time) return {whole};
   const double seconds = std::floor(time);
   const double microseconds = std::min((time - seconds) * 1e6 + 0.5, 999'999.0);
   return {static_cast<std::int64_t>(seconds), 1000 * static_cast<std::int32_t>(microseconds)};

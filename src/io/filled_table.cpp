@@ -1,5 +1,8 @@
 // Logs, tables, weights and ids from a format that has filled a table.
 
+#include <unordered_map>
+
+#include "core/host_memory.hpp"
 #include "io/readers.hpp"
 #include "io/values.hpp"
 #include "runtime/parallel.hpp"
@@ -19,18 +22,23 @@ void make_text(Column& column) {
   const std::vector<double> numbers = std::exchange(column.numbers, {});
   column.type = ColumnType::text;
   if (!column.codes.empty()) return;
-  std::vector<std::int32_t> small(std::clamp<std::size_t>(numbers.size(), 1 << 12, 1 << 24),
-                                  kUnknown);
-  column.codes.reserve(numbers.size());
+  std::vector<std::int32_t> small(std::clamp<std::size_t>(numbers.size(), 1 << 12, 1 << 24), kUnknown);
+  std::unordered_map<double, std::int32_t> others;
+  std::vector<std::string> names;
+  make_room(1, column.codes, numbers.size());
   for (const double number : numbers) {
-    const bool is_small =
-        number >= 0 && number < static_cast<double>(small.size()) && number == std::floor(number);
-    std::int32_t other = kUnknown;
-    std::int32_t& code = is_small ? small[static_cast<std::size_t>(number)] : other;
-    if (code == kUnknown && !std::isnan(number))
-      code = column.levels.add(fmt::format("{}", number));
+    const bool fits = number >= 0 && number < static_cast<double>(small.size());
+    const std::int32_t whole = fits ? static_cast<std::int32_t>(number) : 0;
+    std::int32_t missing = kUnknown;
+    std::int32_t& code = whole == number ? small[whole] : std::isnan(number) ? missing : others.try_emplace(number, kUnknown).first->second;
+    if (code == kUnknown && !std::isnan(number)) {
+      code = static_cast<std::int32_t>(names.size());
+      names.push_back(whole == number ? std::to_string(whole) : fmt::format("{}", number));
+    }
     column.codes.push_back(code);
   }
+  column.levels.reserve(static_cast<std::int32_t>(names.size()));
+  column.levels.add_all(std::vector<std::string_view>(names.begin(), names.end()));
 }
 
 // The numbers of a column that are all there and at least `low`, or none if all are missing.
@@ -54,7 +62,7 @@ void take_numbers(const FileText& text, const Column& column, double low, const 
 
 std::vector<float> floats_of(const FileText& text, const Column& column, double low) {
   std::vector<float> floats;
-  floats.reserve(column.numbers.size());
+  make_room(1, floats, column.numbers.size());
   take_numbers(text, column, low,
                [&](double number) { floats.push_back(static_cast<float>(number)); });
   keep_share(text.team(), floats);
@@ -96,7 +104,7 @@ RatingLog log_of(const FileText& text, Table table, Kind kind) {
     if (role == item_role) log.item_ids = take_ids(text, column, log.items);
     if (role == value_role) log.values = floats_of(text, column, kind == Kind::log ? kAny : 0);
     if (role != time_role) return;
-    log.times.reserve(column.numbers.size());
+    make_room(1, log.times, column.numbers.size());
     take_numbers(text, column, kAny, [&](double time) {
       const Moment moment =
           moment_of(text.options().times_in == TimesIn::days ? seconds_of_day_number(time) : time);

@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 4> kEdgeNames = {"source src from", "targ
 
 // "User-ID", "userId" and "user_id:token" all become "user".
 std::string stem_of(std::string_view name) {
-  std::string stem = lowered(name.substr(0, name.find(':')));
+  std::string stem = lowered(name.substr(0, std::min(name.find(":token"), name.find(":float"))));
   std::erase_if(stem, [](char byte) { return !is_letter(byte) && !is_digit(byte); });
   for (const std::string_view suffix : {"id", "ids", "idx", "index"}) {
     if (stem.size() > suffix.size() + 1 && stem.ends_with(suffix)) {
@@ -209,7 +209,8 @@ LogColumns find_log_columns(const FileText& text, const Layout& layout) {
 
   // Under a header, a position decides only if no column is left that could take its place.
   const bool ids_named = named[user_role] && named[item_role];
-  require(named[user_role] || !may_be_indexed(layout),
+  const bool keyed = layout.width() > 2 && (find_column(layout.names, "id") == 0 || find_column(layout.names, "index") == 0) && layout.counts_rows_from(1);
+  require(named[user_role] || !(keyed || may_be_indexed(layout)),
           "{}: the column {} counts the rows, so it may not be the user; give `log_columns`",
           text.name(), shown(layout.names[0]));
   for (int column = first; column < layout.width(); ++column) {

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/host_memory.hpp"
 #include "io/readers.hpp"
 #include "io/values.hpp"
 
@@ -89,7 +90,7 @@ class MatrixMarket {
     table_.columns = {{.name = "user"}, {.name = "item"}, {.name = "rating"}};
     if (pattern_) table_.columns.pop_back();
     const Index room = std::min(entries_, std::ssize(text_.view()) / 4);
-    for (Column& column : table_.columns) column.numbers.reserve(room);
+    for (Column& column : table_.columns) make_room(text_.threads(), column.numbers, room);
     const auto add = [&](Index user, Index item, double value) {
       table_.columns[0].numbers.push_back(static_cast<double>(user));
       table_.columns[1].numbers.push_back(static_cast<double>(item));

@@ -1,6 +1,7 @@
 // The Netflix Prize's layout: a line `movie:`, then that movie's lines of `user,rating,date` (the
 // training set), `user,date` (the qualifying set) or `user` (the probe).
 
+#include "core/host_memory.hpp"
 #include "io/readers.hpp"
 #include "io/row_reader.hpp"
 #include "io/values.hpp"
@@ -27,7 +28,7 @@ Table fill_from_netflix(const FileText& text) {
   if (commas > 0) table.columns.push_back({.name = "time"});
   const Index lines = std::ranges::count(text.view(), '\n') + 1;
   text.require_memory(static_cast<double>(lines * table.columns.size() * sizeof(double)));
-  for (Column& column : table.columns) column.numbers.reserve(lines);
+  for (Column& column : table.columns) make_room(text.threads(), column.numbers, lines);
 
   RowReader reader(text, ",");
   std::vector<std::string_view> cells;
@@ -44,9 +45,7 @@ Table fill_from_netflix(const FileText& text) {
     table.columns[0].numbers.push_back(movie.value_or(0));
     for (std::size_t cell = 0; cell < cells.size(); ++cell) {
       Column& column = table.columns[cell + 1];
-      const bool dated = cell > 0 && cell + 1 == cells.size() && cells[cell].find('-') == 4;
-      column.numbers.push_back(
-          parse_value(cells[cell], dated ? Spelling::day_first : Spelling::plain));
+      column.numbers.push_back(parse_plain_value(cells[cell]));
       if (!std::isnan(column.numbers.back()) || is_missing(cells[cell])) continue;
       refuse("{}, column '{}': {} is not a number or an ISO date", text.place(at), column.name,
              shown(cells[cell]));

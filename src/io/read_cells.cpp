@@ -17,7 +17,7 @@ constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
 TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> cells, double low, float* out) {
   std::int64_t unusual = 0;
-  for (const double cell : cells) unusual |= (cell >= low) & (cell < kLargestFloat) ? 0 : -1;
+  for (const double cell : cells) unusual |= ((cell >= low) & (cell < kLargestFloat)) ? 0 : -1;
   if (unusual != 0) return false;
   for (const double cell : cells) *out++ = static_cast<float>(cell);
   return true;
@@ -29,7 +29,7 @@ TARE_FOR_EACH_VECTOR_WIDTH bool cast_all(std::span<const double> cells, double l
   std::int64_t unusual = 0;
   for (const double cell : cells) {
     const double sum = cell + 0x1p52;
-    unusual |= (cell >= low) & (cell < kLatestSecond) & (sum - 0x1p52 == cell) ? 0 : -1;
+    unusual |= ((cell >= low) & (cell < kLatestSecond) & (sum - 0x1p52 == cell)) ? 0 : -1;
     *out++ = std::bit_cast<std::int64_t>(sum) ^ std::bit_cast<std::int64_t>(0x1p52);
   }
   return unusual == 0;

@@ -65,6 +65,13 @@ std::optional<Integer> parse_integer(std::string_view word) {
   return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
 }
 
+/// A number in C's notation, or a date that starts with its year.
+inline double parse_plain_value(std::string_view cell) {
+  if (cell.size() > 7 && cell[4] == '-' && cell[3] != 'e') return parse_date(cell, Spelling::day_first);
+  const std::optional<std::int32_t> whole = parse_integer<std::int32_t>(cell);
+  return whole ? *whole : parse_number(cell);
+}
+
 inline bool fits_float(double value) { return std::isfinite(static_cast<float>(value)); }
 
 /// This Unix time is in the year 5138, so a larger one is in milliseconds, microseconds or

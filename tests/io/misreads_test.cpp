@@ -102,6 +102,13 @@ TEST_F(Misreads, PandasNumbersForColumnsAreNoData) {
   EXPECT_EQ(edges("0 1\n1 2\n"), "0 1 1 / 1 2 1");
 }
 
+TEST_F(Misreads, IdsThatLookLikeNamesAreData) {
+  EXPECT_EQ(log("user:1,item:5\nuser:2,item:6\n"), "user:1 item:5 / user:2 item:6");
+  EXPECT_EQ(ids("item:1\nitem:2\n"), "[item:1][item:2]");
+  EXPECT_EQ(edges("a,b\nb,c\n"), "a b 1 / b c 1");
+  EXPECT_ERROR(InvalidInput, "'id' counts the rows", log("id,who,what\n1,7,8\n2,7,9\n"));
+}
+
 TEST_F(Misreads, ADenseTableIsNoLog) {
   const std::string text = "0,2,2,5,1,0\n1,1,1,7,0,3\n0,5,4,9,1,2\n";
   EXPECT_ERROR(InvalidInput,
