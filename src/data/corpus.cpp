@@ -23,7 +23,7 @@ void CorpusData::choose_words(const Ids& names, const std::vector<std::int64_t>&
   }
   require(!kept.empty(),
           "no word of {} reaches the minimum count of {}; the highest count is {}, so lower "
-          "--min-count",
+          "`min_count`",
           source, min_count, std::ranges::max(code_counts));
   std::ranges::sort(kept, {},
                     [&](std::int32_t code) { return std::pair(-code_counts[code], code); });

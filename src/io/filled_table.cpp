@@ -22,7 +22,8 @@ void make_text(Column& column) {
   const std::vector<double> numbers = std::exchange(column.numbers, {});
   column.type = ColumnType::text;
   if (!column.codes.empty()) return;
-  std::vector<std::int32_t> small(std::clamp<std::size_t>(numbers.size(), 1 << 12, 1 << 24), kUnknown);
+  std::vector<std::int32_t> small(std::clamp<std::size_t>(numbers.size(), 1 << 12, 1 << 24),
+                                  kUnknown);
   std::unordered_map<double, std::int32_t> others;
   std::vector<std::string> names;
   make_room(1, column.codes, numbers.size());
@@ -30,7 +31,9 @@ void make_text(Column& column) {
     const bool fits = number >= 0 && number < static_cast<double>(small.size());
     const std::int32_t whole = fits ? static_cast<std::int32_t>(number) : 0;
     std::int32_t missing = kUnknown;
-    std::int32_t& code = whole == number ? small[whole] : std::isnan(number) ? missing : others.try_emplace(number, kUnknown).first->second;
+    std::int32_t& code = whole == number      ? small[whole]
+                         : std::isnan(number) ? missing
+                                              : others.try_emplace(number, kUnknown).first->second;
     if (code == kUnknown && !std::isnan(number)) {
       code = static_cast<std::int32_t>(names.size());
       names.push_back(whole == number ? std::to_string(whole) : fmt::format("{}", number));

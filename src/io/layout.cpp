@@ -215,8 +215,8 @@ class Detector {
   bool is_header(const SampleRow& row, SampleRows below) {
     const Kind kind = layout_.kind;
     if (kind == Kind::ids) {
-      return !below.empty() && ((row.cells[0].empty() && !below[0].cells[0].empty()) || names_ids(row.cells) ||
-                                (row.cells[0] == "x" && *row.start == '"'));
+      return !below.empty() && ((row.cells[0].empty() && !below[0].cells[0].empty()) ||
+                                names_ids(row.cells) || (row.cells[0] == "x" && *row.start == '"'));
     }
     const Contrast contrast(row, below);
     if (contrast.is_clearly_header() || contrast.names_log) return true;
@@ -243,7 +243,8 @@ class Detector {
     const auto shares_node = [&](const SampleRow& edge) {
       return std::ranges::find_first_of(edge.cells, row.cells) != edge.cells.end();
     };
-    if (kind == Kind::edges && !row.cells[0].empty() && std::ranges::any_of(below, shares_node)) return false;
+    if (kind == Kind::edges && !row.cells[0].empty() && std::ranges::any_of(below, shares_node))
+      return false;
     if (row.cells[0].empty() && parse_integer<Index>(below[0].cells[0])) return true;
     return !contrast.blends && (contrast.chance < kRare || doubt(row));
   }

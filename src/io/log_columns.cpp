@@ -209,7 +209,10 @@ LogColumns find_log_columns(const FileText& text, const Layout& layout) {
 
   // Under a header, a position decides only if no column is left that could take its place.
   const bool ids_named = named[user_role] && named[item_role];
-  const bool keyed = layout.width() > 2 && (find_column(layout.names, "id") == 0 || find_column(layout.names, "index") == 0) && layout.counts_rows_from(1);
+  const bool keyed =
+      layout.width() > 2 &&
+      (find_column(layout.names, "id") == 0 || find_column(layout.names, "index") == 0) &&
+      layout.counts_rows_from(1);
   require(named[user_role] || !(keyed || may_be_indexed(layout)),
           "{}: the column {} counts the rows, so it may not be the user; give `log_columns`",
           text.name(), shown(layout.names[0]));

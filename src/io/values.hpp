@@ -67,7 +67,8 @@ std::optional<Integer> parse_integer(std::string_view word) {
 
 /// A number in C's notation, or a date that starts with its year.
 inline double parse_plain_value(std::string_view cell) {
-  if (cell.size() > 7 && cell[4] == '-' && cell[3] != 'e') return parse_date(cell, Spelling::day_first);
+  if (cell.size() > 7 && cell[4] == '-' && cell[3] != 'e')
+    return parse_date(cell, Spelling::day_first);
   const std::optional<std::int32_t> whole = parse_integer<std::int32_t>(cell);
   return whole ? *whole : parse_number(cell);
 }
