@@ -1,5 +1,6 @@
 """What every contest is made of: the conditions, the entrants, and the ways to measure them."""
 
+import importlib.metadata
 import json
 import re
 import subprocess
@@ -131,9 +132,18 @@ Run = Callable[[Track], Result]
 @dataclass(frozen=True)
 class Peer:
     name: str
-    package: str  # On PyPI.
+    package: str | tuple[str, ...]  # On PyPI, or else a command that prints its version.
     run: Run
     aim: float | None = None  # How many times faster Tare means to be, at the least.
+
+    def version(self) -> str | None:
+        """None if it is not installed."""
+        try:
+            if isinstance(self.package, str):
+                return importlib.metadata.version(self.package)
+            return subprocess.check_output(self.package, text=True).strip()
+        except (importlib.metadata.PackageNotFoundError, OSError, subprocess.CalledProcessError):
+            return None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ are kept in the output folder, so contests can be run a few at a time and the fi
 """
 
 import argparse
-import importlib.metadata
 import multiprocessing
 import os
 import re
@@ -24,13 +23,14 @@ import gpu
 import log_reading
 import positives
 import ratings
+import surveys
 import weights
 from contest import Contest, Run, Track, Unavailable
 from standings import Entry, Standing, duration, write_all
 
 T = TypeVar("T")
 
-FAMILIES = (positives, gowalla, ratings, embeddings, weights, log_reading, gpu)
+FAMILIES = (positives, gowalla, ratings, embeddings, weights, surveys, log_reading, gpu)
 CONTESTS: dict[str, Contest] = {each.name: each for family in FAMILIES for each in family.CONTESTS}
 
 
@@ -79,9 +79,9 @@ def hold(contest: Contest, track: Track, rounds: int) -> Standing:
     track = replace(track, threads=contest.threads or track.threads)
     field = [(Entry("Tare"), contest.tare)]
     for peer in contest.peers:
-        try:
-            entry = Entry(f"{peer.name} {importlib.metadata.version(peer.package)}", peer.aim)
-        except importlib.metadata.PackageNotFoundError:
+        if version := peer.version():
+            entry = Entry(f"{peer.name} {version}", peer.aim)
+        else:
             entry = Entry(peer.name, peer.aim, note="not installed")
             print(f"  {entry.name}: {entry.note}", flush=True)
         field.append((entry, peer.run))

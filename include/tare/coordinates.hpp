@@ -130,18 +130,22 @@ struct Margin {
   std::string column;
   /// A text column's level. For a number column, a value or an interval: "[18,30)", "(0,1]",
   /// "18-29" (both ends included), "<18", "<=17", ">64", ">=65" or "65+". Empty for missing cells.
-  /// The column "a*b" has levels such as "north*<18".
+  /// The column "a*b" has levels such as "north*<18". For `weigh`, a number column's level may also
+  /// be "mean" or "total".
   std::string level;
-  /// A fraction, a percentage or a count: each column's are divided by their sum.
+  /// A fraction, a percentage or a count: each column's are divided by their sum. Or the mean or
+  /// total.
   double share = 0;
 };
 
 /// One coordinate for each column of `margins`, in order of first appearance. `target_size` is the
 /// sample that the margins come from, or 0 if they are exact. Source rows at a level that is not
-/// listed get a target share of 0, with a warning. Throws `InvalidInput` for an unknown column, a
+/// listed get a target share of 0, with a warning; but missing cells keep their share of the
+/// `base_weights`. Throws `InvalidInput` for an unknown column, a
 /// negative share, or levels that repeat or overlap.
 Coordinates margin_coordinates(Context& context, const Table& source,
-                               const std::vector<Margin>& margins, double target_size = 0);
+                               const std::vector<Margin>& margins, double target_size = 0,
+                               View<float> base_weights = {});
 
 /// What goes with bins that the caller has made.
 struct GivenBinsOptions {

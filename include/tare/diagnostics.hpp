@@ -130,6 +130,7 @@ struct AdjustOptions {
   /// The base weights inside the weights, which are not flattened. Rows where they are 0 stay 0.
   View<float> base_weights;
   bool raw = false;
+  std::optional<double> population;
 };
 
 namespace detail {
@@ -143,7 +144,7 @@ Fields adjust_fields(Options& options) {
                       "Then lower the weights above this quantile to it, as with 0.99")
                     .between(0, 1)
                     .positive()} +
-         bound_fields(options);
+         bound_fields(options) + population_fields(options);
 }
 }  // namespace detail
 

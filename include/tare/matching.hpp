@@ -83,6 +83,13 @@ struct MatchOptions {
   /// With either bound, the solver keeps the total unless `raw`, so that it still holds at mean 1.
   double max_weight = std::numeric_limits<double>::infinity();
   double min_weight = 0;
+  /// Bounds on each weight over its base weight. The weights are taken at the total `population`,
+  /// or else at `ratio_total`, or else at that of the base weights. Without base weights, these
+  /// bound a weight over the mean.
+  double min_ratio = 0;
+  double max_ratio = std::numeric_limits<double>::infinity();
+  std::optional<double> ratio_total;
+  std::optional<double> population;
   bool keep_total = false;
   bool drop_unreachable = false;
   /// A level is rare if it holds under 1% of the target, and fewer than 25 source rows.
@@ -112,6 +119,11 @@ Fields matching_fields(Options& options) {
               .positive()
               .below(1)
               .by_default("0.05 for ks and probabilistic"),
+          Field("min_ratio", &options.min_ratio, "A floor under each weight over its base weight")
+              .between(0, 1e30),
+          Field("max_ratio", &options.max_ratio, "A cap on each weight over its base weight")
+              .positive()
+              .or_infinite(),
           Field("keep_total", &options.keep_total,
                 "Keep the total weight in soft and slack matching, as the other methods do"),
           Field("drop_unreachable", &options.drop_unreachable,
@@ -136,7 +148,8 @@ inline Fields fields(MatchOptions& options) {
                  .positive(),
              Field("max_passes", &options.max_passes, "The most passes over the rows").at_least(1),
              Field("seed", &options.seed, "Seeds the simulation behind slack's significance")} +
-         detail::matching_fields(options) + detail::bound_fields(options);
+         detail::matching_fields(options) + detail::bound_fields(options) +
+         detail::population_fields(options);
 }
 
 /// A solved matching as a function of a row. It holds no rows, and works on any device.
@@ -191,7 +204,7 @@ struct Mismatch {
 /// A matching's weights, and how near they bring the source to the target.
 struct Matching : Weighting {
   /// What matching multiplied each base weight by: `weights` is this times the base weights, those
-  /// at mean 1 unless `raw`. Without base weights it is `weights`.
+  /// at mean 1 unless `raw` or `population`. Without base weights it is `weights`.
   Array<float> multipliers;
   /// The solver that finished.
   MatchSolver solver = MatchSolver::automatic;

@@ -16,6 +16,7 @@
 #include "tare/diagnostics.hpp"
 #include "tare/embeddings.hpp"
 #include "tare/error.hpp"
+#include "tare/estimate.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/feature_map.hpp"
 #include "tare/features.hpp"

@@ -95,7 +95,6 @@ struct WeighOptions {
   std::vector<std::string> coordinates;
   std::vector<std::string> categorical;
   std::vector<std::string> leave_out;
-  std::string outcome;
   std::string base_column;
   std::string target_column;
   /// In place of those two columns: a weight for each source row, and for each target row.
@@ -115,6 +114,8 @@ struct WeighOptions {
   std::optional<std::int32_t> max_passes;
   std::vector<double> limit;
   std::optional<double> significance;
+  double min_ratio = 0;
+  double max_ratio = std::numeric_limits<double>::infinity();
   bool keep_total = false;
   bool drop_unreachable = false;
   bool pool_rare = true;
@@ -142,6 +143,8 @@ struct WeighOptions {
   double max_weight = std::numeric_limits<double>::infinity();
   double min_weight = 0;
   bool raw = false;
+  /// By default the weights have mean 1; or under `raw`, they add up to the margins' counts.
+  std::optional<double> population;
   bool for_new_rows = false;
   std::uint64_t seed = 0;
 };
@@ -158,8 +161,6 @@ inline Fields fields(WeighOptions& options) {
             "What to match in a rating log, of t, dt, us, ms, ut, un, age, place and value; us*ms "
             "crosses two")
           .by_default("t, us and ms"),
-      Field("outcome", &options.outcome,
-            "A column of the source: report its weighted mean and standard error"),
       Field("base_column", &options.base_column, "The source's column of weights to start from"),
       Field("target_column", &options.target_column, "The target's column of weights"),
       Field("target_size", &options.target_size,
@@ -231,7 +232,7 @@ class WeightingModel {
   std::vector<std::string> categorical_columns() const;
   const Function& function() const { return function_; }
 
-  /// Weighs new rows. `options` may give their base weights and an outcome, and may flatten or clip
+  /// Weighs new rows. `options` may give their base weights, and may flatten or clip
   /// further; what the model does already is not done twice.
   Weighed apply(Context& context, const Dataset& rows, const WeighOptions& options = {}) const;
   /// For a matching of logs. `history` is the log that was matched, and gives the statistics of
@@ -241,28 +242,6 @@ class WeightingModel {
 
  private:
   Function function_;
-};
-
-/// The problem that a matching solved, so that it can be solved again under other base weights.
-struct Calibration {
-  /// The histograms, with the target's shares and size; empty for means.
-  Coordinates coordinates;
-  /// For means: the columns. `Matching::model` has their encoding.
-  FeatureOptions features;
-  /// For means that were given as margins: a table whose one row is the means.
-  Table means;
-  /// The target's weights, if it has any.
-  View<float> target_weights;
-  /// With the base weights, the distance and the bounds. `lambda` is infinite for hard matching and
-  /// raking, so that `soft_match` or `match_means` gives their weights too. It is empty for slack,
-  /// KS and probabilistic matching.
-  MatchOptions options;
-};
-
-/// The weighted mean of `WeighOptions::outcome`.
-struct OutcomeMean : WeightedMean {
-  std::string column;
-  double mean_before = 0;  ///< Under the base weights.
 };
 
 /// What `weigh` returns. Its `weights` are the final ones, after any clipping and flattening.
@@ -276,7 +255,8 @@ struct Weighed : Weighting {
   /// The balance is that of the tables' exact values, or else of the bins. Means that were given as
   /// margins have none here: see `matching`.
   Diagnostics diagnostics;
-  std::optional<OutcomeMean> outcome;
+  /// The population's size, as given or as the margins count it.
+  std::optional<double> population;
   /// Unset if the method defines weights only for the rows that it was given.
   std::optional<WeightingModel> model;
   /// What was decided for the caller, such as the columns, a sentence each.
@@ -289,7 +269,6 @@ struct Weighed : Weighting {
 
   /// The method's own result, before any clipping and flattening.
   std::optional<Matching> matching;
-  std::optional<Calibration> calibration;
   std::optional<RatioWeighting> ratio;
   std::optional<Recency> recency;
   std::optional<Adaptation> adaptation;
@@ -301,8 +280,8 @@ struct Weighed : Weighting {
 Weighed weigh(Context& context, const Dataset& source, const Dataset& target,
               const WeighOptions& options = {});
 
-/// Weighs a table's rows so that they meet the margins of a population. With `means`, each margin
-/// has the level "mean".
+/// Weighs a table's rows so that they meet the margins of a population. They may be shares, counts,
+/// means and totals. Counts of no fewer than the rows give the population's size.
 Weighed weigh(Context& context, const Dataset& source, const std::vector<Margin>& margins,
               const WeighOptions& options = {});
 

@@ -46,6 +46,13 @@ Fields bound_fields(Options& options) {
       Field("min_weight", &options.min_weight, "A floor under the final weights").between(0, 1e30),
       Field("raw", &options.raw, "Do not scale the weights to mean 1")};
 }
+
+template <class Options>
+Fields population_fields(Options& options) {
+  return {Field("population", &options.population,
+                "The population's size, which the weights then add up to")
+              .between(1e-30, 1e30)};
+}
 }  // namespace detail
 
 }  // namespace tare

@@ -73,7 +73,8 @@ class FreeMultipliers {
     }
     const WeightRule& rule = pass.rule;
     plain_products_ = link_ == Link::exponential && least * rule.least_base >= rule.floor &&
-                      most * rule.largest_base <= rule.cap;
+                      most * rule.largest_base <= rule.cap && least >= rule.ratios.low &&
+                      most <= rule.ratios.high;
   }
 
   // Whether the link is exponential and no row can reach a bound, as in most raking.
@@ -116,12 +117,11 @@ class FreeMultipliers {
 template <Link kLink>
 double clip_tile(const WeightRule& rule, Index first_row, int rows, Tile& tile) {
   return with_base(rule, first_row, [&](auto base) {
-    const double floor = rule.floor;
-    const double cap = rule.cap;
+    const WeightRule local = rule;
     double dual = 0;
 #pragma omp simd reduction(+ : dual)
     for (int i = 0; i < rows; ++i) {
-      const RowWeight<double> row = weigh_row<kLink>(tile[i], base(i), floor, cap);
+      const RowWeight<double> row = weigh_row<kLink>(tile[i], base(i), local.range_of(base(i)));
       tile[i] = row.weight;
       dual += row.dual;
     }
@@ -192,7 +192,7 @@ void WeighBins::on_cpu(Queue& queue) const {
       const WeightRule& rule = local.pass.rule;
       for (int i = 0; i < rows; ++i) {
         // Both links clip alike.
-        const auto row = weigh_row<Link::linear>(tile[i], base(i), rule.floor, rule.cap);
+        const auto row = weigh_row<Link::linear>(tile[i], base(i), rule.range_of(base(i)));
         local.weights[first_row + i] = static_cast<float>(row.weight * local.factor);
         if (local.multipliers.empty()) continue;
         local.multipliers[first_row + i] = static_cast<float>(row.multiplier);

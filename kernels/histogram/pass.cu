@@ -44,9 +44,10 @@ struct PassArguments {
   Real base_scale;
   Real floor;
   Real cap;
-  Real scale;            // Fixed-point units in a weight of 1.
-  Counter* sums;         // A counter for each bin, then those of the fractions.
-  Counter* block_duals;  // The bits of a double for each block of the first window.
+  MultiplierRange<Real> range;  // Without base weights, the floor and the cap are in it.
+  Real scale;                   // Fixed-point units in a weight of 1.
+  Counter* sums;                // A counter for each bin, then those of the fractions.
+  Counter* block_duals;         // The bits of a double for each block of the first window.
 };
 
 // The base weights of the `count` rows from `first` on, and zeros for the rest of their pack.
@@ -109,9 +110,9 @@ __global__ void __launch_bounds__((kPassThreads<Real, kForm>), 1)
     for (int j = 0; j < kRowsPerLoad; ++j) {
       // A row of base weight a is a times a row of weight 1, whose bounds are divided by a.
       const Real a = kPlain ? 1 : base[j] * pass.base_scale;
-      const Real inverse = kPlain ? 1 : inverse_of(a);
-      const RowWeight<Real> row =
-          weigh_row<kLink, Real>(values[j], 1, pass.floor * inverse, pass.cap * inverse);
+      const MultiplierRange<Real> range =
+          kPlain ? pass.range : pass.range.within(pass.floor, pass.cap, inverse_of(a));
+      const RowWeight<Real> row = weigh_row<kLink, Real>(values[j], 1, range);
       const bool padding = kPlain && j >= count;
       values[j] = padding ? 0 : a * row.weight;
       if (!padding) pack_dual += a * row.dual;
@@ -174,7 +175,7 @@ FixedPoint choose_fixed_point(const MatchingPass& pass) {
 
   const WeightRule& rule = pass.rule;
   const bool linear = rule.link == Link::linear;
-  const double free = std::max(linear ? 1 + highest : std::exp(highest), 1.0);
+  const double free = std::max({linear ? 1 + highest : std::exp(highest), 1.0, rule.ratios.low});
   const bool overflows = !linear && magnitude > std::log(std::numeric_limits<Real>::max());
   const double steps = static_cast<double>(pass.columns.size());
   const double error = overflows ? std::numeric_limits<double>::infinity()
@@ -242,6 +243,7 @@ PassSums run_pass(Queue& queue, const MatchingPass& pass, double scale) {
   const Index counter_count = Index{kWords} * bins;
   const Buffer<Counter> sums = zeros<Counter>(queue, counter_count + blocks);
   const bool based = !pass.rule.base.empty();
+  const auto [low, high] = based ? pass.rule.ratios : pass.rule.range_of(1);
   PassArguments<Real> arguments{.columns = columns,
                                 .held_count = static_cast<int>(held),
                                 .rows = pass.rows,
@@ -252,6 +254,7 @@ PassSums run_pass(Queue& queue, const MatchingPass& pass, double scale) {
                                 .base_scale = static_cast<Real>(based ? pass.rule.base_scale : 1),
                                 .floor = static_cast<Real>(pass.rule.floor),
                                 .cap = static_cast<Real>(pass.rule.cap),
+                                .range = {static_cast<Real>(low), static_cast<Real>(high)},
                                 .scale = static_cast<Real>(scale),
                                 .sums = sums.data(),
                                 .block_duals = sums.data() + counter_count};

@@ -36,15 +36,24 @@ struct RowWeight {
   Real curvature;   ///< a dw/ds
 };
 
-/// Clips the multiplier `free` so that the weight is in [floor, cap]. A row with base weight 0
-/// keeps weight 0.
+/// The least and the greatest multiplier of one row.
+template <class Real>
+struct MultiplierRange {
+  Real low;
+  Real high;
+
+  /// The part of it in which a base weight of 1 / `inverse` gives a weight in [floor, cap].
+  TARE_HOST_DEVICE MultiplierRange within(Real floor, Real cap, Real inverse) const {
+    return {floor * inverse > low ? floor * inverse : low,
+            cap * inverse < high ? cap * inverse : high};
+  }
+};
+
+/// Clips the multiplier `free` to its range. A row with base weight 0 keeps weight 0.
 template <Link kLink, class Real>
-TARE_HOST_DEVICE RowWeight<Real> weigh_row(Real free, Real base, Real floor, Real cap) {
-  const Real inverse = base > 0 ? 1 / base : 0;
-  const Real low = floor * inverse;
-  const Real high = cap * inverse;
-  const Real capped = free < high ? free : high;
-  const Real multiplier = capped > low ? capped : low;
+TARE_HOST_DEVICE RowWeight<Real> weigh_row(Real free, Real base, MultiplierRange<Real> range) {
+  const Real capped = free < range.high ? free : range.high;
+  const Real multiplier = capped > range.low ? capped : range.low;
   const Real weight = base * multiplier;
   const bool clipped = multiplier != free;
   if constexpr (kLink == Link::linear) {
@@ -64,13 +73,19 @@ struct WeightRule {
   double largest_base = 1;
   double floor = 0;
   double cap = std::numeric_limits<float>::max();
+  MultiplierRange<double> ratios = {0, std::numeric_limits<float>::max()};
 
   TARE_HOST_DEVICE double base_of(Index i) const { return base.empty() ? 1 : base[i] * base_scale; }
 
+  /// That of a row with this base weight, under all four bounds.
+  TARE_HOST_DEVICE MultiplierRange<double> range_of(double scaled_base) const {
+    return ratios.within(floor, cap, scaled_base > 0 ? 1 / scaled_base : 0);
+  }
+
   TARE_HOST_DEVICE RowWeight<double> weigh(Index i, double score) const {
-    return link == Link::linear
-               ? weigh_row<Link::linear>(1 + score, base_of(i), floor, cap)
-               : weigh_row<Link::exponential>(std::exp(score), base_of(i), floor, cap);
+    const double a = base_of(i);
+    return link == Link::linear ? weigh_row<Link::linear>(1 + score, a, range_of(a))
+                                : weigh_row<Link::exponential>(std::exp(score), a, range_of(a));
   }
 };
 

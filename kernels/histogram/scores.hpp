@@ -64,10 +64,11 @@ struct ScoreTotals {
   double highest = -std::numeric_limits<double>::infinity();
   double positive = 0;  ///< The sum of the scores above 0.
   double negative = 0;
+  double bounded = 0;  ///< sum w s, with each weight at the bound that makes it greatest.
 
   TARE_HOST_DEVICE friend ScoreTotals operator+(const ScoreTotals& a, const ScoreTotals& b) {
     return {b.highest > a.highest ? b.highest : a.highest, a.positive + b.positive,
-            a.negative + b.negative};
+            a.negative + b.negative, a.bounded + b.bounded};
   }
 };
 
@@ -76,9 +77,12 @@ struct SumScores {
   Scores scores;
   WeightRule rule;
   TARE_HOST_DEVICE ScoreTotals operator()(Index i) const {
-    if (rule.base_of(i) == 0) return {};
+    const double base = rule.base_of(i);
+    if (base == 0) return {};
     const double score = scores(i);
-    return {score, score > 0 ? score : 0, score < 0 ? score : 0};
+    const MultiplierRange<double> range = rule.range_of(base);
+    return {score, score > 0 ? score : 0, score < 0 ? score : 0,
+            score * base * (score > 0 ? range.high : range.low)};
   }
 };
 

@@ -40,6 +40,7 @@ int run_program(int argc, char** argv, const Launch& launch);
 CommandEntry demo_command();
 CommandEntry devices_command();
 CommandEntry embed_command();
+CommandEntry estimate_command();
 CommandEntry evaluate_command();
 CommandEntry export_command();
 CommandEntry fit_fm_command();

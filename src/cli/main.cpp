@@ -13,6 +13,7 @@ std::vector<CommandEntry> all_commands() {
       demo_command(),
       split_command(),
       weigh_command(),
+      estimate_command(),
       validate_command(),
       // A group comes before its commands.
       {"fit", "Train a model", "tare fit mf train.csv -o movies.tare", nullptr},

@@ -67,6 +67,14 @@ void WeighFlags::declare(Flags& flags, WeighOptions& options,
   rule_.declare(flags);
 }
 
+void WeighFlags::declare_margins(Flags& flags) {
+  flags.input("--margins", margins_path_,
+              "In place of TARGET: rows of column,level,share; a level is a value, an interval, "
+              "mean or total",
+              Need::optional);
+  flags.stands_for("margins", "--margins");
+}
+
 void WeighFlags::open(Job& job, const std::string& source_path, const std::string& target_path,
                       std::vector<std::string> more_text) {
   flags_->stands_for("source", source_path);
@@ -79,11 +87,17 @@ void WeighFlags::open(Job& job, const std::string& source_path, const std::strin
     text.push_back(id_);
     options_->leave_out.push_back(id_);
   }
+  std::erase(more_text, "");
   more_text.insert(more_text.end(), text.begin(), text.end());
   source = inputs.open(job, source_path, more_text);
   // Numbers count the source's columns, and the target's may be in another order.
   for (std::string& name : text) name = source_column(*source, name).name;
   if (!target_path.empty()) target = inputs.open(job, target_path, text);
+  if (margins_path_.empty()) return;
+  if (target) job.refuse({"--margins"}, "stands in place of TARGET; give one");
+  ReadOptions reading = inputs.options(job);
+  reading.on_warning = [&job](const std::string& message) { job.warn(message); };
+  margins = read_margins(margins_path_, reading);
 }
 
 void WeighFlags::write(Job& job, const std::string& path, const LogWeights& weights,

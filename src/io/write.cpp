@@ -1,3 +1,4 @@
+#include "tare/estimate.hpp"
 #include "tare/io.hpp"
 #include "tare/shares.hpp"
 
@@ -107,6 +108,25 @@ void write_weight_shares(const Team& team, int threads, const std::filesystem::p
             });
 }
 
+void write_replicate_shares(const Team& team, int threads, const std::filesystem::path& path,
+                            const Estimates& estimates, const Column* ids) {
+  const Index rows = estimates.weights.size();
+  require(ids == nullptr || ids->size() == rows, "there must be an id for each of {} rows", rows);
+  MatrixView matrix = estimates.replicates ? estimates.replicates->weights : MatrixView();
+  require(!estimates.replicates || matrix.columns > 0,
+          "writing replicates needs `replicate_weights`");
+  if (matrix.values.memory() != Memory::host) matrix.values = matrix.values.to_vector();
+  std::vector<std::string> names = {"weight"};
+  if (ids != nullptr) names.insert(names.begin(), ids->name);
+  for (int r = 1; r <= matrix.columns; ++r) names.push_back(fmt::format("rep{}", r));
+  write_csv(team, threads, path, names, rows, [&](Index row, CsvText& csv) {
+    if (ids != nullptr) csv.add_cell(*ids, row);
+    csv.add_number(estimates.weights.data()[row]);
+    for (int r = 0; r < matrix.columns; ++r)
+      csv.add_number(matrix.values.data()[row * matrix.columns + r]);
+  });
+}
+
 template <class Write, class... Arguments>
 void write_together(Context& context, const Write& write, const Arguments&... arguments) {
   const Team team = detail::team_of(context);
@@ -147,6 +167,20 @@ void write_table(Context& context, const std::filesystem::path& path, const Tabl
 void write_column(Context& context, const std::filesystem::path& path, std::string_view name,
                   View<float> share) {
   write_together(context, write_column_shares, path, name, share);
+}
+
+void write_replicates(Context& context, const std::filesystem::path& path,
+                      const Estimates& estimates, const Column* ids) {
+  write_together(context, write_replicate_shares, path, estimates, ids);
+}
+
+void write_replicate_scales(const std::filesystem::path& path, const Replicates& replicates) {
+  write_csv(Team(), 1, path, {"replicate", "scale", "rscale"}, std::ssize(replicates.rscales),
+            [&](Index row, CsvText& csv) {
+              csv.add_number(row + 1);
+              csv.add_number(replicates.scale);
+              csv.add_number(replicates.rscales[row]);
+            });
 }
 
 void write_ids(const std::filesystem::path& path, const Ids& ids) {

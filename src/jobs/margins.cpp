@@ -4,6 +4,7 @@
 
 #include "core/checks.hpp"
 #include "jobs/weigh_steps.hpp"
+#include "weighting/binning/coordinate.hpp"
 
 namespace tare {
 
@@ -30,6 +31,7 @@ std::vector<Margin> read_margins(const std::filesystem::path& path, ReadOptions 
 }
 
 namespace detail {
+namespace {
 
 std::vector<Margin> chosen_margins(const WeighRequest& request) {
   if (request.options.columns.empty()) return *request.margins;
@@ -46,15 +48,68 @@ std::vector<Margin> chosen_margins(const WeighRequest& request) {
   return chosen;
 }
 
-Table means_table(const WeighRequest& request) {
-  Table means;
-  for (const Margin& margin : chosen_margins(request)) {
-    const std::string& name = request.column(margin.column).name;
-    require((margin.level.empty() || margin.level == "mean") && means.find(name) == nullptr,
-            "with `means`, the margins have one row for each column, as in {},mean,0.5", name);
-    means.columns.push_back({.name = name, .numbers = {margin.share}});
+// A text column may have a level called "mean".
+bool is_moment(const WeighRequest& request, const Margin& margin) {
+  const Column* column = request.source.table().find(margin.column);
+  return column != nullptr && column->type == ColumnType::number &&
+         (margin.level == "mean" || margin.level == "total" ||
+          (margin.level.empty() && request.options.means));
+}
+
+std::vector<Margin> shares_among(const WeighRequest& request, std::vector<Margin> margins) {
+  std::erase_if(margins, [&](const Margin& margin) { return is_moment(request, margin); });
+  return margins;
+}
+
+// The feature is measured from the known mean, so its target is 0. A missing cell counts as that
+// mean, and so drops out of the equation; in a total it counts as 0.
+EncodedColumn known_mean(const WeighRequest& request, const Margin& margin) {
+  const Table& source = request.source.table();
+  const std::string& name = source.at(margin.column).name;
+  const bool total = margin.level == "total";
+  require(std::isfinite(margin.share), "the {} of '{}' must be finite", total ? "total" : "mean",
+          name);
+  require(!total || request.population,
+          "the total of '{}' needs a `population`, or counts in the margins", name);
+  const double mean = total ? margin.share / request.population.value_or(1) : margin.share;
+  const FeatureEncoder own = fit_encoder(request.context, {source}, {.columns = {name}});
+  return {.name = name,
+          .mean = mean,
+          .deviation =
+              own.columns.empty() ? std::max(std::abs(mean), 1.0) : own.columns.front().deviation,
+          .fill = total ? 0 : mean};
+}
+
+}  // namespace
+
+MatchTargets margin_targets(const WeighRequest& request) {
+  const std::vector<Margin> margins = chosen_margins(request);
+  require(!margins.empty(), "there are no margins");
+  MatchTargets targets;
+  if (const std::vector<Margin> shares = shares_among(request, margins); !shares.empty()) {
+    targets.coordinates =
+        margin_coordinates(request.context, request.source.table(), shares,
+                           request.options.target_size, request.options.base_weights);
   }
-  return means;
+  std::vector<EncodedColumn>& columns = targets.encoder.columns;
+  for (const Margin& margin : margins) {
+    if (!is_moment(request, margin)) continue;
+    columns.push_back(known_mean(request, margin));
+    require(std::ranges::count(columns, columns.back().name, &EncodedColumn::name) == 1,
+            "'{}' has more than one mean or total", columns.back().name);
+  }
+  targets.means.resize(columns.size());
+  return targets;
+}
+
+// Numbers that add up to fewer than the sample's rows are proportions, such as 2 to 1.
+std::optional<double> known_population(const WeighRequest& request) {
+  const WeighOptions& options = request.options;
+  if (options.population || !request.margins || options.target_size > 0) return options.population;
+  const Table& source = request.source.table();
+  const auto rows = static_cast<double>(team_of(request.context).sum(source.rows()));
+  const auto counted = counted_population(source, shares_among(request, chosen_margins(request)));
+  return counted >= rows ? counted : std::nullopt;
 }
 
 }  // namespace detail

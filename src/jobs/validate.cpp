@@ -15,7 +15,7 @@ namespace {
 void settle_search(WeighRequest& request, const VerdictOptions& options) {
   GivenSettings& given = request.given;
   Method& method = request.options.method;
-  given.refuse({"flatten", "clip_quantile", "raw", "outcome", "adapt", "for_new_rows"},
+  given.refuse({"flatten", "clip_quantile", "raw", "population", "adapt", "for_new_rows"},
                "does not apply to a verdict");
   require(method != Method::chosen && method != Method::rule,
           "`method={}` does not apply to a verdict", name_of(method));

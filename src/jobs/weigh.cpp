@@ -111,6 +111,8 @@ Weighed run_weigh(WeighRequest& request) {
           name_of(method));
   check_rule(options);
   request.open(ruled || method == Method::recency);
+  request.population = known_population(request);
+  if (options.raw) request.options.population = request.population;
   const bool rows_only = method == Method::recency || method == Method::kmm ||
                          method == Method::discrepancy || (is_ratio(method) && request.on_logs);
   require(!options.for_new_rows || !rows_only,

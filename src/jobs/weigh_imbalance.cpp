@@ -18,7 +18,8 @@ std::string advice(const WeighRequest& request, const Weighed& weighed,
   const auto rows = static_cast<double>(weighed.diagnostics.weights.rows);
   const bool lacks_rows = worst.unreachable > worst.distance_after / 2;
   if (!lacks_rows) {
-    for (const char* bound : {"max_weight", "min_weight", "clip_quantile", "flatten"}) {
+    for (const char* bound :
+         {"max_weight", "min_weight", "max_ratio", "min_ratio", "clip_quantile", "flatten"}) {
       if (request.given.any({bound})) return fmt::format("Loosen `{}` to come nearer", bound);
     }
     if (request.given.any({"bins", "binning", "edges"}) && worst.ordered) {

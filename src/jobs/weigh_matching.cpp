@@ -1,5 +1,4 @@
 #include <cmath>
-#include <utility>
 
 #include "core/checks.hpp"
 #include "jobs/weigh_steps.hpp"
@@ -20,73 +19,52 @@ MatchOptions solved_options(const WeighRequest& request) {
   return options;
 }
 
-Matching of_histograms(const WeighRequest& request, Calibration& calibration) {
-  Context& context = request.context;
-  const Coordinates& bins = calibration.coordinates =
-      request.margins ? margin_coordinates(context, request.source.table(), chosen_margins(request),
-                                           request.options.target_size)
-                      : request.coordinates();
-  const Method method = request.options.method;
-  if (method == Method::slack) return slack_match(context, bins, calibration.options);
-  if (method == Method::ks) return ks_match(context, bins, calibration.options);
-  if (method == Method::probabilistic)
-    return probabilistic_match(context, bins, calibration.options);
-  return soft_match(context, bins, calibration.options);
-}
-
-Matching of_means(const WeighRequest& request, Calibration& calibration) {
-  require(!calibration.options.lambda.empty(), "`means` takes `method` soft, hard or rake");
-  require(!request.on_logs, "`means` on a rating log needs `columns`");
-  FeatureOptions& features = calibration.features = step_options<FeatureOptions>(request.options);
-  if (request.margins) {
-    calibration.means = means_table(request);
-    features.columns.clear();
-    for (const Column& column : calibration.means.columns) features.columns.push_back(column.name);
-  }
-  return match_means(request.context, request.source.table(),
-                     request.margins ? calibration.means : request.target->table(),
-                     calibration.options, features, calibration.target_weights);
-}
-
-// A caller who shapes the bins gets weights that are constant within them.
-MatchTargets automatic_targets(const WeighRequest& request, const SampleSizes& sizes) {
+// `sizes` are given if no method is named.
+MatchTargets targets_of(const WeighRequest& request, const std::optional<SampleSizes>& sizes) {
   const WeighOptions& options = request.options;
   Context& context = request.context;
-  const Table& source = request.source.table();
+  if (request.margins) return margin_targets(request);
   if (options.means) {
-    auto features = step_options<FeatureOptions>(options);
-    const Table means = request.margins ? means_table(request) : Table();
-    if (request.margins) features.columns.clear();
-    for (const Column& column : means.columns) features.columns.push_back(column.name);
-    const Table& target = request.margins ? means : request.target->table();
-    MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
-    targets.means = feature_means(context, targets.encoder, target, options.target_weights);
-    return targets;
+    require(!request.on_logs, "`means` on a rating log needs `columns`");
+    return means_of(context, request.source.table(), request.target->table(),
+                    step_options<FeatureOptions>(options), options.target_weights);
   }
-  if (request.margins) {
-    return {margin_coordinates(context, source, chosen_margins(request), options.target_size)};
-  }
+  if (!sizes) return {request.coordinates()};
+  const Table& source = request.source.table();
   const Table& target = request.target->table();
   CoordinateOptions binning = request.binning();
-  binning.bins = options.bins.value_or(automatic_bins(sizes, options.columns.size()));
+  binning.bins = options.bins.value_or(automatic_bins(*sizes, options.columns.size()));
   const Coordinates bins = table_coordinates(context, source, target, options.columns, binning);
+  // A caller who shapes the bins gets weights that are constant within them.
   if (request.given.any(bin_settings()) || options.solver == MatchSolver::gauss_seidel)
     return {bins};
   return with_means(context, source, target, bins, options.target_weights);
 }
 
-Matching automatically(const WeighRequest& request, Calibration& calibration) {
+SampleSizes sizes_of(const WeighRequest& request) {
   const WeighOptions& options = request.options;
+  return {effective_rows(request.context, request.source.table(), options.base_weights, "source"),
+          request.margins ? options.target_size
+                          : effective_rows(request.context, request.target->table(),
+                                           options.target_weights, "target")};
+}
+
+Matching by_named_method(const WeighRequest& request, const MatchTargets& targets,
+                         const MatchOptions& options) {
   Context& context = request.context;
-  const Table& source = request.source.table();
-  const SampleSizes sizes{effective_rows(context, source, options.base_weights, "source"),
-                          request.margins ? options.target_size
-                                          : effective_rows(context, request.target->table(),
-                                                           options.target_weights, "target")};
-  const MatchTargets targets = automatic_targets(request, sizes);
-  calibration.coordinates = targets.coordinates;
-  calibration.options.distance = options.distance.value_or(Distance::entropy);
-  return match_automatically(context, source, targets, sizes, calibration.options);
+  const Coordinates& bins = targets.coordinates;
+  if (bins.empty() || !targets.encoder.columns.empty()) {
+    require(!options.lambda.empty(),
+            "`means` takes `method` soft, hard or rake, as do margins with a mean");
+    require(!bins.empty() || !options.drop_unreachable,
+            "`drop_unreachable` applies to histograms, not to means");
+    return match_jointly(context, request.source.table(), targets, options);
+  }
+  const Method method = request.options.method;
+  if (method == Method::slack) return slack_match(context, bins, options);
+  if (method == Method::ks) return ks_match(context, bins, options);
+  if (method == Method::probabilistic) return probabilistic_match(context, bins, options);
+  return soft_match(context, bins, options);
 }
 
 }  // namespace
@@ -99,21 +77,23 @@ MethodResult by_matching(const WeighRequest& request) {
   if (means) request.given.refuse(bin_settings(), "does not apply to `means`");
   if (request.margins) request.given.refuse(bin_settings(), "does not apply to `margins`");
 
-  Calibration calibration{.target_weights = request.options.target_weights,
-                          .options = solved_options(request)};
-  const bool automatic = !request.on_logs && !request.given.any({"method", "lambda"});
-  const Matching matching = automatic ? automatically(request, calibration)
-                            : means   ? of_means(request, calibration)
-                                      : of_histograms(request, calibration);
-  MethodResult result{.weighed = {matching}, .bounded = true};
-  if (automatic && calibration.options.lambda == std::vector{HUGE_VAL}) {
-    result.weighed.method =
-        calibration.options.distance == Distance::entropy ? Method::rake : Method::hard;
+  MatchOptions options = solved_options(request);
+  std::optional<SampleSizes> sizes;
+  if (!request.on_logs && !request.given.any({"method", "lambda"})) {
+    sizes = sizes_of(request);
+    options.distance = request.options.distance.value_or(Distance::entropy);
   }
-  if (request.on_logs || request.margins) result.coordinates = calibration.coordinates;
+  const MatchTargets targets = targets_of(request, sizes);
+  const Matching matching =
+      sizes ? match_automatically(request.context, request.source.table(), targets, *sizes, options)
+            : by_named_method(request, targets, options);
+  MethodResult result{.weighed = {matching}, .bounded = true};
+  if (sizes && options.lambda == std::vector{HUGE_VAL}) {
+    result.weighed.method = options.distance == Distance::entropy ? Method::rake : Method::hard;
+  }
+  if (request.on_logs || request.margins) result.coordinates = targets.coordinates;
   result.weighed.model.emplace(matching.model);
   result.weighed.matching = matching;
-  result.weighed.calibration = std::move(calibration);
   return result;
 }
 

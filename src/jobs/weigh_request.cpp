@@ -113,9 +113,7 @@ const Column& WeighRequest::column(const std::string& name) const {
 Words WeighRequest::left_out() const {
   Words names;
   for (const std::string& name : options.leave_out) names.push_back(column(name).name);
-  for (const std::string& name : {options.outcome, options.base_column}) {
-    if (!name.empty()) names.push_back(column(name).name);
-  }
+  if (!options.base_column.empty()) names.push_back(column(options.base_column).name);
   if (!options.target_column.empty()) {
     const std::string& name = target->table().at(options.target_column).name;
     if (namesake(source.table(), name) != nullptr) names.push_back(name);
@@ -141,6 +139,7 @@ Coordinates WeighRequest::coordinates() const {
 
 MatchOptions WeighRequest::match_options() const {
   auto step = step_options<MatchOptions>(options);
+  step.ratio_total = population;
   step.base_weights = options.base_weights;
   return step;
 }
@@ -148,7 +147,7 @@ MatchOptions WeighRequest::match_options() const {
 RatioOptions WeighRequest::ratio_options() const {
   require(options.lambda.size() <= 1, "{} takes one value of `lambda`", name_of(options.method));
   auto step = step_options<RatioOptions>(options);
-  if (step.method != RatioMethod::kmm) step.max_weight.reset();
+  if (step.method != RatioMethod::kmm || options.population) step.max_weight.reset();
   step.base_weights = options.base_weights;
   step.target_weights = options.target_weights;
   return step;

@@ -45,6 +45,8 @@ struct WeighRequest {
   /// As the caller gave them.
   GivenSettings given;
   bool on_logs = false;
+  /// Its size, as given or as the margins count it.
+  std::optional<double> population;
   std::vector<std::string> notes;
 };
 

@@ -44,24 +44,6 @@ Diagnostics diagnostics_of(const WeighRequest& request, const MethodResult& resu
       {options.columns, options.categorical, options.base_weights, options.target_weights});
 }
 
-OutcomeMean outcome_of(const WeighRequest& request, Weighed& weighed) {
-  const Column& column = request.column(request.options.outcome);
-  const auto mean_under = [&](View<float> weights) {
-    try {
-      require(column.type == ColumnType::number, "it holds text, not numbers");
-      return weighted_mean(request.context, column.numbers, weights);
-    } catch (const InvalidInput& error) {
-      refuse("`outcome={}`: {}", column.name, error.what());
-    }
-  };
-  const WeightedMean weighted = mean_under(weighed.weights);
-  if (weighted.missing > 0) {
-    weighed.warnings.push_back(fmt::format("{} rows have no '{}', and are left out of its mean",
-                                           weighted.missing, column.name));
-  }
-  return {weighted, column.name, mean_under(request.options.base_weights).mean};
-}
-
 }  // namespace
 
 Weighed review(const WeighRequest& request, MethodResult result) {
@@ -70,9 +52,11 @@ Weighed review(const WeighRequest& request, MethodResult result) {
   if (weighed.method == Method::automatic) weighed.method = options.method;
   weighed.columns = options.columns;
   weighed.notes = request.notes;
+  weighed.population = request.population;
 
-  weighed.adjusted = options.flatten != 1 || options.clip_quantile.has_value() ||
-                     (!result.bounded && request.given.any({"max_weight", "min_weight"}));
+  weighed.adjusted =
+      options.flatten != 1 || options.clip_quantile.has_value() ||
+      (!result.bounded && request.given.any({"max_weight", "min_weight", "population"}));
   std::optional<Adjustment> adjustment;
   if (weighed.adjusted) adjustment = adjust(request.context, request.adjust_options(), weighed);
   adjust_model(request, adjustment, weighed);
@@ -84,7 +68,6 @@ Weighed review(const WeighRequest& request, MethodResult result) {
     }
     const Words& more = weighed.diagnostics.warnings;
     weighed.warnings.insert(weighed.warnings.end(), more.begin(), more.end());
-    if (!options.outcome.empty()) weighed.outcome = outcome_of(request, weighed);
   }
 
   if (result.sides) {

@@ -52,7 +52,7 @@ void GivenSettings::refuse_all_but(const Words& names, std::string_view user) co
 Words bin_settings() { return {"coordinates", "bins", "binning", "edges", "time_unit"}; }
 
 Words settings_of(Method method) {
-  Words names{"categorical", "leave_out", "outcome", "base_column", "learner", "seed"};
+  Words names{"categorical", "leave_out", "base_column", "learner", "seed"};
   if (method != Method::automatic) names.emplace_back("method");
   if (method == Method::chosen) names.emplace_back("adapt");
   if (method == Method::chosen || method == Method::rule) return names;

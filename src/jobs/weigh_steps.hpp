@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jobs/weigh_request.hpp"
+#include "weighting/matching/means.hpp"
 
 namespace tare::detail {
 
@@ -24,10 +25,11 @@ struct MethodResult {
 /// `options.method` is a matching.
 MethodResult by_matching(const WeighRequest& request);
 
-/// The margins of the columns that `options.columns` names, in its order; all if it names none.
-std::vector<Margin> chosen_margins(const WeighRequest& request);
-/// A table whose one row is the means that those give.
-Table means_table(const WeighRequest& request);
+/// The shares and means that the margins give, for the columns that `options.columns` names, in its
+/// order; for all if it names none.
+MatchTargets margin_targets(const WeighRequest& request);
+/// The population's size, as it was given or as exact margins count it.
+std::optional<double> known_population(const WeighRequest& request);
 
 /// Names the columns of tables that are still far from the target's, and says what would help.
 std::optional<std::string> imbalance_warning(const WeighRequest& request, const Weighed& weighed);

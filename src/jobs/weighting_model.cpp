@@ -12,7 +12,7 @@ namespace {
 Weighed apply_model(Context& context, const WeightingModel::Function& function,
                     const Dataset* history, const Dataset& rows, const WeighOptions& options) {
   WeighRequest request(context, rows, std::nullopt, options);
-  request.given.refuse({"raw"}, "does not apply to a saved model");
+  request.given.refuse({"raw", "population"}, "does not apply to a saved model");
   request.given.refuse_all_but(settings_of(Method::automatic), "a saved model");
   require(!options.weighting, "`weighting` does not apply to a saved model");
   const auto* matching = std::get_if<MatchingModel>(&function);

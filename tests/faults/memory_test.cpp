@@ -152,6 +152,10 @@ TEST_P(NoRoom, InMatching) {
                        target_weights)
         .weights.to_vector();
   });
+  survives("replicates", [&](Context& context) {
+    const EstimateOptions settings{.replicates = ReplicateMethod::bootstrap, .replicate_count = 2};
+    return estimate(context, in.source, settings).replicates->weights.values.to_vector();
+  });
   survives("recency", [&](Context& context) {
     return recency_weights(context, in.log.times, {.base_weights = log_weights})
         .weights.to_vector();

@@ -53,10 +53,6 @@ TEST_P(WeighJob, RakesToRowsOrToMargins) {
   const std::vector<Margin> margins{{"g", "a", 0.25}, {"g", "b", 0.75}};
   EXPECT_TRUE(
       all_near(weigh(context(), few, margins, {.method = Method::rake}).weights, expected, 1e-5));
-
-  const Calibration& solved = to_rows.calibration.value();
-  EXPECT_TRUE(
-      all_near(soft_match(context(), solved.coordinates, solved.options).weights, expected, 1e-5));
 }
 
 TEST_P(WeighJob, LeavesOutRowIdsWeightsAndTheLabel) {

@@ -22,7 +22,7 @@ class Validate final : public Command {
                                                {"tolerance", "--match-tolerance"},
                                                {"max_passes", "--match-max-passes"}};
     for (const char* unused :
-         {"outcome", "target_size", "adapt", "learner", "flatten", "clip_quantile", "raw"}) {
+         {"population", "target_size", "adapt", "learner", "flatten", "clip_quantile", "raw"}) {
       renamed[unused] = "";
     }
     files_.declare(flags, options_.weigh, renamed);

@@ -3,8 +3,8 @@
 #include "tare/shares.hpp"
 
 #include "command.hpp"
+#include "estimate_flags.hpp"
 #include "verdict_report.hpp"
-#include "weigh_flags.hpp"
 
 namespace tare::cli {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 // What is left of a distance that is 0 is rounding, and would only clutter a table.
 double rounded(double distance) { return std::round(distance * 1e7) / 1e7 + 0.0; }
 
-Report balance_rows(const Weighed& weighed) {
+Report balance_rows(const Weighed& weighed, bool to_margins) {
   Report rows = Report::array();
   for (const ColumnBalance& column : weighed.diagnostics.balance) {
     rows.push_back({{"column", column.name},
@@ -23,12 +23,13 @@ Report balance_rows(const Weighed& weighed) {
                     {"smd_after", rounded(column.smd_after)},
                     {"unreachable", rounded(column.unreachable)}});
   }
-  if (!rows.empty() || !weighed.matching || weighed.adjusted) return rows;
+  if (!to_margins || !weighed.matching || weighed.adjusted) return rows;
   for (const Mismatch& mean : weighed.matching->balance) {
+    if (!mean.source_shares.empty()) continue;
     rows.push_back({{"column", mean.name},
                     {"measure", "mean"},
-                    {"before", mean.before},
-                    {"after", mean.after},
+                    {"before", rounded(mean.before)},
+                    {"after", rounded(mean.after)},
                     {"unreachable", mean.unreachable}});
   }
   return rows;
@@ -62,9 +63,7 @@ class Weigh final : public Command {
   void declare(Flags& flags) override {
     flags.input("SOURCE", source_path_, "The rows to weigh: a table or a rating log");
     flags.input("TARGET", target_path_, "The rows that they should resemble", Need::optional);
-    flags.input("--margins", margins_path_,
-                "In place of TARGET: rows of column,level,share; a level is a value or an interval",
-                Need::optional);
+    files_.declare_margins(flags);
     flags.output("-o,--output", output_, "Where to write one weight for each row of SOURCE");
     flags.output("--plot", plot_path_, "Draw the balance, the histograms and the weights as SVG",
                  Need::optional);
@@ -73,19 +72,28 @@ class Weigh final : public Command {
     flags.input("--load", load_path_, "Weigh SOURCE by a saved model", Need::optional);
     flags.input("--history", history_path_, "With --load, the rating log that it was fitted on",
                 Need::optional);
-    flags.stands_for("margins", "--margins");
     flags.stands_for("history", "--history");
     flags.stands_for("for_new_rows", "--save");
-    files_.declare(flags, options_, {});
+    declare_estimates(flags, options_, {{"treatment", ""}, {"treated", ""}, {"effect", ""}});
+    files_.declare(flags, options_.weighing, {});
   }
 
   bool distributed() const override { return true; }
 
   Report run(Job& job) override {
+    if (options_.outcomes.empty()) {
+      job.refuse({"--by", "--confidence", "--cluster", "--strata", "--fpc", "--target-kind",
+                  "--replicates", "--replicate-count"},
+                 "needs --outcome");
+    }
     const Weighed weighed = load_path_.empty() ? fit(job) : apply_saved(job);
-    for (const std::string& note : weighed.notes) job.note(note);
-    job.warn(weighed.warnings);
-    if (weighed.status != Status::converged) job.status = unsolved;
+    if (!options_.outcomes.empty() && !estimates_) {
+      estimates_ = estimate(job.context(), *files_.source, weighed, options_);
+    }
+    for (const std::string& note : estimates_ ? estimates_->notes : weighed.notes) job.note(note);
+    job.warn(estimates_ ? estimates_->warnings : weighed.warnings);
+    if ((estimates_ ? estimates_->status : weighed.status) != Status::converged)
+      job.status = unsolved;
     files_.write(job, output_, weighed.sides.value_or(LogWeights{weighed.weights}),
                  weighed.sides.has_value());
     if (job.leads() && !plot_path_.empty()) {
@@ -98,22 +106,27 @@ class Weigh final : public Command {
  private:
   Weighed fit(Job& job) {
     job.refuse({"--history"}, "applies to --load only");
-    if (!target_path_.empty()) job.refuse({"--margins"}, "stands in place of TARGET; give one");
-    options_.for_new_rows = !save_path_.empty();
-    files_.open(job, source_path_, target_path_);
-    if (files_.target) return weigh(job.context(), *files_.source, *files_.target, options_);
-    if (margins_path_.empty()) return weigh(job.context(), *files_.source, options_);
-    ReadOptions reading = files_.inputs.options(job);
-    reading.on_warning = [&job](const std::string& message) { job.warn(message); };
-    return weigh(job.context(), *files_.source, read_margins(margins_path_, reading), options_);
+    options_.weighing.for_new_rows = !save_path_.empty();
+    files_.open(job, source_path_, target_path_, {options_.cluster});
+    Context& context = job.context();
+    const Dataset& source = *files_.source;
+    if (options_.outcomes.empty() || (!files_.target && !files_.margins)) {
+      return files_.toward([&](const auto&... target) {
+        return weigh(context, source, target..., options_.weighing);
+      });
+    }
+    estimates_ = files_.toward(
+        [&](const auto&... target) { return estimate(context, source, target..., options_); });
+    return estimates_->weighed.value();
   }
 
   Weighed apply_saved(Job& job) {
     job.refuse({"TARGET", "--margins", "--save"}, "does not apply to --load");
     const WeightingModel model = WeightingModel::load(load_path_);
     files_.open(job, source_path_, history_path_, model.categorical_columns());
-    return files_.target ? model.apply(job.context(), *files_.target, *files_.source, options_)
-                         : model.apply(job.context(), *files_.source, options_);
+    return files_.target
+               ? model.apply(job.context(), *files_.target, *files_.source, options_.weighing)
+               : model.apply(job.context(), *files_.source, options_.weighing);
   }
 
   std::string title(const Weighed& weighed) const {
@@ -134,25 +147,22 @@ class Weigh final : public Command {
     for (const auto& [level, weight] : weighed.diagnostics.weights.quantiles) {
       report["quantiles"][fmt::format("{:g}%", 100 * level)] = shortest(static_cast<float>(weight));
     }
-    if (const auto& outcome = weighed.outcome) {
-      report["outcome"] = {{"column", outcome->column},
-                           {"mean", outcome->mean},
-                           {"standard_error", outcome->standard_error},
-                           {"mean_before", outcome->mean_before}};
-    }
-    if (const Report rows = balance_rows(weighed); !rows.empty()) report["balance"] = rows;
+    if (estimates_) report.update(estimates_report(*estimates_, options_, job.json()));
+    if (estimates_ && job.json()) report["outcome"] = report["estimates"].front();
+    if (const Report rows = balance_rows(weighed, files_.margins.has_value()); !rows.empty())
+      report["balance"] = rows;
     return report;
   }
 
   std::string source_path_;
   std::string target_path_;
-  std::string margins_path_;
   std::string output_;
   std::string plot_path_;
   std::string save_path_;
   std::string load_path_;
   std::string history_path_;
-  WeighOptions options_;
+  EstimateOptions options_{.replicate_weights = false};
+  std::optional<Estimates> estimates_;
   WeighFlags files_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,9 @@ Coordinates make_coordinates(
 
 /// The columns that a coordinate's name stands for: the one of that name, or those that it crosses.
 std::vector<std::string> columns_named(const Table& table, const std::string& name);
+
+/// The total of the first column of shares that are neither fractions nor percentages.
+std::optional<double> counted_population(const Table& source, const std::vector<Margin>& margins);
 
 /// Throws `InvalidInput` unless some share of the table has rows, and this one equally many in each
 /// column. Collective.

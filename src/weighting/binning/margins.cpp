@@ -145,6 +145,9 @@ struct MarginGroup {
 std::vector<MarginGroup> group_margins(const Table& source, const std::vector<Margin>& margins) {
   std::vector<MarginGroup> groups;
   for (const Margin& margin : margins) {
+    require(margin.share >= 0 && std::isfinite(margin.share),
+            "'{}' has the target share {}; shares must be finite and not negative", margin.column,
+            margin.share);
     const std::vector<std::string> columns = columns_named(source, margin.column);
     auto group = std::ranges::find(groups, columns, &MarginGroup::columns);
     if (group == groups.end()) group = groups.insert(group, {columns});
@@ -154,17 +157,54 @@ std::vector<MarginGroup> group_margins(const Table& source, const std::vector<Ma
   return groups;
 }
 
-// A note, unless the shares are fractions or percentages, or counts of one population.
+bool are_counts(const MarginGroup& group) {
+  return group.total > 1.5 && std::abs(group.total - 100) > 5;
+}
+
+// A note, unless the shares are fractions or percentages, or counts with the first counts' total.
 std::optional<std::string> total_note(const std::string& name, const MarginGroup& group,
                                       const MarginGroup& first) {
   const auto near = [&](double total) { return std::abs(group.total - total) <= 1e-9 * total; };
-  const bool counts = first.total > 1.5 && std::abs(first.total - 100) > 5;
-  if (near(1) || near(100) || (counts && near(first.total))) return std::nullopt;
+  if (near(1) || near(100) || (are_counts(first) && near(first.total))) return std::nullopt;
   return fmt::format("the margins of '{}' total {:.10g}, and were normalised", name, group.total);
 }
 
-Coordinate margin_coordinate(const RowStream& rows, const Table& source, const MarginGroup& group,
-                             const MarginGroup& first, double target_size) {
+bool has_missing_part(const std::vector<BinRule>& rules, int bin) {
+  for (auto rule = rules.rbegin(); rule != rules.rend(); bin /= rule++->count()) {
+    if (bin % rule->count() == rule->missing_bin()) return true;
+  }
+  return false;
+}
+
+// Known shares say nothing of missing cells, so those that are not listed keep their share of the
+// source. Any other level that is not listed gets none.
+void place_unlisted(std::vector<double> unlisted, double total, std::vector<double>& shares,
+                    CoordinateState& state) {
+  std::vector<double> missing(shares.size());
+  for (int bin = 0; bin < std::ssize(shares); ++bin) {
+    if (has_missing_part(state.rules, bin)) missing[bin] = std::exchange(unlisted[bin], 0);
+  }
+  const double gaps = std::accumulate(missing.begin(), missing.end(), 0.0);
+  require(gaps < 1 - 1e-9, "'{}' has margins, but is missing in every row", state.name);
+  for (int bin = 0; bin < std::ssize(shares); ++bin)
+    shares[bin] += total * missing[bin] / (1 - gaps);
+  if (gaps > 0) {
+    state.warnings.push_back(fmt::format(
+        "{:.3g}% of the source has no '{}', and keeps that share; the margins apply to the rest",
+        100 * gaps, state.name));
+  }
+  if (const double share = std::accumulate(unlisted.begin(), unlisted.end(), 0.0); share > 0) {
+    const auto largest = static_cast<int>(std::ranges::max_element(unlisted) - unlisted.begin());
+    state.warnings.push_back(fmt::format(
+        "{:.3g}% of the source is at levels of '{}' that the margins do not list, such as '{}'; "
+        "their target share is 0",
+        100 * share, state.name, crossed_label(state.rules, largest)));
+  }
+}
+
+Coordinate margin_coordinate(const WeightedRows& rows, const Table& source,
+                             const MarginGroup& group, const MarginGroup& first,
+                             double target_size) {
   CoordinateState state{.rows = source.rows()};
   for (std::size_t part = 0; part < group.columns.size(); ++part) {
     std::set<std::string> levels;
@@ -192,33 +232,37 @@ Coordinate margin_coordinate(const RowStream& rows, const Table& source, const M
   state.source_bins = crossed_bins(rows, state.rules, [&](const BinRule& rule) {
     return bin_column(rows, rule, source.at(rule.column));
   });
-  std::vector<double> unlisted = bin_shares({rows, {}, "weight"}, state.source_bins, count);
+  std::vector<double> unlisted = bin_shares(rows, state.source_bins, count);
   for (int bin = 0; bin < count; ++bin) unlisted[bin] *= listed[bin] ? 0 : 1;
-  if (const double share = std::accumulate(unlisted.begin(), unlisted.end(), 0.0); share > 0) {
-    const auto largest = static_cast<int>(std::ranges::max_element(unlisted) - unlisted.begin());
-    state.warnings.push_back(fmt::format(
-        "{:.3g}% of the source is at levels of '{}' that the margins do not list, such as '{}'; "
-        "their target share is 0",
-        100 * share, state.name, crossed_label(state.rules, largest)));
-  }
+  place_unlisted(std::move(unlisted), group.total, shares, state);
   if (const auto note = total_note(state.name, group, first)) state.warnings.push_back(*note);
   return given_coordinate(std::move(state), std::move(shares), target_size);
 }
 
 }  // namespace
+
+std::optional<double> counted_population(const Table& source, const std::vector<Margin>& margins) {
+  const std::vector<MarginGroup> groups = group_margins(source, margins);
+  const auto counts = std::ranges::find_if(groups, are_counts);
+  return counts == groups.end() ? std::nullopt : std::optional(counts->total);
+}
+
 }  // namespace detail
 
 Coordinates margin_coordinates(Context& context, const Table& source,
-                               const std::vector<Margin>& margins, double target_size) {
+                               const std::vector<Margin>& margins, double target_size,
+                               View<float> base_weights) {
   using namespace detail;
   return team_of(context).together([&] {
-    const RowStream rows = checked_rows(context, source, "source");
+    const WeightedRows rows(checked_rows(context, source, "source"), base_weights, "base weight");
     require(!margins.empty(), "there are no margins");
     const std::vector<MarginGroup> groups = group_margins(source, margins);
+    const auto counts = std::ranges::find_if(groups, are_counts);
+    const MarginGroup& first = counts == groups.end() ? groups.front() : *counts;
     Coordinates coordinates;
     for (const MarginGroup& group : groups) {
       report(context, {"binning", std::ssize(coordinates), std::ssize(groups)});
-      coordinates.push_back(margin_coordinate(rows, source, group, groups.front(), target_size));
+      coordinates.push_back(margin_coordinate(rows, source, group, first, target_size));
     }
     return coordinates;
   });

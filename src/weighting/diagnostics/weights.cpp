@@ -51,11 +51,10 @@ void add_histogram(SortedValues<float>& sorted, WeightSummary& summary) {
 }
 
 // The sum of the clipped weights rises piecewise linearly with the scale. Newton's method, kept
-// inside a bracket, finds where it is the row count.
-double scale_for_mean_one(const WeightedRows& rows, const RowBuffer<float>& weights,
-                          const Adjustment& clip) {
+// inside a bracket, finds where it is `goal`.
+double scale_for_total(const WeightedRows& rows, const RowBuffer<float>& weights,
+                       const Adjustment& clip, double goal) {
   constexpr int kMostPasses = 300;
-  const auto goal = static_cast<double>(rows.total());
   const auto sums_at = [&](double scale) {
     return rows.sum({weights, rows.base}, [&](const RowChunk& chunk) {
       return kernels::SumScaledClip{
@@ -66,9 +65,9 @@ double scale_for_mean_one(const WeightedRows& rows, const RowBuffer<float>& weig
   double high = 1e100;
   const double slack = 1e-12 * goal;
   if (sums_at(low)[0] > goal + slack || sums_at(high)[0] < goal - slack) {
-    throw Infeasible(
-        fmt::format("these weights cannot have mean 1 between `min_weight={}` and `max_weight={}`",
-                    clip.low, clip.high));
+    throw Infeasible(fmt::format(
+        "these weights cannot have mean {:.6g} between `min_weight={}` and `max_weight={}`",
+        goal / static_cast<double>(rows.total()), clip.low, clip.high));
   }
   double scale = 1;
   for (int pass = 0; pass < kMostPasses; ++pass) {
@@ -128,7 +127,10 @@ Adjustment detail::adjust(Context& context, const AdjustOptions& options, Weight
   require(adjustment.ceiling > 0,
           "the weight at `clip_quantile={}` is 0, so clipping would leave none",
           adjustment.clip_quantile);
-  if (!options.raw) adjustment.scale = scale_for_mean_one(rows, weights, adjustment);
+  if (!options.raw || options.population) {
+    const double total = options.population.value_or(rows.total());
+    adjustment.scale = scale_for_total(rows, weights, adjustment, total);
+  }
   clip_weights(rows, weights, rows.base, adjustment, result);
   return adjustment;
 }

@@ -79,7 +79,8 @@ HistogramProblem::HistogramProblem(Context& context, const Coordinates& matched,
   unweighted.push_back(1);
 
   // The solvers start where every multiplier is 1, unless a bound clips it.
-  if (rule.floor <= rule.least_base && rule.cap >= rule.largest_base) {
+  if (rule.floor <= rule.least_base && rule.cap >= rule.largest_base && rule.ratios.low <= 1 &&
+      rule.ratios.high >= 1) {
     const kernels::WeightRule unbounded{.link = rule.link};
     remember(std::vector<double>(scale.size()), {scale, unbounded.weigh(0, 0).dual});
   }
@@ -195,16 +196,16 @@ std::string HistogramProblem::unreachable_in_words(std::size_t block) const {
 }
 
 std::string HistogramProblem::bounded_bin_in_words(std::size_t block) const {
-  // With base weights the shares do not say how many rows a bin has.
-  if (rows.weighted) return "";
+  // With base weights the shares do not say how many rows a bin has, which the cap and floor need.
+  const auto [low, high] = rows.weighted ? rule.ratios : rule.range_of(1);
   const auto source = blocks[block].of(scale);
   const auto wanted = blocks[block].of(target);
   for (int bin = 0; bin < std::ssize(source); ++bin) {
     if (source[bin] == 0 || pooled.contains(blocks[block].first + bin)) continue;
     const double needed = wanted[bin] / source[bin];
-    if (needed <= rule.cap * (1 + 1e-9) && needed >= rule.floor * (1 - 1e-9)) continue;
-    return fmt::format("matching '{}' = '{}' takes a mean weight of {:.6g}, and there is {}",
-                       blocks[block].name, coordinates[block].label(bin), needed,
+    if (needed <= high * (1 + 1e-9) && needed >= low * (1 - 1e-9)) continue;
+    return fmt::format("matching '{}' = '{}' takes a mean {}, and there is {}", blocks[block].name,
+                       coordinates[block].label(bin), multiplier_in_words(needed),
                        bounds_in_words(options));
   }
   return "";

@@ -84,6 +84,11 @@ void MatchingModel::save(const std::filesystem::path& path) const {
   put_choice(file, "link", model.rule.link, kStoredLinks);
   file.put_value("floor", model.rule.floor);
   file.put_value("cap", model.rule.cap);
+  if (const auto [low, high] = model.rule.ratios;
+      low > 0 || high < kernels::WeightRule().ratios.high) {
+    file.put_value("min_ratio", low);
+    file.put_value("max_ratio", high);
+  }
   put_scale(file, model.factor, model.adjustment);
   if (model.has_base) file.put_value("base_scale", model.rule.base_scale);
   put_coordinates(file, model.coordinates);
@@ -104,6 +109,10 @@ MatchingModel MatchingModel::load(const ModelSource& source) {
                            .kind = get_choice(file, "rows", kStoredRowKinds),
                            .encoder = get_encoder(file, "encoder")};
   if (model.has_base) model.rule.base_scale = get_positive<double>(file, "base_scale");
+  if (file.has("min_ratio")) {
+    model.rule.ratios = {get_not_negative<double>(file, "min_ratio"),
+                         get_positive<double>(file, "max_ratio")};
+  }
   if (model.kind == RowKind::log) model.time_unit = get_positive<std::int64_t>(file, "time_unit");
   model.coordinates = get_coordinates(file, model.kind);
   file.verify(model.kind == RowKind::table || model.encoder.columns.empty(), "encoder");

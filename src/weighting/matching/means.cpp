@@ -188,6 +188,22 @@ std::vector<double> feature_means(Context& context, const FeatureEncoder& encode
   return means;
 }
 
+MatchTargets means_of(Context& context, const Table& source, const Table& target,
+                      const FeatureOptions& features, View<float> target_weights) {
+  MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
+  const Team team = team_of(context);
+  const bool stated = team.sum(target.rows()) == 1;
+  for (EncodedColumn& column : targets.encoder.columns) {
+    if (!stated || column.categorical || !column.marks_missing) continue;
+    // A stated mean says nothing of missing cells, and as that mean they drop out of its equation.
+    const double mean = team.gather(target.at(column.name).numbers).front();
+    column.marks_missing = std::isnan(mean);
+    if (!column.marks_missing) column.fill = mean;
+  }
+  targets.means = feature_means(context, targets.encoder, target, target_weights);
+  return targets;
+}
+
 Matching match_jointly(Context& context, const Table& source, const MatchTargets& targets,
                        const MatchOptions& options, double largest_dual) {
   if (targets.encoder.columns.empty() && !targets.coordinates.empty()) {
@@ -206,9 +222,8 @@ Matching match_means(Context& context, const Table& source, const Table& target,
     checked_rows(context, source, "source");
     checked_rows(context, target, "target");
     require(!options.drop_unreachable, "`drop_unreachable` applies to histograms, not to means");
-    MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
-    targets.means = feature_means(context, targets.encoder, target, target_weights);
-    return match_jointly(context, source, targets, options);
+    return match_jointly(context, source,
+                         means_of(context, source, target, features, target_weights), options);
   });
 }
 

@@ -20,6 +20,10 @@ struct MatchTargets {
 std::vector<double> feature_means(Context& context, const FeatureEncoder& encoder,
                                   const Table& target, View<float> target_weights);
 
+/// The means of a target's rows. A target of one row states them.
+MatchTargets means_of(Context& context, const Table& source, const Table& target,
+                      const FeatureOptions& features, View<float> target_weights);
+
 /// `options.lambda` has one value, or one for each coordinate and then each encoded column; none
 /// is exact. See `solve_penalized` for `largest_dual`.
 Matching match_jointly(Context& context, const Table& source, const MatchTargets& targets,

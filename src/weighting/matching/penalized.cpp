@@ -116,7 +116,8 @@ class Dual final : public ConvexFunction {
   void add_block(const MomentBlock& block, double lambda) {
     if (!std::isfinite(1 / lambda)) return;
     matched_.push_back(block);
-    const bool can_exclude = std::isinf(lambda) && block.binned() && problem_.rule.floor == 0;
+    const bool can_exclude =
+        std::isinf(lambda) && block.binned() && problem_.rule.range_of(1).low == 0;
     for (int i = block.first; i < block.first + block.count; ++i) {
       if (problem_.pooled.contains(i)) continue;
       binned_[i] = block.binned();

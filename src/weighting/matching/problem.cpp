@@ -16,32 +16,57 @@ namespace {
 MatchOptions checked(const MatchOptions& options) {
   check_fields(options);
   require_ordered_bounds(options.min_weight, options.max_weight);
+  require(options.min_ratio <= options.max_ratio, "`min_ratio={}` is above `max_ratio={}`",
+          options.min_ratio, options.max_ratio);
+  require(options.ratio_total.value_or(1) > 0, "`ratio_total` must be positive");
   return options;
+}
+
+bool bounds_ratios(const MatchOptions& options) {
+  return options.min_ratio > 0 || std::isfinite(options.max_ratio);
+}
+
+// What a weight of 1 in the solver becomes in the result, if it is not scaled to mean 1 afterwards.
+double final_unit(const WeightedRows& rows, const MatchOptions& options) {
+  if (options.population) return *options.population / static_cast<double>(rows.total());
+  return options.raw ? rows.mean_weight : 1;
+}
+
+// The multiplier that leaves a row its base weight.
+double ratio_unit(const WeightedRows& rows, const MatchOptions& options) {
+  const std::optional<double> total = options.population ? options.population : options.ratio_total;
+  return total && rows.weighted ? rows.mean_weight * static_cast<double>(rows.total()) / *total : 1;
 }
 
 kernels::WeightRule bounded_rule(const WeightedRows& rows, const MatchOptions& options) {
   kernels::WeightRule rule = rows.rule;
   rule.link =
       options.distance == Distance::quadratic ? kernels::Link::linear : kernels::Link::exponential;
-  const double unit = options.raw ? rule.base_scale : 1;
+  const double unit = 1 / final_unit(rows, options);
   rule.floor = options.min_weight * unit;
   // No optimum gives one row more than the weight of all. A cap there keeps every trial step
   // finite.
   const double never_reached = std::max(2 * static_cast<double>(rows.total()), rule.floor);
   rule.cap = std::min(options.max_weight * unit, never_reached);
+  rule.ratios = {options.min_ratio * ratio_unit(rows, options),
+                 std::min(options.max_ratio * ratio_unit(rows, options), rule.ratios.high)};
+  if (rule.ratios.low * rule.largest_base > rule.cap ||
+      rule.ratios.high * rule.least_base < rule.floor) {
+    throw Infeasible("some base weights allow no weight under " + bounds_in_words(options));
+  }
   return rule;
 }
 
-// The most that E[w s] can be: all weight above the floor on the highest score, or the cap on every
-// positive score and the floor on the others.
-double reach(const kernels::ScoreTotals& scores, const WeightedRows& rows, double floor, double cap,
-             double largest_total) {
+// The most that E[w s] can be: all weight above the floor on the highest score, or each weight at
+// the bound that its score favours. Unless `bounded`, the rule's bounds are set aside.
+double reach(const kernels::ScoreTotals& scores, const WeightedRows& rows, double floor,
+             bool bounded, double largest_total) {
   const auto count = static_cast<double>(rows.total());
   const double highest = largest_total == 1 ? scores.highest : std::max(scores.highest, 0.0);
   const double at_floor = floor * (scores.positive + scores.negative) / count;
   const double spare = largest_total - floor * rows.positive_rows / count;
   return std::min(at_floor + spare * highest,
-                  (cap * scores.positive + floor * scores.negative) / count);
+                  (bounded ? scores.bounded : rows.rule.cap * scores.positive) / count);
 }
 
 std::string list_in_words(std::vector<std::string> names) {
@@ -53,11 +78,15 @@ std::string list_in_words(std::vector<std::string> names) {
 }  // namespace
 
 std::string bounds_in_words(const MatchOptions& options) {
-  const std::string cap = fmt::format("a cap of {}", options.max_weight);
-  const std::string floor = fmt::format("a floor of {}", options.min_weight);
-  return options.min_weight == 0          ? cap
-         : std::isinf(options.max_weight) ? floor
-                                          : floor + " and " + cap;
+  std::vector<std::string> bounds;
+  if (options.min_weight > 0) bounds.push_back(fmt::format("a floor of {}", options.min_weight));
+  if (std::isfinite(options.max_weight))
+    bounds.push_back(fmt::format("a cap of {}", options.max_weight));
+  if (bounds_ratios(options)) {
+    bounds.push_back(
+        fmt::format("a range of ratios from {} to {}", options.min_ratio, options.max_ratio));
+  }
+  return fmt::format("{}", fmt::join(bounds, " and "));
 }
 
 MatchingProblem::MatchingProblem(Context& context, const RowStream& source,
@@ -68,7 +97,7 @@ MatchingProblem::MatchingProblem(Context& context, const RowStream& source,
       context_(context) {}
 
 bool MatchingProblem::bounded() const {
-  return std::isfinite(options.max_weight) || options.min_weight > 0;
+  return std::isfinite(options.max_weight) || options.min_weight > 0 || bounds_ratios(options);
 }
 
 void MatchingProblem::count_pass() { report(context_, {"matching", passes_++, 0}); }
@@ -107,24 +136,26 @@ void MatchingProblem::refute(std::vector<double> duals, std::vector<double> leas
   for (const double dual : duals) {
     if (dual > kernels::kExcluded) margin = std::max(margin, 1e-9 * std::abs(dual));
   }
-  const auto proves = [&](double floor, double cap) {
+  const auto proves = [&](bool with_bounds) {
     const double needed = std::accumulate(least.begin(), least.end(), 0.0);
-    return needed > reach(score_totals(duals), rows, floor, cap, largest_total) + margin;
+    return needed > reach(score_totals(duals), rows, with_bounds ? rule.floor : 0, with_bounds,
+                          largest_total) +
+                        margin;
   };
-  if (!proves(rule.floor, rule.cap)) return;
+  if (!proves(true)) return;
 
   std::vector<std::string> names;
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     const std::vector<double> kept = duals;
     const double kept_least = std::exchange(least[b], 0);
     std::ranges::fill(blocks[b].of(duals), 0);
-    if (duals == kept || proves(rule.floor, rule.cap)) continue;
+    if (duals == kept || proves(true)) continue;
     duals = kept;
     least[b] = kept_least;
     names.push_back("'" + blocks[b].name + "'");
   }
   if (names.empty()) names.emplace_back("the total");
-  const bool blames_bounds = bounded() && !proves(0, rows.rule.cap);
+  const bool blames_bounds = bounded() && !proves(false);
   throw Infeasible(fmt::format("no weights match {}{}; soft matching comes as near as it can",
                                list_in_words(names),
                                blames_bounds ? " under " + bounds_in_words(options) : ""));
@@ -132,9 +163,16 @@ void MatchingProblem::refute(std::vector<double> duals, std::vector<double> leas
 
 void MatchingProblem::require_total_possible() const {
   const double share = rows.positive_rows / static_cast<double>(rows.total());
-  if (rule.cap * share >= 1 - 1e-12 && rule.floor * share <= 1 + 1e-12) return;
+  const double least = std::max(rule.floor * share, rule.ratios.low);
+  if (std::min(rule.cap * share, rule.ratios.high) >= 1 - 1e-12 && least <= 1 + 1e-12) return;
   throw Infeasible(fmt::format("no weights have a mean of {:.6g} under {}",
-                               options.raw ? 1 / rule.base_scale : 1, bounds_in_words(options)));
+                               final_unit(rows, options), bounds_in_words(options)));
+}
+
+std::string MatchingProblem::multiplier_in_words(double multiplier) const {
+  return bounds_ratios(options)
+             ? fmt::format("ratio of {:.6g}", multiplier / ratio_unit(rows, options))
+             : fmt::format("weight of {:.6g}", multiplier * final_unit(rows, options));
 }
 
 double MatchingProblem::finish(const DualSolution& solution, Matching& result) const {
@@ -151,11 +189,14 @@ double MatchingProblem::finish(const DualSolution& solution, Matching& result) c
 
   const RowBuffer<float> weights(rows.queue, rows.size());
   const RowBuffer<float> multipliers(rows.queue, rows.base.size());
-  const double unit = options.raw ? 1 / rule.base_scale : 1;
+  const double unit = final_unit(rows, options);
   write_weights(solution.duals, unit, weights, multipliers);
   // Bounded weights have mean 1 already, and scaling them by a rounding error would break a bound.
-  const double factor = set_weights(rows, weights, options.raw || bounded(), result);
-  if (rows.weighted) scale_weights(rows, multipliers, factor);
+  const bool scaled = options.raw || options.population.has_value();
+  const double factor = set_weights(rows, weights, scaled || bounded(), result);
+  if (rows.weighted) {
+    scale_weights(rows, multipliers, options.population ? unit * rule.base_scale : factor);
+  }
   result.multipliers = rows.weighted ? multipliers : weights;
   return unit * factor;
 }

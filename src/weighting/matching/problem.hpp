@@ -79,8 +79,12 @@ class MatchingProblem {
   void refute(std::vector<double> duals, std::vector<double> least, double largest_total) const;
   /// Throws `Infeasible` if the cap or the floor rules out a total of 1.
   void require_total_possible() const;
+  /// A multiplier on the scale of the bounds that it could break, as in "ratio of 2".
+  std::string multiplier_in_words(double multiplier) const;
   /// Whether the options ask for a total of 1, or need it.
-  bool keeps_total() const { return options.keep_total || (bounded() && !options.raw); }
+  bool keeps_total() const {
+    return options.keep_total || options.population || (bounded() && !options.raw);
+  }
 
   /// Fills all of `result` but the balance and the model. Returns the factor from the weights as
   /// solved for to those returned.
