@@ -137,7 +137,7 @@ TARE_ON_EVERY_DEVICE(ImcEquations);
 HalfProblem worked_example() {
   return {.features = {{1, 0}, {1, 1}, {0, 2}},
           .fixed = {{1}, {2}},
-          .log = log_of({{"1", "1", 1}, {"2", "2", 4}, {"3", "1", 2}}),
+          .log = reference::log_of({{"1", "1", 1}, {"2", "2", 4}, {"3", "1", 2}}),
           .columns = {1}};
 }
 
@@ -236,8 +236,8 @@ TEST_P(FeatureMaps, RefuseBadInput) {
     return fit_feature_map(context(), host.dense(), options);
   };
   EXPECT_ERROR(InvalidInput, "fourier or nystroem", fit({}));
-  EXPECT_ERROR(InvalidInput, "size is 0", fit({MapKind::fourier, 0}));
-  EXPECT_ERROR(InvalidInput, "gamma is -1", fit({MapKind::fourier, 8, -1}));
+  EXPECT_ERROR(InvalidInput, "`size` is 0", fit({MapKind::fourier, 0}));
+  EXPECT_ERROR(InvalidInput, "`gamma` is -1", fit({MapKind::fourier, 8, -1}));
   EXPECT_ERROR(InvalidInput, "malformed", map_features(context(), {}, host.dense()));
   EXPECT_ERROR(InvalidInput, "width 1, but the map was fitted on width 3",
                map_features(context(), fit({MapKind::fourier}), {host.values, 120, 1}));
