@@ -61,7 +61,7 @@ struct RatioOptions {
   RatioMethod method = RatioMethod::logistic;
   /// With none of these three, kde, kliep and the LSIF family learn their kernel: how much each
   /// feature counts, the bandwidth and a penalty toward weights of 1. With any, they are the
-  /// published methods, as under `plain_kernel`. kmm's `sigma` is the median distance between rows.
+  /// published methods, as under `plain_kernel` or when the samples hardly overlap. kmm's `sigma` is the median distance between rows.
   std::optional<double> sigma;
   std::optional<double> target_sigma;
   /// Unset, logistic takes it from the samples' sizes, and holds the weights to 1 + sqrt(N) times

@@ -83,13 +83,14 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
   Queue& queue = queue_of(context);
   const RatioMethod method = options.method;
   const bool has_basis = method != logistic && method != kmm && method != discrepancy;
-  const bool learns = has_basis && !options.plain_kernel && !options.sigma &&
-                      !options.target_sigma && !options.lambda;
   std::optional<Pilot> pilot;
   std::optional<Samples> distinct;
   if (has_basis) distinct = pilot.emplace(queue, samples, options).pooled(queue);
   const Survey seen = survey(queue, distinct ? *distinct : samples);
 
+  // Where most of the target has no ratio, a learned kernel would only find the source's edge.
+  const bool learns = has_basis && !options.plain_kernel && !options.sigma &&
+                      !options.target_sigma && !options.lambda && seen.uncovered < 0.75;
   LearnedKernel kernel{.options = options};
   if (learns && pilot && distinct) {
     kernel = learn_kernel(context, *pilot, options);
@@ -99,18 +100,26 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
   RatioFit fit = fit_ratio({context, queue, team_of(context), samples, kernel.options,
                             seen.median_distance, distinct ? &*distinct : nullptr, learns});
   if (learns) fit.report.trials = std::move(kernel.trials);
-  std::vector<std::string>& warnings = fit.report.warnings;
-  if (seen.poor_overlap) warnings.insert(warnings.begin(), *seen.poor_overlap);
-  fit.truncated =
-      method == logistic ? !options.lambda : learns && (method == kliep || method == kde);
+  if (seen.uncovered > 0) {
+    fit.report.warnings.insert(
+        fit.report.warnings.begin(),
+        fmt::format("the samples overlap poorly: about {:.0f}% of target rows have few or no source "
+                    "rows like them",
+                    100 * seen.uncovered));
+  }
+  if (method == logistic && !options.lambda) {
+    fit.rows_for_cap = static_cast<double>(samples.source.all_rows());
+  } else if (learns && pilot && (method == kliep || method == kde)) {
+    fit.rows_for_cap = pilot->source.distinct_rows();
+  }
   return fit;
 }
 
 // Lowers the ratios to 1 + sqrt(N) times their own mean, and returns that cap. Its bias is below
 // the sampling error (Ionides 2008), and about sqrt(N) effective rows remain.
-double truncate_ratios(Queue& queue, const Team& team, const Sample& source, Span<double> ratios) {
+double truncate_ratios(Queue& queue, const Team& team, const Sample& source, double rows, Span<double> ratios) {
   constexpr int kMostRounds = 1000;
-  const double multiple = 1 + std::sqrt(source.all_rows());
+  const double multiple = 1 + std::sqrt(rows);
   double cap = std::numeric_limits<float>::max();
   for (int round = 0; round < kMostRounds; ++round) {
     for_each(queue, ratios.size(), kernels::StoreClipped{{ratios, 0, cap}});
@@ -158,7 +167,9 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
   if (fit.model) {
     fit.model->method = options.method;
     fit.ratios = fit.model->evaluate(queue, samples.source.points);
-    if (fit.truncated) fit.model->cap = truncate_ratios(queue, team, samples.source, fit.ratios);
+    if (fit.rows_for_cap > 0) {
+      fit.model->cap = truncate_ratios(queue, team, samples.source, fit.rows_for_cap, fit.ratios);
+    }
   }
   const double scale =
       finish_weights(queue, team, samples.source, std::move(fit.ratios), options.raw, result);

@@ -149,11 +149,8 @@ LearnedKernel learn_kernel(Context& context, const Pilot& pilot, const RatioOpti
   }
 
   const Pilot::Part& fewer =
-      pilot.source.fraction * static_cast<double>(pilot.target.rows()) >
-              pilot.target.fraction * static_cast<double>(pilot.source.rows())
-          ? pilot.source
-          : pilot.target;
-  const double rows = static_cast<double>(fewer.rows()) / fewer.fraction;
+      pilot.source.distinct_rows() < pilot.target.distinct_rows() ? pilot.source : pilot.target;
+  const double rows = fewer.distinct_rows();
   kernel.stretch = chosen.stretch;
   if (options.method == RatioMethod::kde) {
     kernel.options.sigma = scott_bandwidth(chosen.deviation, rows, chosen.dimensions);
@@ -161,8 +158,9 @@ LearnedKernel learn_kernel(Context& context, const Pilot& pilot, const RatioOpti
     return kernel;
   }
   kernel.options.sigma = best.sigma;
-  // The penalty stands for a fixed number of rows.
-  kernel.options.lambda = best.lambda * fewer.fraction;
+  // The penalty stands for a fixed number of rows. Weights go into means, where their noise
+  // averages out and the penalty's pull does not, so they take a step less than is best row by row.
+  kernel.options.lambda = best.lambda * fewer.fraction / 3;
   if (options.method == RatioMethod::rulsif && !options.beta) {
     // Damping at sqrt(rows) keeps its own bias below the sampling error (Ionides 2008).
     kernel.options.beta = std::max(0.9, 1 - 1 / std::sqrt(rows));

@@ -18,6 +18,8 @@
 namespace tare::detail {
 namespace {
 
+constexpr int kRefits = 3;  // Under a learned kernel.
+
 double source_share(const RatioOptions& options) {
   return options.method == RatioMethod::rulsif ? options.beta.value_or(0.9) : 1;
 }
@@ -41,10 +43,21 @@ struct SquaredError {
     return sum;
   }
 
-  // uLSIF's coefficients. Clipping them is part of its definition.
-  VectorXd clipped_fit() const {
-    const std::optional<VectorXd> alpha = solve_definite(quadratic, linear);
-    return (alpha ? *alpha : VectorXd(solve(quadratic, linear))).cwiseMax(0.0);
+  // uLSIF's coefficients. Clipping them is part of its definition. Wide Gaussians need their
+  // neighbours to make up for that, so each refit solves again with the clipped ones held at 0.
+  VectorXd clipped_fit(int refits = 0) const {
+    const std::optional<VectorXd> definite = solve_definite(quadratic, linear);
+    const VectorXd alpha = definite ? *definite : VectorXd(solve(quadratic, linear));
+    if (refits == 0 || alpha.minCoeff() >= 0) return alpha.cwiseMax(0.0);
+    SquaredError rest = *this;
+    for (Index t = 0; t < alpha.size(); ++t) {
+      if (alpha[t] >= 0) continue;
+      rest.quadratic.row(t).setZero();
+      rest.quadratic.col(t).setZero();
+      rest.quadratic(t, t) = 1;
+      rest.linear[t] = 0;
+    }
+    return rest.clipped_fit(refits - 1);
   }
 };
 
@@ -233,7 +246,7 @@ std::vector<double> held_out_losses(const RatioProblem& problem, const Centers& 
                         const SquaredError&) {
     std::vector<float> fits;
     for (const double lambda : lambdas) {
-      for (const double alpha : training.with_ridge(lambda, true).clipped_fit()) {
+      for (const double alpha : training.with_ridge(lambda, true).clipped_fit(kRefits)) {
         fits.push_back(static_cast<float>(alpha));
       }
     }
@@ -296,7 +309,7 @@ RatioFit fit_ulsif(const RatioProblem& problem) {
                                  .moments(beta)
                                  .error(beta)
                                  .with_ridge(chosen.lambda, problem.learned);
-  const VectorXd alpha = error.clipped_fit();
+  const VectorXd alpha = error.clipped_fit(problem.learned ? kRefits : 0);
   RatioFit fit = fit_of(problem, centers, chosen, alpha);
   fit.report.objective = error.at(alpha);
   fit.report.trials = trials;

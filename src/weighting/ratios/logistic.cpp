@@ -13,16 +13,19 @@ namespace tare::detail {
 
 namespace {
 
-// A normal prior on each slope, of a width that rules out only the absurd (Gelman et al. 2008). For
-// rows of weight 1 that is 1 / (width^2 (N + S)), so the pull on a slope fades with the size of the
-// smaller sample, however large the other. Weights below 1 on average count as shares.
-double default_penalty(const Sample& source, const Sample& target) {
+// A normal prior on the slopes, under which the log odds of standardised rows have a deviation of
+// 2.5. For rows of weight 1 that is d / (2.5^2 (N + S)), so the pull on a slope fades with the size
+// of the smaller sample, however large the other. Weights below 1 on average count as shares.
+double default_penalty(const Samples& samples) {
+  const Sample& source = samples.source;
+  const Sample& target = samples.target;
   constexpr double kPriorWidth = 2.5;
   const auto size = [](const Sample& sample) {
     return std::max(sample.total, static_cast<double>(sample.all_rows()));
   };
   const double share = source.total / (source.total + target.total);
-  return share * (1 - share) * (1 / size(source) + 1 / size(target)) / (kPriorWidth * kPriorWidth);
+  const double variance = kPriorWidth * kPriorWidth / static_cast<double>(samples.varying_columns);
+  return share * (1 - share) * (1 / size(source) + 1 / size(target)) / variance;
 }
 
 }  // namespace
@@ -45,7 +48,7 @@ RatioFit fit_logistic(const RatioProblem& problem) {
   enter(target, source.held_rows(), 1);
 
   RatioFit fit;
-  fit.report.lambda = problem.options.lambda.value_or(default_penalty(source, target));
+  fit.report.lambda = problem.options.lambda.value_or(default_penalty(problem.samples));
   LinearOptions solver{.l2 = fit.report.lambda / 2, .max_iterations = problem.options.max_passes};
   solver.tolerance = problem.options.tolerance.value_or(solver.tolerance);
   const DesignMatrix design(queue, as_matrix(problem.samples.pooled, problem.samples.columns()),

@@ -41,7 +41,8 @@ struct RatioFit {
   /// A method gives either a model, or the ratio at each source row that this process holds.
   std::optional<RatioModel> model;
   Buffer<double> ratios;
-  bool truncated = false;  ///< Whether the model is to get a cap.
+  /// The source rows that a cap on the model's ratios is set by; 0 for no cap.
+  double rows_for_cap = 0;
 };
 
 RatioFit fit_kde(const RatioProblem& problem);

@@ -16,6 +16,8 @@ struct Pilot {
     double fraction = 1;         ///< Of the sample's rows, that these stand for.
 
     Index rows() const { return std::ssize(weights); }
+    /// Those of the whole sample, without copies.
+    double distinct_rows() const { return static_cast<double>(rows()) / fraction; }
     double effective_size() const;
   };
 

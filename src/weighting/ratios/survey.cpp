@@ -6,8 +6,6 @@
 #include <numeric>
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "data/features/subsample.hpp"
 #include "optim/symmetric.hpp"
 #include "runtime/reductions.hpp"
@@ -81,7 +79,7 @@ double share_parted(const Subsample& sample) {
 
 // `nearest` is each row's squared distance from the closest other source row. A target row is
 // isolated at twice the distance that 95% of source rows keep within.
-std::optional<std::string> overlap_warning(const Subsample& sample,
+double share_uncovered(const Subsample& sample,
                                            const std::vector<double>& nearest) {
   const auto targets = nearest.begin() + sample.source_rows;
   const double reach = 4 * quantile_of({nearest.begin(), targets}, 0.95);
@@ -90,11 +88,7 @@ std::optional<std::string> overlap_warning(const Subsample& sample,
   const auto apart = static_cast<double>(std::max(isolated, rows_out_of_range(sample)));
   const double share = std::max(apart / static_cast<double>(target_rows), share_parted(sample));
   const double chance = 2 / std::sqrt(std::min(sample.source_rows, target_rows));
-  if (share < std::min(0.25 + chance, 1.0)) return std::nullopt;
-  return fmt::format(
-      "the samples overlap poorly: about {:.0f}% of target rows have few or no source rows like "
-      "them",
-      100 * share);
+  return share < std::min(0.25 + chance, 1.0) ? 0 : share;
 }
 
 }  // namespace
@@ -119,7 +113,7 @@ Survey survey(Queue& queue, const Samples& samples) {
       if (i < sample.source_rows) nearest[j] = std::min(nearest[j], *square);
     }
   }
-  return {median_distance(std::move(squares)), overlap_warning(sample, nearest)};
+  return {median_distance(std::move(squares)), share_uncovered(sample, nearest)};
 }
 
 }  // namespace tare::detail

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "weighting/ratios/samples.hpp"
 
 namespace tare::detail {
@@ -10,7 +7,8 @@ namespace tare::detail {
 /// What a few hundred rows of each sample show.
 struct Survey {
   double median_distance = 0;  ///< Between rows that differ; 0 if none do.
-  std::optional<std::string> poor_overlap;
+  /// The share of the target with few or no source rows like it; 0 if chance could explain it.
+  double uncovered = 0;
 };
 
 Survey survey(Queue& queue, const Samples& samples);
