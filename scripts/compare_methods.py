@@ -49,12 +49,18 @@ def adult(data: Path) -> Shift:
         return [[*row[:-1], str(int(row[-1].startswith(">")))] for row in rows]
 
     def kept(number: int, row: Row) -> bool:
-        score = 1.2 + (int(row[0]) - 38) / 20 + (int(row[4]) - 10) / 4 + (row[9] == "Male")
+        score = (
+            1.2 + (int(row[0]) - 38) / 20 + (int(row[4]) - 10) / 4 + (row[9] == "Male")
+        )
         return crc32(str(number).encode()) / 2**32 < 1 / (1 + math.exp(score))
 
     header = "age,work,fnlwgt,education,years,marriage,job,family,race,sex,gain,loss,hours,country"
-    source = [row for number, row in enumerate(load("adult-train.csv")) if kept(number, row)]
-    return Shift("adult", [*header.split(","), "income"], source, load("adult-test.csv"))
+    source = [
+        row for number, row in enumerate(load("adult-train.csv")) if kept(number, row)
+    ]
+    return Shift(
+        "adult", [*header.split(","), "income"], source, load("adult-test.csv")
+    )
 
 
 def wine(data: Path) -> Shift:
@@ -81,15 +87,27 @@ def target_error(features: Array, outcomes: Array, weights: Array) -> float:
     rows = len(weights)
     weighted = features[:rows].T * weights
     penalty = np.diag([0.0] + [1.0] * (features.shape[1] - 1))
-    slopes = np.linalg.solve(weighted @ features[:rows] + penalty, weighted @ outcomes[:rows])
+    slopes = np.linalg.solve(
+        weighted @ features[:rows] + penalty, weighted @ outcomes[:rows]
+    )
     return math.sqrt(np.mean((features[rows:] @ slopes - outcomes[rows:]) ** 2))
 
 
-def weigh(program: str, shift: Shift, method: str, folder: Path) -> tuple[Array, Any] | None:
+def weigh(
+    program: str, shift: Shift, method: str, folder: Path
+) -> tuple[Array, Any] | None:
     """The weights and the report, or nothing if the method is infeasible."""
     write_csv(folder / "source.csv", ",".join(shift.header), shift.source)
     write_csv(folder / "target.csv", ",".join(shift.header), shift.target)
-    command = [program, "weigh", "source.csv", "target.csv", "-o", "weights.csv", "--json"]
+    command = [
+        program,
+        "weigh",
+        "source.csv",
+        "target.csv",
+        "-o",
+        "weights.csv",
+        "--json",
+    ]
     command += ["--columns", ",".join(shift.header[:-1]), "--method", *method.split()]
     run = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     if run.returncode not in (0, 3):
@@ -132,6 +150,7 @@ class Population:
     rows: list[Row]
     chances: dict[str, Array]
     sample_size: int
+    draws: int  # Under each selection, for a matching. A density ratio takes a fifth as many.
 
 
 def standardised(rows: list[Row], column: int) -> Array:
@@ -146,9 +165,11 @@ def schools(data: Path) -> Population:
     chances = {
         "rising": 1 / (1 + np.exp(-1.5 * standardised(rows, 3))),
         "U-shaped": 0.1 + (standardised(rows, 1) + 0.5) ** 2,
-        "by category": np.array([{"E": 1, "M": 3, "H": 8}[row[0]] for row in rows], float),
+        "by category": np.array(
+            [{"E": 1, "M": 3, "H": 8}[row[0]] for row in rows], float
+        ),
     }
-    return Population("apipop", header, rows, chances, 1000)
+    return Population("apipop", header, rows, chances, 1000, 100)
 
 
 def adults(data: Path) -> Population:
@@ -161,26 +182,38 @@ def adults(data: Path) -> Population:
         "U-shaped": 0.1 + np.minimum((standardised(rows, 0) - 0.5) ** 2, 3),
         "by category": np.where(married, 3.0, 1.0) * np.where(male, 2, 1),
     }
-    return Population("adult", shift.header, rows, chances, 3000)
+    return Population("adult", shift.header, rows, chances, 3000, 20)
 
 
-def bias_removed(program: str, of: Population, method: str, draws: int, folder: Path) -> None:
+def bias_removed(program: str, of: Population, method: str, folder: Path) -> None:
     """One row of the table: seeded biased samples, each weighed to the whole population."""
     everyone, outcomes = design(Shift(of.name, of.header, [], of.rows))
+    draws = of.draws // 5 if method in RATIOS else of.draws
     cells, sizes, errors = [], [], []
     for relative in of.chances.values():
         chances = np.minimum(relative * of.sample_size / relative.sum(), 1)
         bias = np.average(outcomes, weights=chances) - outcomes.mean()
         left = []
         for seed in range(draws):
-            kept = np.flatnonzero(np.random.default_rng(seed).random(len(chances)) < chances)
+            kept = np.flatnonzero(
+                np.random.default_rng(seed).random(len(chances)) < chances
+            )
             shift = Shift(of.name, of.header, [of.rows[i] for i in kept], of.rows)
-            weights, report = weigh(program, shift, method, folder) or sys.exit("infeasible")
-            left.append((np.average(outcomes[kept], weights=weights) - outcomes.mean()) / bias)
+            weights, report = weigh(program, shift, method, folder) or sys.exit(
+                "infeasible"
+            )
+            left.append(
+                (np.average(outcomes[kept], weights=weights) - outcomes.mean()) / bias
+            )
             true = 1 / chances[kept]
             sizes.append(report["effective_size"] * (true**2).sum() / true.sum() ** 2)
-            both = np.vstack([everyone[kept], everyone]), np.append(outcomes[kept], outcomes)
-            errors.append(target_error(*both, weights) / target_error(*both, np.ones(len(kept))))
+            both = (
+                np.vstack([everyone[kept], everyone]),
+                np.append(outcomes[kept], outcomes),
+            )
+            errors.append(
+                target_error(*both, weights) / target_error(*both, np.ones(len(kept)))
+            )
         margin = np.std(left, ddof=1) / math.sqrt(draws)
         cells.append(f"{100 * (1 - np.mean(left)):.1f} ± {100 * margin:.1f}")
     print(
@@ -194,8 +227,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", nargs="?", default="build/release/tare")
     parser.add_argument("--bias", action="store_true", help="simulate biased samples")
-    parser.add_argument("--draws", type=int, default=20, help="samples under each selection")
-    parser.add_argument("--methods", type=lambda names: names.split(","), help="as in auto,kliep")
+    parser.add_argument(
+        "--methods", type=lambda names: names.split(","), help="as in auto,kliep"
+    )
     arguments = parser.parse_args()
     if "TARE_DATA_DIR" not in os.environ:
         parser.error("TARE_DATA_DIR is not set")
@@ -206,12 +240,14 @@ def main() -> None:
             for shift in (adult(data), wine(data)):
                 compare(program, shift, arguments.methods or METHODS, Path(folder))
             return
-        print("| Set | Method | Rising | U-shaped | By category | Effective size | RMSE |")
+        print(
+            "| Set | Method | Rising | U-shaped | By category | Effective size | RMSE |"
+        )
         print("|---|---|--:|--:|--:|--:|--:|")
         for population in (schools(data), adults(data)):
             for method in arguments.methods or ["auto", "soft", *RATIOS]:
                 if population.name == "adult" or method not in RATIOS:
-                    bias_removed(program, population, method, arguments.draws, Path(folder))
+                    bias_removed(program, population, method, Path(folder))
 
 
 if __name__ == "__main__":

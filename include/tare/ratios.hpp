@@ -61,7 +61,8 @@ struct RatioOptions {
   RatioMethod method = RatioMethod::logistic;
   /// With none of these three, kde, kliep and the LSIF family learn their kernel: how much each
   /// feature counts, the bandwidth and a penalty toward weights of 1. With any, they are the
-  /// published methods, as under `plain_kernel` or when the samples hardly overlap. kmm's `sigma` is the median distance between rows.
+  /// published methods, as under `plain_kernel` or on samples that are tiny or hardly overlap.
+  /// kmm's `sigma` is the median distance between rows.
   std::optional<double> sigma;
   std::optional<double> target_sigma;
   /// Unset, logistic takes it from the samples' sizes, and holds the weights to 1 + sqrt(N) times
@@ -118,7 +119,7 @@ Fields ratio_fields(Options& options) {
           .by_default("100"),
       Field("ridge", &options.ridge, "kmm, discrepancy: how strongly to keep weights near 1")
           .between(0, 1e30)
-          .by_default("3 for kmm, and 20 times the tolerance for discrepancy"),
+          .by_default("3 for kmm, and 0.02 for discrepancy"),
       Field("epsilon", &options.epsilon, "kmm: how far the raw weights' mean may be from 1")
           .between(0, 1)
           .by_default("1 - 1 / sqrt(rows)")};

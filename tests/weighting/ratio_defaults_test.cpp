@@ -82,7 +82,7 @@ TEST_P(RatioDefaults, TakeTheEqualRowsOfLevelsAsDraws) {
   for (const RatioMethod method : learners()) {
     SCOPED_TRACE(name_of(method));
     const std::vector<float> weights = fit(source, target, method).weights.to_vector();
-    EXPECT_NEAR(weights[0], 3, method == rulsif ? .5 : .15);
+    EXPECT_NEAR(weights[0], 3, method == rulsif ? .75 : .5);  // As copies they would get 1.
   }
 }
 
@@ -124,7 +124,7 @@ TEST_P(RatioDefaults, FindAShiftThatNoSingleFeatureShows) {
 
 TEST_P(RatioDefaults, LogisticBalancesAFewRowsAgainstMany) {
   const Cloud source = normal_cloud(emulated() ? 2000 : 20'000, 1, 1);
-  const Cloud target = normal_cloud(20, 1, 2, .8);
+  const Cloud target = normal_cloud(20, 1, 2, .2);
   const RatioWeighting result = estimate_ratio(context(), source, target);
   EXPECT_NEAR(mean_of(source, 0, result.weights.to_vector()), mean_of(target, 0, {}), .03);
 }

@@ -51,7 +51,7 @@ class DiscrepancySolver {
   RatioFit solve() {
     const double tolerance = problem_.options.tolerance.value_or(1e-3);
     // A ridge below the tolerance would change nothing but the time taken.
-    const double ridge = std::max(problem_.options.ridge.value_or(20 * tolerance), tolerance);
+    const double ridge = std::max(problem_.options.ridge.value_or(0.02), tolerance);
     const auto all_rows = static_cast<double>(problem_.samples.source.all_rows());
     // The floor is for samples that differ by rounding alone.
     const double scale = std::max(best_norm_, 1e-6 * target_moment_.trace() + 1e-300);

@@ -88,9 +88,11 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
   if (has_basis) distinct = pilot.emplace(queue, samples, options).pooled(queue);
   const Survey seen = survey(queue, distinct ? *distinct : samples);
 
-  // Where most of the target has no ratio, a learned kernel would only find the source's edge.
-  const bool learns = has_basis && !options.plain_kernel && !options.sigma &&
-                      !options.target_sigma && !options.lambda && seen.uncovered < 0.75;
+  // A few rows cannot fill five folds. Where most of the target has no ratio, a learned kernel
+  // would only find the source's edge.
+  const bool can_learn = distinct && distinct->fewer_rows() >= 10 && seen.uncovered < 0.75;
+  const bool learns = can_learn && !options.plain_kernel && !options.sigma &&
+                      !options.target_sigma && !options.lambda;
   LearnedKernel kernel{.options = options};
   if (learns && pilot && distinct) {
     kernel = learn_kernel(context, *pilot, options);
@@ -103,9 +105,10 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
   if (seen.uncovered > 0) {
     fit.report.warnings.insert(
         fit.report.warnings.begin(),
-        fmt::format("the samples overlap poorly: about {:.0f}% of target rows have few or no source "
-                    "rows like them",
-                    100 * seen.uncovered));
+        fmt::format(
+            "the samples overlap poorly: about {:.0f}% of target rows have few or no source "
+            "rows like them",
+            100 * seen.uncovered));
   }
   if (method == logistic && !options.lambda) {
     fit.rows_for_cap = static_cast<double>(samples.source.all_rows());
@@ -117,7 +120,8 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
 
 // Lowers the ratios to 1 + sqrt(N) times their own mean, and returns that cap. Its bias is below
 // the sampling error (Ionides 2008), and about sqrt(N) effective rows remain.
-double truncate_ratios(Queue& queue, const Team& team, const Sample& source, double rows, Span<double> ratios) {
+double truncate_ratios(Queue& queue, const Team& team, const Sample& source, double rows,
+                       Span<double> ratios) {
   constexpr int kMostRounds = 1000;
   const double multiple = 1 + std::sqrt(rows);
   double cap = std::numeric_limits<float>::max();

@@ -14,8 +14,9 @@ namespace tare::detail {
 namespace {
 
 // A normal prior on the slopes, under which the log odds of standardised rows have a deviation of
-// 2.5. For rows of weight 1 that is d / (2.5^2 (N + S)), so the pull on a slope fades with the size
-// of the smaller sample, however large the other. Weights below 1 on average count as shares.
+// about 2.5. As in Stein's rule, it counts d - 2 features, since shrinking fewer gains nothing.
+// For rows of weight 1 that is (d - 2) / (2.5^2 (N + S)), so the pull on a slope fades with the
+// size of the smaller sample, however large the other. Weights below 1 on average count as shares.
 double default_penalty(const Samples& samples) {
   const Sample& source = samples.source;
   const Sample& target = samples.target;
@@ -24,7 +25,8 @@ double default_penalty(const Samples& samples) {
     return std::max(sample.total, static_cast<double>(sample.all_rows()));
   };
   const double share = source.total / (source.total + target.total);
-  const double variance = kPriorWidth * kPriorWidth / static_cast<double>(samples.varying_columns);
+  const double features = std::max(static_cast<double>(samples.varying_columns) - 2, 0.1);
+  const double variance = kPriorWidth * kPriorWidth / features;
   return share * (1 - share) * (1 / size(source) + 1 / size(target)) / variance;
 }
 

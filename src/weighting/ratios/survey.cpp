@@ -79,8 +79,7 @@ double share_parted(const Subsample& sample) {
 
 // `nearest` is each row's squared distance from the closest other source row. A target row is
 // isolated at twice the distance that 95% of source rows keep within.
-double share_uncovered(const Subsample& sample,
-                                           const std::vector<double>& nearest) {
+double share_uncovered(const Subsample& sample, const std::vector<double>& nearest) {
   const auto targets = nearest.begin() + sample.source_rows;
   const double reach = 4 * quantile_of({nearest.begin(), targets}, 0.95);
   const Index isolated = std::count_if(targets, nearest.end(), [&](double d) { return d > reach; });
