@@ -88,6 +88,15 @@ TEST_P(FitCommand, TunesAndPrintsFlagsThatGiveTheSameModel) {
   EXPECT_EQ(folder.read("again.tare"), folder.read("tuned.tare"));
 }
 
+TEST_P(FitCommand, PrintsItsDefaultsAsFlagsAndKeepsToATimeLimit) {
+  const std::string command = "fit pu train.csv --rank 2 --iterations 2 ";
+  const std::string flags = run_json(command + "-o first.tare")["chosen"];
+  EXPECT_FALSE(run_json(command + flags + " -o again.tare").contains("chosen"));
+  EXPECT_EQ(folder.read("again.tare"), folder.read("first.tare"));
+  EXPECT_EQ(run_json(command + "--time-limit 1e-9 -o m.tare")["iterations"], 1);
+  EXPECT_TRUE(refuses(command + "--item-power -2 -o no.tare", "--item-power"));
+}
+
 TEST_P(FitCommand, ValidatesResumesAndStartsWarm) {
   folder.write("test.csv", "user,item,rating\nc,y,2\n");
   const std::string command = "fit svdpp train.csv --rank 2 --iterations 2 -o m.tare ";

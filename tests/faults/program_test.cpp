@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -71,6 +72,17 @@ class Child {
   }
 
   void send(int signal) const { kill(id_, signal); }
+
+  bool catches(int signal) const {
+    std::ifstream status(fmt::format("/proc/{}/status", id_));
+    std::string name;
+    std::uint64_t mask = 0;
+    for (std::string word; status >> word;) {
+      if (word == "Name:") status >> name;
+      if (word == "SigCgt:") status >> std::hex >> mask;
+    }
+    return name == "tare" && (mask >> (signal - 1) & 1U) != 0;  // The shell before it catches some.
+  }
 
   bool has_ended() const {
     siginfo_t info{};
@@ -154,6 +166,18 @@ TEST_P(ProgramFaults, AnExportIsWholeOrAbsent) {
   }
   EXPECT_EQ(run("export mf.tare -o parts").status, 0);
   EXPECT_TRUE(contains(folder.read("parts/user_ids.txt"), "u9\n"));
+}
+
+TEST_P(ProgramFaults, CtrlCEndsTuningWithAModel) {
+  const Child tuning = start("fit pu log.csv --rank 2 --iterations 3000 --tune -o tuned.tare");
+  while (!tuning.catches(SIGINT) && !tuning.has_ended()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  tuning.send(SIGINT);
+  const Outcome outcome = tuning.wait();
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(contains(outcome.err, "tuning was stopped"));
+  EXPECT_EQ(run("evaluate tuned.tare log.csv").status, 0);
 }
 
 // With a checkpoint after each tiny sweep, the signal usually comes in the middle of a write.
