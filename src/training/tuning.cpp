@@ -1,5 +1,5 @@
-// A pattern search: one knob at a time moves for as long as that helps, in steps that halve each
-// round. The rank comes last, as its trials cost the most.
+// Tuning is a simplex search at the usual rank, where trials are cheap, and then a climb through
+// the ranks. That climb and the short search move one knob at a time.
 //
 // Where a trainer is resumable, the trials of a round share their first sweeps, and each then has
 // a few of its own. The best so far has had as many, so no trial gains by longer training.
@@ -14,6 +14,7 @@
 #include "tare/error.hpp"
 
 #include "core/rounding.hpp"
+#include "training/simplex.hpp"
 
 namespace tare::detail {
 namespace {
@@ -50,20 +51,20 @@ struct Effort {
       shared = own = plan.sweeps / 5;
       least_gain = 1e-3;  // It scores fewer rows, and should leave a good default alone.
     } else if (plan.resumable && plan.sweeps >= kFewestToShare) {
-      shared = plan.sweeps / 4;
-      own = 2 * plan.sweeps / 5;
-      early = own / 3;
+      own = (plan.sweeps + 2) / 3;
+      shared = plan.sweeps - own;
+      early = own / 2;
     }
   }
 
   int shared = 0;
   int own;
-  int early = 0;             // Of its own sweeps, those before a first look at its error.
-  double least_gain = 1e-4;  // As a share of the error.
+  int early = 0;          // Of its own sweeps, those before a first look at its error.
+  double least_gain = 0;  // As a share of the error.
 };
 
 // For each knob, how many of its steps from its default.
-using Point = std::vector<double>;
+using Point = std::valarray<double>;
 
 struct Outcome {
   Point point;
@@ -87,12 +88,11 @@ class KnobSearch {
         plan_(plan),
         start_trial_(start_trial),
         stop_(stop),
-        effort_(plan),
-        directions_(knobs_.size(), 1) {}
+        effort_(plan) {}
 
   Found run() && {
     show_progress();
-    best_ = attempt(Point(knobs_.size()), /*cold=*/true);
+    best_ = attempt(Point(0.0, knobs_.size()), /*cold=*/true);
     if (plan_.tune) {
       refine();
       climb();
@@ -109,63 +109,85 @@ class KnobSearch {
 
  private:
   void refine() {
-    constexpr int kRounds = 3;
-    for (int round = 0; round < kRounds && !stopped_; ++round) {
-      Outcome before = best_;
-      for (std::size_t k = 0; k < knobs_.size(); ++k) {
-        if (!is_rank(knobs_[k])) move_along(k, std::ldexp(1, -round));
-      }
-      if (effort_.shared == 0 || best_.point == before.point || round + 1 == kRounds) continue;
-      // The shared sweeps were made for other values. The gain must hold without them.
-      SavedParameters old_sweeps = std::move(shared_);
-      Outcome again = attempt(best_.point, /*cold=*/true);
-      if (stopped_) return;
-      const bool holds = again.beats(before, 0);
-      best_ = std::move(holds ? again : before);
-      if (!holds) shared_ = std::move(old_sweeps);
-    }
+    const Index budget = kTrialsPerKnob * std::ranges::count_if(knobs_, std::not_fn(is_rank));
+    if (effort_.shared == 0) return simplex_round(1, budget);
+    simplex_round(1, 7 * budget / 12);
+    simplex_round(0.5, budget);
   }
 
-  // Doubles the rank for as long as that pays, or else halves it.
+  // Until there have been `budget` trials in all.
+  void simplex_round(double stride, Index budget) {
+    std::vector<Point> corners{best_.point};
+    for (std::size_t k = 0; k < knobs_.size(); ++k) {
+      if (is_rank(knobs_[k])) continue;
+      const bool at_top = best_.trial.values[k] >= knobs_[k].high && knobs_[k].step > 0;
+      corners.emplace_back(best_.point)[k] += at_top ? -stride : stride;
+    }
+    Outcome before = best_;
+    const auto goes_on = [&] { return !stopped_ && std::ssize(trials_) < budget; };
+    search_by_simplex(
+        corners,
+        [&](const Point& point) {
+          if (const Trial* known = tried(point)) return known->error;
+          if (!goes_on()) return kNoModel;
+          Outcome outcome = attempt(point, /*cold=*/false);
+          const double error = outcome.trial.error;
+          if (outcome.beats(best_, effort_.least_gain)) best_ = std::move(outcome);
+          return error;
+        },
+        goes_on);
+    if (effort_.shared == 0 || stopped_ || best_.trial.values == before.trial.values) return;
+    // The shared sweeps were made for other values. The gain must hold without them.
+    SavedParameters old_sweeps = std::move(shared_);
+    Outcome again = attempt(best_.point, /*cold=*/true);
+    if (stopped_) return;
+    const bool holds = again.beats(before, 0);
+    best_ = std::move(holds ? again : before);
+    if (!holds) shared_ = std::move(old_sweeps);
+  }
+
   void climb() {
     constexpr double kWorthAnotherRank = 5e-4;
     const auto rank =
         static_cast<std::size_t>(std::ranges::find_if(knobs_, is_rank) - knobs_.begin());
     if (rank == knobs_.size()) return;
-    for (const int direction : {1, -1}) {
-      if (best_.point[rank] != 0) return;
-      for (bool paid = true; paid && !stopped_;) {
-        Point point = best_.point;
-        point[rank] += direction;
-        if (was_tried(point)) break;
-        Outcome before = std::exchange(best_, attempt(point, /*cold=*/true));
-        const bool goes_on = direction > 0 && best_.trial.error < kNoModel &&
-                             best_.trial.values[rank] < kHighestTunedRank;
-        for (std::size_t k = 0; k < knobs_.size() && goes_on; ++k) {
-          directions_[k] = knobs_[k].step > 1 ? 1 : -1;
-          if (knobs_[k].follows_rank) move_along(k, 1);
-        }
-        paid = best_.beats(before, kWorthAnotherRank);
-        if (!paid) best_ = std::move(before);
+    // The rank doubles for as long as that pays. Trials at the highest take too long to move knobs.
+    for (bool paid = true; paid && !stopped_;) {
+      Point point = best_.point;
+      point[rank] += 1;
+      if (tried(point) != nullptr) break;
+      Outcome before = std::exchange(best_, attempt(point, /*cold=*/true));
+      const bool moves =
+          best_.trial.error < kNoModel && best_.trial.values[rank] < kHighestTunedRank;
+      for (std::size_t k = 0; k < knobs_.size() && moves; ++k) {
+        if (knobs_[k].follows_rank) move_along(k, knobs_[k].step > 1 ? 1 : -1);
       }
+      paid = best_.beats(before, kWorthAnotherRank);
+      if (!paid) best_ = std::move(before);
+    }
+    // If it never did, each halving is tried: a rank that overfits can be as bad as half of it.
+    if (best_.point[rank] > 0) return;
+    for (Point point = best_.point; !stopped_ && values_at(point)[rank] > 1;) {
+      point[rank] -= 1;
+      if (tried(point) != nullptr) continue;
+      Outcome lower = attempt(point, /*cold=*/true);
+      if (lower.beats(best_, kWorthAnotherRank)) best_ = std::move(lower);
     }
   }
 
-  // The way that helped last goes first.
-  void move_along(std::size_t k, double stride) {
-    for (const int direction : {directions_[k], -directions_[k]}) {
+  // Moves for as long as that helps: this way or, if its first step does not, the other.
+  void move_along(std::size_t k, int direction) {
+    for (const int steps : {direction, -direction}) {
       int moves = 0;
-      while (may_try() && improves(k, direction * stride)) ++moves;
-      if (moves == 0) continue;
-      directions_[k] = direction;
-      return;
+      while (may_try() && improves(k, steps)) ++moves;
+      if (moves > 0) return;
     }
   }
 
-  bool improves(std::size_t k, double steps) {
+  bool improves(std::size_t k, int steps) {
     Point point = best_.point;
     point[k] += steps;
-    if (was_tried(point)) return false;
+    if (tried(point) != nullptr) return false;
     Outcome outcome = attempt(point, /*cold=*/false);
     if (!outcome.beats(best_, effort_.least_gain)) return false;
     best_ = std::move(outcome);
@@ -175,7 +197,7 @@ class KnobSearch {
   Index most_trials() const {
     // Scoring takes about a sweep, and what is left of two fits goes to holding rows out.
     if (!plan_.tune) return (9 * plan_.sweeps / 5 - effort_.shared) / (effort_.own + 1);
-    const Index climbing = std::ranges::any_of(knobs_, is_rank) ? kTrialsPerKnob : 0;
+    const Index climbing = std::ranges::any_of(knobs_, is_rank) ? 2 * kTrialsPerKnob : 0;
     return kTrialsPerKnob * std::ssize(knobs_) + climbing;
   }
 
@@ -190,8 +212,9 @@ class KnobSearch {
     return values;
   }
 
-  bool was_tried(const Point& point) const {
-    return std::ranges::count(trials_, values_at(point), &Trial::values) > 0;
+  const Trial* tried(const Point& point) const {
+    const auto known = std::ranges::find(trials_, values_at(point), &Trial::values);
+    return known == trials_.end() ? nullptr : &*known;
   }
 
   void show_progress() const {
@@ -205,7 +228,7 @@ class KnobSearch {
     constexpr double kSafetyFactor = 1.5;
     Outcome outcome{point, {values_at(point), kNoModel}};
     const bool first = trials_.empty();
-    const bool new_rank = !first && cold && point != best_.point;
+    const bool new_rank = !first && cold && outcome.trial.values != best_.trial.values;
     if (!first) stop_.cancels_within = reserve_;
     if (cold) shared_.clear();
     try {
@@ -286,7 +309,6 @@ class KnobSearch {
   const TrialRuns& start_trial_;
   EarlyStop& stop_;
   Effort effort_;
-  std::vector<int> directions_;
   std::vector<Trial> trials_;
   Outcome best_;
   SavedParameters shared_;

@@ -57,7 +57,7 @@ TEST_P(ImcCommand, ClassifiesWithManyLabels) {
   folder.write("train.svm", "3,17 0:1\n3 0:1\n8 5:1\n8 5:1 6:1\n 6:1\n");
   const auto fit = run_json("fit imc train.svm --rank 3 --iterations 3 --l2 0.1 -o m.tare");
   EXPECT_EQ(fit["labels"], 3);
-  EXPECT_EQ(fit["options"]["alpha"], 1);
+  EXPECT_EQ(fit["options"]["alpha"], 0.577);  // The root of the density, 1/3.
 
   folder.write("test.svm", "8 5:1 99:1\n3,40 0:1\n");
   const auto metrics = run_json("evaluate m.tare test.svm -k 1");

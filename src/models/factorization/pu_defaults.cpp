@@ -14,9 +14,13 @@ double PairStatistics::alpha() const {
 double PairStatistics::l2(double alpha, double exponent) const {
   constexpr double kShareOfNoise = 0.4;
   const double noise = mean_confidence * (std::sqrt(pairs / users) + std::sqrt(pairs / items));
-  return three_digits(
-      kShareOfNoise * noise /
-      std::sqrt(row_penalty(true, alpha, 1, exponent) * row_penalty(false, alpha, 1, exponent)));
+  const auto typical = [&](double power) {
+    return std::sqrt(row_penalty(true, alpha, 1, power) * row_penalty(false, alpha, 1, power));
+  };
+  // In a tiny log nothing stands out of the noise, yet its rows should still be fitted.
+  constexpr double kMostOfWeight = 0.05;
+  return three_digits(std::min(kShareOfNoise * noise, kMostOfWeight * typical(1)) /
+                      typical(exponent));
 }
 
 double PairStatistics::row_penalty(bool of_user, double alpha, double l2, double exponent) const {
