@@ -69,6 +69,22 @@ Ranking recommend(Context& context, const FactorModel& model, const UserHistory&
 Ranking recommend(Context& context, const FactorModel& model, View<float> factor,
                   const RecommendOptions& options = {});
 
+/// A score, split among the items of the user's history.
+struct Explanation {
+  float score = 0;  ///< As `recommend` gives it: `base` and all the parts.
+  /// What is not the history's: the mean, the item's bias, clipping, and the user's features or
+  /// neighbours in a graph. It is 0 for a plain positive-only model.
+  float base = 0;
+  std::vector<Scored> parts;  ///< Largest first.
+  std::vector<std::string> warnings;
+};
+
+/// Explains an item's score for a user, as in `explain(context, model, {"196"}, "50")`, in
+/// O(history x rank^2 + rank^3) on the host. Throws `InvalidInput` for an unknown item, or if
+/// neither the model nor `history` has items of the user.
+Explanation explain(Context& context, const FactorModel& model, const UserHistory& history,
+                    std::string_view item);
+
 /// A row of `count` items for each user, best first, on the context's device. A row with fewer ends
 /// in `kUnknown` items, whose score is -infinity.
 struct Rankings {

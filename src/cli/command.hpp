@@ -42,6 +42,7 @@ CommandEntry devices_command();
 CommandEntry embed_command();
 CommandEntry estimate_command();
 CommandEntry evaluate_command();
+CommandEntry explain_command();
 CommandEntry export_command();
 CommandEntry fit_fm_command();
 CommandEntry fit_imc_command();

@@ -27,6 +27,7 @@ std::vector<CommandEntry> all_commands() {
       predict_command(),
       evaluate_command(),
       recommend_command(),
+      explain_command(),
       similar_command(),
       embed_command(),
       export_command(),

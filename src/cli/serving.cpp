@@ -63,16 +63,16 @@ FactorModel ModelFlags::with_new_rows(Job& job, const Model& model) const {
   return factors;
 }
 
-FactorModel ModelFlags::with_history(Job& job, std::string& user,
-                                     const std::vector<std::string>& entries) const {
-  FactorModel model = with_new_rows(job, load(job));
-  if (entries.empty()) return model;
-  UserHistory history = parse_history(model, entries);
-  if (!job.given("--user")) user = "new user";
-  history.user = user;
-  const FoldedIn folded = fold_in_user(job.context(), model, history);
-  job.warn(folded.warnings);
-  return folded.model;
+void HistoryFlags::declare(Flags& flags) {
+  flags.option("--user", user_, "One user");
+  flags.option("--history", entries_,
+               "The latest items of --user, or of a new user, in order: A,B or A:5,B:2");
+}
+
+UserHistory HistoryFlags::read(const FactorModel& model) const {
+  UserHistory history = parse_history(model, entries_);
+  history.user = user_.value_or("new user");
+  return history;
 }
 
 void FilterFlags::declare(Flags& flags, bool for_each_user) {

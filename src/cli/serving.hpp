@@ -3,6 +3,7 @@
 // The flags that the commands which use a model share.
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,6 @@ class ModelFlags {
   Model load(Job& job) const { return with_features(job, load_model(path)); }
   /// With the new items folded in, and then, if there are any, with only the new users.
   FactorModel with_new_rows(Job& job, const Model& model) const;
-  /// Loads it with all of those, and then folds in --history, if that has `entries`. Names `user`
-  /// if --user did not.
-  FactorModel with_history(Job& job, std::string& user,
-                           const std::vector<std::string>& entries) const;
 
   std::string path;
   Inputs inputs;
@@ -45,6 +42,18 @@ class ModelFlags {
   };
 
   std::array<SideFiles, 2> sides_{{{ModelSide::items, "item"}, {ModelSide::users, "user"}}};
+};
+
+/// --user and --history.
+class HistoryFlags {
+ public:
+  void declare(Flags& flags);
+  bool given() const { return user_ || !entries_.empty(); }
+  UserHistory read(const FactorModel& model) const;
+
+ private:
+  std::optional<std::string> user_;
+  std::vector<std::string> entries_;
 };
 
 /// The ids that a result may hold.

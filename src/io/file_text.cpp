@@ -102,7 +102,7 @@ bool is_utf8(std::string_view text) {
   return expected == 0;
 }
 
-FileText::FileText(const std::filesystem::path& path, ReadOptions options)
+FileText::FileText(const std::filesystem::path& path, ReadOptions options, bool looks_first)
     : name_(path == "-" ? "standard input" : path.string()), options_(std::move(options)) {
   check_fields(options_);
   options_.threads = kernels::resolve_threads(options_.threads);
@@ -117,7 +117,7 @@ FileText::FileText(const std::filesystem::path& path, ReadOptions options)
   const std::unique_ptr<const int, decltype(close_descriptor)> closer(&descriptor);
   load(descriptor);
   if (view_.starts_with(kGzipMagic)) inflate();
-  require_unpacked(name_, view_);
+  if (!looks_first) require_unpacked(name_, view_);
 }
 
 void FileText::load(int descriptor) {

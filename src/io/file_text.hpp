@@ -38,8 +38,9 @@ inline constexpr int kGzipWindowBits = 16 + 15;
 /// but a mapped file is read from the disk only where a process looks.
 class FileText {
  public:
-  /// Loads a file, or standard input for "-", and undoes gzip.
-  FileText(const std::filesystem::path& path, ReadOptions options);
+  /// Loads a file, or standard input for "-", and undoes gzip. Other binary formats are refused,
+  /// unless the caller `looks_first` and then calls `require_unpacked` itself.
+  FileText(const std::filesystem::path& path, ReadOptions options, bool looks_first = false);
 
   /// Makes the content UTF-8 with no byte-order mark, and ends its lines with LF or CRLF.
   /// Collective.

@@ -196,9 +196,12 @@ Model load_model(const ModelSource& source) {
 std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,
                                                      const ReadOptions& options) {
   if (path.extension() == ".tare") return load_model(path);
-  const detail::FileText file(path, options);
-  if (!file.view().starts_with(detail::kModelMagic)) return detail::parse_word_vectors(file);
-  return load_model(std::as_bytes(std::span(file.view())));
+  const detail::FileText file(path, options, /*looks_first=*/true);
+  if (file.view().starts_with(detail::kModelMagic)) {
+    return load_model(std::as_bytes(std::span(file.view())));
+  }
+  detail::require_unpacked(file.name(), file.view());
+  return detail::parse_word_vectors(file);
 }
 
 }  // namespace tare

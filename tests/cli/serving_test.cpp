@@ -85,6 +85,17 @@ TEST_P(ServingCommands, FoldsInNewUsersAndItems) {
   EXPECT_EQ(firsts.at(1).front(), 'x');
 }
 
+TEST_P(ServingCommands, AddsTodaysItemsToAUsersPastAndExplainsTheScore) {
+  EXPECT_EQ(ids("recommend m.tare --user a --history x:2"), Names{});
+  const auto found = run_json("explain m.tare --user a --item x:2");
+  EXPECT_NEAR(found["score"], run_json("recommend m.tare --user a")["items"][0]["score"], 1e-5);
+  ASSERT_EQ(found["history"].size(), 3U);
+  double total = found["base"];
+  for (const auto& own : found["history"]) total += own["part"].get<double>();
+  EXPECT_NEAR(total, found["score"], 1e-5);
+  EXPECT_TRUE(refuses("explain m.tare --item y1", "give --user"));
+}
+
 TEST_P(ServingCommands, ListsSimilarItemsAndUsers) {
   EXPECT_EQ(ids("similar m.tare y1 -k 1"), Names{"y2"});
   EXPECT_EQ(ids("similar m.tare a --users -k 1"), Names{"b"});

@@ -10,11 +10,9 @@ class Recommend final : public Command {
  public:
   void declare(Flags& flags) override {
     model_.declare_model(flags);
-    flags.option("--user", user_, "Recommend to this user");
+    history_.declare(flags);
     flags.option("--users", users_, "Recommend to each of these");
     flags.flag("--all", all_, "Recommend to every user");
-    flags.option("--history", history_,
-                 "The latest items of --user, or of a new user, in order: A,B or A:5,B:2");
     flags.output("-o,--output", output_, "Write user,rank,item,score as CSV", Need::optional);
     flags.add(fields(options_), {{"count", "-k,--count"}});
     filter_.declare(flags);
@@ -25,13 +23,19 @@ class Recommend final : public Command {
   bool distributed() const override { return true; }
 
   Report run(Job& job) override {
-    const bool one = job.given_any({"--user", "--history"});
+    const bool one = history_.given();
     if (std::ranges::count(std::array{one, job.given("--users"), all_}, true) != 1) {
       throw InvalidInput("give exactly one of --users, --all, and --user or --history");
     }
     options_.filter = filter_.read(job, model_.inputs);
-    const FactorModel model = model_.with_history(job, user_, history_);
-    if (one) users_ = {user_};
+    FactorModel model = model_.with_new_rows(job, model_.load(job));
+    if (one) {
+      const UserHistory history = history_.read(model);
+      const FoldedIn folded = fold_in_user(job.context(), model, history);
+      job.warn(folded.warnings);
+      model = folded.model;
+      users_ = {history.user};
+    }
     if (!output_.empty()) {
       const auto chosen = all_ ? std::nullopt : std::optional(users_);
       return written_report(job, "users",
@@ -59,10 +63,9 @@ class Recommend final : public Command {
   ModelFlags model_;
   FilterFlags filter_;
   RecommendOptions options_;
-  std::string user_;
+  HistoryFlags history_;
   std::vector<std::string> users_;
   bool all_ = false;
-  std::vector<std::string> history_;
   std::string output_;
 };
 
