@@ -1,8 +1,8 @@
 // Whole requests through the public calls, one at a time on one core, and their slowest hundredth.
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
+#include <ctime>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -18,6 +18,12 @@ namespace {
 
 constexpr int kRequestRank = 64;
 constexpr std::int32_t kRequestUsers = 1000;
+
+double milliseconds_on(clockid_t clock) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return 1e3 * static_cast<double>(now.tv_sec) + 1e-6 * static_cast<double>(now.tv_nsec);
+}
 
 detail::FactorSide centred_side(std::int32_t count, std::uint64_t seed) {
   std::vector<float> factors = uniform_values(Index{count} * kRequestRank, seed);
@@ -69,20 +75,24 @@ void requests(benchmark::State& state, bool filtered) {
            "a request differs from its row of a batch");
   }
 
+  // The processor's time leaves out the waits of a machine that has other work.
   std::vector<double> times;
+  std::vector<double> cpu_times;
   const auto request = [&] {
     const std::string user = std::to_string(times.size() % kRequestUsers);
-    const auto start = std::chrono::steady_clock::now();
+    const double start = milliseconds_on(CLOCK_MONOTONIC);
+    const double cpu_start = milliseconds_on(CLOCK_THREAD_CPUTIME_ID);
     benchmark::DoNotOptimize(recommend(core, model, user, options));
-    const std::chrono::duration<double, std::milli> taken =
-        std::chrono::steady_clock::now() - start;
-    times.push_back(taken.count());
+    cpu_times.push_back(milliseconds_on(CLOCK_THREAD_CPUTIME_ID) - cpu_start);
+    times.push_back(milliseconds_on(CLOCK_MONOTONIC) - start);
   };
   measure(state, request);
   while (std::ssize(times) < kRequestUsers) request();
   std::ranges::sort(times);
+  std::ranges::sort(cpu_times);
   state.counters["p50_ms"] = times[times.size() / 2];
   state.counters["p99_ms"] = times[times.size() * 99 / 100];
+  state.counters["p99_cpu_ms"] = cpu_times[times.size() * 99 / 100];
 }
 
 const Case plain_request("request/one-core",
