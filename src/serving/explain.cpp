@@ -1,6 +1,6 @@
 // A user's factor and bias are x = A^-1 sum_i c_i t_i y_i, over the items i of their history, with
-// the normal matrix A of kernels/als/als.hpp. So with z = A^-1 y_j, item i adds c_i t_i z.y_i to the
-// score of item j.
+// the normal matrix A of kernels/als/als.hpp. So with z = A^-1 y_j, item i adds c_i t_i z.y_i to
+// the score of item j.
 
 #include <algorithm>
 #include <array>
@@ -48,14 +48,17 @@ std::map<std::int32_t, HistoryPart> history_parts(const FactorData& model,
   const VectorXd asked = table_row(model, model.items.factors, item, 1);
   MatrixXd normal = MatrixXd::Zero(asked.size(), asked.size());
   for (Index i = 0; !problem.background.empty() && i < rank * rank; ++i) {
-    normal(i / rank, i % rank) = problem.background[i / rank * kernels::padded_rank(rank) + i % rank];
+    normal(i / rank, i % rank) =
+        problem.background[i / rank * kernels::padded_rank(rank) + i % rank];
   }
-  for (Index k = 0; k < asked.size(); ++k) normal(k, k) += k < rank ? problem.penalty : objective.bias_l2;
+  for (Index k = 0; k < asked.size(); ++k)
+    normal(k, k) += k < rank ? problem.penalty : objective.bias_l2;
   const HostRows& rows = problem.rows;
   std::vector<VectorXd> seen;
   for (Index i = 0; i < rows.size(); ++i) {
     const VectorXd& y = seen.emplace_back(table_row(model, model.items.factors, rows.items[i], 1));
-    for (Index k = 0; k < y.size(); ++k) normal.col(k) += (rows.weights[i] - objective.alpha) * y[k] * y;
+    for (Index k = 0; k < y.size(); ++k)
+      normal.col(k) += (rows.weights[i] - objective.alpha) * y[k] * y;
   }
   const VectorXd z = solve(normal, asked);
 
@@ -102,16 +105,23 @@ Explanation explain(Context& context, const FactorModel& model, const UserHistor
     return result;
   }
   if (!data.evidence.known) {
-    result.warnings.emplace_back("the model holds no values of its training rows, so the parts rest on estimates");
+    result.warnings.emplace_back(
+        "the model holds no values of its training rows, so the parts rest on estimates");
   }
 
-  const UserProblem problem =
-      user_problem(queue_of(context), model.data(), model.user_ids().find(history.user),
-                   stored_rows(data, {user, user + Index{1}}));
+  HostRows rows = stored_rows(data, {user, user + Index{1}});
+  if (rows.size() == 0) {
+    result.warnings.emplace_back("the model has no history of the user");
+    return result;
+  }
+  rows.users.assign(rows.size(), 0);
+  const UserProblem problem = user_problem(queue_of(context), model.data(),
+                                           model.user_ids().find(history.user), std::move(rows));
   const auto parts = history_parts(data, problem, asked);
   // Training stops short of the exact solve. The gap is put down to the least change of the
   // targets that closes it, unless a graph or features have a part in the factor too.
-  double gap = table_row(data, data.users.factors, user, 0).dot(table_row(data, data.items.factors, asked, 0));
+  double gap = table_row(data, data.users.factors, user, 0)
+                   .dot(table_row(data, data.items.factors, asked, 0));
   if (data.objective.biased) gap += part_of(data.users.biases, user, 1).to_vector().front();
   double leverage = 0;
   for (const auto& entry : parts) {
@@ -122,10 +132,12 @@ Explanation explain(Context& context, const FactorModel& model, const UserHistor
   double total = 0;
   for (const auto& [own_item, own] : parts) {
     const double part = own.part + share * own.leverage;
-    result.parts.push_back({std::string(data.items.ids->name(own_item)), own_item, static_cast<float>(part)});
+    result.parts.push_back(
+        {std::string(data.items.ids->name(own_item)), own_item, static_cast<float>(part)});
     total += part;
   }
-  std::ranges::sort(result.parts, {}, [](const Scored& own) { return std::pair(-own.score, own.index); });
+  std::ranges::sort(result.parts, {},
+                    [](const Scored& own) { return std::pair(-own.score, own.index); });
   const bool all_history = !data.objective.biased && !problem.has_prior && leverage > 0;
   result.base = all_history ? 0 : static_cast<float>(score - total);
   return result;

@@ -1,5 +1,7 @@
 // Folding in is half a sweep of exact ALS: new rows against the model's other side, which is fixed.
 
+#include "serving/fold_in.hpp"
+
 #include <algorithm>
 #include <cmath>
 #include <mutex>
@@ -232,6 +234,30 @@ void warn_of_skipped(const RatingsView& log, const HostRows& used, std::string_v
 
 }  // namespace
 
+UserProblem detail::user_problem(Queue& queue, FactorData model, std::int32_t user,
+                                 HostRows history) {
+  const Indices items = compact_columns(history.items);
+  std::vector<std::string> unheard;
+  EntryBuffers entries = training_terms(queue, model, true, history, 1, std::ssize(items), unheard);
+  scale_as_trained(queue, model, true, items, {user}, entries);
+  const Side side(queue, sorted_by_user(queue, entries.entries()), model.items.ids->size(),
+                  model.rank, model.objective);
+  const ResidentSide whole(queue, model.items, model.rank);
+  UserProblem problem{.rows = {download(queue, entries.users), download(queue, entries.items),
+                               download(queue, entries.values), download(queue, entries.weights)},
+                      .penalty = download_one(queue, side.penalties),
+                      .background = download(queue, background_of(queue, model.items, whole.span(),
+                                                                  model.objective.alpha))};
+  for (std::int32_t& item : problem.rows.items) item = items[item];
+  problem.rows.values.resize(problem.rows.size(), 1);
+  problem.rows.weights.resize(problem.rows.size(), 1);
+  if (const RowPriors priors(queue, model, model.users, {user}); !priors.empty()) {
+    problem.penalty = priors.stiffness.front() + (priors.replaces_penalty ? 0 : problem.penalty);
+    problem.has_prior = true;
+  }
+  return problem;
+}
+
 FoldedIn fold_in_users(Context& context, const FactorModel& model, const RatingsView& history,
                        const FoldInOptions& options) {
   team_of(context).require_alone("folding in");
@@ -257,15 +283,19 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
     }
     rows = after_past(data, known, std::move(rows));
   }
-  require(rows.size() > 0, "the history has no item that the model knows");
   std::vector<bool> has_rows(history.user_count);
   for (const std::int32_t user : rows.users) has_rows[user] = true;
   if (const auto idle = std::ranges::count(has_rows, false); idle > 0) {
     warnings.push_back(fmt::format("{} of the history's users have no known item", idle));
   }
 
-  data.users =
-      download_side(queue, solve(queue, data, true, rows, known, warnings), users_of(history));
+  // Users of whom nothing is known have a zero factor, and so get the popular items.
+  const bool no_counts = !data.objective.biased && !rows.values.empty() &&
+                         std::ranges::count(rows.values, 0) == rows.size();
+  const Side solved = rows.size() == 0 || no_counts
+                          ? Side(queue, history.user_count, data.rank, data.objective.biased)
+                          : solve(queue, data, true, rows, known, warnings);
+  data.users = download_side(queue, solved, users_of(history));
   if (!data.weighting.users.any()) rows.times.clear();
   store_rows(queue, std::move(rows), data);
   return {FactorModel(std::move(data)), used, std::move(warnings)};

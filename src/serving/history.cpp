@@ -64,7 +64,7 @@ FoldedIn fold_in_user(Context& context, const FactorModel& model, const UserHist
     log.times.push_back(log.size());  // Only their order matters.
   }
   if (log.size() == 0) return {model, 0, std::move(warnings)};
-  FoldedIn folded = fold_in_users(context, model, log, {});
+  FoldedIn folded = fold_in_users(context, model, log, {.keep_past = true});
   folded.warnings.insert(folded.warnings.begin(), warnings.begin(), warnings.end());
   return folded;
 }

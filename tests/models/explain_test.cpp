@@ -30,7 +30,8 @@ class Explain : public DeviceTest {
 TEST_P(Explain, SplitsThePuExampleByHand) {
   const auto side = [](std::vector<float> factors) {
     const auto count = static_cast<std::int32_t>(factors.size());
-    return detail::FactorSide{std::make_shared<const Ids>(Ids::numbered(count)), Array(std::move(factors))};
+    return detail::FactorSide{std::make_shared<const Ids>(Ids::numbered(count)),
+                              Array(std::move(factors))};
   };
   const FactorModel model({.kind = "pu",
                            .rank = 1,
@@ -45,14 +46,16 @@ TEST_P(Explain, SplitsThePuExampleByHand) {
   EXPECT_NEAR(found.score, -5 / 7.35, 1e-6);
   EXPECT_EQ(found.base, 0);
   EXPECT_ERROR(InvalidInput, "no item 'x'", explain(context(), model, {"0"}, "x"));
-  EXPECT_ERROR(InvalidInput, "no history of the user 'eve'", explain(context(), model, {"eve"}, "0"));
+  EXPECT_ERROR(InvalidInput, "no history of the user 'eve'",
+               explain(context(), model, {"eve"}, "0"));
   EXPECT_ERROR(InvalidInput, "did not keep", explain(context(), model, {"0"}, "0"));
 }
 
 // A score is linear in each rating, so a part is its slope times what the rating says.
 TEST_P(Explain, GivesARatingThePartThatChangingItShows) {
   const RatingLog log = reference::planted_log(10, 8, 0.7, 0.3);
-  detail::FactorData data = fit_mf(context(), log, {.rank = 3, .iterations = 2, .l2 = 0.5F}).model.data();
+  detail::FactorData data =
+      fit_mf(context(), log, {.rank = 3, .iterations = 2, .l2 = 0.5F}).model.data();
   data.low = -INFINITY;
   data.high = INFINITY;
   const FactorModel model(data);
@@ -75,21 +78,24 @@ TEST_P(Explain, AddsUpToTheScoreOfAKnownUser) {
   const auto rows = static_cast<std::size_t>(std::ranges::count(log.users, 0));
   RatingLog counts = log;
   for (float& value : counts.values) value = 1 + std::abs(value);
-  for (const FactorModel& model :
-       {fit_pu(context(), counts, {.rank = 3, .iterations = 2}).model,
-        fit_svdpp(context(), log, {.rank = 3, .iterations = 2}).model}) {
+  for (const FactorModel& model : {fit_pu(context(), counts, {.rank = 3, .iterations = 2}).model,
+                                   fit_svdpp(context(), log, {.rank = 3, .iterations = 2}).model}) {
     const Explanation found = explain(context(), model, {user}, item);
     EXPECT_EQ(found.parts.size(), rows);
     EXPECT_NEAR(found.score, score_for(model, {user}, item), 1e-5);
     EXPECT_NEAR(found.base + sum_of_parts(found), found.score, 1e-5);
-    EXPECT_NEAR(found.base, model.predicts_ratings() ? model.mean() + model.item_biases().to_vector()[7] : 0, 1e-5);
+    EXPECT_NEAR(found.base,
+                model.predicts_ratings() ? model.mean() + model.item_biases().to_vector()[7] : 0,
+                1e-5);
   }
 }
 
 // With two items in a rank of one, the parts are in the ratio of confidence times factor.
 TEST_P(Explain, CountsThePastAndTheItemPower) {
-  const RatingLog log = reference::log_of({{"a", "x", 1}, {"b", "x", 1}, {"b", "y", 1}, {"c", "x", 1}, {"d", "x", 1}, {"d", "z", 1}});
-  const FactorModel model = fit_pu(context(), log, {.rank = 1, .iterations = 2, .item_power = -0.5F}).model;
+  const RatingLog log = reference::log_of(
+      {{"a", "x", 1}, {"b", "x", 1}, {"b", "y", 1}, {"c", "x", 1}, {"d", "x", 1}, {"d", "z", 1}});
+  const FactorModel model =
+      fit_pu(context(), log, {.rank = 1, .iterations = 2, .item_power = -0.5F}).model;
   const std::vector<float> factors = model.item_factors().values.to_vector();
   const UserHistory today{.user = "a", .items = {"y"}};
   const Explanation found = explain(context(), model, today, "z");

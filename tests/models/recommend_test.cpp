@@ -278,8 +278,10 @@ TEST_P(FoldIn, JoinsALogWithoutIdsByIndex) {
 
 TEST_P(FoldIn, RefusesAHistoryOfNothingUsable) {
   const FactorModel model = small_model();
-  EXPECT_ERROR(InvalidInput, "no item that the model knows",
-               fold_in_users(context(), model, log_of({{"u", "unheard", 1}})));
+  const FoldedIn blank = fold_in_users(context(), model, log_of({{"u", "unheard", 1}}));
+  EXPECT_TRUE(recommend(context(), blank.model, "u").popular);
+  const FoldedIn idle = fold_in_users(context(), pu_model(), log_of({{"u", "x", 0}}));
+  EXPECT_TRUE(recommend(context(), idle.model, "u").popular);
   EXPECT_ERROR(InvalidInput, "no row with a new item",
                fold_in_items(context(), model, log_of({{"ann", "b", 1}, {"eve", "new", 1}})));
   const Floats huge = {3e38F};

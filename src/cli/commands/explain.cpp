@@ -20,7 +20,8 @@ class Explain final : public Command {
     const Explanation found = explain(job.context(), model, history_.read(model), item_);
     job.warn(found.warnings);
     Report parts = Report::array();
-    for (const Scored& own : found.parts) parts.push_back({{"id", own.id}, {"part", shortest(own.score)}});
+    for (const Scored& own : found.parts)
+      parts.push_back({{"id", own.id}, {"part", shortest(own.score)}});
     return {{"score", shortest(found.score)}, {"base", shortest(found.base)}, {"history", parts}};
   }
 
