@@ -205,6 +205,15 @@ TEST_P(NoRoom, InAdapting) {
   survives("folding in", [&](Context& context) {
     return fold_in_users(context, model, in.log).model.user_factors().values.to_vector();
   });
+  survives("updating", [&](Context& context) {
+    return update(context, model, in.recent, {.iterations = 1})
+        .model.user_factors()
+        .values.to_vector();
+  });
+  const FactorModel inductive = fit_imc(host, in.log, {in.users}, {.rank = 2}).model;
+  survives("folding in with features", [&](Context& context) {
+    return fold_in_users(context, inductive, in.log).model.user_factors().values.to_vector();
+  });
   // The search repeats the same few calls for each candidate, which sanitizers have no time for.
   if (TARE_EMULATED || emulated()) return;
   survives_fit("next", MfOptions{.adapt = Serve::next},

@@ -33,6 +33,7 @@ constexpr std::string_view kWritingCommands[] = {
     "fit pu-linear rows.svm -o OUT",
     "fit imc log.csv --rank 2 --user-features users.csv -o OUT",
     "fit fm log.csv --iterations 2 --item-features items.csv -o OUT",
+    "update mf.tare recent.csv -o OUT",
     "predict mf.tare recent.csv -o OUT",
     "recommend mf.tare --all --new-items recent.csv -o OUT",
     "embed corpus.txt --min-count 1 --size 2 -o OUT",

@@ -198,6 +198,26 @@ TEST_P(Daily, UpdatesKeepTheFeatures) {
   expect_update_to_recall(fm, FmOptions{.l2 = 0.5F});
 }
 
+TEST_P(Daily, FeaturesOfAnyLayoutComeBackFromAFile) {
+  const std::int32_t count = before.item_ids.size();
+  SideFeatures one_hot{before.item_ids, {std::vector<float>(std::size_t{20} * count), count, 20}};
+  SideFeatures sparse{.ids = before.item_ids, .sparse = {.column_count = 1000}};
+  for (std::int32_t item = 0; item < count; ++item) {
+    one_hot.matrix.values[std::size_t{21} * item] = 2;
+    sparse.sparse.columns.push_back(100 * item);
+    sparse.sparse.values.push_back(2);
+    sparse.sparse.offsets.push_back(item + 1);
+  }
+  for (const SideFeatures* given : {&one_hot, &sparse}) {
+    const FactorModel model =
+        reloaded(fit_imc(context(), before, {.items = *given}, {.rank = 1, .iterations = 1}).model);
+    const SideFeatures& kept = *model.data().items.features;
+    EXPECT_EQ(kept.matrix.values, given->matrix.values);
+    EXPECT_EQ(kept.sparse.columns, given->sparse.columns);
+    EXPECT_EQ(update(context(), model, before, {.iterations = 1}).model.item_ids(), given->ids);
+  }
+}
+
 TEST_P(Daily, OneNewRowLeavesAUsersPastEvenInAnOldFile) {
   const RatingLog log = reference::planted_log(14, 12, 0.8, 0.1);
   const FactorModel old = fit_mf(context(), log, {.rank = 2, .iterations = 8, .l2 = 0.5F}).model;

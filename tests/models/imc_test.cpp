@@ -265,6 +265,9 @@ TEST_P(Imc, AWarmStartContinuesTraining) {
   quick.iterations = 1;
   quick.training.warm_start = start;
   EXPECT_NEAR(fit(quick).report.objective / unbroken, 1, 0.05);
+  EXPECT_NEAR(fit_imc(context(), log, {}, quick).report.objective / unbroken, 1, 0.05);
+  quick.keep_seen = false;
+  quick.training.warm_start = fit(quick).model;
   EXPECT_ERROR(InvalidInput, "trained with item features",
                fit_imc(context(), log, {.users = users.dense()}, quick));
 }

@@ -127,6 +127,43 @@ SparseMatrix get_sparse(const ModelReader& file, const std::string& name) {
   return matrix;
 }
 
+// The features of categories are mostly zeros, which are then left out.
+void put_dense(ModelWriter& file, const std::string& name, const FeatureMatrix& matrix) {
+  constexpr Index kSparseBytes = 5;
+  const Index cells = std::ssize(matrix.values);
+  if (kSparseBytes * (cells - std::ranges::count(matrix.values, 0.0F)) >= cells) {
+    return put_packed(Team(), &file, name + ".values", matrix.values);
+  }
+  SparseMatrix sparse{.column_count = matrix.columns};
+  for (Index cell = 0; cell < cells; ++cell) {
+    const auto column = static_cast<std::int32_t>(cell % matrix.columns);
+    if (matrix.values[cell] != 0) {
+      sparse.columns.push_back(column);
+      sparse.values.push_back(matrix.values[cell]);
+    }
+    if (column + 1 == matrix.columns) sparse.offsets.push_back(std::ssize(sparse.columns));
+  }
+  put_sparse(file, name, sparse);
+}
+
+FeatureMatrix get_dense(const ModelReader& file, const std::string& name, Index rows,
+                        std::int32_t width) {
+  if (!file.has(name + ".offsets")) {
+    FeatureMatrix matrix{get_packed(file, name + ".values", rows * width), rows, width};
+    file.verify(!matrix.values.empty(), name);
+    return matrix;
+  }
+  const SparseMatrix sparse = get_sparse(file, name);
+  file.verify(sparse.rows() == rows && sparse.column_count == width, name);
+  FeatureMatrix matrix{std::vector<float>(rows * width), rows, width};
+  for (Index row = 0; row < rows; ++row) {
+    for (Index e = sparse.offsets[row]; e < sparse.offsets[row + 1]; ++e) {
+      matrix.values[row * width + sparse.columns[e]] = sparse.values[e];
+    }
+  }
+  return matrix;
+}
+
 }  // namespace
 
 void put_evidence(const Team& team, ModelWriter* file, const FactorData& model) {
@@ -197,7 +234,7 @@ void put_side_terms(ModelWriter& file, const std::string& name, const FactorSide
   file.put_ids(name + ".features.ids", side.features->ids);
   if (side.features->is_sparse())
     return put_sparse(file, name + ".features", side.features->sparse);
-  put_packed(Team(), &file, name + ".features.values", side.features->matrix.values);
+  put_dense(file, name + ".features", side.features->matrix);
 }
 
 void get_side_terms(const ModelReader& file, const std::string& name, FactorSide& side) {
@@ -219,9 +256,7 @@ void get_side_terms(const ModelReader& file, const std::string& name, FactorSide
     features.sparse = get_sparse(file, name + ".features");
     file.verify(features.sparse.rows() == rows, name + ".features");
   } else {
-    const std::int32_t width = side.projection->input_width;
-    features.matrix = {get_packed(file, name + ".features.values", rows * width), rows, width};
-    file.verify(!features.matrix.values.empty(), name + ".features");
+    features.matrix = get_dense(file, name + ".features", rows, side.projection->input_width);
   }
   side.features = std::make_shared<const SideFeatures>(std::move(features));
 }
