@@ -178,7 +178,7 @@ def adults(data: Path) -> Population:
     married = np.array([row[5] == "Married-civ-spouse" for row in rows])
     male = np.array([row[9] == "Male" for row in rows])
     chances = {
-        "rising": 1 / (1 + np.exp(1 - standardised(rows, 4) - standardised(rows, 0))),
+        "rising": 1 / (1 + np.exp(1 - 1.5 * standardised(rows, 4))),
         "U-shaped": 0.1 + np.minimum((standardised(rows, 0) - 0.5) ** 2, 3),
         "by category": np.where(married, 3.0, 1.0) * np.where(male, 2, 1),
     }

@@ -18,7 +18,7 @@ namespace {
 using Selection = double (*)(double x, bool north);
 
 // Draws from one population, each kept with the chance that `selection` gives.
-Table people(int rows, std::uint64_t seed, Selection selection = nullptr) {
+Table drawn(int rows, std::uint64_t seed, Selection selection = nullptr) {
   const kernels::Random random(seed);
   std::vector<double> xs;
   std::vector<double> outcomes;
@@ -60,12 +60,12 @@ Table counted(const std::vector<std::pair<std::string, int>>& counts) {
 class DefaultWeights : public DeviceTest {
  protected:
   double share_of_bias_left(int rows, Selection selection) {
-    const Table target = people(2 * rows, 100);
+    const Table target = drawn(2 * rows, 100);
     const double truth = mean_of(target.at("y").numbers);
     double before = 0;
     double after = 0;
     for (int seed = 0; seed < 3; ++seed) {
-      const Table source = people(rows, seed, selection);
+      const Table source = drawn(rows, seed, selection);
       const Weighed weighed = weigh(context(), source, target, {.leave_out = {"y"}});
       EXPECT_EQ(weighed.status, Status::converged);
       EXPECT_TRUE(weighed.warnings.empty()) << weighed.warnings.front();
@@ -87,8 +87,8 @@ TEST_P(DefaultWeights, RemoveTheBiasAndMoreOfItAsTheSamplesGrow) {
 
 // At the optimum ln w is a sum of duals, and each dual is lambda times what its moment lacks.
 TEST_P(DefaultWeights, BinsAndMeansTogetherMeetTheirOptimalityConditions) {
-  const Table source = people(600, 1, rising);
-  const Table target = people(100, 2);
+  const Table source = drawn(600, 1, rising);
+  const Table target = drawn(100, 2);
   detail::MatchTargets targets{table_coordinates(context(), source, target, {"region"}),
                                fit_encoder({source}, {.columns = {"x"}}),
                                {-.25}};
@@ -117,8 +117,8 @@ TEST_P(DefaultWeights, BinsAndMeansTogetherMeetTheirOptimalityConditions) {
 
 TEST_P(DefaultWeights, SurviveSavingAndAMemoryLimit) {
   const TemporaryFolder folder;
-  Table source = people(emulated() ? 200 : 4000, 1, rising);
-  Table target = people(100, 2);
+  Table source = drawn(emulated() ? 200 : 4000, 1, rising);
+  Table target = drawn(100, 2);
   source.columns[0].numbers[5] = target.columns[0].numbers[7] = NAN;
   const Weighed weighed = weigh(context(), source, target, {.leave_out = {"y"}});
   weighed.model->save(folder / "w.tare");
@@ -132,7 +132,7 @@ TEST_P(DefaultWeights, SurviveSavingAndAMemoryLimit) {
 }
 
 TEST_P(DefaultWeights, AreOneWhenNothingDiffers) {
-  const Table rows = people(100, 1);
+  const Table rows = drawn(100, 1);
   EXPECT_TRUE(all_near(weigh(context(), rows, rows).weights, std::vector(100, 1.0), 1e-6));
 }
 
@@ -167,8 +167,8 @@ TEST_P(DefaultWeights, ConvergeWhenColumnsConflict) {
 }
 
 TEST_P(DefaultWeights, DoNotChaseAMeanOutOfRange) {
-  const Table source = people(200, 1);
-  Table target = people(200, 2);
+  const Table source = drawn(200, 1);
+  Table target = drawn(200, 2);
   for (double& x : target.columns[0].numbers) x += 10;
   const Weighed weighed = weigh(context(), source, target, {.columns = {"x"}});
   EXPECT_EQ(weighed.status, Status::converged);
@@ -177,8 +177,8 @@ TEST_P(DefaultWeights, DoNotChaseAMeanOutOfRange) {
 }
 
 TEST_P(DefaultWeights, LeaveANamedMethodAsItIs) {
-  const Table source = people(100, 1, rising);
-  const Table target = people(100, 2);
+  const Table source = drawn(100, 1, rising);
+  const Table target = drawn(100, 2);
   const Coordinates bins = table_coordinates(context(), source, target, {"x"});
   const auto expected = doubles_of(soft_match(context(), bins).weights);
   for (const WeighOptions& named : {WeighOptions{.method = Method::soft, .columns = {"x"}},

@@ -90,7 +90,7 @@ RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& 
 
   // A few rows cannot fill five folds. Where most of the target has no ratio, a learned kernel
   // would only find the source's edge.
-  const bool can_learn = distinct && distinct->fewer_rows() >= 10 && seen.uncovered < 0.75;
+  const bool can_learn = distinct && distinct->fewer_rows() >= 20 && seen.uncovered < 0.75;
   const bool learns = can_learn && !options.plain_kernel && !options.sigma &&
                       !options.target_sigma && !options.lambda;
   LearnedKernel kernel{.options = options};

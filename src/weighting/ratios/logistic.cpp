@@ -14,20 +14,17 @@ namespace tare::detail {
 namespace {
 
 // A normal prior on the slopes, under which the log odds of standardised rows have a deviation of
-// about 2.5. As in Stein's rule, it counts d - 2 features, since shrinking fewer gains nothing.
-// For rows of weight 1 that is (d - 2) / (2.5^2 (N + S)), so the pull on a slope fades with the
-// size of the smaller sample, however large the other. Weights below 1 on average count as shares.
+// about 2.5. As in Stein's rule, it counts d - 2 features, since shrinking fewer gains nothing. The
+// penalty is a share of the loss's curvature, so its pull fades with the size of the smaller
+// sample, however large the other. The least share keeps separable samples finite.
 double default_penalty(const Samples& samples) {
-  const Sample& source = samples.source;
-  const Sample& target = samples.target;
   constexpr double kPriorWidth = 2.5;
-  const auto size = [](const Sample& sample) {
-    return std::max(sample.total, static_cast<double>(sample.all_rows()));
-  };
-  const double share = source.total / (source.total + target.total);
-  const double features = std::max(static_cast<double>(samples.varying_columns) - 2, 0.1);
-  const double variance = kPriorWidth * kPriorWidth / features;
-  return share * (1 - share) * (1 / size(source) + 1 / size(target)) / variance;
+  constexpr double kLeastShare = 1e-3;
+  const double noise = 1 / static_cast<double>(samples.source.all_rows()) +
+                       1 / static_cast<double>(samples.target.all_rows());
+  const auto features = static_cast<double>(samples.varying_columns - 2);
+  const double p = samples.source.total / (samples.source.total + samples.target.total);
+  return p * (1 - p) * std::max(features * noise / (kPriorWidth * kPriorWidth), kLeastShare);
 }
 
 }  // namespace
