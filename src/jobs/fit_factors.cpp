@@ -336,26 +336,20 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
     options.weighting.emplace();
   }
   const Team team = team_of(context);
-  const auto train = [&](const RatingsView& rows, Options all) {
-    if (all.matching) {
-      if (!all.weighting) all.weighting.emplace();
-      return fit_matched(context, rows, all,
-                         [&](const RatingsView& resident, const Options& matched) {
-                           return FactorJob(context, resident, matched).fit();
-                         });
-    }
+  const auto train = [&](const RatingsView& rows, const Options& all) {
     const bool plain = !all.adapt && !all.target && !all.weighting &&
                        !has_side_weights(team, all) && !inherits_weighting(team, all);
-    return plain ? train_factors(context, rows, all) : FactorJob(context, rows, all).fit();
+    auto fitted = plain ? train_factors(context, rows, all) : FactorJob(context, rows, all).fit();
+    fitted.model = with_popularity(context, fitted.model, rows, all.weights);
+    return fitted;
   };
-  return team.together([&] {
-    return fit_from_start(
-        context, kKindOf<Options>, log, options, [&](const RatingsView& rows, const Options& all) {
-          auto fitted = train(rows, all);
-          fitted.model = with_popularity(context, fitted.model, rows, all.weights);
-          return fitted;
-        });
-  });
+  const auto match_and_train = [&](const RatingsView& rows, Options all) {
+    if (!all.matching) return train(rows, all);
+    if (!all.weighting) all.weighting.emplace();
+    return fit_matched(context, rows, all, train);
+  };
+  return team.together(
+      [&] { return fit_from_start(context, kKindOf<Options>, log, options, match_and_train); });
 }
 
 template <class Options>
