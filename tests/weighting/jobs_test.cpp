@@ -14,7 +14,7 @@ namespace tare::test {
 namespace {
 
 // `id` names the rows, `n` counts them, `w` weighs them, and y = x^2 is the label.
-Table people(int rows, double shift) {
+Table respondents(int rows, double shift) {
   std::mt19937 random(rows);
   std::normal_distribution<double> normal(shift);
   Table table{{{"id"}, {"n"}, {"x"}, {"w"}, {"y"}}};
@@ -37,8 +37,8 @@ using Columns = std::vector<std::string>;
 class WeighJob : public DeviceTest {
  protected:
   TemporaryFolder folder;
-  const Table source = people(60, 0);
-  const Table target = people(50, 0.7);
+  const Table source = respondents(60, 0);
+  const Table target = respondents(50, 0.7);
   const Table few{{text("g", {"a", "a", "a", "b"})}};
   const Table many{{text("g", {"a", "b", "b", "b"})}};
 };
@@ -164,8 +164,8 @@ TEST_P(WeighJob, RefusesWhatWouldBeIgnored) {
 
 // A line does not fit y = x^2, so it gains from weights that move it toward the target.
 TEST_P(WeighJob, ValidateFindsTheWeightsThatWeighGives) {
-  const Table from = people(200, 0);
-  const Table to = people(150, 1);
+  const Table from = respondents(200, 0);
+  const Table to = respondents(150, 1);
   const Validated verdict = validate(
       context(), from, to, {.label = "y", .weigh = {.leave_out = {"w"}}, .strengths = {100}});
   EXPECT_EQ(verdict.learner, LearnerKind::ridge);
