@@ -44,6 +44,18 @@ class FitCommand : public Command {
     options.training.given = job.given_fields();
   }
 
+  RatingLog read_log(Job& job, const std::string& path, bool rated) const {
+    return rated ? inputs_.rated(job, path) : inputs_.ratings(job, path);
+  }
+
+  /// As `read_training`, and the validation log.
+  template <class Model, class Options>
+  void read_log_training(Job& job, Options& options, const RatingLog& log, bool rated) {
+    auto& validation = options.training.validation;
+    if (!validation_path_.empty()) validation = read_log(job, validation_path_, rated);
+    read_training<Model>(job, options, log.size(), validation ? validation->size() : 0);
+  }
+
   /// Saves the model, and adds the fit to `report`.
   template <class Model, class Options>
   Report finish(Job& job, Fitted<Model, Options> fitted, Report report) const {

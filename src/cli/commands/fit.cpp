@@ -38,11 +38,8 @@ class FitFactors final : public FitCommand {
   bool distributed() const override { return !std::is_same_v<Options, SvdppOptions>; }
 
   Report run(Job& job) override {
-    const RatingLog log = read(job, train_path_);
-    const RatingLog validation =
-        validation_path_.empty() ? RatingLog() : read(job, validation_path_);
-    if (!validation_path_.empty()) options_.training.validation = validation;
-    read_training<FactorModel>(job, options_, log.size(), validation.size());
+    const RatingLog log = read_log(job, train_path_, kRated);
+    read_log_training<FactorModel>(job, options_, log, kRated);
     if constexpr (kTakesGraphs) graphs_.read(job, inputs_, options_.graph);
     options_.weighting = rule_.rule(job);
     return finish(job, fit(job.context(), log, options_), log_report(job, log));
@@ -51,10 +48,6 @@ class FitFactors final : public FitCommand {
  private:
   static constexpr bool kTakesGraphs = requires(Options options) { options.graph; };
   static constexpr bool kRated = !std::is_same_v<Options, PuOptions>;
-
-  RatingLog read(Job& job, const std::string& path) const {
-    return kRated ? inputs_.rated(job, path) : inputs_.ratings(job, path);
-  }
 
   Options options_;
   GraphFlags graphs_;
@@ -86,10 +79,7 @@ class FitImc final : public FitCommand {
 
  private:
   Report fit_log(Job& job, const RatingLog& log) {
-    const RatingLog validation =
-        validation_path_.empty() ? RatingLog() : inputs_.ratings(job, validation_path_);
-    if (!validation_path_.empty()) options_.training.validation = validation;
-    read_training<FactorModel>(job, options_, log.size(), validation.size());
+    read_log_training<FactorModel>(job, options_, log, /*rated=*/false);
     const std::optional<FactorModel>& start = options_.training.warm_start;
     const auto read = [&](const SideTable& file, auto projection_of) {
       const FeatureProjection* old = start ? projection_of(*start) : nullptr;
@@ -153,10 +143,7 @@ class FitFm final : public FitCommand {
   }
 
   Report fit_log(Job& job, const RatingLog& log) {
-    const RatingLog validation =
-        validation_path_.empty() ? RatingLog() : inputs_.rated(job, validation_path_);
-    if (!validation_path_.empty()) options_.training.validation = validation;
-    read_training<FmModel>(job, options_, log.size(), validation.size());
+    read_log_training<FmModel>(job, options_, log, /*rated=*/true);
     const std::optional<FmModel>& start = options_.training.warm_start;
     const auto users =
         users_.fit(job, inputs_, start ? start->user_features().encoder : FeatureEncoder());
