@@ -22,7 +22,7 @@ double sum_of_parts(const Explanation& found) {
 class Explain : public DeviceTest {
  protected:
   float score_for(const FactorModel& model, const UserHistory& history, const std::string& item) {
-    const RecommendOptions only{.filter = {.allow = {{item}}}, .include_seen = true};
+    const RecommendOptions only{.filter = {.allow = std::vector{item}}, .include_seen = true};
     return recommend(context(), model, history, only).items.at(0).score;
   }
 };

@@ -14,6 +14,8 @@
 namespace tare::test {
 namespace {
 
+using IdList = std::vector<std::string>;
+
 /// The users 0 to 3 score the items 0 to 3 by `scores`, and user 0 has seen item 0. The popular
 /// items are 3, 2, 1 and 0, in that order.
 FactorModel scoring_model(std::vector<float> scores, bool ratings = false, std::int32_t users = 4) {
@@ -76,16 +78,17 @@ TEST_P(AnyModel, EvaluatesAmongWhatTheFiltersAllow) {
     return std::pair(found.at("recall").value, found.users);
   };
   using Found = std::pair<double, std::int64_t>;
-  EXPECT_EQ(recall({.allow = {{"2", "3"}}}), Found(1.0 / 3, 3));
+  EXPECT_EQ(recall({.allow = IdList{"2", "3"}}), Found(1.0 / 3, 3));
   EXPECT_EQ(recall({.deny = {"0", "2"}}), Found(1.0 / 3, 3));
   EXPECT_EQ(recall({.deny_pairs = reference::log_of({{"1", "0", 0}, {"1", "1", 0}})}),
             Found(0.5, 4));
   EXPECT_EQ(recall({}, true), Found(0.125, 4));
   // An allowed item that the model lacks is a miss, and any other is not relevant.
   const RatingLog cold = reference::log_of({{"1", "2", 1}, {"1", "new", 1}, {"1", "newer", 1}});
-  EXPECT_EQ(
-      falling.evaluate(context(), cold, {.filter = {.allow = {{"2", "new"}}}}).at("recall").value,
-      0.5);
+  EXPECT_EQ(falling.evaluate(context(), cold, {.filter = {.allow = IdList{"2", "new"}}})
+                .at("recall")
+                .value,
+            0.5);
 }
 
 TEST_P(AnyModel, ComparesUserByUser) {

@@ -276,7 +276,7 @@ TEST_P(FoldIn, JoinsALogWithoutIdsByIndex) {
   EXPECT_TRUE(all_near(folded.model.item_factors().values, {1, 0.560748, 0.434783}, 1e-5));
 }
 
-TEST_P(FoldIn, RefusesAHistoryOfNothingUsable) {
+TEST_P(FoldIn, ServesOrRefusesAHistoryOfNothingUsable) {
   const FactorModel model = small_model();
   const FoldedIn blank = fold_in_users(context(), model, log_of({{"u", "unheard", 1}}));
   EXPECT_TRUE(recommend(context(), blank.model, "u").popular);
