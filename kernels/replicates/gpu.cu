@@ -6,6 +6,6 @@ namespace tare::kernels {
 template struct GpuForEach<InReplicateLanes<SumReplicateTile>>;
 template struct GpuForEach<InReplicateLanes<WriteReplicateTile>>;
 template struct GpuForEach<AddReplicateTiles>;
-template struct GpuForEach<DrawClusters>;
+template struct GpuForEach<InReplicateLanes<DrawClusters>>;
 
 }  // namespace tare::kernels

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "runtime/dispatch.hpp"
 #include "runtime/products.hpp"
@@ -22,6 +23,45 @@ TARE_HOST_DEVICE constexpr Index lane_cell(Index entries, Index entry, Index rep
          replicate % kReplicateLanes;
 }
 
+/// The lanes that one GPU thread has. A CPU thread has all of a group, in `kPacks` vectors.
+struct OneLane {
+  using Pack = float;
+  using Integers = std::int32_t;
+  static constexpr int kWidth = 1;
+  static constexpr int kPacks = 1;
+
+  TARE_HOST_DEVICE static Pack widen(const std::uint8_t* counts) { return *counts; }
+  TARE_HOST_DEVICE static Integers lane_numbers() { return 0; }
+};
+
+template <class Pack, class T>
+TARE_HOST_DEVICE Pack load_lanes(const T* from) {
+  if constexpr (std::is_same_v<Pack, T>) {
+    return *from;
+  } else {
+    Pack pack;
+    memcpy(&pack, from, sizeof pack);
+    return pack;
+  }
+}
+
+template <class Pack>
+TARE_HOST_DEVICE void store_lanes(float* to, Pack pack) {
+  if constexpr (std::is_same_v<Pack, float>) {
+    *to = pack;
+  } else {
+    memcpy(to, &pack, sizeof pack);
+  }
+}
+
+template <class Pack>
+TARE_HOST_DEVICE Pack clip_lanes(Pack value, float low, float high) {
+  const Pack lows = low - Pack{};
+  const Pack highs = high - Pack{};
+  const Pack capped = value < highs ? value : highs;
+  return capped > lows ? capped : lows;
+}
+
 /// A row of the full sample. If its score moves by s, its weight before clipping is `free` exp(s),
 /// or `free` + `slope` s under the linear link.
 struct CalibratedRow {
@@ -30,11 +70,7 @@ struct CalibratedRow {
   float low = 0;
   float high = 0;
 
-  TARE_HOST_DEVICE float clip(float value) const {
-    const float capped = value < high ? value : high;
-    return capped > low ? capped : low;
-  }
-  TARE_HOST_DEVICE float weight() const { return clip(free); }
+  TARE_HOST_DEVICE float weight() const { return clip_lanes(free, low, high); }
 };
 
 struct ResampledRow {
@@ -47,20 +83,17 @@ struct ResampledRow {
 };
 
 /// e^x to 2 ulp, in arithmetic that vectorises. It is exactly 1 at 0.
-TARE_HOST_DEVICE inline float exp_in_lanes(float x) {
+template <class Lanes = OneLane>
+TARE_HOST_DEVICE typename Lanes::Pack exp_in_lanes(typename Lanes::Pack x) {
+  using Pack = typename Lanes::Pack;
   constexpr float kRounder = 0x1.8p23F + 127;  // Leaves round(y) + 127 in the low bits of y + this.
-  x = x < 80 ? x : 80;
-  x = x > -80 ? x : -80;
-  const float rounded = x * 1.442695041F + kRounder;
-  const float twos = rounded - kRounder;
-  const float r = x - twos * 0.693359375F + twos * 2.12194440e-4F;
-  const float tail = 0.16666519F + r * (0.04166685F + r * (0.00836892F + r * 0.00138992F));
-  std::uint32_t bits = 0;
-  memcpy(&bits, &rounded, sizeof bits);
-  bits <<= 23U;
-  float power = 0;
-  memcpy(&power, &bits, sizeof power);
-  return power * (1 + r * (1 + r * (0.5F + r * tail)));
+  x = clip_lanes(x, -80, 80);
+  const Pack rounded = x * 1.442695041F + kRounder;
+  const Pack twos = rounded - kRounder;
+  const Pack r = x - twos * 0.693359375F + twos * 2.12194440e-4F;
+  const Pack tail = 0.16666519F + r * (0.04166685F + r * (0.00836892F + r * 0.00138992F));
+  const auto power = load_lanes<typename Lanes::Integers>(&rounded) << 23;
+  return load_lanes<Pack>(&power) * (1 + r * (1 + r * (0.5F + r * tail)));
 }
 
 /// The weight of any row in any replicate.
@@ -82,45 +115,46 @@ struct ReplicateWeights {
   /// How much of its resampling each replicate keeps, from 1 for all to 0 for the full sample.
   Span<const float> shrinks;
 
-  /// The row's weights in the `Lanes` replicates from `first` on, which are of one group.
-  template <int Lanes>
-  TARE_HOST_DEVICE void weigh(Index i, Index first, float (&weights)[Lanes]) const {
-    calibrate(i, first, weights);
+  /// The row's weights in the lanes from the replicate `first` on.
+  template <class Lanes, class Pack>
+  TARE_HOST_DEVICE void weigh(Index i, Index first, Pack (&weights)[Lanes::kPacks]) const {
+    calibrate<Lanes>(i, first, weights);
     const ResampledRow row = resampled[i];
-    const float* shrink = &shrinks[first];
-    if (!draws.empty()) {
-      const std::uint8_t* drawn = &draws[lane_cell(units, row.unit, first)];
-      for (int l = 0; l < Lanes; ++l) {
-        weights[l] *= 1 + shrink[l] * (row.per_draw * static_cast<float>(drawn[l]) - row.loss);
+    const Index drawn = lane_cell(units, row.unit, first);
+    for (int k = 0; k < Lanes::kPacks; ++k) {
+      const Index at = first + k * Lanes::kWidth;
+      Pack change;
+      if (draws.empty()) {
+        const auto own = load_lanes<typename Lanes::Integers>(&strata[at]) == row.stratum;
+        const auto dropped = Lanes::lane_numbers() == static_cast<std::int32_t>(row.unit - at);
+        change = dropped ? Pack{} - 1 : own ? load_lanes<Pack>(&gains[at]) : Pack{};
+      } else {
+        change = row.per_draw * Lanes::widen(&draws[drawn + k * Lanes::kWidth]) - row.loss;
       }
-      return;
-    }
-    const auto dropped = static_cast<int>(row.unit - first);
-    for (int l = 0; l < Lanes; ++l) {
-      const float gain = gains[first + l];
-      const float kept = strata[first + l] == row.stratum ? gain : 0;
-      weights[l] *= 1 + shrink[l] * (l == dropped ? -1 : kept);
+      weights[k] *= 1 + load_lanes<Pack>(&shrinks[at]) * change;
     }
   }
 
-  template <int Lanes>
-  TARE_HOST_DEVICE void calibrate(Index i, Index first, float (&weights)[Lanes]) const {
+  template <class Lanes, class Pack>
+  TARE_HOST_DEVICE void calibrate(Index i, Index first, Pack (&weights)[Lanes::kPacks]) const {
     const CalibratedRow row = rows[i];
     if (duals.empty()) {
-      for (float& weight : weights) weight = row.weight();
+      for (Pack& weight : weights) weight = row.weight() - Pack{};
       return;
     }
-    float scores[Lanes] = {};
+    for (Pack& score : weights) score = Pack{};
     const float* own = &duals[lane_cell(feature_count, 0, first)];
     for (Index entry = features.offsets[i]; entry < features.offsets[i + 1]; ++entry) {
       const float value = features.values[entry];
       const float* dual = own + Index{features.columns[entry]} * kReplicateLanes;
-      for (int l = 0; l < Lanes; ++l) scores[l] += value * dual[l];
+      for (int k = 0; k < Lanes::kPacks; ++k) {
+        weights[k] += value * load_lanes<Pack>(dual + k * Lanes::kWidth);
+      }
     }
-    if (exponential) {
-      for (int l = 0; l < Lanes; ++l) weights[l] = row.clip(row.free * exp_in_lanes(scores[l]));
-    } else {
-      for (int l = 0; l < Lanes; ++l) weights[l] = row.clip(row.free + row.slope * scores[l]);
+    for (Pack& score : weights) {
+      const Pack free =
+          exponential ? row.free * exp_in_lanes<Lanes>(score) : row.free + row.slope * score;
+      score = clip_lanes(free, row.low, row.high);
     }
   }
 };
@@ -159,22 +193,29 @@ struct SumReplicateTile {
   Index columns = 0;
   Span<float> partials;  ///< By task, then column, then lane.
 
-  template <int Lanes>
+  Index tasks() const { return tiles.tasks(); }
+
+  template <class Lanes>
   TARE_HOST_DEVICE void in_lanes(Index task, int lane) const {
+    using Pack = typename Lanes::Pack;
     float* sums = &partials[task * columns * kReplicateLanes + lane];
     for (Index column = 0; column < columns; ++column) {
-      for (int l = 0; l < Lanes; ++l) sums[column * kReplicateLanes + l] = 0;
+      for (int l = 0; l < Lanes::kPacks * Lanes::kWidth; ++l)
+        sums[column * kReplicateLanes + l] = 0;
     }
     const Index first = tiles.first_replicate(task) + lane;
     for (Index i = tiles.begin(task), end = tiles.end(task); i < end; ++i) {
-      float changes[Lanes];
-      weights.weigh(i, first, changes);
+      Pack changes[Lanes::kPacks];
+      weights.weigh<Lanes>(i, first, changes);
       const float full = weights.rows[i].weight();
-      for (float& change : changes) change -= full;
-      for (Index entry = summed.offsets[i]; entry < summed.offsets[i + 1]; ++entry) {
+      for (Pack& change : changes) change -= full;
+      for (Index entry = summed.offsets[i], last = summed.offsets[i + 1]; entry < last; ++entry) {
         const float value = summed.values[entry];
         float* sum = sums + Index{summed.columns[entry]} * kReplicateLanes;
-        for (int l = 0; l < Lanes; ++l) sum[l] += value * changes[l];
+        for (const Pack& change : changes) {
+          store_lanes(sum, load_lanes<Pack>(sum) + value * change);
+          sum += Lanes::kWidth;
+        }
       }
     }
   }
@@ -196,32 +237,42 @@ struct WriteReplicateTile {
   ReplicateTiles tiles;
   ReplicateWeights weights;
   Span<const std::uint8_t> arms;
-  MatrixSpan<const float> scales;
+  MatrixSpan<const float> scales;  ///< Padded to whole groups.
   MatrixSpan<float> out;
 
-  template <int Lanes>
+  Index tasks() const { return tiles.tasks(); }
+
+  template <class Lanes>
   TARE_HOST_DEVICE void in_lanes(Index task, int lane) const {
+    using Pack = typename Lanes::Pack;
     const Index first = tiles.first_replicate(task) + lane;
-    const Index count = out.columns - first < Lanes ? out.columns - first : Lanes;
     for (Index i = tiles.begin(task), end = tiles.end(task); i < end; ++i) {
-      float own[Lanes];
-      weights.weigh(i, first, own);
-      for (Index l = 0; l < count; ++l) out(i, first + l) = own[l] * scales(arms[i], first + l);
+      Pack own[Lanes::kPacks];
+      weights.weigh<Lanes>(i, first, own);
+      for (int k = 0; k < Lanes::kPacks; ++k) {
+        const Index at = first + k * Lanes::kWidth;
+        const Pack scaled = own[k] * load_lanes<Pack>(&scales(arms[i], at));
+        if (at + Lanes::kWidth <= out.columns) {
+          store_lanes(&out(i, at), scaled);
+        } else if (at < out.columns) {
+          memcpy(&out(i, at), &scaled, (out.columns - at) * sizeof(float));
+        }
+      }
     }
   }
 };
 
-/// Runs one of the two tile bodies: a task on a warp, or on a CPU thread.
+/// Runs each of a body's tasks on a warp, or on a CPU thread.
 template <class Body>
 struct InReplicateLanes {
   Body body;
 
   TARE_HOST_DEVICE void operator()(Index i) const {
-    body.template in_lanes<1>(i / kReplicateLanes, static_cast<int>(i % kReplicateLanes));
+    body.template in_lanes<OneLane>(i / kReplicateLanes, static_cast<int>(i % kReplicateLanes));
   }
   void on_cpu(Queue& queue) const;
   void on_gpu(Queue& queue) const {
-    GpuForEach<InReplicateLanes>::launch_on(queue, body.tiles.tasks() * kReplicateLanes, *this);
+    GpuForEach<InReplicateLanes>::launch_on(queue, body.tasks() * kReplicateLanes, *this);
   }
 };
 
@@ -229,25 +280,38 @@ struct InReplicateLanes {
 inline constexpr int kMostDrawnClusters = 256;
 
 /// For each block of n clusters and each replicate, draws n - 1 with replacement. A lone cluster is
-/// drawn half the time. `draws` starts as zeros.
+/// drawn half the time.
 struct DrawClusters {
   Span<const std::int32_t> clusters;
   Span<const std::int32_t> blocks;  ///< Where each starts in `clusters`, and then their end.
-  Index replicates = 0;
+  Index groups = 0;
   Random random;
   Span<std::uint8_t> draws;
 
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    const Index block = i / replicates;
-    const Random own = random.stream(block).stream(i % replicates);
-    const std::int32_t* members = &clusters[blocks[block]];
+  Index tasks() const { return (blocks.size() - 1) * groups; }
+
+  template <class Lanes>
+  TARE_HOST_DEVICE void in_lanes(Index task, int lane) const {
+    constexpr int kLanes = Lanes::kPacks * Lanes::kWidth;
+    const Index block = task % (blocks.size() - 1);
+    const Index first = task / (blocks.size() - 1) * kReplicateLanes + lane;
     const auto size = static_cast<std::uint64_t>(blocks[block + 1] - blocks[block]);
-    std::uint8_t* counts = &draws[lane_cell(clusters.size(), 0, i % replicates)];
-    const std::uint64_t picks = size > 1 ? size - 1 : own.bits(0) >> 63U;
-    std::uint64_t bits = 0;
-    for (std::uint64_t pick = 0; pick < picks; ++pick) {
-      bits = pick % 2 == 0 ? own.bits(pick) : bits << 32U;
-      ++counts[Index{members[(bits >> 32U) * size >> 32U]} * kReplicateLanes];
+    std::uint8_t counts[kMostDrawnClusters][kLanes] = {};
+    for (int l = 0; l < kLanes; ++l) {
+      const Random own = random.stream(block).stream(first + l);
+      const std::uint64_t picks = size > 1 ? size - 1 : own.bits(0) >> 63U;
+      // A pick takes the top of a 56-bit fraction times the size, and leaves the rest for the next.
+      for (std::uint64_t pick = 0; pick < picks; pick += 4) {
+        std::uint64_t fraction = own.bits(pick);
+        for (std::uint64_t next = pick; next < pick + 4 && next < picks; ++next) {
+          fraction = (fraction << 8U >> 8U) * size;
+          ++counts[fraction >> 56U][l];
+        }
+      }
+    }
+    for (Index k = 0; k < static_cast<Index>(size); ++k) {
+      std::uint8_t* out = &draws[lane_cell(clusters.size(), clusters[blocks[block] + k], first)];
+      for (int l = 0; l < kLanes; ++l) out[l] = counts[k][l];
     }
   }
 };

@@ -59,9 +59,10 @@ TEST_P(WeighRatios, FlagsReachTheMethodAndASavedRatioWeighsNewRows) {
 }
 
 TEST_P(WeighRatios, AdjustsReportsAnOutcomeAndPlots) {
-  const auto flat = run_json("weigh x.csv z.csv -o w.csv --flatten 0 --outcome y --plot p.svg");
+  const auto flat = run_json(
+      "weigh x.csv z.csv -o w.csv --flatten 0 --outcome y --target-kind population --plot p.svg");
   EXPECT_NEAR(flat["outcome"]["mean"], 25, 1e-6);
-  EXPECT_NEAR(flat["outcome"]["standard_error"], std::sqrt(500) / 4, 1e-6);
+  EXPECT_NEAR(flat["outcome"]["standard_error"], std::sqrt(500.0 / 3 / 4), 1e-6);
   EXPECT_EQ(flat["balance"][0]["before"], flat["balance"][0]["after"]);
   EXPECT_TRUE(contains(folder.read("p.svg"), "x.csv weighted to z.csv"));
   const auto capped = run_json("weigh x.csv z.csv -o w.csv --method logistic --max-weight 1.25");

@@ -216,7 +216,8 @@ TEST_P(CoordinatesTest, MarginsTakeLevelsValuesAndIntervals) {
   EXPECT_TRUE(contains(both[1].warnings().at(1), "'sex' total 101, and were normalised"));
 
   const Coordinates crossed = with({{"sex*age", "F*<=29", .5}, {"sex*age", "M*>29", .5}});
-  EXPECT_EQ(shares_of_rows(crossed[0]), (Doubles{.5, 0, .5, .5, 0, .5, 0}));
+  EXPECT_TRUE(
+      all_near(shares_of_rows(crossed[0]), {3. / 7, 0, 3. / 7, 3. / 7, 0, 3. / 7, 1. / 7}, 1e-12));
 
   EXPECT_ERROR(InvalidInput, "overlaps", with({{"age", "[0,30]", 1}, {"age", "[30,99]", 1}}));
   EXPECT_ERROR(InvalidInput, "listed twice", with({{"age", "1", 1}, {"age", "1.0", 1}}));

@@ -37,6 +37,8 @@ class EstimateCommand final : public Command {
       report.update(
           {{"method", name_of(weighed->method)}, {"effective_size", weighed->effective_size}});
     }
+    if (const auto& treated = found.treated_weighed)
+      report["treated_effective_size"] = treated->effective_size;
     report.update(estimates_report(found, options_, job.json()));
     return report;
   }

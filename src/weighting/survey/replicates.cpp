@@ -52,7 +52,7 @@ class DualSearch {
   }
 
  private:
-  static constexpr int kPatience = 15;
+  static constexpr int kPatience = 30;
   static constexpr std::size_t kMemory = 20;
 
   struct Pair {
@@ -340,11 +340,12 @@ Replicates ReplicateSolver::scales() const {
 }
 
 MatrixView ReplicateSolver::weights(const std::vector<std::vector<double>>& totals) const {
-  std::vector<float> factors(Index{kNoArm + 1} * count());
+  std::vector<float> factors((kNoArm + 1) * resampling_.width());
   for (int r = 0; r < count(); ++r) {
     for (std::size_t a = 0; a < sample_.arms.size(); ++a) {
       const bool empty = totals[r][a] < 1e-5 * sample_.arms[a].total;
-      factors[a * count() + r] = empty ? 0 : static_cast<float>(population(r) / totals[r][a]);
+      factors[a * resampling_.width() + r] =
+          empty ? 0 : static_cast<float>(population(r) / totals[r][a]);
     }
   }
   const Resident<float> scales(queue_, factors);
@@ -353,7 +354,7 @@ MatrixView ReplicateSolver::weights(const std::vector<std::vector<double>>& tota
   Buffer<float> out(queue_, sample_.size() * count());
   using Pass = kernels::InReplicateLanes<kernels::WriteReplicateTile>;
   run(queue_, Pass{{kernels::ReplicateTiles::cut(queue_, sample_.size(), groups, 0), current(),
-                    arms, as_matrix(scales, count()), as_matrix(out, count())}});
+                    arms, as_matrix(scales, resampling_.width()), as_matrix(out, count())}});
   return {publish(queue_, std::move(out)), sample_.size(), count()};
 }
 

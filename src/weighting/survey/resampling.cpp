@@ -101,13 +101,12 @@ Resampling bootstrap(Queue& queue, const SampleDesign& design, std::optional<int
     bounds.push_back(static_cast<std::int32_t>(members.size()));
   });
   result.rows = spread_to_rows(design, clusters);
-  result.draws = kernels::zeros<std::uint8_t>(queue, std::ssize(members) * result.width());
+  result.draws = Buffer<std::uint8_t>(queue, std::ssize(members) * result.width());
   const Buffer<std::int32_t> device_members = upload(queue, members);
   const Buffer<std::int32_t> device_bounds = upload(queue, bounds);
-  for_each(queue, (std::ssize(bounds) - 1) * result.width(),
-           kernels::DrawClusters{device_members, device_bounds, result.width(), random.stream(1),
-                                 result.draws},
-           result.width());
+  const Index groups = result.width() / kernels::kReplicateLanes;
+  run(queue, kernels::InReplicateLanes<kernels::DrawClusters>{
+                 {device_members, device_bounds, groups, random.stream(1), result.draws}});
   return result;
 }
 
