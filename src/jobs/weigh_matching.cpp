@@ -33,7 +33,7 @@ MatchTargets targets_of(const WeighRequest& request, const std::optional<SampleS
   const Table& source = request.source.table();
   const Table& target = request.target->table();
   CoordinateOptions binning = request.binning();
-  binning.bins = options.bins.value_or(automatic_bins(*sizes, options.columns.size()));
+  binning.bins = options.bins.value_or(automatic_bins(*sizes, options.columns));
   const Coordinates bins = table_coordinates(context, source, target, options.columns, binning);
   // A caller who shapes the bins gets weights that are constant within them.
   if (request.given.any(bin_settings()) || options.solver == MatchSolver::gauss_seidel)

@@ -10,7 +10,7 @@
 #include "support/columns.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"
-#include "weighting/matching/means.hpp"
+#include "weighting/matching/automatic.hpp"
 
 namespace tare::test {
 namespace {
@@ -129,6 +129,13 @@ TEST_P(DefaultWeights, SurviveSavingAndAMemoryLimit) {
   Context limited(tight);
   EXPECT_TRUE(all_near(weigh(limited, source, target, {.leave_out = {"y"}}).weights,
                        doubles_of(weighed.weights), 0, 1e-4));
+}
+
+TEST(AutomaticBins, GrowWithTheSamplesAndLeaveRoomForCrossing) {
+  EXPECT_EQ(detail::automatic_bins({2000, 2000}, {"a"}), 20);
+  EXPECT_EQ(detail::automatic_bins({16'000, 16'000}, {"a"}), 40);
+  EXPECT_EQ(detail::automatic_bins({200, 1e6}, {"a", "b", "c", "d"}), 5);
+  EXPECT_LT(std::pow(detail::automatic_bins({1e8, 1e8}, {"a*b*c"}), 3), kMostBins);
 }
 
 TEST_P(DefaultWeights, AreOneWhenNothingDiffers) {

@@ -73,12 +73,16 @@ double effective_rows(Context& context, const Table& table, View<float> weights,
   return WeightedRows(checked_rows(context, table, sample), weights, what).effective_size;
 }
 
-// A histogram's error is least with about 2 n^(1/3) bins (Rice's rule). Each bin also costs the
-// weights a degree of freedom, so all columns together get one for ten source rows. With means
-// beside them, more than 100 gain nothing; and 3,000 in all keep Newton's method within reach.
-int automatic_bins(const SampleSizes& sizes, std::size_t columns) {
-  const double affordable = std::min(sizes.source / 10, 3000.0) / static_cast<double>(columns);
-  const double bins = std::min(2 * std::cbrt(sizes.joint()), affordable);
+// A histogram of k crossed columns errs least with about 2 n^(1 / (2 + k)) bins on each (Rice's
+// rule). Each bin also costs the weights a degree of freedom, so all columns together get one for
+// ten source rows. With means beside them, more than 100 gain nothing; and 3,000 in all keep
+// Newton's method within reach.
+int automatic_bins(const SampleSizes& sizes, const std::vector<std::string>& columns) {
+  std::size_t crossed = 1;
+  for (const std::string& name : columns) crossed = std::max(crossed, split_crossed(name).size());
+  const auto k = static_cast<double>(crossed);
+  const double cells = std::min(sizes.source / 10, 3000.0) / static_cast<double>(columns.size());
+  const double bins = std::min(2 * std::pow(sizes.joint(), 1 / (2 + k)), std::pow(cells, 1 / k));
   return static_cast<int>(std::lround(std::clamp(bins, 4.0, 100.0)));
 }
 

@@ -18,8 +18,8 @@ struct SampleSizes {
 double effective_rows(Context& context, const Table& table, View<float> weights,
                       std::string_view sample);
 
-/// The bins for each of this many columns.
-int automatic_bins(const SampleSizes& sizes, std::size_t columns);
+/// The bins for each number column, where `columns` are the coordinates' names.
+int automatic_bins(const SampleSizes& sizes, const std::vector<std::string>& columns);
 
 /// The coordinates, and beside them the mean of each number column that they bin.
 MatchTargets with_means(Context& context, const Table& source, const Table& target,
