@@ -105,14 +105,24 @@ Found settle_knobs(Context& context, const Knobs& knobs, const SearchPlan& plan,
   constexpr int kFewestSweepsToSearch = 10;
   const bool may_search = plan.resumable && plan.sweeps >= kFewestSweepsToSearch;
   bool searches = false;
+  Knobs unset;
   for (const Knob& knob : knobs) {
     if (!knob.unset()) continue;
+    unset.push_back(knob);
     report.chosen.emplace_back(knob.name);
     searches = searches || plan.tune || (knob.searched && may_search);
   }
   Found found;
-  if (const TrialRuns trials = searches ? hold_out(plan.tune) : nullptr) {
-    found = search_knobs(context, knobs, plan, trials, stop);
+  try {
+    if (const TrialRuns trials = searches ? hold_out(plan.tune) : nullptr) {
+      found = search_knobs(context, knobs, plan, trials, stop);
+    }
+  } catch (const OutOfMemory&) {
+    // The fit itself may still have room, as it holds no split.
+    if (plan.tune) throw;
+    for (const Knob& knob : unset) std::visit([](auto* value) { value->reset(); }, knob.value);
+    report.warnings.emplace_back(
+        "there was no room to search for the defaults, so they follow their rules");
   }
   fill_defaults(knobs);
   if (plan.tune) report.tuning = found.tuning;

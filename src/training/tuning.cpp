@@ -138,7 +138,7 @@ class KnobSearch {
         goes_on);
     if (effort_.shared == 0 || stopped_ || best_.trial.values == before.trial.values) return;
     // The shared sweeps were made for other values. The gain must hold without them.
-    SavedParameters old_sweeps = std::move(shared_);
+    SavedParameters old_sweeps = std::exchange(shared_, {});
     Outcome again = attempt(best_.point, /*cold=*/true);
     if (stopped_) return;
     const bool holds = again.beats(before, 0);
@@ -201,7 +201,10 @@ class KnobSearch {
     return kTrialsPerKnob * std::ssize(knobs_) + climbing;
   }
 
-  bool may_try() const { return !stopped_ && std::ssize(trials_) < most_trials(); }
+  bool may_try() const {
+    return !stopped_ && std::ssize(trials_) < most_trials() &&
+           (plan_.tune || !stop_.late(reserve_));
+  }
 
   // Also sets the knobs.
   std::vector<float> values_at(const Point& point) const {

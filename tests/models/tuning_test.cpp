@@ -107,6 +107,15 @@ TEST_F(Search, LowersAPenaltyOnFeaturesThatTheDataDoesNotNeed) {
   EXPECT_TRUE(saved_bytes(fit_imc(context, log, {}, report.options).model) == saved_bytes(model));
 }
 
+TEST_F(Search, FallsBackOnTheRulesWhereOnlyTheFitHasRoom) {
+  const RatingLog log = planted_log(100, 60, 0.9, 0);
+  const auto plain = fit_imc(context, log, {}, {.rank = 2, .iterations = 2}).report;
+  Context tight({.device = Device::cpu, .threads = 1, .memory_limit = context.peak_memory()});
+  const auto report = fit_imc(tight, log, {}, {.rank = 2, .cg_steps = 3}).report;
+  EXPECT_EQ(report.options.l2, plain.options.l2);
+  EXPECT_TRUE(contains(report.warnings.at(0), "no room to search"));
+}
+
 TEST_F(Search, WeakensAGraphOfStrangersInTheWorkOfTwoFits) {
   const RatingLog log = planted_log(100, 60, 0.9, 0.1);
   Graph strangers;
