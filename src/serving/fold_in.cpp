@@ -359,9 +359,9 @@ FoldedIn fold_in_items(Context& context, const FactorModel& model, const Ratings
     for (std::int32_t& item : rows.items) item = places[item];
     if (!all_rows.times.empty()) rows.times.resize(rows.size(), data.evidence.latest + 1);
     all_rows.append(rows);
-    const bool known = data.evidence.known;
     store_rows(queue, std::move(all_rows), data);
-    if (!known) data.evidence = {};
+    data.seen_users = model.data().seen_users;
+    if (!model.data().evidence.known) data.evidence = {};
   }
   return {FactorModel(std::move(data)), used, std::move(warnings)};
 }
