@@ -12,6 +12,7 @@
 #include "tare/allocator.hpp"
 #include "tare/communicator.hpp"
 #include "tare/export.hpp"
+#include "tare/fields.hpp"
 
 namespace TARE_API tare {
 
@@ -24,6 +25,10 @@ std::string_view version();
 
 /// Where a context computes. `automatic` is CUDA if it is usable, and otherwise the CPU.
 enum class Device { automatic, cpu, cuda };
+
+inline Names<Device> names_of(Device /*tag*/) {
+  return {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"cuda", Device::cuda}};
+}
 
 /// One step of a long call.
 struct Progress {
@@ -38,17 +43,13 @@ using Monitor = std::function<bool(const Progress&)>;
 /// Where a `Context` computes, and what it may use there.
 struct ContextOptions {
   Device device = Device::automatic;
-  /// Which GPU, as CUDA numbers them.
   int gpu_index = 0;
-  /// Host threads; 0 uses every core that the process may run on.
   int threads = 0;
-  /// The most bytes that the context holds on its device at once; 0 sets no limit. Under a
-  /// limit, matching and ALS stream rows that do not fit from the host (see docs/scale.md).
+  /// Under a limit, matching and ALS stream rows that do not fit (see docs/scale.md).
   std::size_t memory_limit = 0;
   /// A `cudaStream_t` to queue all work on, in place of a stream of the context's own. It must
   /// outlive the context and every `Array` that the context returned.
   std::optional<CUstream_st*> stream;
-  /// Uses only the kernels that run everywhere: no tensor cores, AVX2 or AVX-512.
   bool portable_kernels = false;
   /// Supplies the device's memory in place of the context's own pool. `device` must then not be
   /// `automatic`.
@@ -56,6 +57,16 @@ struct ContextOptions {
   /// The other processes of the job; by default there are none.
   std::shared_ptr<Communicator> communicator;
 };
+
+inline Fields fields(ContextOptions& options) {
+  return {Field("device", &options.device, "Where to compute; auto is CUDA if it is usable"),
+          Field("gpu_index", &options.gpu_index, "Which GPU, as CUDA numbers them").at_least(0),
+          Field("threads", &options.threads, "Host threads; 0 uses every core").between(0, 4096),
+          Field("memory_limit", &options.memory_limit,
+                "The most bytes to hold on the device at once; 0 sets no limit"),
+          Field("portable_kernels", &options.portable_kernels,
+                "Use only the kernels that run everywhere: no tensor cores, AVX2 or AVX-512")};
+}
 
 /// A device with its stream, memory pool and library handles. A context serves one thread at a
 /// time; different contexts may work at once.

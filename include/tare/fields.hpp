@@ -54,11 +54,12 @@ class Field {
 
   /// A bool, an integer, a float, a double, a string, an optional one of these, or a vector of
   /// numbers or strings.
-  using Member = std::variant<bool*, std::int32_t*, std::int64_t*, std::uint64_t*, float*, double*,
-                              std::string*, std::optional<bool>*, std::optional<std::int32_t>*,
-                              std::optional<std::int64_t>*, std::optional<float>*,
-                              std::optional<double>*, std::vector<std::int32_t>*,
-                              std::vector<float>*, std::vector<double>*, std::vector<std::string>*>;
+  using Member =
+      std::variant<bool*, std::int32_t*, std::int64_t*, std::uint64_t*, float*, double*,
+                   std::string*, std::optional<bool>*, std::optional<std::int32_t>*,
+                   std::optional<std::int64_t>*, std::optional<float>*, std::optional<double>*,
+                   std::optional<std::string>*, std::vector<std::int32_t>*, std::vector<float>*,
+                   std::vector<double>*, std::vector<std::string>*>;
 
   Field(std::string_view field_name, Member member, std::string_view field_help);
 

@@ -96,7 +96,7 @@ void FitCommand::declare_training(Flags& flags, const Fields& table) {
   flags.input("--validation-weights", validation_weights_path_, "One weight for each of those rows",
               Need::optional);
   // Not declared as an input: it is read first, so the output may replace it.
-  flags.option("--warm-start", warm_start_,
+  flags.option("--warm-start", &warm_start_,
                "A model to start from; its settings hold unless flags change them");
   flags.output("--checkpoint", checkpoint_, "Saves progress here, and resumes from it if it exists",
                Need::optional);

@@ -2,14 +2,10 @@
 
 // A typed front for CLI11, whose header is too slow to compile in every command.
 
-#include <charconv>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <type_traits>
-#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
@@ -22,70 +18,6 @@ class App;
 }  // namespace CLI
 
 namespace tare::cli {
-
-using tare::name_of;
-
-template <class Enum>
-std::string name_of(const Names<Enum>& names, Enum value) {
-  for (const auto& [name, named] : names) {
-    if (named == value) return std::string(name);
-  }
-  throw Error("an enum value has no name");
-}
-
-/// How a flag's type is read, and shown in the help. Lists are separated by commas.
-template <class T>
-struct FlagType {
-  static std::string label() { return std::is_integral_v<T> ? "N" : "X"; }
-  static std::string show(T value) { return fmt::format("{}", value); }
-  static T parse(const std::string& text) {
-    T value{};
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value);
-    if (error == std::errc::result_out_of_range)
-      throw InvalidInput("'" + text + "' is out of range");
-    if (error != std::errc() || stop != end) {
-      throw InvalidInput(fmt::format("'{}' is not a {}number", text,
-                                     std::is_unsigned_v<T>   ? "non-negative whole "
-                                     : std::is_integral_v<T> ? "whole "
-                                                             : ""));
-    }
-    return value;
-  }
-};
-
-template <>
-struct FlagType<std::string> {
-  static std::string label() { return "TEXT"; }
-  static std::string show(const std::string& value) { return value; }
-  static std::string parse(const std::string& text) { return text; }
-};
-
-template <class T>
-struct FlagType<std::optional<T>> {
-  static std::string label() { return FlagType<T>::label(); }
-  static std::string show(const std::optional<T>& value) {
-    return value ? FlagType<T>::show(*value) : "";
-  }
-  static std::optional<T> parse(const std::string& text) { return FlagType<T>::parse(text); }
-};
-
-template <class T>
-struct FlagType<std::vector<T>> {
-  static std::string label() { return FlagType<T>::label() + ",..."; }
-  static std::string show(const std::vector<T>& values) {
-    return fmt::format("{}", fmt::join(values, ","));
-  }
-  static std::vector<T> parse(const std::string& text) {
-    std::vector<T> values;
-    for (std::size_t begin = 0; begin <= text.size();) {
-      const std::size_t end = std::min(text.find(',', begin), text.size());
-      values.push_back(FlagType<T>::parse(text.substr(begin, end - begin)));
-      begin = end + 1;
-    }
-    return values;
-  }
-};
 
 enum class Need { optional, required };
 
@@ -110,36 +42,11 @@ class Flags {
   /// Sets every field `seed`.
   void set_seed(std::uint64_t seed) const;
 
-  template <class T>
-  void option(const std::string& name, T& target, const std::string& help,
-              Need need = Need::optional) {
-    add_option({name, FlagType<T>::label(), help, FlagType<T>::show(target), need},
-               [&target](const std::string& text) { target = FlagType<T>::parse(text); });
-  }
-
-  /// `target` is an `Enum` or an optional one.
-  template <class Target, class Enum>
-  void choice(const std::string& name, Target& target, const Names<Enum>& names,
-              const std::string& help) {
-    std::string words;
-    std::string initial;
-    for (const auto& [word, value] : names) {
-      words.append(words.empty() ? "" : "|").append(word);
-      if (target == value && initial.empty()) initial = word;
-    }
-    add_option({name, words, help, initial, Need::optional},
-               [&target, names, words](const std::string& text) {
-                 for (const auto& [word, value] : names) {
-                   if (word != text) continue;
-                   target = value;
-                   return;
-                 }
-                 throw InvalidInput(fmt::format("'{}' is not one of {}", text, words));
-               });
-  }
-
-  /// A flag with no value, which sets `target` to `value`.
-  void flag(const std::string& name, bool& target, const std::string& help, bool value = true);
+  /// An argument that is the program's own, and in no table.
+  void option(const std::string& name, Field::Member target, const std::string& help,
+              Need need = Need::optional);
+  /// A flag with no value, which sets `target`.
+  void flag(const std::string& name, bool& target, const std::string& help);
   void input(const std::string& name, std::string& path, const std::string& help,
              Need need = Need::required);
   /// One or more files, as the last positional argument.
@@ -158,16 +65,10 @@ class Flags {
   void check_paths() const;
 
  private:
-  struct Declaration {
-    std::string name;
-    std::string label;
-    std::string help;
-    std::string initial;
-    Need need;
-  };
-
   void add_switch(const Field& field, const std::string& name);
-  void add_option(const Declaration& declaration, std::function<void(const std::string&)> assign);
+  void add_value(const Field& field, const std::string& name, Need need);
+  /// Lets messages call `name` by its words, as a field, and returns those.
+  std::string as_field(const std::string& name);
   void add_path(const std::string& name, std::string& path, const std::string& help, Need need);
 
   CLI::App* app_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 #include <csignal>
 #include <thread>
@@ -32,7 +33,7 @@ void choose_device(const std::string& text, ContextOptions& options) {
     options.device = Device::cpu;
   } else if (text == "cuda" || numbered) {
     options.device = Device::cuda;
-    if (numbered) options.gpu_index = FlagType<int>::parse(text.substr(kNumbered.size()));
+    if (numbered) Field("device", &options.gpu_index, "").parse(text.substr(kNumbered.size()));
   } else if (text != "auto") {
     throw InvalidInput("--device: '" + text + "' is not auto, cpu, cuda or cuda:N");
   }
@@ -70,10 +71,10 @@ void share_machine(const Launch& launch, bool gpu_named, ContextOptions& options
 
 void Job::declare(Flags& flags) {
   flags.heading("Common options");
-  flags.option("--device", device_, "auto, cpu, cuda or cuda:N");
-  flags.option("--threads", threads_, "Host threads; 0 uses every core");
-  flags.option("--memory-limit", memory_limit_, "Most memory to hold on the device, such as 8G");
-  flags.option("--seed", seed_, "Seed of all random choices");
+  flags.option("--device", &device_, "auto, cpu, cuda or cuda:N");
+  flags.add({find_field(fields(options_), "threads")});
+  flags.option("--memory-limit", &memory_limit_, "Most memory to hold on the device, such as 8G");
+  flags.option("--seed", &seed_, "Seed of all random choices");
   flags.flag("--quiet", quiet_, "No progress or notes");
   flags.flag("--json", json_, "Print the result as one JSON object");
 }
@@ -81,8 +82,7 @@ void Job::declare(Flags& flags) {
 void Job::start(const Flags& flags) {
   flags_ = &flags;
   choose_device(device_, options_);
-  if (threads_ < 0) throw InvalidInput("--threads must not be negative");
-  options_.threads = threads_;
+  check_fields(options_);
   if (!memory_limit_.empty()) options_.memory_limit = parse_size(memory_limit_);
   options_.communicator = communicator();
   if (communicator()) share_machine(*launch_, device_.starts_with("cuda:"), options_);

@@ -67,7 +67,6 @@ class Job {
   const Flags* flags_ = nullptr;
   std::string device_ = "auto";
   std::string memory_limit_;
-  int threads_ = 0;
   std::uint64_t seed_ = 0;
   bool quiet_ = false;
   bool json_ = false;

@@ -15,7 +15,7 @@ void MatchingFlags::declare(Flags& flags) {
     std::ranges::replace(flag, '_', '-');
     flags.add(nested("matching", {field}), {{"matching." + field.name, flag}});
   }
-  flags.option("--edges", edges_, "Cut points in place of --bins, as in 't=100,200;us=5'");
+  flags.option("--edges", &edges_, "Cut points in place of --bins, as in 't=100,200;us=5'");
   flags.stands_for("matching", "a flag of matching, such as --lambda,");
 }
 

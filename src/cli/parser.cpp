@@ -140,16 +140,21 @@ void Flags::add(const Fields& table, const std::map<std::string, std::string>& r
     flag_of_.try_emplace(field.name.substr(field.name.rfind('.') + 1), shown);
     if (field.type == Field::Type::boolean) {
       add_switch(field, name);
-      continue;
+    } else {
+      add_value(field, name, Need::optional);
     }
-    const std::string help =
-        field.help + (field.unset_means.empty() ? "" : "; by default " + field.unset_means);
-    app_->add_option_function<std::string>(
-            name, [field](const std::string& text) { field.parse(text); }, help)
-        ->type_name(type_label(field))
-        ->default_str(field.text())
-        ->group(heading_);
   }
+}
+
+void Flags::add_value(const Field& field, const std::string& name, Need need) {
+  const std::string help =
+      field.help + (field.unset_means.empty() ? "" : "; by default " + field.unset_means);
+  app_->add_option_function<std::string>(
+          name, [field](const std::string& text) { field.parse(text); }, help)
+      ->type_name(type_label(field))
+      ->default_str(field.text())
+      ->required(need == Need::required)
+      ->group(heading_);
 }
 
 void Flags::add_switch(const Field& field, const std::string& name) {
@@ -196,38 +201,33 @@ void Flags::set_seed(std::uint64_t seed) const {
   for (const Field& field : seeds_) field.set(seed);
 }
 
-void Flags::add_option(const Declaration& declaration,
-                       std::function<void(const std::string&)> assign) {
-  const std::string shown = declaration.name.substr(declaration.name.rfind(',') + 1);
-  if (shown.starts_with("--")) {
-    std::string field = shown.substr(2);
-    std::ranges::replace(field, '-', '_');
-    flag_of_.try_emplace(field, shown);
-  }
-  const auto assign_or_explain = [shown, assign = std::move(assign)](const std::string& text) {
-    try {
-      assign(text);
-    } catch (const InvalidInput& error) {
-      throw InvalidInput(shown + ": " + error.what());
-    }
-  };
-  app_->add_option_function<std::string>(declaration.name, assign_or_explain, declaration.help)
-      ->type_name(declaration.label)
-      ->default_str(declaration.initial)
-      ->required(declaration.need == Need::required)
-      ->group(heading_);
+std::string Flags::as_field(const std::string& name) {
+  const std::string shown = name.substr(name.rfind(',') + 1);
+  std::string field = shown.substr(shown.find_first_not_of('-'));
+  std::ranges::replace(field, '-', '_');
+  flag_of_.try_emplace(field, shown);
+  return field;
 }
 
-void Flags::flag(const std::string& name, bool& target, const std::string& help, bool value) {
-  app_->add_flag_callback(name, [&target, value] { target = value; }, help)->group(heading_);
+void Flags::option(const std::string& name, Field::Member target, const std::string& help,
+                   Need need) {
+  add_value(Field(as_field(name), target, help), name, need);
+}
+
+void Flags::flag(const std::string& name, bool& target, const std::string& help) {
+  app_->add_flag_callback(name, [&target] { target = true; }, help)->group(heading_);
 }
 
 void Flags::add_path(const std::string& name, std::string& path, const std::string& help,
                      Need need) {
-  add_option({name, "FILE", help, "", need}, [&path](const std::string& text) {
-    if (text.empty()) throw InvalidInput("the path is empty");
+  const auto assign = [&path, field = as_field(name)](const std::string& text) {
+    if (text.empty()) throw InvalidInput("`" + field + "`: the path is empty");
     path = text;
-  });
+  };
+  app_->add_option_function<std::string>(name, assign, help)
+      ->type_name("FILE")
+      ->required(need == Need::required)
+      ->group(heading_);
 }
 
 void Flags::input(const std::string& name, std::string& path, const std::string& help, Need need) {

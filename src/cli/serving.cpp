@@ -27,7 +27,7 @@ void ModelFlags::declare_features(Flags& flags) {
     flags.input("--" + files.name + "-features", files.features,
                 "A table with a row for each " + files.name + ": an id, numbers and categories",
                 Need::optional);
-    flags.option("--" + files.name + "-id-column", files.id_column,
+    flags.option("--" + files.name + "-id-column", &files.id_column,
                  "That table's column of ids, by name or number");
   }
   inputs.declare(flags);
@@ -76,9 +76,9 @@ UserHistory HistoryFlags::read(const FactorModel& model) const {
 }
 
 void FilterFlags::declare(Flags& flags, bool for_each_user) {
-  flags.option("--allow", allow_, "List only these ids");
+  flags.option("--allow", &allow_, "List only these ids");
   flags.input("--allow-file", allow_path_, "The same, with one id a line", Need::optional);
-  flags.option("--deny", deny_, "Never list these ids");
+  flags.option("--deny", &deny_, "Never list these ids");
   flags.input("--deny-file", deny_path_, "The same, with one id a line", Need::optional);
   if (!for_each_user) return;
   flags.input("--deny-pairs", pairs_path_, "A log of users, and items that they must not get",

@@ -58,9 +58,9 @@ void WeighFlags::declare(Flags& flags, WeighOptions& options,
     flags.add({field}, renamed);
   }
   flags.heading("Columns");
-  flags.option("--id", id_, "A column of the source to copy to the output");
+  flags.option("--id", &id_, "A column of the source to copy to the output");
   flags.heading("Bins");
-  flags.option("--edges", edges_, "Cut points in place of --bins, as in 'age=18,30,65;hours=40'");
+  flags.option("--edges", &edges_, "Cut points in place of --bins, as in 'age=18,30,65;hours=40'");
   flags.stands_for("edges", "--edges");
   flags.stands_for("base_weights", "--base-weights");
   inputs.declare(flags);

@@ -13,7 +13,6 @@ namespace tare {
 namespace {
 
 constexpr const char* kBuiltWithoutCuda = "this build of Tare has no CUDA support";
-constexpr int kMostThreads = 4096;
 
 std::shared_ptr<kernels::Queue> open_gpu(const ContextOptions& options) {
   if constexpr (kernels::kHasGpu) return kernels::open_gpu_queue(options);
@@ -39,10 +38,7 @@ struct Context::State {
 std::string_view version() { return TARE_VERSION; }
 
 Context::Context(const ContextOptions& options) : state_(std::make_unique<State>()) {
-  detail::require(options.threads >= 0 && options.threads <= kMostThreads,
-                  "threads is {}; it must be from 0 (all cores) to {}", options.threads,
-                  kMostThreads);
-  detail::require(options.gpu_index >= 0, "the GPU index {} is negative", options.gpu_index);
+  check_fields(options);
   detail::require(!options.allocator || options.device != Device::automatic,
                   "an allocator serves one kind of memory, so the device must be cpu or cuda");
   state_->communicator = options.communicator;

@@ -61,7 +61,7 @@ TEST(AutomaticContext, TakesAUsableGpuOrSaysWhyNot) {
   const Context context;
   EXPECT_EQ(context.device(), gpu.usable ? Device::cuda : Device::cpu);
   EXPECT_TRUE(contains(context.describe(), gpu.description));
-  EXPECT_ERROR(InvalidInput, "threads is -1", Context({.threads = -1}));
+  EXPECT_ERROR(InvalidInput, "`threads` is -1", Context({.threads = -1}));
 }
 
 TEST(TextIds, KeepEveryDistinctSpelling) {

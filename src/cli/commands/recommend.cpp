@@ -11,7 +11,7 @@ class Recommend final : public Command {
   void declare(Flags& flags) override {
     model_.declare_model(flags);
     history_.declare(flags);
-    flags.option("--users", users_, "Recommend to each of these");
+    flags.option("--users", &users_, "Recommend to each of these");
     flags.flag("--all", all_, "Recommend to every user");
     flags.output("-o,--output", output_, "Write user,rank,item,score as CSV", Need::optional);
     flags.add(fields(options_), {{"count", "-k,--count"}});

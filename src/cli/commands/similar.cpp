@@ -8,15 +8,15 @@ class Similar final : public Command {
  public:
   void declare(Flags& flags) override {
     model_.declare_model(flags, "A model that 'tare fit' wrote, or word vectors");
-    flags.option("ID", id_, "An item, with --users a user, or a word if MODEL is word vectors");
+    flags.option("ID", &id_, "An item, with --users a user, or a word if MODEL is word vectors");
     flags.flag("--all", all_, "List the neighbours of each one, in place of ID");
     flags.flag("--users", users_, "Compare users in place of items");
     flags.output("-o,--output", output_, "Write id,rank,similar,score as CSV", Need::optional);
     flags.add(fields(options_), {{"count", "-k,--count"}});
     filter_.declare(flags, /*for_each_user=*/false);
     flags.heading("For word vectors");
-    flags.option("--plus", plus_, "Words to add, as in king --plus woman --minus man");
-    flags.option("--minus", minus_, "Words to take away");
+    flags.option("--plus", &plus_, "Words to add, as in king --plus woman --minus man");
+    flags.option("--minus", &minus_, "Words to take away");
     model_.declare_new_rows(flags);
     model_.declare_features(flags);
   }

@@ -16,7 +16,7 @@ class Split final : public Command {
     flags.output("TRAIN", train_path_, "Gets the rows that are kept, as CSV with every column");
     flags.output("TEST", test_path_, "Gets the rows that are held out");
     flags.add(fields(rule_) + fields(options_), {{"after", ""}, {"threads", ""}});
-    flags.option("--after", after_, "Hold out the rows at or after this date or Unix time");
+    flags.option("--after", &after_, "Hold out the rows at or after this date or Unix time");
     inputs_.declare(flags);
   }
 

@@ -12,7 +12,7 @@ class Update final : public Command {
  public:
   void declare(Flags& flags) override {
     // Not declared as an input: it is read first, so the output may replace it.
-    flags.option("MODEL", model_path_, "A model that was trained on a log", Need::required);
+    flags.option("MODEL", &model_path_, "A model that was trained on a log", Need::required);
     flags.input("NEW_ROWS", rows_path_, "A log of the rows that the model has not had");
     flags.output("-o,--output", output_, "Where to write the model; it may be MODEL");
     flags.input("--weights", weights_path_, "One weight for each new row", Need::optional);
@@ -21,7 +21,7 @@ class Update final : public Command {
     for (auto [side, file] : {std::pair("user", &users_), std::pair("item", &items_)}) {
       flags.input(fmt::format("--{}-features", side), file->path, "A file like that of training",
                   Need::optional);
-      flags.option(fmt::format("--{}-id-column", side), file->id_column,
+      flags.option(fmt::format("--{}-id-column", side), &file->id_column,
                    "Its column of ids, by name or number");
     }
     graphs_.declare_files(flags);
