@@ -42,7 +42,7 @@ TEST_P(FitCommand, FitsPredictsAndEvaluates) {
 TEST_P(FitCommand, PredictsToARedirectedStandardOutput) {
   run_json("fit mf train.csv --rank 1 --iterations 1 -o m.tare");
   folder.write("pairs.csv", "user,item\nnobody,new\n");
-  EXPECT_TRUE(contains(run("predict m.tare pairs.csv -o /dev/stdout").out, "prediction\n3\nrows"));
+  EXPECT_EQ(run("predict m.tare pairs.csv -o /dev/stdout").out, "prediction\n3\n");
 }
 
 TEST_P(FitCommand, WarnsOfSettingsThatChangeNothing) {
