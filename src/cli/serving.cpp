@@ -64,8 +64,8 @@ FactorModel ModelFlags::with_new_rows(Job& job, const Model& model) const {
 }
 
 void HistoryFlags::declare(Flags& flags) {
-  flags.option("--user", user_, "One user");
-  flags.option("--history", entries_,
+  flags.option("--user", &user_, "One user");
+  flags.option("--history", &entries_,
                "The latest items of --user, or of a new user, in order: A,B or A:5,B:2");
 }
 

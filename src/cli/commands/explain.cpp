@@ -8,7 +8,7 @@ class Explain final : public Command {
  public:
   void declare(Flags& flags) override {
     model_.declare_model(flags);
-    flags.option("--item", item_, "The item whose score to explain", Need::required);
+    flags.option("--item", &item_, "The item whose score to explain", Need::required);
     history_.declare(flags);
     model_.declare_new_rows(flags);
     model_.declare_features(flags);
