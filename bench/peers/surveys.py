@@ -102,7 +102,7 @@ def balance_default(track: Track) -> Result:
 
 
 SURVEY_VERSION = ("Rscript", "-e", "cat(format(packageVersion('survey')))")
-BALANCE_VERSION = (str(BALANCE), "-c", "import importlib.metadata as m; print(m.version('balance'))")
+BALANCE_VERSION = (str(BALANCE), "-c", "import balance; print(balance.__version__)")
 
 CONTESTS = (
     Contest(

@@ -40,9 +40,10 @@ ArmNumbers arms_of_rows(const EstimateRequest& request) {
           "the levels of '{}' are '{}' and '{}'; name one of them as `treated`", column.name,
           names[0], names[1]);
   const int treated = by_size || is_treated(names[1]) ? 1 : 0;
-  ArmNumbers arms;
-  for (const std::int32_t code : codes)
-    arms.push_back(code == kUnknown ? kNoArm : code == treated ? 1 : 0);
+  ArmNumbers arms(codes.size());
+  for (std::size_t i = 0; i < arms.size(); ++i) {
+    arms[i] = codes[i] == kUnknown ? kNoArm : codes[i] == treated ? 1 : 0;
+  }
   return arms;
 }
 

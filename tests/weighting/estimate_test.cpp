@@ -122,8 +122,8 @@ TEST_P(EstimateTest, MarginsMixMeansCountsAndBounds) {
   options.raw = true;
   const std::vector<float> weights =
       weigh(context(), survey, small_margins(), options).weights.to_vector();
-  Doubles ratios;
-  for (int i = 0; i < 60; ++i) ratios.push_back(weights[i] / survey.at("w").numbers[i]);
+  Doubles ratios(weights.begin(), weights.end());
+  for (int i = 0; i < 60; ++i) ratios[i] /= survey.at("w").numbers[i];
   EXPECT_NEAR(std::ranges::min(ratios), 0.7, 1e-6);
   EXPECT_NEAR(std::ranges::max(ratios), 1.6, 1e-6);
   EXPECT_NEAR(std::accumulate(weights.begin(), weights.end(), 0.0), 500, 1e-3);
@@ -135,15 +135,11 @@ TEST_P(EstimateTest, MarginsMixMeansCountsAndBounds) {
   margins.back() = {"x", "total", 6000};
   options.raw = false;
   const Weighed unscaled = weigh(context(), survey, margins, options);
-  EXPECT_NEAR(unscaled.weights.to_vector()[7] * 500 / 60, weights[7], 1e-4);
-  EXPECT_TRUE(all_near(
-      unscaled.model->apply(context(), survey, {.base_column = "w"}).weights.to_vector(),
-      [&] {
-        Doubles all;
-        for (const float w : weights) all.push_back(w * 60 / 500);
-        return all;
-      }(),
-      1e-5));
+  Doubles at_mean_one(weights.begin(), weights.end());
+  for (double& weight : at_mean_one) weight *= 60.0 / 500;
+  EXPECT_TRUE(all_near(unscaled.weights, at_mean_one, 1e-5));
+  EXPECT_TRUE(all_near(unscaled.model->apply(context(), survey, {.base_column = "w"}).weights,
+                       at_mean_one, 1e-5));
 
   options.min_ratio = 0.95;
   options.max_ratio = 1.3;
@@ -284,9 +280,8 @@ TEST_P(EstimateTest, CaliforniasSchools) {
 TARE_ON_EVERY_DEVICE(EstimateTest);
 
 TEST(Intervals, StudentsBounds) {
-  Doubles bounds;
-  for (const int degrees : {1, 2, 5, 12, 1999, 2001, 1000000})
-    bounds.push_back(detail::student_bound(0.95, degrees));
+  Doubles bounds = {1, 2, 5, 12, 1999, 2001, 1000000};
+  for (double& bound : bounds) bound = detail::student_bound(0.95, std::llround(bound));
   EXPECT_TRUE(all_near(
       bounds, {12.70620474, 4.30265273, 2.57058184, 2.17881283, 1.96115142, 1.96115023, 1.95996636},
       1e-6));

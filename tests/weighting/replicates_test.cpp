@@ -18,9 +18,8 @@ using Doubles = std::vector<double>;
 std::vector<float> column_of(const Estimates& found, int replicate) {
   const MatrixView& matrix = found.replicates->weights;
   const std::vector<float> all = matrix.values.to_vector();
-  std::vector<float> column;
-  for (std::int64_t i = 0; i < matrix.rows; ++i)
-    column.push_back(all[i * matrix.columns + replicate]);
+  std::vector<float> column(matrix.rows);
+  for (std::int64_t i = 0; i < matrix.rows; ++i) column[i] = all[i * matrix.columns + replicate];
   return column;
 }
 

@@ -106,14 +106,14 @@ kernels::CalibratedRow calibrated_row(const MatchingModelState& model, double ba
                                       float weight) {
   const kernels::WeightRule& rule = model.rule;
   const double scaled = base * rule.base_scale;
-  const auto final = [&](double multiplier) {
+  const auto weight_at = [&](double multiplier) {
     const double value = model.factor * scaled * multiplier;
     return static_cast<float>(std::clamp(value, -kLargestWeight, kLargestWeight));
   };
   if (base == 0) return {};
   kernels::CalibratedRow row{
-      final(rule.link == kernels::Link::linear ? 1 + score : std::exp(score)), final(1),
-      final(rule.range_of(scaled).low), final(rule.range_of(scaled).high)};
+      weight_at(rule.link == kernels::Link::linear ? 1 + score : std::exp(score)), weight_at(1),
+      weight_at(rule.range_of(scaled).low), weight_at(rule.range_of(scaled).high)};
   // The weight that was returned stands, to its last bit.
   if (row.weight() == row.free) {
     row.free = weight;
