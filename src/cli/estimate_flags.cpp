@@ -1,6 +1,7 @@
 #include "estimate_flags.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tare::cli {
 namespace {
@@ -40,6 +41,9 @@ Report figure_rows(const std::vector<Figure>& figures, bool json, bool weighed) 
   }
   for (std::size_t i = 0; i < figures.size(); ++i) {
     rows[i].update(figure_keys(figures[i], json, weighed));
+    for (Report& cell : rows[i]) {
+      if (cell.is_number_float() && std::isnan(cell.get<double>())) cell = nullptr;
+    }
     if (!json) continue;
     rows[i].update(
         {{"rows", figures[i].rows}, {"degrees_of_freedom", figures[i].degrees_of_freedom}});

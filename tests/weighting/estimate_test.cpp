@@ -144,6 +144,9 @@ TEST_P(EstimateTest, MarginsMixMeansCountsAndBounds) {
   options.min_ratio = 0.95;
   options.max_ratio = 1.3;
   EXPECT_ERROR(Infeasible, "ratios from 0.95 to 1.3", weigh(context(), survey, margins, options));
+  margins = {{"x", "mean", 11}};
+  options.population = 900;
+  EXPECT_ERROR(Infeasible, "takes a mean ratio of 2,", weigh(context(), survey, margins, options));
 }
 
 TEST_P(EstimateTest, BoundsOnRatiosHoldForHistogramsAndInASavedModel) {

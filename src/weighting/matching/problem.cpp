@@ -163,8 +163,11 @@ void MatchingProblem::refute(std::vector<double> duals, std::vector<double> leas
 
 void MatchingProblem::require_total_possible() const {
   const double share = rows.positive_rows / static_cast<double>(rows.total());
-  const double least = std::max(rule.floor * share, rule.ratios.low);
-  if (std::min(rule.cap * share, rule.ratios.high) >= 1 - 1e-12 && least <= 1 + 1e-12) return;
+  if (rule.ratios.high < 1 - 1e-12 || rule.ratios.low > 1 + 1e-12) {
+    throw Infeasible(fmt::format("the weights' total takes a mean {}, and there is {}",
+                                 multiplier_in_words(1), bounds_in_words(options)));
+  }
+  if (rule.cap * share >= 1 - 1e-12 && rule.floor * share <= 1 + 1e-12) return;
   throw Infeasible(fmt::format("no weights have a mean of {:.6g} under {}",
                                final_unit(rows, options), bounds_in_words(options)));
 }

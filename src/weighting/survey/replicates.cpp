@@ -21,7 +21,8 @@ using kernels::kReplicateLanes;
 
 // A pass sums in floats.
 constexpr double kFinestTolerance = 1e-6;
-constexpr float kLeastShrink = 1.0F / 32;
+// Nearer than this to the full sample, a replicate's deviation would drown in that tolerance.
+constexpr float kLeastShrink = 1.0F / 256;
 
 // One replicate's L-BFGS, which is handed the gradient at each point that it asks for. The dual is
 // convex, so its slope alone tells whether a step went too far.
