@@ -103,9 +103,10 @@ LogWeights Inputs::log_weights(Job& job, const std::string& path, std::int64_t r
 }
 
 std::vector<std::string> Inputs::ids(const Job& job, const std::string& path) const {
-  const Ids list = read_ids(
-      path,
-      {.threads = job.threads(), .encoding = given_.encoding, .literal_na = given_.literal_na});
+  const Ids list = read_ids(path, {.threads = job.threads(),
+                                   .text_columns = given_.text_columns,
+                                   .encoding = given_.encoding,
+                                   .literal_na = given_.literal_na});
   std::vector<std::string> names(list.size());
   for (std::int32_t at = 0; at < list.size(); ++at) names[at] = list.name(at);
   return names;

@@ -55,8 +55,12 @@ class AnyFile : public FileText {
   std::vector<float> lined_up(std::vector<float> share, std::int64_t rows,
                               std::string_view data_name) const {
     return read([&] {
-      const std::int64_t count = team().sum(std::ssize(share));
       const std::int64_t wanted = team().sum(rows);
+      // pandas calls a column that has no name 0.
+      const bool named =
+          team().sum(std::ssize(share)) == wanted + 1 && trimmed(line(begin())) == "0";
+      if (named && team().leads() && !share.empty()) share.erase(share.begin());
+      const std::int64_t count = team().sum(std::ssize(share));
       require(count == wanted, "{} has {} weights, but {} has {} rows", name(), count, data_name,
               wanted);
       return team().alone() ? std::move(share) : reshare(team(), share, rows);

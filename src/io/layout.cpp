@@ -36,6 +36,17 @@ bool is_typed(std::string_view cell) {
   return is_value(cell) || plain_level(cell) == "true" || plain_level(cell) == "false";
 }
 
+// Whether the cell ends with a word that names columns and is seldom data, as "Age_Group2" does.
+bool is_usual_name(std::string_view cell) {
+  constexpr std::string_view kWords =
+      " id name label title type kind group class category level status segment genre genres tag "
+      "tags user item brand color colour size sex gender age race ethnicity religion occupation "
+      "income region "
+      "country state city town language person friend follower node ";
+  const std::string name = lowered(cell.substr(0, cell.find_last_not_of("0123456789_") + 1));
+  return kWords.find(' ' + name.substr(name.find_last_of("_.") + 1) + ' ') != kWords.npos;
+}
+
 // How a row compares with the rows below it. Dates and truth values count as numbers.
 struct Contrast {
   Index words = 0;       // Its words above columns of numbers.
@@ -94,10 +105,11 @@ struct Contrast {
     double rows = 1;
     double lone = 1;
     bool starts_alike = false;
+    const std::string_view stem = cell.substr(0, cell.find_first_of("0123456789"));
     for (const auto& [level, count] : counts) {
       rows += static_cast<double>(count);
       lone += count == 1 ? 1 : 0;
-      starts_alike |= level[0] == cell[0];
+      starts_alike |= level.starts_with(level.size() == cell.size() ? stem.substr(0, 1) : stem);
       const Traits traits = traits_of(level);
       for (std::size_t at = 0; at < own.size(); ++at) shared[at] &= traits[at] == usual[at];
     }
@@ -117,6 +129,13 @@ class Detector {
     const char* top = skip_preamble();
     const std::string_view rest(top, text_.end());
     require(!rest.starts_with("{\"") && !rest.starts_with("[{\""), "{} is JSON; save it as CSV",
+            text_.name());
+    const std::string_view second = trimmed(text_.line(text_.next_line(top)));
+    const bool ruled = second.find("---") != second.npos &&
+                       second.find_first_of("|+") != second.npos &&
+                       second.find_first_not_of("-+|: ") == second.npos;
+    require(!rest.starts_with("```") && !ruled,
+            "{} has a Markdown fence, or a rule under its header; keep only the rows",
             text_.name());
     if (layout_.separator.empty()) detect_separator(text_, top, layout_);
     std::vector<SampleRow> sample = read_sample(text_, top, layout_.separator);
@@ -246,7 +265,13 @@ class Detector {
     if (kind == Kind::edges && !row.cells[0].empty() && std::ranges::any_of(below, shares_node))
       return false;
     if (row.cells[0].empty() && parse_integer<Index>(below[0].cells[0])) return true;
-    return !contrast.blends && (contrast.chance < kRare || doubt(row));
+    // One usual name is enough if the row also stands out, unless the data has such words too.
+    const auto names_in = [](const SampleRow& other) {
+      return std::ranges::count_if(other.cells, is_usual_name);
+    };
+    const bool usual = names_in(row) >= (contrast.chance < 1 ? 1 : row.size()) &&
+                       std::ranges::none_of(below, names_in);
+    return !contrast.blends && (usual || contrast.chance < kRare || doubt(row));
   }
 
   // pandas numbers the columns that have no names from 0, and a spreadsheet may have one a year.
@@ -258,7 +283,15 @@ class Detector {
     const bool from_zero =
         row.cells[indexed ? 1 : 0] == "0" && contrast.numbers == row.filled - (indexed ? 1 : 0);
     if (!from_zero || comment_ != nullptr || layout_.separator == kBlanks) return false;
-    if (contrast.tops_text || (indexed && below[0].cells[0] == "0")) return true;
+    const bool may_lack_a_cell = layout_.kind == Kind::table && contrast.numbers == 1;
+    if (contrast.tops_text || (indexed && (!may_lack_a_cell || below[0].cells[0] == "0")))
+      return true;
+    // Sorted edges start with 0,1, and go on from there.
+    const bool edge = layout_.kind == Kind::edges && row.filled == 2 && below[0].filled == 2;
+    if (edge && (below[0].cells[0] == "1" ||
+                 (below[0].cells[0] == "0" && parse_number(below[0].cells[1]) > 1))) {
+      return false;
+    }
     // Weights are counted against their rows, which shows whether a first 0 is one of them.
     return layout_.kind != Kind::weights && doubt(row);
   }

@@ -17,17 +17,6 @@ std::string_view without_comment(const FileText& text, const char* line) {
   return whole.substr(0, whole.find('#'));
 }
 
-// A field that is on every row or on none.
-struct Presence {
-  const char* first_without = nullptr;
-  bool any_with = false;
-
-  void note(const char* line, bool present) {
-    any_with |= present;
-    if (!present && first_without == nullptr) first_without = line;
-  }
-};
-
 // The rows of one piece of the file.
 class Piece {
  public:
@@ -43,15 +32,15 @@ class Piece {
   SparseMatrix label_lists;
   std::vector<float> labels;
   std::vector<std::int64_t> queries;
-  Presence labelled;
-  Presence queried;
+  const char* first_unlabelled = nullptr;
+  const char* first_without_query = nullptr;
 
  private:
   void read_row(std::string_view rest) {
     std::string_view word = take_word(rest);
     if (word.empty()) return;
     const bool has_label = word.find(':') == std::string_view::npos;
-    if (kind_ == Labels::single) labelled.note(line_, has_label);
+    if (!has_label && first_unlabelled == nullptr) first_unlabelled = line_;
     if (has_label) {
       read_label(word);
       while (word.ends_with(',') && kind_ == Labels::lists) read_label(word = take_word(rest));
@@ -59,12 +48,13 @@ class Piece {
     }
     if (kind_ == Labels::lists) end_row(label_lists, "label");
 
-    queried.note(line_, word.starts_with("qid:"));
     if (word.starts_with("qid:")) {
       const auto query = parse_integer<std::int64_t>(word.substr(4));
       if (!query) text_->refuse_at(line_, "{} is not qid: and a whole number", shown(word));
       queries.push_back(*query);
       word = take_word(rest);
+    } else if (first_without_query == nullptr) {
+      first_without_query = line_;
     }
     for (; !word.empty(); word = take_word(rest)) {
       const std::size_t colon = std::ranges::find(word, ':') - word.begin();
@@ -176,18 +166,6 @@ SparseMatrix join(const std::vector<Piece>& pieces, SparseMatrix Piece::* member
   return whole;
 }
 
-void require_all_or_none(const FileText& text, const std::vector<Piece>& pieces,
-                         Presence Piece::* member, std::string_view what) {
-  Presence whole;
-  for (const Piece& piece : pieces) {
-    whole.any_with |= (piece.*member).any_with;
-    whole.note((piece.*member).first_without, false);
-  }
-  if (whole.any_with && whole.first_without != nullptr) {
-    text.refuse_at(whole.first_without, "the row has no {}, though other rows do", what);
-  }
-}
-
 }  // namespace
 
 bool looks_like_libsvm(const FileText& text) {
@@ -222,12 +200,18 @@ bool looks_like_libsvm(const FileText& text) {
 
 LibsvmRows parse_libsvm(const FileText& text) {
   const std::vector<Piece> pieces = read_pieces(text, Labels::single);
-  require_all_or_none(text, pieces, &Piece::labelled, "label");
-  require_all_or_none(text, pieces, &Piece::queried, "qid");
   LibsvmRows rows{join(pieces, &Piece::features)};
   for (const Piece& piece : pieces) {
     rows.labels.insert(rows.labels.end(), piece.labels.begin(), piece.labels.end());
     rows.queries.insert(rows.queries.end(), piece.queries.begin(), piece.queries.end());
+  }
+  const auto require_on_all = [&](bool any, const char* without, std::string_view what) {
+    if (any && without != nullptr)
+      text.refuse_at(without, "the row has no {}, though other rows do", what);
+  };
+  for (const Piece& piece : pieces) {
+    require_on_all(!rows.labels.empty(), piece.first_unlabelled, "label");
+    require_on_all(!rows.queries.empty(), piece.first_without_query, "qid");
   }
   return rows;
 }

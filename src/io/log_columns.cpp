@@ -13,7 +13,7 @@ constexpr std::array<std::string_view, 4> kUsualNames = {
     "item iid movie product artist song track book isbn asin film article business anime game "
     "video sku",
     "rating ratings bookrating stars score overall value count plays playcount clicks quantity "
-    "weight label",
+    "weight label clicked liked",
     "time timestamp ts datetime date unixtime timestampms ratedat createdat eventtime ratingdate "
     "unixreviewtime"};
 constexpr std::array<std::string_view, 4> kEdgeNames = {"source src from", "target dst to",
@@ -102,12 +102,24 @@ bool may_be_indexed(const Layout& layout) {
   return varies && layout.index_columns == 0 && layout.counts_rows_from(0);
 }
 
+// Whether the first column is a database's key, or pandas' index after `reset_index`.
+bool has_named_key(const Layout& layout) {
+  return layout.width() > 2 &&
+         (find_column(layout.names, "id") == 0 || find_column(layout.names, "index") == 0) &&
+         (layout.counts_rows_from(0) || layout.counts_rows_from(1));
+}
+
 // With no header, the first column may be an index, a database's key or a table's label.
 void require_no_other_order(const FileText& text, const Layout& layout) {
   const int width = layout.width();
   const bool timed = mostly(layout, 2, is_moment) || mostly(layout, 3, is_moment) ||
                      mostly(layout, 3, is_bare_date);
-  const bool keyed = layout.counts_rows_from(1) && layout.sample.size() > 2 && width > 3 && !timed;
+  const auto may_be_item = [](std::string_view cell) {
+    return parse_integer<Index>(cell) > 10 && !is_moment(cell);
+  };
+  const bool keyed =
+      layout.counts_rows_from(1) && layout.sample.size() > 2 &&
+      ((width > 3 && !timed) || (layout.sample.size() > 4 && mostly(layout, 2, may_be_item)));
   require(!may_be_indexed(layout) && !keyed,
           "{}: column 1 counts the rows; give `log_columns=2,3{}` if it is an index, or "
           "`log_columns=1,2,3{}` if it is the user",
@@ -122,14 +134,18 @@ LogColumns edge_columns(const FileText& text, const Layout& layout) {
   LogColumns columns;
   for (const Role role : kRoles) columns[role] = find_role(layout.names, role, Kind::edges);
   if (columns[user_role] && columns[item_role] && columns[value_role]) return columns;
-  const int first =
+  int first =
       columns[item_role] == layout.index_columns && !columns[user_role] ? 0 : layout.index_columns;
+  if (has_named_key(layout) &&
+      (columns[item_role] == 2 || lowered(layout.names[2]).ends_with("id")))
+    first = 1;
   const int width = layout.width() - first;
   require(width == 2 || width == 3,
           "{} must have rows of two ids and, optionally, a number for the weight", text.name());
   if (!columns[user_role] || !columns[item_role]) columns = {first, first + 1};
-  if (width == 2) return columns;
-  columns[value_role] = 3 * first + 3 - *columns[user_role] - *columns[item_role];
+  const int last = 3 * first + 3 - *columns[user_role] - *columns[item_role];
+  if (width == 2 || find_role(layout.names, time_role) == last) return columns;
+  columns[value_role] = last;
   require(layout.has_header || !may_be_indexed(layout),
           "{}: column 1 counts the rows, so it may be an index; start the file with the line "
           "',source,target' if it is, or 'source,target,weight' if not",
@@ -209,11 +225,7 @@ LogColumns find_log_columns(const FileText& text, const Layout& layout) {
 
   // Under a header, a position decides only if no column is left that could take its place.
   const bool ids_named = named[user_role] && named[item_role];
-  const bool keyed =
-      layout.width() > 2 &&
-      (find_column(layout.names, "id") == 0 || find_column(layout.names, "index") == 0) &&
-      layout.counts_rows_from(1);
-  require(named[user_role] || !(keyed || may_be_indexed(layout)),
+  require(named[user_role] || !(has_named_key(layout) || may_be_indexed(layout)),
           "{}: the column {} counts the rows, so it may not be the user; give `log_columns`",
           text.name(), shown(layout.names[0]));
   for (int column = first; column < layout.width(); ++column) {

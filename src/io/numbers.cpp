@@ -90,6 +90,12 @@ double parse_number(std::string_view cell) {
   return error == std::errc() && stop == end && std::isfinite(value) ? value : kNoValue;
 }
 
+double parse_truth(std::string_view cell) {
+  const std::string word = lowered(cell.substr(0, 6));
+  if (word == "true" || word == "t" || word == "yes") return 1;
+  return word == "false" || word == "f" || word == "no" ? 0 : kNoValue;
+}
+
 std::optional<int> unit_of(std::string_view cell) { return Amount(cell).unit; }
 
 double parse_grouped_number(std::string_view cell, char decimal_mark) {
@@ -129,7 +135,7 @@ double parse_grouped_number(std::string_view cell, char decimal_mark) {
 }
 
 bool is_value(std::string_view cell) {
-  for (int spelling = 0; spelling < kSpellings; ++spelling) {
+  for (auto spelling = static_cast<int>(Spelling::plain); spelling < kSpellings; ++spelling) {
     if (!std::isnan(parse_value(cell, static_cast<Spelling>(spelling)))) return true;
   }
   return false;

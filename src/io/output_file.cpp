@@ -15,14 +15,12 @@ constexpr std::size_t kDeflatedPiece = 1 << 18;
 
 }  // namespace
 
-void OutputFile::EndStream::operator()(z_stream* stream) const {
-  deflateEnd(stream);
-  delete stream;
-}
-
 OutputFile::OutputFile(const std::filesystem::path& path) : file_(path) {
   if (lowered(path.extension().string()) != ".gz") return;
-  gzip_.reset(new z_stream{});
+  gzip_.reset(new z_stream{}, [](z_stream* stream) {
+    deflateEnd(stream);
+    delete stream;
+  });
   constexpr int kMemoryLevel = 8;  // zlib's default.
   if (deflateInit2(gzip_.get(), Z_BEST_SPEED, Z_DEFLATED, kGzipWindowBits, kMemoryLevel,
                    Z_DEFAULT_STRATEGY) != Z_OK) {

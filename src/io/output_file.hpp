@@ -19,14 +19,10 @@ class OutputFile {
   void commit();
 
  private:
-  struct EndStream {
-    void operator()(z_stream_s* stream) const;
-  };
-
   void compress(std::string_view bytes, int flush);
 
   AtomicFile file_;
-  std::unique_ptr<z_stream_s, EndStream> gzip_;
+  std::shared_ptr<z_stream_s> gzip_;
 };
 
 }  // namespace tare::detail

@@ -1,7 +1,5 @@
 // Logs, tables, weights and ids from separated cells.
 
-#include <memory>
-#include <mutex>
 #include <span>
 
 #include "io/readers.hpp"
@@ -55,21 +53,15 @@ class NumberColumn {
     if (!column_->read(block, cells.data()) || cells.empty()) return;
     if (column_->use == Use::time) complete_times(block, cells);
     const double low = column_->use == Use::number ? -kLargestFloat : 0;
-    const bool usual = cast_all(cells, low, out.data());
-    bool present = usual;
-    const char* missing = nullptr;
-    for (Index row = 0; !usual && row < block.rows(); ++row) {
+    if (!std::ranges::all_of(cells, [](double cell) { return std::isnan(cell); }))
+      any_present_ = true;
+    if (cast_all(cells, low, out.data())) return;
+    for (Index row = 0; row < block.rows(); ++row) {
       if (std::isnan(cells[row])) {
-        if (missing == nullptr) missing = block.starts[row];
-        continue;
+        keep_earlier(first_missing_, block.starts[row]);
+      } else {
+        out[row] = convert(block, row, cells[row], low);
       }
-      present = true;
-      out[row] = convert(block, row, cells[row], low);
-    }
-    const std::scoped_lock lock(lock_);
-    any_present_ |= present;
-    if (missing != nullptr && (first_missing_ == nullptr || missing < first_missing_)) {
-      first_missing_ = missing;
     }
   }
 
@@ -140,19 +132,18 @@ class NumberColumn {
   std::optional<int> clock_;
   std::optional<Slots<T>> values_;
   std::vector<std::vector<std::int32_t>> nanoseconds_;  // Of each block; empty if all are 0.
-  std::mutex lock_;
-  bool any_present_ = false;
-  const char* first_missing_ = nullptr;
+  std::atomic<bool> any_present_ = false;
+  std::atomic<const char*> first_missing_ = nullptr;
 };
 
-// pandas writes 7.0 for the whole numbers of a column that had a gap.
-void warn_of_ids_with_points(const FileText& text, const Ids& ids) {
-  for (std::int32_t index = 0; index < ids.size(); ++index) {
-    const std::string_view id = ids.name(index);
-    if (id.find('.') == id.npos || parse_number(id) != std::trunc(parse_number(id))) continue;
-    return text.warn(fmt::format("{}: ids are text, so {} will not match '{}' in any file",
-                                 text.name(), shown(id), parse_number(id)));
+// Those of a column, unless `text_columns` keeps it as it is written.
+Ids finish_ids(const Sheet& sheet, int column, TextColumn& cells,
+               std::vector<std::int32_t>& codes) {
+  Ids ids = std::move(cells).finish(codes);
+  for (const std::string& name : sheet.text().options().text_columns) {
+    if (find_column(sheet.layout().names, name) == column) return ids;
   }
+  return with_whole_numbers(std::move(ids), sheet.text().name(), sheet.layout().names[column]);
 }
 
 // A spreadsheet counts days, and these are its years 1990 to 2050.
@@ -175,6 +166,30 @@ bool holds_codes(const Layout& layout, int column) {
 }
 
 }  // namespace
+
+// pandas writes 7.0 in a column that had a gap, R 1e+05, and NumPy 7.000000000000000000e+00.
+Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column) {
+  const auto whole_of = [](std::string_view id) -> std::optional<Index> {
+    const bool padded = id.size() > 1 && id[0] == '0' && is_digit(id[1]);
+    if (padded || (!id.ends_with(".0") && id.find("e+") == id.npos)) return std::nullopt;
+    const double number = parse_number(id);
+    if (number != std::trunc(number) || std::abs(number) >= 0x1p53) return std::nullopt;
+    return static_cast<Index>(number);
+  };
+  std::int32_t first = 0;
+  while (first < ids.size() && !whole_of(ids.name(first))) ++first;
+  if (first == ids.size()) return ids;
+  Ids plain;
+  for (std::int32_t at = 0; at < ids.size(); ++at) {
+    const std::optional<Index> whole = whole_of(ids.name(at));
+    const std::int32_t same = plain.add(whole ? std::to_string(*whole) : ids.name(at));
+    require(
+        same == at,
+        "{}: {} and {} may be one id; write them alike, or give `text_columns={}` if they are two",
+        file, shown(ids.name(same)), shown(ids.name(at)), column);
+  }
+  return plain;
+}
 
 RatingLog parse_log(const FileText& text, Kind kind) {
   require(!looks_like_libsvm(text), "{} is a libsvm file, and {} is needed", text.name(),
@@ -204,13 +219,12 @@ RatingLog parse_log(const FileText& text, Kind kind) {
 
   RatingLog log{
       .values = values.finish(), .times = times.finish(), .nanoseconds = times.nanoseconds()};
-  log.user_ids = std::move(*users).finish(log.users);
-  log.item_ids = std::move(*items).finish(log.items);
+  log.user_ids = finish_ids(sheet, *columns[user_role], *users, log.users);
+  log.item_ids = finish_ids(sheet, *columns[item_role], *items, log.items);
   const std::vector<std::string>& names = sheet.layout().names;
   sheet.require_one_header(log.user_ids.find(names[*columns[user_role]]) != kUnknown &&
                            log.item_ids.find(names[*columns[item_role]]) != kUnknown);
   require_no_day_numbers(text, log.times);
-  for (const Ids* ids : {&log.user_ids, &log.item_ids}) warn_of_ids_with_points(text, *ids);
   return log;
 }
 
@@ -288,10 +302,11 @@ std::array<std::vector<float>, 3> parse_weights(const FileText& text) {
 Ids parse_ids(const FileText& text) {
   if (trimmed(text.view()).empty()) return {};
   Sheet sheet(text, detect_layout(text, Kind::ids));
-  TextColumn ids(sheet, find_list_column(text, sheet.layout(), names_ids(sheet.layout().names)));
+  const int column = find_list_column(text, sheet.layout(), names_ids(sheet.layout().names));
+  TextColumn ids(sheet, column);
   sheet.scan(0, sheet.blocks(), [&](const Block& block) { ids.read(block); });
   std::vector<std::int32_t> codes;
-  return std::move(ids).finish(codes);
+  return finish_ids(sheet, column, ids, codes);
 }
 
 }  // namespace tare::detail

@@ -2,7 +2,7 @@
 
 #include "tare/io.hpp"
 
-#include "core/checks.hpp"
+#include "io/readers.hpp"
 
 namespace tare {
 
@@ -20,22 +20,30 @@ SideFeatures read_side_features(const std::filesystem::path& path,
   const bool sparse = file.is_libsvm();
   MultilabelRows rows = sparse ? file.multilabel() : MultilabelRows();
   const Table table = sparse ? Table() : file.table();
+  SideFeatures features;
   // The encoder's messages name a column and a row, but not the file.
   try {
     if (sparse && options.id_column.empty()) {
       return {.ids = Ids::numbered(static_cast<std::int32_t>(rows.features.rows())),
               .sparse = std::move(rows.features)};
     }
-    SideFeatures features = sparse    ? sparse_side_features(std::move(rows))
-                            : encoder ? encode_side_features(*encoder, table, options.id_column)
-                                      : fit_side_features(table, options);
-    for (const std::string& warning : features.matrix.warnings) {
-      if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", file.name(), warning));
-    }
-    return features;
+    features = sparse    ? sparse_side_features(std::move(rows))
+               : encoder ? encode_side_features(*encoder, table, options.id_column)
+                         : fit_side_features(table, options);
   } catch (const InvalidInput& error) {
     detail::refuse("{}: {}", file.name(), error.what());
   }
+  for (const std::string& warning : features.matrix.warnings) {
+    if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", file.name(), warning));
+  }
+  const auto names_ids = [&](const std::string& name) {
+    return table.find(name) == table.find(options.id_column);
+  };
+  if (std::ranges::none_of(reading.text_columns, names_ids)) {
+    features.ids =
+        detail::with_whole_numbers(std::move(features.ids), file.name(), options.id_column);
+  }
+  return features;
 }
 
 }  // namespace tare

@@ -17,6 +17,8 @@ Table parse_table(const FileText& text);
 /// A side that the file lacks is empty.
 std::array<std::vector<float>, 3> parse_weights(const FileText& text);
 Ids parse_ids(const FileText& text);
+/// Respells an id such as 7.0 as 7, so that files agree. Refuses a column that has both.
+Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column);
 
 struct Split {
   std::vector<std::uint8_t> held_out;

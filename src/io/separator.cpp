@@ -71,9 +71,14 @@ bool may_be_fractions(SampleRows rows) {
 std::optional<bool> is_one_column(const FileText& text, const Reading& cut, Kind kind) {
   const SampleRow& first = cut.rows[0];
   if (kind == Kind::ids) {
-    // An id may hold any separator, so only a header, or R's quotes, show that there are columns.
+    // An id may hold any separator, so only a header, an index or R's quotes show columns.
     if (cut.is_blanks()) return *first.start != '"' || *cut.rows.back().start != '"';
-    return first.size() == 1 || (!first.cells[0].empty() && !names_ids(first.cells));
+    Index number = 0;
+    const auto counts = [&](const SampleRow& row) {
+      return row.cells[0] == std::to_string(number++);
+    };
+    const bool indexed = cut.rows.size() > 1 && std::ranges::all_of(cut.rows, counts);
+    return first.size() == 1 || !(indexed || first.cells[0].empty() || names_ids(first.cells));
   }
   const std::vector<SampleRow> lines = read_sample(text, first.start, kNoSeparator);
   const auto count = [&](const auto& test) {

@@ -188,13 +188,6 @@ std::string Sheet::place(const char* row, int column) const {
   return fmt::format("{}, column {}", text_.place(row), layout_.has_header ? shown(name) : name);
 }
 
-std::string Sheet::cell(const char* row, int column) const {
-  RowReader reader(text_, layout_.separator);
-  std::vector<std::string_view> cells;
-  reader.read(row, cells);
-  return std::string(cells[column]);
-}
-
 void Sheet::require_one_header(bool names_recur) const {
   require(
       !names_recur || !layout_.has_header || layout_.width() == 1 || is_value(layout_.names.back()),

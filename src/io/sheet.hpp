@@ -35,7 +35,9 @@ class Sheet {
   /// As in "a.csv, line 7, column 'rating'".
   std::string place(const char* row, int column) const;
   /// Reads one cell again, for a message. `row` is the start of a row of any share.
-  std::string cell(const char* row, int column) const;
+  std::string cell(const char* row, int column) const {
+    return SampleRow(text_, row, layout_.separator).cells[column];
+  }
 
   /// Calls `visit` with each block of [first, last), from several threads. Each worker gets its
   /// blocks in order. Throws at the first row that has the wrong number of cells.

@@ -1,8 +1,6 @@
 #include "io/text_column.hpp"
 
-#include <array>
 #include <bit>
-#include <charconv>
 #include <span>
 #include <utility>
 
@@ -94,18 +92,14 @@ void TextColumn::merge(Visit& visit) {
   std::erase_if(keys, [&](std::int32_t key) {
     return key >= 0 && key < std::ssize(number_codes_) && number_codes_[key] != kUnknown;
   });
-  const std::vector<std::string> words = std::exchange(visit.new_words, {});
+  std::vector<std::string> words = std::exchange(visit.new_words, {});
   auto word = words.begin();
-  std::vector<std::array<char, 8>> digits(keys.size());
-  std::vector<std::string_view> names(keys.size());
-  for (std::size_t at = 0; at < keys.size(); ++at) {
-    char* first = digits[at].data();
-    names[at] = keys[at] < 0
-                    ? *word++
-                    : std::string_view(first, std::to_chars(first, first + 8, keys[at]).ptr);
-  }
-
-  const std::vector<std::int32_t> codes = ids_.add_all(names);
+  std::vector<std::string> names;
+  names.reserve(keys.size());
+  for (const std::int32_t key : keys)
+    names.push_back(key < 0 ? std::move(*word++) : std::to_string(key));
+  const std::vector<std::int32_t> codes =
+      ids_.add_all(std::vector<std::string_view>(names.begin(), names.end()));
   for (std::size_t at = 0; at < keys.size(); ++at) {
     const std::int32_t key = keys[at];
     if (key < 0) {

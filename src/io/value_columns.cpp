@@ -48,7 +48,7 @@ struct Survey {
     has_whole |= whole;
     has_codes |= whole && cell.size() > 2 && cell[0] == '0';
     has_padded |= disagree(Spelling::point, Spelling::comma) && cell.ends_with('0');
-    if (std::ranges::all_of(values, [](double value) { return std::isnan(value); })) {
+    if (!is_value(cell)) {
       const std::size_t hash = std::hash<std::string_view>()(cell);
       least_word = std::min(least_word, hash);
       greatest_word = std::max(greatest_word, hash);
@@ -113,6 +113,7 @@ Spelling best_spelling(const Survey& survey, Use use, DecimalMark file_mark,
     if (options.date_order != DateOrder::month_first) allowed.push_back(Spelling::day_first);
     if (options.date_order != DateOrder::day_first) allowed.push_back(Spelling::month_first);
   }
+  if (use == Use::number) allowed.push_back(Spelling::truth);
   return std::ranges::max(allowed, {}, [&](Spelling spelling) { return survey.fits(spelling); });
 }
 
@@ -180,12 +181,6 @@ void require_clear_years(const Sheet& sheet, int column, Spelling spelling) {
       "{}: {} may start or end with its year; write all four digits, or give `date_order` if it "
       "ends with it",
       file, shown(last));
-}
-
-void keep_earlier(std::atomic<const char*>& first, const char* row) {
-  const char* held = first;
-  while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
-  }
 }
 
 }  // namespace

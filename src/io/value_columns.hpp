@@ -14,6 +14,13 @@ namespace tare::detail {
 /// What a column is read as, which decides the spellings that it may have.
 enum class Use { number, weight, time, number_or_text };
 
+/// For workers that each find a row of some kind, in any order.
+inline void keep_earlier(std::atomic<const char*>& first, const char* row) {
+  const char* held = first;
+  while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
+  }
+}
+
 /// A column of numbers or dates, with the spelling that it is believed to have.
 struct ValueColumn {
   int column = 0;

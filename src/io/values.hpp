@@ -16,6 +16,7 @@ inline constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 
 /// How a column writes its values. Dates are read as Unix seconds.
 enum class Spelling {
+  truth,         ///< TRUE, t or yes for 1, which only a log's values take
   plain,         ///< -1234.5 or 1e3
   point,         ///< also 1,234.5, and with a unit
   comma,         ///< 1234,5 or 1.234,5, likewise
@@ -23,7 +24,7 @@ enum class Spelling {
   month_first,   ///< 01/31/2020, likewise
   compact_date,  ///< 20200131 or 20200131134530
 };
-inline constexpr int kSpellings = 6;
+inline constexpr int kSpellings = 7;
 
 inline bool is_date(Spelling spelling) { return spelling >= Spelling::day_first; }
 
@@ -38,6 +39,7 @@ bool is_missing(std::string_view cell);
 
 /// Any finite number in C's notation, with an optional plus sign.
 double parse_number(std::string_view cell);
+double parse_truth(std::string_view cell);
 double parse_grouped_number(std::string_view cell, char decimal_mark);
 double parse_date(std::string_view cell, Spelling spelling);
 /// A time of day, and perhaps its zone, as seconds after midnight in UTC.
@@ -45,6 +47,7 @@ double parse_clock(std::string_view cell);
 
 inline double parse_value(std::string_view cell, Spelling spelling) {
   if (spelling == Spelling::plain) return parse_number(cell);
+  if (spelling == Spelling::truth) return parse_truth(cell);
   if (is_date(spelling)) return parse_date(cell, spelling);
   return parse_grouped_number(cell, spelling == Spelling::comma ? ',' : '.');
 }

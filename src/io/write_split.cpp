@@ -1,4 +1,4 @@
-#include <chrono>
+#include <fmt/chrono.h>
 
 #include "io/csv.hpp"
 #include "io/output_file.hpp"
@@ -9,14 +9,8 @@ namespace tare::detail {
 namespace {
 
 std::string iso_time(double unix_time) {
-  using namespace std::chrono;
-  const sys_seconds time(seconds(moment_of(unix_time).seconds));
-  const year_month_day date(floor<days>(time));
-  const hh_mm_ss clock(time - sys_days(date));
   const std::string fraction = fmt::format("{:.6f}", unix_time - std::floor(unix_time));
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}{}Z", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
-                     clock.hours().count(), clock.minutes().count(), clock.seconds().count(),
+  return fmt::format("{:%FT%T}{}Z", fmt::gmtime(moment_of(unix_time).seconds),
                      unix_time == std::floor(unix_time) ? "" : fraction.substr(1));
 }
 

@@ -63,8 +63,7 @@ TEST_F(Dialects, ColumnsAreFoundByNameOrPosition) {
   EXPECT_ERROR(InvalidInput, "`log_columns`", log("shop,who,what,stuff\ns,u,a,5\n"));
   EXPECT_ERROR(InvalidInput, "`log_columns`", log("user,item,age,spent\nu,a,30,5\n"));
   EXPECT_EQ(log("1,2,1580428800\n"), "1 2 @1580428800");
-  EXPECT_EQ(log("1.0,2,3,43912\n", {.times_in = TimesIn::seconds}), "1.0 2 3 @43912");
-  EXPECT_TRUE(contains(warnings, "'1.0' will not match '1'"));
+  EXPECT_EQ(log("1,2,3,43912\n", {.times_in = TimesIn::seconds}), "1 2 3 @43912");
   EXPECT_EQ(log("1,2,3,43861.5\n", {.times_in = TimesIn::days}), "1 2 3 @1580472000");
   EXPECT_ERROR(InvalidInput, "`times_in=days`", log("1,2,3,43861\n"));
   EXPECT_EQ(log("a,b,c,d\n1,2,3,4\n", {.log_columns = {"d", "1", "", "B"}}), "4 1 @2");

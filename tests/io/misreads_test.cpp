@@ -109,6 +109,51 @@ TEST_F(Misreads, IdsThatLookLikeNamesAreData) {
   EXPECT_ERROR(InvalidInput, "'id' counts the rows", log("id,who,what\n1,7,8\n2,7,9\n"));
 }
 
+TEST_F(Misreads, WholeIdsAreTheSameHoweverTheyWereWritten) {
+  EXPECT_EQ(log("user,item\n7.0,1e+05\n8.0,2.000000000000000000e+00\n"), "7 100000 / 8 2");
+  EXPECT_EQ(log("user,item\n1.10,12e3\n07.0,1.5e+00\n"), "1.10 12e3 / 07.0 1.5e+00");
+  EXPECT_EQ(ids("7.0\n8.0\n"), "[7][8]");
+  const auto path = folder.write("side.csv", "id,x\n7.0,1\n8.0,2\n");
+  EXPECT_EQ(joined(read_side_features(path, {.id_column = "1"}).ids), "[7][8]");
+  EXPECT_EQ(joined(read_side_features(path, {.id_column = "1"}, {.text_columns = {"id"}}).ids),
+            "[7.0][8.0]");
+  const std::string both = "user,item\n7,a\n7.0,b\n";
+  EXPECT_ERROR(InvalidInput, "`text_columns=user` if they are two", log(both));
+  EXPECT_EQ(log(both, {.text_columns = {"user"}}), "7 a / 7.0 b");
+}
+
+TEST_F(Misreads, ALogsTruthValuesAreOneAndZero) {
+  EXPECT_EQ(log("user,item,clicked\na,x,TRUE\na,y,FALSE\n"), "a x 1 / a y 0");
+  EXPECT_EQ(log("a,x,t\na,y,f\n"), "a x 1 / a y 0");
+  EXPECT_ERROR(InvalidInput, "'t' is not a number", log("user,item,rating\na,x,4\na,y,t\nb,y,3\n"));
+}
+
+TEST_F(Misreads, KeysAndTimesAreNoIdsOrWeights) {
+  EXPECT_EQ(edges("id,user_id,friend_id\n1,5,6\n2,6,7\n"), "5 6 1 / 6 7 1");
+  EXPECT_EQ(edges("source,target,time\n1,2,1445714994\n"), "1 2 1");
+  EXPECT_EQ(edges("id,next,trade\n1,5,3\n2,5,0.5\n"), "1 5 3 / 2 5 0.5");
+  EXPECT_EQ(ids("0,17\n1,4\n"), "[17][4]");
+  EXPECT_ERROR(InvalidInput, "column 1 counts the rows",
+               log("1,7,80\n2,7,31\n3,8,80\n4,9,12\n5,9,31\n"));
+}
+
+TEST_F(Misreads, SmallFilesNeedNoFlag) {
+  EXPECT_EQ(table("gender\nmale\nfemale\n"), "gender: [male] [female]");
+  EXPECT_EQ(table("id,genre\na,drama\nb,comedy\n"), "id: [a] [b] / genre: [drama] [comedy]");
+  EXPECT_EQ(log(",0,1,2\n17,5,6,3\n4,5,7,4\n"), "5 6 3 / 5 7 4");
+  EXPECT_ERROR(InvalidInput, "`header=true`", table("low_income\nhigh_income\n"));
+  EXPECT_EQ(file("0\n0.5\n2\n").weights(2, "data"), (std::vector<float>{0.5, 2}));
+  EXPECT_EQ(file("0\n0.5\n2\n").weights(3, "data"), (std::vector<float>{0, 0.5, 2}));
+  EXPECT_EQ(edges("user1,user2\nu1,u2\nu2,u3\n"), "u1 u2 1 / u2 u3 1");
+  EXPECT_EQ(edges("0,1\n0,2\n1,2\n"), "0 1 1 / 0 2 1 / 1 2 1");
+  EXPECT_ERROR(InvalidInput, "`header=true`", edges("0,1\n0,1\n1,2\n"));
+}
+
+TEST_F(Misreads, MarkdownIsNoData) {
+  EXPECT_ERROR(InvalidInput, "Markdown fence", ids("```\na\nb\n```\n"));
+  EXPECT_ERROR(InvalidInput, "a rule under", log("| user | item |\n|---|---|\n| a | x |\n"));
+}
+
 TEST_F(Misreads, ADenseTableIsNoLog) {
   const std::string text = "0,2,2,5,1,0\n1,1,1,7,0,3\n0,5,4,9,1,2\n";
   EXPECT_ERROR(InvalidInput,
