@@ -144,6 +144,10 @@ ModelWithFeatures Model::with_features(Context& context, ModelSide side,
   }
   ImcFeatures sides;
   (users ? sides.users : sides.items) = features;
+  // Numbered examples replace the users, and so have seen nothing.
+  if (users && kind() == "multilabel" && features.ids == Ids::numbered(features.ids.size())) {
+    sides.users.ids = nullptr;
+  }
   auto [model, warnings] = apply_features(context, factors(context), sides);
   return {model, std::move(warnings)};
 }
@@ -190,6 +194,9 @@ Model load_model(const ModelSource& source) {
   const std::string kind = model_kind(source);
   if (kind == "fm") return FmModel::load(source);
   if (kind == "pu-linear") return LinearModel::load(source);
+  require(kind != "matching" && kind != "ratio" && kind != "checkpoint",
+          "{} is of the kind '{}', which makes no predictions",
+          source.path().empty() ? "the model in memory" : source.path().string(), kind);
   return FactorModel::load(source);
 }
 
