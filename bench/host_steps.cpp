@@ -76,9 +76,9 @@ void split_for_tuning(benchmark::State& state, bool positive_only) {
   const DeviceRatings rows(queue(), log);
   const Entries entries{rows.users, rows.items, rows.values, {}, log.user_count, log.item_count};
   const auto split = [&] {
-    const TuningSplit parts(queue(), entries,
-                            tuning_rows(queue(), entries, positive_only, true, 0));
-    return parts.kept.users.size() + parts.held_out.users.size();
+    const auto parts = TuningSplit::make(
+        queue(), entries, tuning_rows(queue(), entries, positive_only, true, 0), true);
+    return parts->kept.users.size() + parts->held_out.users.size();
   };
   verify(split() == rows.size(), "the parts do not make the whole");
   measure_serial_part(state, split);

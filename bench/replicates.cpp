@@ -43,7 +43,7 @@ struct Survey {
   std::vector<Margin> margins;
 };
 
-double least_seconds(const std::function<void()>& work) {
+double fastest_run(const std::function<void()>& work) {
   double least = seconds_of(work);
   for (int run = 0; run < 4; ++run) least = std::min(least, seconds_of(work));
   return least;
@@ -69,10 +69,10 @@ void replicates(benchmark::State& state, ReplicateMethod method) {
       std::abs(result.estimates[0].standard_error / linear.estimates[0].standard_error - 1) < 0.2,
       "the replicates' standard error is off");
 
-  const double single = least_seconds(
+  const double single = fastest_run(
       [&] { rake(context(), margin_coordinates(context(), survey.table, survey.margins)); });
   measure(state, work);
-  state.counters["single_solves"] = least_seconds(work) / single;
+  state.counters["single_solves"] = fastest_run(work) / single;
   state.counters["passes"] = result.replicates->passes;
 }
 

@@ -31,6 +31,8 @@ endfunction()
 foreach(folder core kernels io optim weighting models cli faults)
   tare_add_tests(${folder} ${folder} -fno-sanitize=undefined)
 endforeach()
+target_compile_definitions(test-models PRIVATE
+                           TARE_FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_dependencies(test-cli tare_program)
 include(faults/faults.cmake)
 

@@ -4,6 +4,7 @@
 // the columns, search the usual candidates, and give the weights to use. Its steps are in
 // learner.hpp, candidates.hpp and validate.hpp, and docs/verdict.md explains the method.
 
+#include <concepts>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -91,6 +92,13 @@ Validated validate(Context& context, const Dataset& source, const Dataset& targe
 
 /// The same for a learner of the caller's own, whose label is `Learner::label` or `options.label`.
 Validated validate(Context& context, const Dataset& source, const Dataset& target,
-                   const Learner& learner, const VerdictOptions& options = {});
+                   const Learner& learner, const VerdictOptions& options);
+
+/// Likewise with the default options. As a template, it leaves braces to the options above.
+template <std::same_as<Learner> Own>
+Validated validate(Context& context, const Dataset& source, const Dataset& target,
+                   const Own& learner) {
+  return validate(context, source, target, learner, {});
+}
 
 }  // namespace tare

@@ -40,7 +40,7 @@ TEST(ItemSketch, KeepsEachNumberToHalfAStep) {
 }
 
 TEST(ItemSketch, ChangesNoAnswer) {
-  struct Shape {
+  struct Catalogue {
     Index items;
     Index rank;
     Index count;
@@ -48,12 +48,12 @@ TEST(ItemSketch, ChangesNoAnswer) {
     int threads;
   };
   for (const bool portable : {false, true}) {
-    for (const Shape& shape : {Shape{1003, 1, 10, 1, 1},
-                               {1003, 13, 1003, 1, 1},
-                               {9, 4, 3, 1, 1},
-                               {2001, 64, 10, 1e-15F, 1},
-                               {2001, 8, 10, 1e30F, 1},
-                               {4103, 130, 50, 1, 2}}) {
+    for (const Catalogue& shape : {Catalogue{1003, 1, 10, 1, 1},
+                                   {1003, 13, 1003, 1, 1},
+                                   {9, 4, 3, 1, 1},
+                                   {2001, 64, 10, 1e-15F, 1},
+                                   {2001, 8, 10, 1e30F, 1},
+                                   {4103, 130, 50, 1, 2}}) {
       const auto queue =
           kernels::open_cpu_queue({.threads = shape.threads, .portable_kernels = portable});
       std::vector<float> values = uneven_rows(shape.items, shape.rank, 1, 1.5F, 2);

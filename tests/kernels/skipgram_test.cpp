@@ -186,7 +186,7 @@ TEST(SkipGramNoise, FollowsEachDistribution) {
       {Noise::unigram, {81 / 98.0, 16 / 98.0, 1 / 98.0, 0}},
       {Noise::smoothed, {27 / 36.0, 8 / 36.0, 1 / 36.0, 0}}};
   for (const auto& [noise, expected] : cases) {
-    auto table = detail::alias_table(detail::noise_shares(counts, noise, 5));
+    auto table = detail::alias_table(detail::noise_shares(counts, noise));
     constexpr int kDraws = 40'000;
     std::vector<double> shares(4);
     for (int i = 0; i < kDraws; ++i) {
@@ -249,8 +249,7 @@ double loss_with_stale_reads(const detail::Traffic& traffic, bool tied, Index de
 }
 
 void expect_stable_at_the_bound(const std::vector<double>& counts, bool tied) {
-  const detail::Traffic traffic{counts, counts, detail::noise_shares(counts, Noise::smoothed, 5),
-                                6};
+  const detail::Traffic traffic{counts, counts, detail::noise_shares(counts, Noise::smoothed), 6};
   const Index bound = detail::stable_concurrency(traffic, {.tied = tied});
   const double serial = loss_with_stale_reads(traffic, tied, 0);
   EXPECT_NEAR(loss_with_stale_reads(traffic, tied, bound), serial, 0.02 * serial);
@@ -275,7 +274,7 @@ TEST(StaleReads, ALargeVocabularyMayFillAGpu) {
   std::vector<double> kept = counts;
   for (double& count : kept) count = std::min(count, std::sqrt(1e-3 * count) + 1e-3);
   EXPECT_GT(detail::stable_concurrency(
-                {kept, kept, detail::noise_shares(counts, Noise::smoothed, 5), 6}, {}),
+                {kept, kept, detail::noise_shares(counts, Noise::smoothed), 6}, {}),
             2000);
 }
 

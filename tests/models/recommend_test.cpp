@@ -293,7 +293,7 @@ TARE_ON_EVERY_DEVICE(FoldIn);
 
 TEST(Serving, RequestsOnALargeModelRepeatOnceItHasASketch) {
   constexpr int kRank = 32;
-  constexpr int kItems = 4200;
+  constexpr int kManyItems = 4200;
   const auto wavy = [](int rows, float pace) {
     Floats factors(static_cast<std::size_t>(rows) * kRank);
     for (std::size_t i = 0; i < factors.size(); ++i)
@@ -304,10 +304,10 @@ TEST(Serving, RequestsOnALargeModelRepeatOnceItHasASketch) {
                           .rank = kRank,
                           .objective = {.biased = false},
                           .users = {std::make_shared<const Ids>(Ids::numbered(1)), wavy(1, 1)},
-                          .items = {std::make_shared<const Ids>(Ids::numbered(kItems))}};
+                          .items = {std::make_shared<const Ids>(Ids::numbered(kManyItems))}};
   Context cpu({.device = Device::cpu, .threads = 1});
   for (const float pace : {1.01F, 0.97F}) {  // Both models have the same cache.
-    data.items.factors = wavy(kItems, pace);
+    data.items.factors = wavy(kManyItems, pace);
     const FactorModel model(data);
     const Ranking first = recommend(cpu, model, "0");
     EXPECT_EQ(data.items.sketched->sketch, nullptr);
