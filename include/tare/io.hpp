@@ -77,7 +77,7 @@ struct ReadOptions {
   bool literal_na = false;
   TimesIn times_in = TimesIn::automatic;
   std::string label_column;
-  /// Hears of cells of side features that a model has not met, on the calling thread.
+  /// Hears of what was left out or not known, such as a repeated word, on the calling thread.
   std::function<void(const std::string&)> on_warning;
   /// The processes that read a log, a table or weights together. Each gets a consecutive share of
   /// the rows, with the ids and levels of the whole file. By default this process reads all.

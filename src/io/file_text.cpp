@@ -258,6 +258,10 @@ std::string FileText::place(const char* at) const {
   return fmt::format("{}, line {}", name_, std::count(begin(), at, '\n') + 1);
 }
 
+void FileText::warn(const std::string& message) const {
+  if (options_.on_warning) options_.on_warning(message);
+}
+
 void FileText::require_memory(double bytes) const {
   if (bytes < kMebibyte) return;
   if (const double usable = usable_memory(); bytes > usable) {

@@ -78,6 +78,8 @@ class FileText {
     refuse("{}: {}", place(at), fmt::format(message, std::forward<Arguments>(arguments)...));
   }
 
+  void warn(const std::string& message) const;
+
   /// Throws `OutOfMemory` if this process can never hold `bytes`.
   void require_memory(double bytes) const;
 
