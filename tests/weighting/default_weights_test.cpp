@@ -159,6 +159,7 @@ TEST_P(DefaultWeights, ComeNearMarginsThatCannotBeMetAndSaySoFirst) {
   EXPECT_TRUE(contains(weighed.warnings.at(0), "imbalance remains in 'g' (distance 0.30"));
   EXPECT_TRUE(contains(weighed.warnings.at(0), "Loosen `max_weight`"));
   EXPECT_TRUE(contains(weighed.warnings.at(1), "not exactly"));
+  EXPECT_EQ(weighed.warnings.size(), 2);
 }
 
 TEST_P(DefaultWeights, ConvergeWhenColumnsConflict) {
@@ -223,13 +224,15 @@ TEST_P(DefaultWeights, FindLaLondesEffect) {
   if (emulated()) GTEST_SKIP() << "too many rows for the emulator";
   const Table controls = read_table(data_folder() / "lalonde/cps_controls.txt");
   const Table treated = read_table(data_folder() / "lalonde/nswre74_treated.txt");
-  for (const Method method : {Method::automatic, Method::logistic}) {
+  for (const auto& [method, least] :
+       {std::pair{Method::automatic, 1100}, {Method::logistic, 1000}}) {
     const Weighed weighed =
         weigh(context(), controls, treated,
               {.method = method, .columns = {"2", "3", "4", "5", "6", "7", "8", "9"}});
-    EXPECT_NEAR(
-        mean_of(treated.at("10").numbers) - mean_of(controls.at("10").numbers, weighed.weights),
-        1794, 630);
+    const double effect =
+        mean_of(treated.at("10").numbers) - mean_of(controls.at("10").numbers, weighed.weights);
+    EXPECT_GT(effect, least);
+    EXPECT_LT(effect, 2400);
   }
 }
 

@@ -107,12 +107,13 @@ Matching match_automatically(Context& context, const Table& source, const MatchT
     options.lambda = {HUGE_VAL};
     return match_jointly(context, source, targets, options);
   } catch (const Infeasible& error) {
-    const std::string_view cause = error.what();
+    std::string_view cause = error.what();
+    cause = cause.substr(0, cause.rfind(';'));
     Matching nearest = match_softly(context, source, targets, sizes, options);
+    std::erase_if(nearest.warnings, [&](const std::string& said) { return said.ends_with(cause); });
     nearest.warnings.insert(
         nearest.warnings.begin(),
-        fmt::format("the margins are met as nearly as they can be, and not exactly: {}",
-                    cause.substr(0, cause.rfind(';'))));
+        fmt::format("the margins are met as nearly as they can be, and not exactly: {}", cause));
     return nearest;
   }
 }
