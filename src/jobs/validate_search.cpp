@@ -53,6 +53,9 @@ class CandidateSearch {
            !given_.any({"method", "lambda", "coordinates", "means", "half_life"});
   }
 
+  // Whether `weigh` would pick the bins and the strength of a table's matching itself.
+  bool is_default() const { return !request_.on_logs && !given_.any({"method", "lambda"}); }
+
   MatchingSearch soft_search() const {
     MatchingSearch search{.match = request_.match_options()};
     if (!options_.strengths.empty()) search.strengths = options_.strengths;
@@ -68,15 +71,19 @@ class CandidateSearch {
     Candidates all = values_alone ? Candidates{by_value()}
                                   : matching_candidates(request_.context, shift_, soft_search());
     if (weigh.half_life || (is_open() && !times().empty())) append(all.list, decays());
+    if (is_default() && !given_.any({"strengths"})) all.list.push_back(one_matching());
     return all;
   }
 
   Candidate one_matching() const {
     const WeighOptions& weigh = request_.options;
-    CandidateLabel label{.method = name_of(weigh.method)};
+    CandidateLabel label{.method = name_of(is_default() ? Method::automatic : weigh.method)};
     std::ranges::transform(shift_, std::back_inserter(label.coordinates), &Coordinate::name);
     if (!weigh.lambda.empty()) label.settings = {{"lambda", weigh.lambda}};
-    return {label, [&request = request_] { return Weighting(by_matching(request).weighed); }};
+    // With means, the bins are only those that held-out rows are scored under.
+    WeighRequest request = request_;
+    if (!weigh.means) request.given = given_;
+    return {label, [request] { return Weighting(by_matching(request).weighed); }};
   }
 
   std::vector<Candidate> by_value() const {

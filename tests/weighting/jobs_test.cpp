@@ -177,6 +177,18 @@ TEST_P(WeighJob, ValidateFindsTheWeightsThatWeighGives) {
                 .weights.to_vector());
 }
 
+TEST_P(WeighJob, ValidateTriesTheDefaultWeights) {
+  for (const WeighOptions& options : std::vector<WeighOptions>{
+           {.columns = {"x"}}, {.columns = {"x"}, .bins = 3}, {.means = true, .columns = {"x"}}}) {
+    const Validated verdict = validate(context(), source, target, {.label = "y", .weigh = options});
+    const CandidateLabel label{.method = "auto", .coordinates = {"x"}};
+    const auto tried = std::ranges::find(verdict.candidates, label, &CandidateResult::label);
+    ASSERT_NE(tried, verdict.candidates.end());
+    EXPECT_NEAR(tried->effective_size, weigh(context(), source, target, options).effective_size,
+                1e-3);
+  }
+}
+
 TEST_P(WeighJob, ValidateKeepsALearnersLabelOutOrSaysSo) {
   const Learner learner = ridge_learner(context(), source, target, {.label = "y"});
   const auto warns = [](const Verdict& verdict) {
