@@ -1,4 +1,4 @@
-#include <fmt/chrono.h>
+#include <ctime>
 
 #include "io/csv.hpp"
 #include "io/output_file.hpp"
@@ -10,7 +10,11 @@ namespace {
 
 std::string iso_time(double unix_time) {
   const std::string fraction = fmt::format("{:.6f}", unix_time - std::floor(unix_time));
-  return fmt::format("{:%FT%T}{}Z", fmt::gmtime(moment_of(unix_time).seconds),
+  const std::time_t seconds = moment_of(unix_time).seconds;
+  std::tm parts{};
+  std::array<char, 40> text{};
+  std::strftime(text.data(), text.size(), "%04Y-%m-%dT%T", gmtime_r(&seconds, &parts));
+  return fmt::format("{}{}Z", text.data(),
                      unix_time == std::floor(unix_time) ? "" : fraction.substr(1));
 }
 
