@@ -1,5 +1,6 @@
-// Tuning is a simplex search at the usual rank, where trials are cheap, and then a climb through
-// the ranks. That climb and the short search move one knob at a time.
+// Tuning climbs through the ranks first: they gain the most, and values that were tuned at a low
+// rank suit a high one less than the defaults do. A simplex search then moves the other knobs. The
+// short search moves one knob at a time.
 //
 // Where a trainer is resumable, the trials of a round share their first sweeps, and each then has
 // a few of its own. The best so far has had as many, so no trial gains by longer training.
@@ -21,6 +22,7 @@ namespace {
 
 constexpr int kTrialsPerKnob = 12;
 constexpr int kHighestTunedRank = 1024;
+constexpr double kWorthAnotherRank = 5e-4;  // As a share of the error.
 constexpr double kNoModel = std::numeric_limits<double>::infinity();
 
 bool is_rank(const Knob& knob) { return std::holds_alternative<std::optional<int>*>(knob.value); }
@@ -88,17 +90,21 @@ class KnobSearch {
         plan_(plan),
         start_trial_(start_trial),
         stop_(stop),
-        effort_(plan) {}
+        effort_(plan),
+        rank_(static_cast<std::size_t>(std::ranges::find_if(knobs_, is_rank) - knobs_.begin())) {}
 
   Found run() && {
     show_progress();
     best_ = attempt(Point(0.0, knobs_.size()), /*cold=*/true);
     if (plan_.tune) {
-      refine();
       climb();
+      refine();
+      // Poor defaults can hide what another rank would give.
+      if (rank_steps() == 0) climb();
+      if (rank_steps() == 0) descend();
     } else {
       for (std::size_t k = 0; k < knobs_.size(); ++k) {
-        if (knobs_[k].searched) move_along(k, 1);
+        if (knobs_[k].searched && !move_along(k, 1)) move_along(k, -1);
       }
     }
     values_at(best_.point);
@@ -108,11 +114,19 @@ class KnobSearch {
   }
 
  private:
+  bool tunes_rank() const { return rank_ < knobs_.size(); }
+  double rank_steps() const { return tunes_rank() ? best_.point[rank_] : 0; }
+
+  // A sweep's work grows up to the square of the rank, so past one doubling the trials get fewer.
   void refine() {
-    const Index budget = kTrialsPerKnob * std::ranges::count_if(knobs_, std::not_fn(is_rank));
-    if (effort_.shared == 0) return simplex_round(1, budget);
-    simplex_round(1, 7 * budget / 12);
-    simplex_round(0.5, budget);
+    const Index count = std::ranges::count_if(knobs_, std::not_fn(is_rank));
+    const auto budget = static_cast<Index>(static_cast<double>(kTrialsPerKnob * count) *
+                                           std::min(std::pow(4, 1 - rank_steps()), 1.0));
+    if (budget <= 2 * count) return;
+    const Index before = std::ssize(trials_) - 1;
+    if (effort_.shared == 0) return simplex_round(1, before + budget);
+    simplex_round(1, before + 7 * budget / 12);
+    simplex_round(0.5, before + budget);
   }
 
   // Until there have been `budget` trials in all.
@@ -146,42 +160,43 @@ class KnobSearch {
     if (!holds) shared_ = std::move(old_sweeps);
   }
 
+  // Doubles the rank for as long as that pays, at once or under a higher penalty.
   void climb() {
-    constexpr double kWorthAnotherRank = 5e-4;
-    const auto rank =
-        static_cast<std::size_t>(std::ranges::find_if(knobs_, is_rank) - knobs_.begin());
-    if (rank == knobs_.size()) return;
-    // The rank doubles for as long as that pays. Trials at the highest take too long to move knobs.
-    for (bool paid = true; paid && !stopped_;) {
+    for (bool paid = tunes_rank(); paid && !stopped_;) {
       Point point = best_.point;
-      point[rank] += 1;
-      if (tried(point) != nullptr) break;
+      point[rank_] += 1;
+      if (tried(point) != nullptr) return;
+      SavedParameters old_sweeps = std::exchange(shared_, {});
       Outcome before = std::exchange(best_, attempt(point, /*cold=*/true));
-      const bool moves =
-          best_.trial.error < kNoModel && best_.trial.values[rank] < kHighestTunedRank;
-      for (std::size_t k = 0; k < knobs_.size() && moves; ++k) {
+      // Trials at the highest rank take too long for a second chance.
+      const bool retries = !best_.beats(before, kWorthAnotherRank) &&
+                           best_.trial.error < kNoModel &&
+                           best_.trial.values[rank_] < kHighestTunedRank;
+      for (std::size_t k = 0; k < knobs_.size() && retries; ++k) {
         if (knobs_[k].follows_rank) move_along(k, knobs_[k].step > 1 ? 1 : -1);
       }
       paid = best_.beats(before, kWorthAnotherRank);
-      if (!paid) best_ = std::move(before);
+      if (paid) continue;
+      best_ = std::move(before);
+      shared_ = std::move(old_sweeps);
     }
-    // If it never did, each halving is tried: a rank that overfits can be as bad as half of it.
-    if (best_.point[rank] > 0) return;
-    for (Point point = best_.point; !stopped_ && values_at(point)[rank] > 1;) {
-      point[rank] -= 1;
+  }
+
+  // Tries each halving of the rank, as one that overfits can be as bad as half of it.
+  void descend() {
+    for (Point point = best_.point; tunes_rank() && !stopped_ && values_at(point)[rank_] > 1;) {
+      point[rank_] -= 1;
       if (tried(point) != nullptr) continue;
       Outcome lower = attempt(point, /*cold=*/true);
       if (lower.beats(best_, kWorthAnotherRank)) best_ = std::move(lower);
     }
   }
 
-  // Moves for as long as that helps: this way or, if its first step does not, the other.
-  void move_along(std::size_t k, int direction) {
-    for (const int steps : {direction, -direction}) {
-      int moves = 0;
-      while (may_try() && improves(k, steps)) ++moves;
-      if (moves > 0) return;
-    }
+  // Moves for as long as that helps, and says whether it did.
+  bool move_along(std::size_t k, int steps) {
+    bool moved = false;
+    while (may_try() && improves(k, steps)) moved = true;
+    return moved;
   }
 
   bool improves(std::size_t k, int steps) {
@@ -197,7 +212,7 @@ class KnobSearch {
   Index most_trials() const {
     // Scoring takes about a sweep, and what is left of two fits goes to holding rows out.
     if (!plan_.tune) return (9 * plan_.sweeps / 5 - effort_.shared) / (effort_.own + 1);
-    const Index climbing = std::ranges::any_of(knobs_, is_rank) ? 2 * kTrialsPerKnob : 0;
+    const Index climbing = tunes_rank() ? 2 * kTrialsPerKnob : 0;
     return kTrialsPerKnob * std::ssize(knobs_) + climbing;
   }
 
@@ -312,6 +327,7 @@ class KnobSearch {
   const TrialRuns& start_trial_;
   EarlyStop& stop_;
   Effort effort_;
+  std::size_t rank_;  // Its place among the knobs, which is past them if it was given.
   std::vector<Trial> trials_;
   Outcome best_;
   SavedParameters shared_;

@@ -95,11 +95,7 @@ Knobs knobs_of(PuOptions& used, const TrainingLog& log, const GraphTerms& graphs
     return std::isfinite(least) ? three_digits(least) : 0;
   };
   const Knobs knobs{
-      {.name = "alpha",
-       .value = &used.alpha,
-       .start = [=] { return pairs.alpha(); },
-       .step = 2.5,
-       .follows_rank = true},
+      {.name = "alpha", .value = &used.alpha, .start = [=] { return pairs.alpha(); }, .step = 2.5},
       exponent_knob(used.l2_exponent, 1),
       {.name = "l2", .value = &used.l2, .start = l2, .step = 1.6, .follows_rank = true},
       {"item_power", &used.item_power, [=] { return power; }, -0.15, Knob::Scale::linear, -1, 1}};
