@@ -61,8 +61,8 @@ TEST_P(FmProgram, RecommendsToANewUserFromATable) {
   folder.write("twice.csv", "id,likes\n00,cats\n00,dogs\n");
   EXPECT_TRUE(refuses("fit fm log.csv --user-features twice.csv -o n.tare",
                       "twice.csv: the id column 'id' has '00' in rows 1 and 2"));
-  EXPECT_TRUE(
-      refuses("predict m.tare test.csv --item-features new.csv -o p.csv", "not trained on"));
+  EXPECT_TRUE(refuses("predict m.tare test.csv --item-features new.csv -o p.csv",
+                      "trained without item features"));
 }
 
 }  // namespace
