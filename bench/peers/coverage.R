@@ -6,11 +6,11 @@ suppressMessages(library(survey))
 data(api)
 arguments <- commandArgs(trailingOnly = TRUE)
 samples <- if (length(arguments) > 1) as.integer(arguments[2]) else 1000
-schools <- apipop[c("dnum", "stype", "api99", "meals", "api00")]
+schools <- apipop[c("dnum", "stype", "api99", "meals", "ell", "api00")]
 truth <- mean(schools$api00)
-totals <- colSums(model.matrix(~stype + api99, schools))
+totals <- colSums(model.matrix(~stype + api99 + meals + ell, schools))
 paths <- file.path(tempdir(), c("sample.csv", "schools.csv"))
-write.csv(schools[c("stype", "api99", "meals")], paths[2], row.names = FALSE)
+write.csv(schools[c("stype", "api99", "meals", "ell")], paths[2], row.names = FALSE)
 
 from <- function(rows, size, stratum = 1) {
   cbind(rows, stratum = stratum, fpc = size, pw = size / length(unique(rows$unit)))
@@ -53,8 +53,8 @@ for (name in names(designs)) {
     write.csv(rows, paths[1], row.names = FALSE)
     design <- svydesign(id = ~unit, strata = ~stratum, weights = ~pw, fpc = ~fpc, data = rows, nest = TRUE)
     c(tare = tare_covers(), survey = survey_covers(function() design),
-      tare_raked = tare_covers(paths[2], "--columns stype,api99 --means --method rake"),
-      survey_raked = survey_covers(function() calibrate(design, ~stype + api99, totals, calfun = "raking")),
+      tare_raked = tare_covers(paths[2], "--means --method rake"),
+      survey_raked = survey_covers(function() calibrate(design, ~stype + api99 + meals + ell, totals, calfun = "raking")),
       tare_default = tare_covers(paths[2]))
   }))
   solved <- complete.cases(hits)

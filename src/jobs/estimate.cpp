@@ -39,15 +39,17 @@ void refuse_treatment(const EstimateOptions& options) {
           "a `treatment` weighs the sample's own arms, and takes no `target`, `margins` or model");
 }
 
+bool bounds_ratio(const WeighOptions& options) {
+  return options.min_ratio > 0 || std::isfinite(options.max_ratio);
+}
+
 WeighedSample one_arm(const EstimateRequest& request, const ArmWeighting& weighting,
                       std::optional<double> population) {
   WeighedSample sample(request.context, request.table, request.base,
                        std::vector<std::uint8_t>(request.base.size()), {weighting});
   sample.population = population.value_or(sample.population);
   sample.population_known = population.has_value();
-  const WeighOptions& weighing = request.options.weighing;
-  const bool bounds_ratios = weighing.min_ratio > 0 || std::isfinite(weighing.max_ratio);
-  sample.rescales = !population || !request.has_base || !bounds_ratios;
+  sample.rescales = !population || !request.has_base || !bounds_ratio(request.options.weighing);
   return sample;
 }
 
@@ -58,6 +60,12 @@ Estimates one_arm_figures(const EstimateRequest& request, const WeighedSample& s
   result.notes.insert(result.notes.end(), notes.begin(), notes.end());
   if (!request.has_base && !sample.population_known) {
     result.notes.emplace_back("totals are for a population of the sample's size; see `population`");
+  }
+  const WeighOptions& options = request.options.weighing;
+  if ((options.min_weight > 0 || std::isfinite(options.max_weight)) && !options.population &&
+      !options.raw) {
+    result.notes.emplace_back(
+        "with no `population`, `max_weight` and `min_weight` are multiples of the mean weight");
   }
   result.weighed = std::move(weighed);
   return result;
@@ -82,67 +90,109 @@ ArmWeighting following(const Weighed& weighed, const std::optional<MatchingModel
   return {calibration_of(weighed).weights, model ? &*model : nullptr};
 }
 
+double base_total(const EstimateRequest& request) {
+  return request.design.team.sum(std::accumulate(request.base.begin(), request.base.end(), 0.0));
+}
+
+// Whether the base weights say how large the population is.
+bool expands(const EstimateRequest& request) {
+  const auto rows = static_cast<double>(request.design.team.sum(request.table.rows()));
+  return !request.options.fpc.empty() || base_total(request) >= kLeastExpansion * rows;
+}
+
 // Whether a target of `rows` rows is too large to be a sample of the population that the base
 // weights stand for. They may fall well short of it, as they do under nonresponse.
-bool is_whole_population(const EstimateRequest& request, const WeighedSample& sample, double rows) {
-  const double size = sample.population;
-  if (sample.population_known) return std::abs(rows - size) <= 0.01 * size;
+bool is_whole_population(const EstimateRequest& request, double size, double rows) {
+  if (request.options.weighing.population) return std::abs(rows - size) <= 0.01 * size;
   const double error = std::sqrt(
-      request.design.variance(std::vector<double>(sample.base.begin(), sample.base.end())));
+      request.design.variance(std::vector<double>(request.base.begin(), request.base.end())));
   return rows >= 0.99 * size - std::min(2 * error, size / 2) && rows <= 4 * size;
 }
 
-// Decides what the target is, and returns a note on that.
-std::string place_target(const EstimateRequest& request, const MatchingModelState& model,
-                         const Table& target, View<float> given, WeighedSample& sample) {
-  const Team& team = sample.team;
+// What a table's rows are as a target.
+struct TargetRole {
+  std::vector<float> weights;
+  std::optional<double> sampling_fraction;  // Unset for the whole population.
+  std::optional<double> population;
+  Words notes;
+};
+
+TargetRole role_of(const EstimateRequest& request, const Dataset& target) {
+  const Team& team = request.design.team;
+  const WeighOptions& options = request.options.weighing;
+  const View<float> given =
+      WeighRequest(request.context, request.table, target, options).options.target_weights;
   const bool weighted = team.any(!given.empty());
-  const std::vector<float> weights =
-      weighted ? given.to_vector() : std::vector<float>(target.rows(), 1);
-  const auto rows = static_cast<double>(team.sum(target.rows()));
-  const double total = team.sum(std::accumulate(weights.begin(), weights.end(), 0.0));
-  const bool sized =
-      sample.population_known || !request.options.fpc.empty() ||
-      sample.population >= kLeastExpansion * static_cast<double>(team.sum(sample.size()));
-  const bool comparable = sized && !weighted;
+  TargetRole role{weighted ? given.to_vector() : std::vector<float>(target.table().rows(), 1)};
+  const auto rows = static_cast<double>(team.sum(target.table().rows()));
+  const double total = team.sum(std::accumulate(role.weights.begin(), role.weights.end(), 0.0));
+  const double size = options.population.value_or(base_total(request));
+  const bool comparable = !weighted && (options.population || expands(request));
   const TargetKind kind = request.options.target_kind;
   const bool whole =
       kind == TargetKind::population ||
-      (kind == TargetKind::automatic && comparable && is_whole_population(request, sample, rows));
-  if (!whole) {
-    const bool within = comparable && rows < 0.99 * sample.population;
-    sample.sample_target(request.context, model, target, weights,
-                         within ? rows / sample.population : 0);
-  }
-  if (!sample.population_known && (whole || total >= kLeastExpansion * rows)) {
-    sample.population = total;
-    sample.population_known = true;
-  }
-  if (kind != TargetKind::automatic) return "";
-  return whole ? fmt::format(
-                     "the target's {} rows count as the whole population, which the weights "
-                     "say is about that large; if not, give `target_kind=sample`",
-                     rows)
-               : fmt::format(
-                     "the target's {} rows count as a sample, which adds to the variance; "
-                     "if not, give `target_kind=population`",
-                     rows);
+      (kind == TargetKind::automatic && comparable && is_whole_population(request, size, rows));
+  if (!whole) role.sampling_fraction = comparable && rows < 0.99 * size ? rows / size : 0;
+  role.population = options.population;
+  if (!role.population && total > 0 && (whole || total >= kLeastExpansion * rows))
+    role.population = total;
+  if (kind != TargetKind::automatic) return role;
+  role.notes.push_back(fmt::format(
+      "the target's {} rows count as {}", rows,
+      whole ? "the whole population, which the weights say is about that large; if not, give "
+              "`target_kind=sample`"
+            : "a sample, which adds to the variance; if not, give `target_kind=population`"));
+  return role;
 }
 
-Estimates to_target(const EstimateRequest& request, const Dataset& rows, const Dataset& target) {
-  const WeighOptions& options = request.options.weighing;
-  Weighed weighed = weigh(request.context, rows, target, options);
+// `weigh` takes ratios at the base weights' own total, and the weights here add up to the target's.
+Weighed weigh_within_ratios(const EstimateRequest& request, const Dataset& rows,
+                            const Dataset& target, TargetRole& role) {
+  WeighOptions options = request.options.weighing;
+  if (!bounds_ratio(options) || !request.has_base || options.population || !role.population) {
+    return weigh(request.context, rows, target, options);
+  }
+  const double scale = base_total(request) / *role.population;
+  options.min_ratio *= scale;
+  options.max_ratio *= scale;
+  const std::string restated = fmt::format(
+      "the base weights add up to {:.4g} times the population, and ratios are given here as if "
+      "they added up to it",
+      scale);
+  if (std::abs(scale - 1) > 1e-3) role.notes.push_back(restated);
+  try {
+    return weigh(request.context, rows, target, options);
+  } catch (const Infeasible& error) {
+    throw Infeasible(fmt::format("{} ({})", error.what(), restated));
+  }
+}
+
+Estimates to_target(EstimateRequest request, const Dataset& rows, const Dataset& target) {
+  WeighOptions& options = request.options.weighing;
+  const bool logs = options.columns.empty() && (rows.is_log() || !options.coordinates.empty());
+  // A log's default weights are those that help a factorization, and need not balance anything.
+  if (logs && options.method == Method::automatic) options.method = Method::soft;
+  TargetRole role = logs ? TargetRole{.population = options.population} : role_of(request, target);
+  Weighed weighed = weigh_within_ratios(request, rows, target, role);
   const auto model =
       followed_features(request, weighed, weighed.columns.empty() ? nullptr : &target.table());
-  WeighedSample sample = one_arm(request, following(weighed, model), weighed.population);
-  Words notes;
-  if (model) {
-    const View<float> weights =
-        WeighRequest(request.context, rows, target, options).options.target_weights;
-    notes = {place_target(request, *model, target.table(), weights, sample)};
-    std::erase(notes, "");
+  WeighedSample sample = one_arm(request, following(weighed, model), role.population);
+  if (model && role.sampling_fraction) {
+    sample.sample_target(request.context, *model, target.table(), role.weights,
+                         *role.sampling_fraction);
   }
-  return one_arm_figures(request, sample, std::move(weighed), notes);
+  return one_arm_figures(request, sample, std::move(weighed), role.notes);
+}
+
+// Margins in thousands, or per mille, pass for counts.
+void compare_counts(const EstimateRequest& request, Weighed& weighed) {
+  if (!weighed.population || request.options.weighing.population || !expands(request)) return;
+  const double size = base_total(request);
+  if (*weighed.population >= size / 2 && *weighed.population <= 2 * size) return;
+  weighed.warnings.push_back(fmt::format(
+      "totals are for the {:.10g} that the margins count, but the base weights add up to {:.0f}; "
+      "if the margins are in other units, give the `population`",
+      *weighed.population, size));
 }
 
 }  // namespace
@@ -230,6 +280,7 @@ Estimates estimate(Context& context, const Dataset& sample, const std::vector<Ma
     refuse_without_target(options);
     const EstimateRequest request(context, sample, options);
     Weighed weighed = weigh(context, sample, margins, request.options.weighing);
+    compare_counts(request, weighed);
     const auto model = followed_features(request, weighed, nullptr);
     WeighedSample rows = one_arm(request, following(weighed, model), weighed.population);
     if (options.weighing.target_size > 0) rows.sample_margins(options.weighing.target_size);

@@ -78,6 +78,37 @@ TEST_P(EstimateTest, CalibrationLeavesTheVarianceOfItsResiduals) {
   EXPECT_TRUE(is_mean(found.estimates[3], 32.7113866, 2.54897988));
 }
 
+TEST_P(EstimateTest, RakingAndBoundsKeepTheResidualsOfSurvey) {
+  EstimateOptions options = small_design({"y"});
+  EXPECT_TRUE(is_mean(estimate(context(), survey, small_margins(), options).estimates[0],
+                      38.1636684, 0.414985402));
+  options.weighing.method = Method::hard;
+  options.weighing.min_ratio = 0.7;
+  options.weighing.max_ratio = 1.6;
+  EXPECT_TRUE(is_mean(estimate(context(), survey, small_margins(), options).estimates[0],
+                      38.1987142, 0.423238623));
+}
+
+TEST_P(EstimateTest, RatiosHoldAtTheSizeThatTheTargetGives) {
+  EstimateOptions options = small_design({"y"}, {.columns = {"g"}});
+  options.weighing.max_ratio = 1.4;
+  const std::vector<float> weights =
+      estimate(context(), survey, small_survey(0, 600), options).weights.to_vector();
+  Doubles ratios(weights.begin(), weights.end());
+  for (int i = 0; i < 60; ++i) ratios[i] /= survey.at("w").numbers[i];
+  EXPECT_NEAR(std::ranges::max(ratios), 1.4, 1e-5);
+  EXPECT_NEAR(std::accumulate(weights.begin(), weights.end(), 0.0), 600, 1e-2);
+}
+
+TEST_P(EstimateTest, DoubtfulFiguresSaySo) {
+  const std::vector<Margin> thousands{{"g", "p", 60}, {"g", "q", 40}, {"g", "r", 30}};
+  EXPECT_TRUE(
+      says(estimate(context(), survey, thousands, small_design({"y"})).warnings, "in other units"));
+  const Table votes{{numbers("yes", {1, 1})}};
+  EXPECT_NEAR(estimate(context(), votes, {.outcomes = {"yes"}}).estimates[0].lower,
+              std::sqrt(0.025), 1e-9);
+}
+
 // Post-stratified on one column, the target adds the variance of its rows' group means.
 TEST_P(EstimateTest, ASampledTargetAddsItsVariance) {
   const Table sample{{text("g", {"a", "a", "a", "b", "b"}), numbers("y", {1, 2, 3, 10, 14})}};

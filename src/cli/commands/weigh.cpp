@@ -110,7 +110,8 @@ class Weigh final : public Command {
     files_.open(job, source_path_, target_path_, {options_.cluster});
     Context& context = job.context();
     const Dataset& source = *files_.source;
-    if (options_.outcomes.empty() || (!files_.target && !files_.margins)) {
+    const bool log = !files_.margins && options_.weighing.columns.empty() && source.is_log();
+    if (options_.outcomes.empty() || log || (!files_.target && !files_.margins)) {
       return files_.toward([&](const auto&... target) {
         return weigh(context, source, target..., options_.weighing);
       });

@@ -23,7 +23,7 @@ class MeansProblem final : public HistogramProblem {
       : HistogramProblem(context, checked_rows(context, source, "source"), targets.coordinates,
                          match_options),
         encoder_(targets.encoder),
-        features_(rows, encode(context, encoder_, source), warnings_, columns_) {
+        features_(rows, encode(context, encoder_, source), unmet_, columns_) {
     target.insert(target.end(), targets.means.begin(), targets.means.end());
     target.push_back(1);
     scale.resize(target.size(), 1);
@@ -66,7 +66,6 @@ class MeansProblem final : public HistogramProblem {
 
   void add_warnings(Matching& result) const override {
     HistogramProblem::add_warnings(result);
-    result.warnings.insert(result.warnings.end(), warnings_.begin(), warnings_.end());
     for (std::size_t b = coordinates.size(); b < blocks.size(); ++b) {
       if (const std::string words = first_out_of_range(b); !words.empty()) {
         result.warnings.push_back(words);
@@ -169,7 +168,7 @@ class MeansProblem final : public HistogramProblem {
   }
 
   const FeatureEncoder& encoder_;
-  std::vector<std::string> warnings_;
+  std::vector<std::string> unmet_;  // Only gaps under a known mean, which are no part of it.
   DeviceFeatures features_;
   int first_feature_ = columns_.bin_count();
   std::vector<std::string> names_ = encoder_.names();

@@ -34,6 +34,7 @@ class SampleDesign {
                const std::string& strata_column, const std::string& fpc);
 
   Index rows() const { return std::ssize(row_clusters); }
+  bool clustered() const { return clustered_; }
   Index cluster_count() const;
   /// One over each row's chance of being sampled. Needs the fpc.
   std::vector<float> inverse_fractions() const;

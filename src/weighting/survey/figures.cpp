@@ -222,7 +222,7 @@ double standard_error(const Cell& cell, double value, double variance) {
                                                                     : kMissing;
 }
 
-Estimate estimate_of(const Cell& cell, double t) {
+Estimate estimate_of(const Cell& cell, double t, double confidence) {
   Estimate result{cell.quantity};
   const double mean = result.mean = cell.means[0];
   result.standard_error = standard_error(cell, mean, cell.variance);
@@ -232,6 +232,13 @@ Estimate estimate_of(const Cell& cell, double t) {
   };
   result.lower = end(-t * result.standard_error);
   result.upper = end(t * result.standard_error);
+  // A share of 0 or 1 has no spread to go by: Clopper and Pearson's bound, with a trial a cluster.
+  if (cell.outcome->binary && !std::isnan(t) && (mean <= 0 || mean >= 1)) {
+    const auto trials = static_cast<double>(cell.quantity.degrees_of_freedom + 1);
+    const double least = std::pow((1 - confidence) / 2, 1 / trials);
+    result.lower = mean <= 0 ? 0 : least;
+    result.upper = mean <= 0 ? 1 - least : 1;
+  }
   result.mean_before = cell.means_before[0];
   result.total = cell.total;
   result.total_standard_error = standard_error(cell, cell.total, cell.total_variance);
@@ -260,6 +267,12 @@ void review_cells(const std::vector<Cell>& cells, const WeighedSample& sample,
     rows += sample.row_arms[i] != kNoArm && sample.base[i] > 0 ? 1 : 0;
   }
   rows = sample.team.sum(rows);
+  if (sample.calibrated && sample.feature_count() > std::max<Index>(rows / 2, 20)) {
+    warnings.push_back(fmt::format(
+        "the weighting has {} bins and means for {} rows, so the standard errors are likely too "
+        "small; weigh by fewer `columns`",
+        sample.feature_count(), rows));
+  }
   Index lone = 0;
   const Column* last = nullptr;
   for (const Cell& cell : cells) {
@@ -335,7 +348,7 @@ Estimates estimate_figures(Context& context, const Table& table, const SampleDes
   for (const Cell& cell : cells.all) {
     const double t = student_bound(options.confidence, cell.quantity.degrees_of_freedom);
     if (sample.arms.size() == 1) {
-      result.estimates.push_back(estimate_of(cell, t));
+      result.estimates.push_back(estimate_of(cell, t, options.confidence));
     } else {
       result.effects.push_back(effect_of(cell, t));
     }

@@ -20,9 +20,14 @@ class Linearization {
   double variance(std::span<const double> slopes, double by_population = 0) const;
 
  private:
+  void leave_clusters_out();
+  double regression_weight(Index i) const;
+
   const SampleDesign& design_;
   const WeighedSample& sample_;
   std::vector<double> inflated_weights_;
+  /// For an exact calibration of one sample: that of its regression under the base weights.
+  std::vector<double> regression_inverse_;
 };
 
 /// The t that Student's distribution stays within, either way, with the chance `confidence`.

@@ -219,7 +219,6 @@ double WeighedSample::curvature(Index i) const {
   return row.weight() != row.free ? 0 : exponential ? row.free : row.slope;
 }
 
-// Scaled to a unit diagonal, so that a rare bin does not pass for rounding.
 void WeighedSample::differentiate() {
   const int count = feature_count();
   moments = column_sums(team, features, [&](Index i) { return rows[i].weight(); });
@@ -230,29 +229,41 @@ void WeighedSample::differentiate() {
     }
   }
   team.sum_each(magnitudes);
+  inverse_ = inverse_under([&](Index i) { return curvature(i); });
+}
 
-  inverse_ = second_moments(team, features, [&](Index i) { return curvature(i); });
+// Scaled to a unit diagonal, so that a rare bin does not pass for rounding.
+std::vector<double> WeighedSample::inverse_under(const std::function<double(Index)>& weight) const {
+  const int count = feature_count();
+  std::vector<double> cells = second_moments(team, features, weight);
   std::vector<double> scales(count);
   for (Index j = 0; j < count; ++j) {
-    const double diagonal = inverse_[j * count + j] += softness[j];
+    const double diagonal = cells[j * count + j] += softness[j];
     scales[j] = diagonal > 0 ? 1 / std::sqrt(diagonal) : 0;
   }
   const auto scale = [&] {
-    for (std::size_t at = 0; at < inverse_.size(); ++at) {
-      inverse_[at] *= scales[at / count] * scales[at % count];
+    for (std::size_t at = 0; at < cells.size(); ++at) {
+      cells[at] *= scales[at / count] * scales[at % count];
     }
   };
   scale();
-  inverse_ = symmetric_power(inverse_, count, -1);
+  cells = symmetric_power(cells, count, -1);
   scale();
+  return cells;
+}
+
+std::vector<double> symmetric_times(std::span<const double> matrix,
+                                    std::span<const double> vector) {
+  std::vector<double> result(vector.size());
+  for (std::size_t j = 0; j < vector.size(); ++j) {
+    if (vector[j] != 0)
+      add_scaled(vector[j], matrix.subspan(j * vector.size(), vector.size()), result);
+  }
+  return result;
 }
 
 std::vector<double> WeighedSample::solve(std::span<const double> vector) const {
-  std::vector<double> result(vector.size());
-  for (std::size_t j = 0; j < vector.size(); ++j) {
-    add_scaled(vector[j], std::span(inverse_).subspan(j * vector.size(), vector.size()), result);
-  }
-  return result;
+  return symmetric_times(inverse_, vector);
 }
 
 double WeighedSample::leverage(Index i) const {

@@ -9,6 +9,7 @@
 // of a treatment are one system, in which each arm has features of its own.
 
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -68,7 +69,9 @@ class WeighedSample {
   }
   /// The derivative of the row's weight by its score.
   double curvature(Index i) const;
-  /// The pseudo-inverse of sum w' x x' + S, times `vector`.
+  /// The pseudo-inverse of sum weight(i) x x' + S.
+  std::vector<double> inverse_under(const std::function<double(Index)>& weight) const;
+  /// That under the curvatures, times `vector`.
   std::vector<double> solve(std::span<const double> vector) const;
   /// w' x.solve(x): how much of a row's own outcome is in its fitted value.
   double leverage(Index i) const;
@@ -111,6 +114,9 @@ class WeighedSample {
   std::vector<std::int32_t> kept_;  // The last arm's feature for each of its duals, or `kUnknown`.
   std::vector<double> inverse_;
 };
+
+/// A symmetric matrix times a vector, whose zeros cost nothing.
+std::vector<double> symmetric_times(std::span<const double> matrix, std::span<const double> vector);
 
 /// x_i . vector
 inline double row_dot(const SparseMatrix& matrix, Index i, std::span<const double> vector) {
