@@ -18,7 +18,7 @@ TOLERANCE = 1e-6
 COLUMNS = 5
 SHIFT = 0.3  # In each column.
 SIGMA = 3.0  # About the median distance between rows.
-SEARCHED_SIGMAS = [SIGMA * 2.0**power for power in range(-2, 3)]  # Those that Tare searches.
+SEARCHED_SIGMAS = [SIGMA * 2.0**power for power in range(-2, 3)]  # For the peers.
 
 Estimator = Callable[[Array, Array], Array]
 
