@@ -212,6 +212,8 @@ TEST_P(ProgramFaults, NoCommandWritesOverAnInput) {
     std::istringstream words{std::string(command)};
     for (std::string word; words >> word;) {
       if (!std::filesystem::is_regular_file(folder / word)) continue;
+      // An update is meant to replace its model, but never its rows.
+      if (command.starts_with("update") && word.ends_with(".tare")) continue;
       EXPECT_TRUE(refuses(writing_to(command, "./" + word), "is both an input and an output"))
           << command << ", to " << word;
     }
