@@ -30,7 +30,7 @@ BENCH = r"""
 [[ $4 != *"$WRONG"* ]] || { echo "wrong answer"; exit 1; }
 [[ $4 != *host/* || $OMP_WAIT_POLICY == passive ]] || { echo "threads spin"; exit 1; }
 echo '{"benchmarks": [{"real_time": '$MS', "exp2": 2.2e12, "pairs": 9e12, "entries": 6e9,
-  "words": 1e9, "percent_of_copy": 50, "peak_bytes": 1, "serial_ms": 1}]}' >"${3#*=}"
+  "words": 1e9, "percent_of_copy": 50, "peak_bytes": 1, "serial_ms": 1, "p99_ms": 1}]}' >"${3#*=}"
 """
 SANITIZER = r"""
 [[ -z $REFUSE ]] || { echo "========= Error: Device not supported."; exit 99; }
