@@ -97,10 +97,14 @@ Popularity count_popularity(Context& context, const RatingsView& log, View<float
   auto [now, half_life] = clock_of(sample);
   double ageing = 1;
   if (earlier.half_life > 0) {
-    now = sample.empty() ? earlier.now : std::max(now, earlier.now);
+    constexpr double kMostHalvings = 20;
+    // Wrong times must not age all the rest. So now is at most a half-life past the start of the
+    // latest quarter of the rows, and an earlier one that leaves them no weight was itself wrong.
+    now -= std::max(half_life - earlier.half_life, 0.0);
     half_life = earlier.half_life;
-    constexpr double kLeastAgeing = 0x1p-20;
-    ageing = std::max(std::exp2((earlier.now - now) / half_life), kLeastAgeing);
+    const double halvings = sample.empty() ? 0 : (now - earlier.now) / half_life;
+    if (halvings <= 0 && halvings > -kMostHalvings) now = earlier.now;
+    ageing = std::exp2(-std::clamp(halvings, 0.0, kMostHalvings));
   } else if (!earlier.counts.empty()) {
     half_life = 0;
   }

@@ -43,6 +43,16 @@ void drop_filtered(Queue& queue, const FactorModel& model, const RatingsView& te
   rows.users = Resident(upload(queue, users));
 }
 
+/// Whether a filter leaves only items that the popular list cannot order.
+bool allows_only_cold(const std::vector<std::uint8_t>& allowed, const Popularity& popularity) {
+  if (allowed.empty() || popularity.counts.empty()) return false;
+  const std::vector<float> counts = popularity.counts.to_vector();
+  for (std::size_t item = 0; item < counts.size(); ++item) {
+    if (allowed[item] != 0 && counts[item] > 0) return false;
+  }
+  return true;
+}
+
 /// What this process's users add to the result.
 struct ListTotals {
   MetricSums model;
@@ -124,6 +134,10 @@ RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel&
   const Index open = allowed.empty() ? std::ssize(totals.listed) : std::ranges::count(allowed, 1);
   metrics.coverage = static_cast<double>(std::ranges::count(totals.listed, 1)) /
                      static_cast<double>(std::max<Index>(open, 1));
+  if (allows_only_cold(allowed, model.data().popularity)) {
+    warnings.emplace_back(
+        "no allowed item has a training row, so the baseline only lists them in the model's order");
+  }
   if (const Index seen = team.sum(totals.seen); seen > 0) {
     warnings.push_back(fmt::format(
         "{} test rows are also training rows; they are never recommended, and count as misses",

@@ -41,6 +41,12 @@ TEST_P(DailyCommands, UpdateAddsUsersAndItemsWithTheirFeatures) {
     EXPECT_EQ(run_json("recommend m.tare --user a")["items"][0]["id"], "4");
     run_json("fit " + kind + " old.csv --warm-start m.tare --item-features more.csv -o n.tare");
     EXPECT_EQ(run_json("recommend n.tare --user d")["items"].size(), 3);
+    // Yesterday's flags keep yesterday's encoding, whatever levels today's table has.
+    run_json(
+        "fit " + kind +
+        " old.csv --warm-start m.tare --item-features more.csv --item-columns genres -o o.tare");
+    EXPECT_EQ(run_json("recommend o.tare --user d")["items"],
+              run_json("recommend n.tare --user d")["items"]);
   }
 }
 

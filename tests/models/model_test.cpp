@@ -71,6 +71,17 @@ TEST_P(AnyModel, GivesErrorBarsABaselineAndCoverage) {
   EXPECT_EQ(each.at(3), 0.5);
 }
 
+TEST_P(AnyModel, WarnsThatColdItemsHaveNoBaseline) {
+  detail::FactorData data = scoring_model({4, 3, 2, 1}).data();
+  data.popularity = detail::Popularity({1, 2, 0, 0});
+  const Model model = FactorModel(data);
+  const auto warnings = [&](const IdList& allowed) {
+    return model.evaluate(context(), test, {.filter = {.allow = allowed}}).warnings;
+  };
+  EXPECT_TRUE(contains(warnings(IdList{"2", "3"}).at(0), "no allowed item has a training row"));
+  EXPECT_TRUE(warnings({"1", "2", "3"}).empty());
+}
+
 TEST_P(AnyModel, EvaluatesAmongWhatTheFiltersAllow) {
   const auto recall = [&](const Filter& filter, bool include_seen = false) {
     const Evaluation found = falling.evaluate(

@@ -79,6 +79,24 @@ TEST_P(PopularItems, AgeWhenLaterRowsAreAdded) {
                        {0, 0.125 + 0.5, 0.0625, 0.5, 1}, 1e-6));
 }
 
+TEST_P(PopularItems, OutliveAddedRowsWithWrongTimes) {
+  const RatingLog log = dated_rows();
+  const auto earlier = count_popularity(context(), log, {}, space_of(log.item_ids));
+  const auto added = [&](const std::vector<std::int64_t>& times, const detail::Popularity& to) {
+    RatingLog rows;
+    for (const std::int64_t time : times) {
+      rows.users.push_back(rows.user_ids.add("a"));
+      rows.items.push_back(rows.item_ids.add(time > 40 ? "z" : "m"));
+    }
+    rows.times = times;
+    return count_popularity(context(), rows, {}, space_of(log.item_ids), to);
+  };
+  // One slip moves the clock by a half-life.
+  EXPECT_TRUE(all_near(added({40, 40, 40, 9000}, earlier).counts, {1, 1.75, 0.125, 1}, 1e-6));
+  // After an update of nothing else, right rows count again.
+  EXPECT_TRUE(all_near(added({40, 40}, added({9000}, earlier)).counts, {1, 2, 0, 0}, 1e-5));
+}
+
 TEST_P(PopularItems, GoToUnknownUsersOfEveryKindOfModel) {
   const RatingLog log = dated_rows();
   const std::vector<float> features = {1, 0, 0, 1, 1, 1, 2, 0};
