@@ -152,7 +152,8 @@ TEST_P(Pu, TrainsAtExactlyTheRankAsked) {
     if (TARE_EMULATED && rank > 100) continue;  // The Gram matrices take too long there.
     for (const Solver solver : {Solver::cg, Solver::cd}) {
       const auto [model, report] =
-          fit_pu(context(), log, {.rank = rank, .solver = solver, .iterations = 2});
+          fit_pu(context(), log,
+                 {.rank = rank, .solver = solver, .iterations = 2, .alpha = 0.03F, .l2 = 0.015F});
       EXPECT_EQ(model.item_factors().values.size(), 2 * rank);
       EXPECT_NEAR(report.objective, objective_of(model, log, {}, report.options), 1e-4) << rank;
       EXPECT_LT(report.objective, 1);  // Half that of a zero model.
