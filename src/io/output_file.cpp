@@ -17,10 +17,11 @@ constexpr std::size_t kDeflatedPiece = 1 << 18;
 
 OutputFile::OutputFile(const std::filesystem::path& path) : file_(path) {
   if (lowered(path.extension().string()) != ".gz") return;
-  gzip_.reset(new z_stream{}, [](z_stream* stream) {
+  const auto end = [](z_stream* stream) {
     deflateEnd(stream);
     delete stream;
-  });
+  };
+  gzip_ = {new z_stream{}, end};
   constexpr int kMemoryLevel = 8;  // zlib's default.
   if (deflateInit2(gzip_.get(), Z_BEST_SPEED, Z_DEFLATED, kGzipWindowBits, kMemoryLevel,
                    Z_DEFAULT_STRATEGY) != Z_OK) {

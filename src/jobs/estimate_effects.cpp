@@ -126,8 +126,7 @@ void add_group(const EstimateRequest& request, const ArmNumbers& arms, const std
 
 }  // namespace
 
-Estimates estimate_effects(const EstimateRequest& given) {
-  EstimateRequest request = given;
+Estimates estimate_effects(EstimateRequest request) {
   EstimateOptions& options = request.options;
   const Team& team = request.design.team;
   GivenSettings(options.weighing)

@@ -34,6 +34,6 @@ ArmWeighting calibration_of(const Weighed& weighed);
 void add_remarks(const Weighed& weighed, Estimates& result);
 
 /// The effects of `options.treatment`.
-Estimates estimate_effects(const EstimateRequest& request);
+Estimates estimate_effects(EstimateRequest request);
 
 }  // namespace tare::detail

@@ -28,7 +28,7 @@ class UpdateJob {
   UpdateJob(Context& context, const FactorData& old, const RatingsView& rows,
             const UpdateOptions& options)
       : context_(context),
-        old_(checked(old, rows, options)),
+        old_(*checked(&old, rows, options)),
         rows_(rows),
         options_(options),
         all_(team_of(context), &old, rows, options.weights, ExtendedLog::Rows::all) {}
@@ -82,8 +82,9 @@ class UpdateJob {
   }
 
  private:
-  const FactorData& checked(const FactorData& old, const RatingsView& rows,
+  const FactorData* checked(const FactorData* model, const RatingsView& rows,
                             const UpdateOptions& options) const {
+    const FactorData& old = *model;
     check_fields(options);
     require(!old.seen_offsets.empty(),
             "the model holds none of its rows, so new ones would erase the past. Train it with its "
@@ -99,7 +100,7 @@ class UpdateJob {
     require(old.kind == "mf" || old.kind == "pu" ||
                 (options.user_graph == nullptr && options.item_graph == nullptr),
             "a model of kind '{}' takes no graph", old.kind);
-    return old;
+    return model;
   }
 
   Popularity old_popularity(const Ids& items) const {

@@ -165,7 +165,7 @@ Weighting MatchingModel::apply(Context& context, const std::vector<View<std::int
     require(rows.total() > 0, "there are no rows to weigh");
     std::size_t next = 0;
     return weigh_bins(rows, state(), base_weights, [&](const BinRule& rule) {
-      const View<std::int32_t> column = bins.at(next++);
+      const View<std::int32_t>& column = bins.at(next++);
       require(column.size() == rows.size(), "'{}' has {} rows, and the first coordinate has {}",
               rule.column, column.size(), rows.size());
       return checked_bins(rows, rule, column);
