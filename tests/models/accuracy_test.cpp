@@ -97,7 +97,8 @@ TEST_P(FactorAccuracy, LastFmUntuned) {
 }
 
 TEST_P(FactorAccuracy, LastFmTuned) {
-  const RankingMetrics metrics = lastfm_metrics({.rank = 128, .tune = true});
+  const RankingMetrics metrics =
+      lastfm_metrics({.rank = 64, .l2_exponent = 1, .item_power = -0.25F, .tune = true});
   EXPECT_GE(metrics.recall, 0.283);
   EXPECT_GE(metrics.ndcg, 0.278);
 }
