@@ -83,8 +83,8 @@ std::string bounds_in_words(const MatchOptions& options) {
   if (std::isfinite(options.max_weight))
     bounds.push_back(fmt::format("a cap of {}", options.max_weight));
   if (bounds_ratios(options)) {
-    bounds.push_back(
-        fmt::format("a range of ratios from {} to {}", options.min_ratio, options.max_ratio));
+    bounds.push_back(fmt::format("a range of ratios from {:.6g} to {:.6g}", options.min_ratio,
+                                 options.max_ratio));
   }
   return fmt::format("{}", fmt::join(bounds, " and "));
 }
