@@ -23,6 +23,8 @@ namespace {
 constexpr int kTrialsPerKnob = 12;
 constexpr int kHighestTunedRank = 1024;
 constexpr double kWorthAnotherRank = 5e-4;  // As a share of the error.
+// More, since the best of several lower ranks gains a little by luck alone.
+constexpr double kWorthALowerRank = 5e-3;
 constexpr double kNoModel = std::numeric_limits<double>::infinity();
 
 bool is_rank(const Knob& knob) { return std::holds_alternative<std::optional<int>*>(knob.value); }
@@ -188,7 +190,7 @@ class KnobSearch {
       point[rank_] -= 1;
       if (tried(point) != nullptr) continue;
       Outcome lower = attempt(point, /*cold=*/true);
-      if (lower.beats(best_, kWorthAnotherRank)) best_ = std::move(lower);
+      if (lower.beats(best_, kWorthALowerRank)) best_ = std::move(lower);
     }
   }
 
