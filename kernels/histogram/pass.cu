@@ -21,8 +21,9 @@ constexpr int kHeldColumns = 6;
 // What a kernel leaves out, to keep its loop short.
 enum class Form {
   plain,    // As `whole`, with no base weights and no coordinates but those held.
-  whole,    // All terms and sums are in shared memory.
+  whole,    // All terms and sums are in shared memory, and only weights have bounds.
   windows,  // Anything.
+  ratios,   // As `whole`, and bounds the multipliers too, for two more instructions a row.
 };
 
 // As many as the registers hold without spills.
@@ -110,8 +111,10 @@ __global__ void __launch_bounds__((kPassThreads<Real, kForm>), 1)
     for (int j = 0; j < kRowsPerLoad; ++j) {
       // A row of base weight a is a times a row of weight 1, whose bounds are divided by a.
       const Real a = kPlain ? 1 : base[j] * pass.base_scale;
-      const MultiplierRange<Real> range =
-          kPlain ? pass.range : pass.range.within(pass.floor, pass.cap, inverse_of(a));
+      const Real inverse = kPlain ? 1 : inverse_of(a);
+      MultiplierRange<Real> range{pass.floor * inverse, pass.cap * inverse};
+      if (kForm != Form::whole)
+        range = kPlain ? pass.range : pass.range.within(pass.floor, pass.cap, inverse);
       const RowWeight<Real> row = weigh_row<kLink, Real>(values[j], 1, range);
       const bool padding = kPlain && j >= count;
       values[j] = padding ? 0 : a * row.weight;
@@ -207,7 +210,8 @@ BinLayout choose_layout(const Queue& queue, int bins, Index rows_per_block) {
 }
 
 template <class Real, Link kLink>
-void launch_pass(Queue& queue, unsigned blocks, const PassArguments<Real>& arguments) {
+void launch_pass(Queue& queue, unsigned blocks, const PassArguments<Real>& arguments,
+                 const MultiplierRange<double>& ratios) {
   const BinLayout& layout = arguments.layout;
   const auto windows = static_cast<unsigned>(ceil_div(layout.bins, layout.window));
   const bool whole = windows == 1 && layout.terms_in_shared;
@@ -222,6 +226,8 @@ void launch_pass(Queue& queue, unsigned blocks, const PassArguments<Real>& argum
     launch_form(matching_pass<Real, kLink, Form::windows>, kPassThreads<Real, Form::windows>);
   } else if (arguments.base == nullptr && arguments.columns.size() <= kHeldColumns) {
     launch_form(matching_pass<Real, kLink, Form::plain>, kPassThreads<Real, Form::plain>);
+  } else if (ratios.low > 0 || ratios.high < std::numeric_limits<float>::max()) {
+    launch_form(matching_pass<Real, kLink, Form::ratios>, kPassThreads<Real, Form::ratios>);
   } else {
     launch_form(matching_pass<Real, kLink, Form::whole>, kPassThreads<Real, Form::whole>);
   }
@@ -260,9 +266,9 @@ PassSums run_pass(Queue& queue, const MatchingPass& pass, double scale) {
                                 .block_duals = sums.data() + counter_count};
   std::copy_n(pass.columns.begin(), held, arguments.held);
   if (pass.rule.link == Link::linear) {
-    launch_pass<Real, Link::linear>(queue, blocks, arguments);
+    launch_pass<Real, Link::linear>(queue, blocks, arguments, pass.rule.ratios);
   } else {
-    launch_pass<Real, Link::exponential>(queue, blocks, arguments);
+    launch_pass<Real, Link::exponential>(queue, blocks, arguments, pass.rule.ratios);
   }
 
   const std::vector<Counter> counters = download(queue, sums);
