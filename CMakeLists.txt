@@ -25,6 +25,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(cmake/Gpu.cmake)
 include(cmake/Compiler.cmake)
+include(cmake/PythonPackages.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 

@@ -16,6 +16,13 @@ if(NOT TARE_BUILD_PROGRAM)
   return()
 endif()
 
+# The only file that knows of MPI, so that builds with and without it share the others in ccache.
+add_library(tare_launcher OBJECT cli/launcher.cpp)
+list(FILTER program_sources EXCLUDE REGEX "/launcher\\.cpp$")
+tare_configure_target(tare_launcher)
+target_compile_definitions(tare_launcher PRIVATE TARE_HAS_MPI=${TARE_HAS_MPI})
+target_link_libraries(tare_launcher PRIVATE tare $<${TARE_HAS_MPI}:MPI::MPI_CXX>)
+
 # The program sees the public headers alone, so whatever it does, an application can do too.
 add_executable(tare_program ${program_sources})
 tare_configure_target(tare_program)
@@ -24,8 +31,5 @@ tare_unite_folders(tare_program)
 target_compile_options(tare_program PRIVATE $<$<CONFIG:Release>:-Og>)
 set_target_properties(tare_program PROPERTIES OUTPUT_NAME tare)
 target_include_directories(tare_program PRIVATE cli)
-target_link_libraries(tare_program PRIVATE tare CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
-target_compile_definitions(tare_program PRIVATE TARE_HAS_MPI=${TARE_HAS_MPI})
-if(TARE_HAS_MPI)
-  target_link_libraries(tare_program PRIVATE MPI::MPI_CXX)
-endif()
+target_link_libraries(tare_program PRIVATE tare_launcher tare CLI11::CLI11 fmt::fmt
+                                           nlohmann_json::nlohmann_json)
