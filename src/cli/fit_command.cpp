@@ -1,7 +1,6 @@
 #include "fit_command.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "rule_flags.hpp"
 #include "verdict_report.hpp"
@@ -9,36 +8,12 @@
 namespace tare::cli {
 namespace {
 
-const std::map<std::string, std::string> shortened_flags{
-    {"training.drop_absent", "--drop-absent"},
-    {"training.patience", "--patience"},
-    {"training.time_limit", "--time-limit"},
-    {"training.checkpoint_every", "--checkpoint-every"},
-    {"users.identity", "--user-identity"},
-    {"items.identity", "--item-identity"},
-    {"users.identity_l2", "--user-identity-l2"},
-    {"items.identity_l2", "--item-identity-l2"},
-    {"users.map.kind", "--user-map"},
-    {"items.map.kind", "--item-map"},
-    {"users.map.size", "--user-map-size"},
-    {"items.map.size", "--item-map-size"},
-    {"users.map.gamma", "--user-gamma"},
-    {"items.map.gamma", "--item-gamma"}};
-
-// A field's flag without its dashes, and with `separator` between its words.
-std::string spelled(const std::string& field, char separator) {
-  std::string words = shortened_flags.contains(field) ? shortened_flags.at(field).substr(2) : field;
-  std::ranges::replace_if(
-      words, [](char c) { return c == '-' || c == '_' || c == '.'; }, separator);
-  return words;
-}
-
 // What was set from the data, as flags to give next time. With `json`, the trials of tuning too.
 void add_choices(Report& report, const FitSummary& fit, const Fields& used, bool json) {
   std::vector<std::string> flags;
   flags.reserve(fit.chosen.size());
   for (const std::string& name : fit.chosen) {
-    flags.push_back(fmt::format("--{} {}", spelled(name, '-'), find_field(used, name).text()));
+    flags.push_back(fmt::format("--{} {}", Flags::words_of(name), find_field(used, name).text()));
   }
   const Tuning& tuning = fit.tuning;
   if (!flags.empty())
@@ -50,7 +25,7 @@ void add_choices(Report& report, const FitSummary& fit, const Fields& used, bool
   for (const Trial& trial : tuning.trials) {
     Report& row = report["trials"].emplace_back();
     for (std::size_t i = 0; i < tuning.names.size(); ++i)
-      row[spelled(tuning.names[i], '_')] = shortest(trial.values[i]);
+      row[Flags::words_of(tuning.names[i], '_')] = shortest(trial.values[i]);
     row["error"] = trial.error;
     row["dropped"] = trial.dropped;
   }
@@ -85,7 +60,7 @@ void FitCommand::declare_model(Flags& flags, const std::string& rows, const Fiel
 
 void FitCommand::declare_nested(Flags& flags, const Fields& table, const std::string& member) {
   for (const Field& field : table) {
-    if (field.name.starts_with(member + '.')) flags.add({field}, shortened_flags);
+    if (field.name.starts_with(member + '.')) flags.add({field});
   }
 }
 
@@ -103,7 +78,7 @@ void FitCommand::declare_training(Flags& flags, const Fields& table) {
   declare_nested(flags, table, "training");
   for (const std::string member :
        {"validation", "validation_weights", "warm_start", "checkpoint"}) {
-    flags.stands_for("training." + member, "--" + spelled(member, '-'));
+    flags.stands_for("training." + member, "--" + Flags::words_of(member));
   }
   flags.stands_for("user_weights", "the columns user_weight");
   flags.stands_for("item_weights", "item_weight of --weights");
@@ -158,7 +133,7 @@ void FitCommand::add_fit(Report& report, const FitSummary& fit, const Fields& us
     const bool notable =
         std::ranges::count(fit.chosen, name) == 0 &&
         (name == "rank" || name == "seed" || std::ranges::count(changed, name) > 0);
-    field.name = spelled(name, '_');
+    field.name = Flags::words_of(name, '_');
     if (json || (notable && !told_elsewhere)) shown.push_back(field);
   }
   report["iterations"] = fit.iterations;

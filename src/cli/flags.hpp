@@ -31,10 +31,15 @@ class Flags {
   /// The value of a flag before parsing, for one that decides which other flags there are.
   std::string peek(const std::string& name) const;
 
-  /// A flag for each field: `max_weight` is --max-weight, `graph.strength` is --graph-strength, and
-  /// a bool that is true by default is --no-NAME. `renamed` gives some fields other flags, or none
-  /// with "". The field `seed` follows the common --seed.
-  void add(const Fields& table, const std::map<std::string, std::string>& renamed = {});
+  /// The words of a field's flag, with `separator` between them: `max_weight` is max-weight, and
+  /// `users.map.gamma` is user-gamma.
+  static std::string words_of(std::string field, char separator = '-');
+
+  /// Declares a flag for each field, and returns their names. A bool that is true by default is
+  /// --no-NAME. `renamed` gives some fields other flags, or none with "". The field `seed` follows
+  /// the common --seed.
+  std::vector<std::string> add(const Fields& table,
+                               const std::map<std::string, std::string>& renamed = {});
   /// Lets messages call a field that is in no table, such as an array, by this flag.
   void stands_for(const std::string& field, const std::string& flag) { flag_of_[field] = flag; }
   /// A message of the library's, with flags in place of the fields that it names.

@@ -21,11 +21,12 @@ void GraphFlags::read(Job& job, const Inputs& inputs, GraphRegularization& optio
   if (user_path_.empty() && item_path_.empty()) {
     job.refuse({"--undirected"}, "needs --user-graph or --item-graph");
   }
-  ReadOptions reading = inputs.options(job);
-  reading.on_warning = [&job](const std::string& warning) { job.warn(warning); };
   const Direction direction = undirected_ ? Direction::undirected : Direction::directed;
-  if (!user_path_.empty()) options.users = &(users_ = read_graph(user_path_, direction, reading));
-  if (!item_path_.empty()) options.items = &(items_ = read_graph(item_path_, direction, reading));
+  const auto edges = [&](const std::string& path) {
+    return read_graph(path, direction, inputs.whole(job, path));
+  };
+  if (!user_path_.empty()) options.users = &(users_ = edges(user_path_));
+  if (!item_path_.empty()) options.items = &(items_ = edges(item_path_));
 }
 
 }  // namespace tare::cli

@@ -30,32 +30,25 @@ void Inputs::declare(Flags& flags) {
   flags.add(fields(given_), {{"threads", ""}, {"ignore_values", ""}});
 }
 
-ReadOptions Inputs::options(const Job& job) const {
+ReadOptions Inputs::whole(Job& job, const std::string& path) const {
   if (job.given("--header") && job.given("--no-header")) {
     throw InvalidInput("give --header or --no-header, not both");
   }
-  ReadOptions options = given_;
-  options.threads = job.threads();
-  return options;
-}
-
-ReadOptions Inputs::whole(Job& job, const std::string& path) const {
   if (job.communicator() && path == "-") {
     throw InvalidInput("several processes cannot all read standard input");
   }
-  ReadOptions chosen = options(job);
-  chosen.communicator = nullptr;
+  ReadOptions chosen = given_;
+  chosen.threads = job.threads();
   chosen.on_warning = [&job](const std::string& message) { job.warn(message); };
   return chosen;
 }
 
 DataFile Inputs::open(Job& job, const std::string& path,
                       const std::vector<std::string>& text_columns, bool ignore_values) const {
-  ReadOptions chosen = options(job);
+  ReadOptions chosen = whole(job, path);
   chosen.text_columns.insert(chosen.text_columns.end(), text_columns.begin(), text_columns.end());
   chosen.ignore_values = ignore_values;
   chosen.communicator = job.communicator();
-  chosen.on_warning = [&job](const std::string& message) { job.warn(message); };
   return DataFile(path, std::move(chosen));
 }
 
@@ -81,11 +74,6 @@ LibsvmRows Inputs::labelled(Job& job, const std::string& path) const {
   LibsvmRows rows = open(job, path).libsvm();
   if (rows.labels.empty()) throw InvalidInput(path + " has no labels");
   return rows;
-}
-
-Table Inputs::table(Job& job, const std::string& path,
-                    const std::vector<std::string>& text_columns) const {
-  return open(job, path, text_columns).table();
 }
 
 std::vector<float> Inputs::weights(Job& job, const std::string& path, std::int64_t rows,

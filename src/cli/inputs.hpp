@@ -16,9 +16,7 @@ class Inputs {
  public:
   /// Declares the flags under a heading of their own, so call it last.
   void declare(Flags& flags);
-  /// The flags as options, with no one to hear the warnings.
-  ReadOptions options(const Job& job) const;
-  /// As those, with a listener, for a file of which every process reads all.
+  /// The flags as options, for a file of which every process reads all.
   ReadOptions whole(Job& job, const std::string& path) const;
 
   /// For a file whose kind decides how it is read, and for libsvm. `job` must outlive the result.
@@ -32,8 +30,6 @@ class Inputs {
   RatingLog pairs(Job& job, const std::string& path) const;
   /// libsvm rows that must have labels.
   LibsvmRows labelled(Job& job, const std::string& path) const;
-  Table table(Job& job, const std::string& path,
-              const std::vector<std::string>& text_columns = {}) const;
   /// One weight for each of the `rows` rows of the file `rows_path`; none if `path` is empty.
   std::vector<float> weights(Job& job, const std::string& path, std::int64_t rows,
                              const std::string& rows_path) const;

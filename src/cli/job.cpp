@@ -120,12 +120,6 @@ void Job::refuse(const std::vector<std::string>& flags, std::string_view reason)
   }
 }
 
-void Job::warn_if_given(const std::vector<std::string>& flags, std::string_view reason) {
-  for (const std::string& flag : flags) {
-    if (given(flag)) warn(fmt::format("{} has no effect {}", flag, reason));
-  }
-}
-
 void Job::note(std::string_view message) {
   if (quiet_) return;
   bar_.clear();

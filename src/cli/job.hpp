@@ -48,8 +48,6 @@ class Job {
   }
   /// Throws `InvalidInput` for the first of `flags` that was given, as in "--rate needs sgd".
   void refuse(const std::vector<std::string>& flags, std::string_view reason) const;
-  /// Likewise, but only warns: for a setting that changes nothing, yet does no harm.
-  void warn_if_given(const std::vector<std::string>& flags, std::string_view reason);
 
   /// Says something on standard error, unless `--quiet`.
   void note(std::string_view message);

@@ -22,7 +22,7 @@ class MatchingFlags {
  private:
   TargetMatching matching_;
   std::string edges_;
-  std::vector<std::string> names_{"--edges"};
+  std::vector<std::string> names_;
 };
 
 /// The effective size, and each coordinate's distance from the target, before and after.

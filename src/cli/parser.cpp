@@ -122,20 +122,43 @@ int run_command(const Declared& chosen, Job& job) {
 
 }  // namespace
 
-void Flags::add(const Fields& table, const std::map<std::string, std::string>& renamed) {
+std::string Flags::words_of(std::string field, char separator) {
+  // A model may have a solver, a tolerance and passes of its own.
+  static const std::vector<std::pair<std::string_view, std::string_view>> shortened{
+      {"matching.solver", "match.solver"},
+      {"matching.tolerance", "match.tolerance"},
+      {"matching.max_passes", "match.max_passes"},
+      {"matching.", ""},
+      {"training.", ""},
+      {"features.", ""},
+      {"users.", "user."},
+      {"items.", "item."},
+      {"map.kind", "map"},
+      {"map.gamma", "gamma"}};
+  for (const auto& [words, shorter] : shortened) {
+    if (const auto at = field.find(words); at != std::string::npos) {
+      field.replace(at, words.size(), shorter);
+    }
+  }
+  std::ranges::replace_if(field, [](char c) { return c == '_' || c == '.'; }, separator);
+  return field;
+}
+
+std::vector<std::string> Flags::add(const Fields& table,
+                                    const std::map<std::string, std::string>& renamed) {
+  std::vector<std::string> names;
   for (const Field& field : table) {
     if (field.name == "seed" || field.name.ends_with(".seed")) {
       seeds_.push_back(field);
       continue;
     }
-    std::string name = "--" + field.name;
-    std::ranges::replace_if(name, [](char c) { return c == '_' || c == '.'; }, '-');
+    std::string name = (field.name == "count" ? "-k,--" : "--") + words_of(field.name);
     if (field.get() == FieldValue(true)) name.insert(2, "no-");
     if (renamed.contains(field.name)) name = renamed.at(field.name);
     if (name.empty()) continue;
     const std::string shown = name.substr(name.rfind(',') + 1);
     stands_for(field.name, shown);
-    declared_[field.name] = shown;
+    declared_[field.name] = names.emplace_back(shown);
     // A step of a job knows the fields of its own options by their short names.
     flag_of_.try_emplace(field.name.substr(field.name.rfind('.') + 1), shown);
     if (field.type == Field::Type::boolean) {
@@ -144,6 +167,7 @@ void Flags::add(const Fields& table, const std::map<std::string, std::string>& r
       add_value(field, name, Need::optional);
     }
   }
+  return names;
 }
 
 void Flags::add_value(const Field& field, const std::string& name, Need need) {

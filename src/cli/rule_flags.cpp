@@ -4,20 +4,12 @@ namespace tare::cli {
 
 void RuleFlags::declare(Flags& flags) {
   flags.heading("Weights for a side of a factorization");
-  flags.add(fields(rule_), {{"users.half_life", "--user-half-life"},
-                            {"users.floor", "--user-floor"},
-                            {"items.half_life", "--item-half-life"},
-                            {"items.floor", "--item-floor"}});
+  names_ = flags.add(fields(rule_));
   flags.stands_for("weighting", "a flag for half-lives or ratings");
 }
 
-std::vector<std::string> RuleFlags::names() {
-  return {"--user-half-life", "--user-floor",    "--item-half-life",
-          "--item-floor",     "--value-weights", "--value-edges"};
-}
-
 std::optional<LogWeighting> RuleFlags::rule(const Job& job) const {
-  return job.given_any(names()) ? std::optional(rule_) : std::nullopt;
+  return job.given_any(names_) ? std::optional(rule_) : std::nullopt;
 }
 
 std::string as_flags(const LogWeighting& rule) {

@@ -15,13 +15,12 @@ namespace tare::cli {
 class RuleFlags {
  public:
   void declare(Flags& flags);
-  static std::vector<std::string> names();
-
   /// Unset unless a flag spells a rule.
   std::optional<LogWeighting> rule(const Job& job) const;
 
  private:
   LogWeighting rule_;
+  std::vector<std::string> names_;
 };
 
 /// The flags that give a rule, or "unweighted".

@@ -28,24 +28,15 @@ void SideTable::declare_for_training(Flags& flags) {
   flags.input("--" + side_ + "-features", path_,
               "A table with a row for each " + side_ + ": an id, numbers and categories",
               Need::optional);
-  flags.add(nested(side_, {find_field(fields(options_), "id_column")}));
-  flags.add(nested(side_, fields(options_.features) +
-                              Fields{find_field(fields(options_), "value_separator")}),
-            {{side_ + ".standardize", "--" + side_ + "-no-standardize"}});
-}
-
-std::vector<std::string> SideTable::encoding_flags() const {
-  std::vector<std::string> names = {"columns",        "categorical",     "max-levels",
-                                    "no-standardize", "value-separator", "leave-out"};
-  for (std::string& name : names) name = fmt::format("--{}-{}", side_, name);
-  return names;
+  const Fields own = fields(options_);
+  companions_ = flags.add(nested(side_, Fields{find_field(own, "id_column")} +
+                                            fields(options_.features) +
+                                            Fields{find_field(own, "value_separator")}),
+                          {{side_ + ".standardize", "--" + side_ + "-no-standardize"}});
 }
 
 void SideTable::refuse_unused_flags(const Job& job) const {
-  if (given()) return;
-  std::vector<std::string> names = encoding_flags();
-  names.push_back("--" + side_ + "-id-column");
-  job.refuse(names, "needs --" + side_ + "-features");
+  if (!given()) job.refuse(companions_, "needs --" + side_ + "-features");
 }
 
 std::optional<SideFeatures> SideTable::fit(Job& job, const Inputs& inputs,

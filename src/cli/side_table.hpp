@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tare/side_features.hpp"
 
@@ -23,18 +24,16 @@ class SideTable {
 
   bool given() const { return !path_.empty(); }
   const std::string& side() const { return side_; }
-  const std::string& path() const { return path_; }
   /// Reads a table and learns its encoding, or reads libsvm rows that start with their ids. Unless
   /// a flag says how to encode it, a table follows `inherited`. Nothing if no file was given.
   std::optional<SideFeatures> fit(Job& job, const Inputs& inputs,
                                   const FeatureEncoder& inherited = {}) const;
 
  private:
-  std::vector<std::string> encoding_flags() const;
-
   std::string side_;
   std::string path_;
   SideFeatureOptions options_;
+  std::vector<std::string> companions_;
 };
 
 }  // namespace tare::cli

@@ -89,9 +89,8 @@ std::string as_flags(const CandidateLabel& label, const std::string& names_flag)
     flags += fmt::format(" {} {}", names_flag,
                          shell_word(fmt::format("{}", fmt::join(label.coordinates, ","))));
   }
-  for (auto [name, values] : label.settings) {
-    std::ranges::replace(name, '_', '-');
-    flags += fmt::format(" --{} {}", name, fmt::join(values, ","));
+  for (const auto& [name, values] : label.settings) {
+    flags += fmt::format(" --{} {}", Flags::words_of(name), fmt::join(values, ","));
   }
   return is_rule ? flags.substr(1) : flags;
 }

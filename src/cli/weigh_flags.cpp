@@ -95,9 +95,7 @@ void WeighFlags::open(Job& job, const std::string& source_path, const std::strin
   if (!target_path.empty()) target = inputs.open(job, target_path, text);
   if (margins_path_.empty()) return;
   if (target) job.refuse({"--margins"}, "stands in place of TARGET; give one");
-  ReadOptions reading = inputs.options(job);
-  reading.on_warning = [&job](const std::string& message) { job.warn(message); };
-  margins = read_margins(margins_path_, reading);
+  margins = read_margins(margins_path_, inputs.whole(job, margins_path_));
 }
 
 void WeighFlags::write(Job& job, const std::string& path, const LogWeights& weights,

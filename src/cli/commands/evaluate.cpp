@@ -36,7 +36,7 @@ class Evaluate final : public Command {
     flags.input("--weights", weights_path_, "One weight for each test row", Need::optional);
     flags.input("--against", other_path_, "A model to compare with, user by user", Need::optional);
     flags.output("--per-user", users_path_, "Write each user's figures as CSV", Need::optional);
-    flags.add(fields(options_), {{"count", "-k,--count"}});
+    flags.add(fields(options_));
     filter_.declare(flags);
     flags.heading("For word vectors");
     flags.input("--pairs", pairs_path_, "Lines of two words and their similarity", Need::optional);

@@ -173,8 +173,6 @@ class FitPuLinear final : public FitCommand {
 
   Report run(Job& job) override {
     job.let_tuning_be_interrupted();
-    if (options_.method == PuMethod::biased)
-      job.refuse({"--bags", "--bag-size"}, "does not go with --method biased");
     const LibsvmRows train = inputs_.labelled(job, train_path_);
     options_.weights =
         Array(inputs_.weights(job, weights_path_, train.features.rows(), train_path_));

@@ -14,12 +14,7 @@ class BuildGraph final : public Command {
     flags.output("-o,--output", output_, "Where to write rows of source, target and weight");
     flags.add(fields(options_));
     flags.heading("Columns");
-    flags.add(fields(table_), {{"id_column", "--id"},
-                               {"features.columns", "--columns"},
-                               {"features.categorical", "--categorical"},
-                               {"features.leave_out", "--leave-out"},
-                               {"features.standardize", "--no-standardize"},
-                               {"features.max_levels", "--max-levels"}});
+    flags.add(fields(table_), {{"id_column", "--id"}});
     flags.flag("--no-id", numbered_, "There is no column of ids: number the rows from 0");
     inputs_.declare(flags);
   }

@@ -14,7 +14,7 @@ class Recommend final : public Command {
     flags.option("--users", &users_, "Recommend to each of these");
     flags.flag("--all", all_, "Recommend to every user");
     flags.output("-o,--output", output_, "Write user,rank,item,score as CSV", Need::optional);
-    flags.add(fields(options_), {{"count", "-k,--count"}});
+    flags.add(fields(options_));
     filter_.declare(flags);
     model_.declare_new_rows(flags);
     model_.declare_features(flags);

@@ -12,7 +12,7 @@ class Similar final : public Command {
     flags.flag("--all", all_, "List the neighbours of each one, in place of ID");
     flags.flag("--users", users_, "Compare users in place of items");
     flags.output("-o,--output", output_, "Write id,rank,similar,score as CSV", Need::optional);
-    flags.add(fields(options_), {{"count", "-k,--count"}});
+    flags.add(fields(options_));
     filter_.declare(flags, /*for_each_user=*/false);
     flags.heading("For word vectors");
     flags.option("--plus", &plus_, "Words to add, as in king --plus woman --minus man");
