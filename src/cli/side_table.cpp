@@ -29,10 +29,10 @@ void SideTable::declare_for_training(Flags& flags) {
               "A table with a row for each " + side_ + ": an id, numbers and categories",
               Need::optional);
   const Fields own = fields(options_);
-  companions_ = flags.add(nested(side_, Fields{find_field(own, "id_column")} +
-                                            fields(options_.features) +
-                                            Fields{find_field(own, "value_separator")}),
-                          {{side_ + ".standardize", "--" + side_ + "-no-standardize"}});
+  companions_ =
+      flags.add(nested(side_, Fields{find_field(own, "id_column")} + fields(options_.features) +
+                                  Fields{find_field(own, "value_separator")}),
+                {{side_ + ".standardize", "--" + side_ + "-no-standardize"}});
 }
 
 void SideTable::refuse_unused_flags(const Job& job) const {

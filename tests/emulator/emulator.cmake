@@ -1,3 +1,10 @@
+# The test double of CUDA, in cuda/, runs a stream's work only when the host waits for it, hides
+# device memory from the host, checks arguments as CUDA documents them, and can fail any one call.
+# A CUDA function that Tare has not used before needs a declaration in cuda/include, and a body.
+#
+# test-emulator removes each synchronisation of kernels/runtime/cuda in turn, and expects a scenario
+# to go wrong. So a new synchronisation needs a scenario in self/ordering_test.cpp.
+
 # Included by kernels/CMakeLists.txt. Builds the kernels and the shipped CUDA host code against the
 # emulator and its double of CUDA.
 set(emulator ${CMAKE_CURRENT_LIST_DIR})
