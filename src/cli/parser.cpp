@@ -54,6 +54,8 @@ struct Declared {
 
 std::list<Declared> declare_commands(CLI::App& program, const std::vector<std::string>& arguments,
                                      Job& job) {
+  // Only the command that is named needs its flags.
+  const std::string typed = fmt::format("{} ", fmt::join(arguments | std::views::drop(1), " "));
   std::list<Declared> declared;
   for (const CommandEntry& entry : all_commands()) {
     const std::size_t space = entry.name.find(' ');
@@ -61,7 +63,7 @@ std::list<Declared> declare_commands(CLI::App& program, const std::vector<std::s
         space == std::string::npos ? &program : program.get_subcommand(entry.name.substr(0, space));
     CLI::App* app = parent->add_subcommand(entry.name.substr(space + 1), entry.summary);
     app->footer("Example:\n  " + entry.example);
-    if (!entry.command) continue;
+    if (!entry.command || !typed.starts_with(entry.name + ' ')) continue;
     declared.push_back({entry.name, entry.command, app, Flags(*app, arguments)});
     entry.command->declare(declared.back().flags);
     job.declare(declared.back().flags);
