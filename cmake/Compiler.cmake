@@ -18,6 +18,9 @@ function(tare_configure_target target)
     list(APPEND cxx -Werror)
     list(APPEND cuda --Werror=all-warnings)
   endif()
+  if(TARE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND cxx --param=ggc-min-heapsize=1000000)  # In kB. Fewer collections save a tenth.
+  endif()
   if(TARE_SANITIZERS)
     list(APPEND cxx -fsanitize=${TARE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     target_link_options(${target} PRIVATE -fsanitize=${TARE_SANITIZERS})
@@ -32,8 +35,8 @@ function(tare_emulate_sources)
     COMPILE_OPTIONS "-xc++;-fno-strict-aliasing;-Wno-unknown-pragmas")
 endfunction()
 
-# Under TARE_UNITY_BUILD, compiles the target's sources folder by folder. Most of a small file's time
-# goes into the same standard headers and templates, which a folder then pays for once.
+# Under TARE_UNITY_BUILD, compiles each folder such as src/models as one file, with its subfolders.
+# Most of a small file's time goes into the same headers and templates, which are then paid for once.
 function(tare_unite_folders target)
   if(NOT TARE_UNITY_BUILD)
     return()
@@ -44,6 +47,7 @@ function(tare_unite_folders target)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX MATCH "^[^/]+(/[^/]+)?" folder ${folder})
     string(MAKE_C_IDENTIFIER ${folder} group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()

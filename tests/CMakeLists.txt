@@ -24,8 +24,17 @@ function(tare_add_tests name folder)
   # would only slow the build. ASan stays, to catch a test that reads device memory.
   target_compile_options(test-${name} PRIVATE -O0 -g0 ${ARGN})
   target_link_libraries(test-${name} PRIVATE tare_test_support)
-  gtest_discover_tests(test-${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-                       PROPERTIES TIMEOUT 300)
+  if(NOT TARE_SANITIZERS)
+    gtest_discover_tests(test-${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                         PROPERTIES TIMEOUT 300)
+    return()
+  endif()
+  # Under ASan a process takes longer to start than most tests take to run.
+  foreach(shard RANGE 7)
+    add_test(NAME ${name}.${shard} COMMAND test-${name} --gtest_brief=1)
+    set_tests_properties(${name}.${shard} PROPERTIES TIMEOUT 900
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${shard}")
+  endforeach()
 endfunction()
 
 foreach(folder core kernels io optim weighting models cli faults)

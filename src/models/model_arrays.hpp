@@ -21,9 +21,9 @@ void put_range(ModelWriter& file, const Clipped& clipped) {
 
 template <class Clipped>
 void get_range(const ModelReader& file, Clipped& clipped) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr float kUnbounded = std::numeric_limits<float>::infinity();
   const std::vector<float> range = file.get<float>("range", 2);
-  file.verify(range[0] <= range[1] && range[0] < kInfinity && range[1] > -kInfinity, "range");
+  file.verify(range[0] <= range[1] && range[0] < kUnbounded && range[1] > -kUnbounded, "range");
   clipped.low = range[0];
   clipped.high = range[1];
 }

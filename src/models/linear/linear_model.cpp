@@ -14,7 +14,7 @@ namespace {
 
 using namespace detail;
 
-constexpr std::string_view kKind = "pu-linear";
+constexpr std::string_view kLinearKind = "pu-linear";
 
 Predictions linear_predictions(Array<float> scores, Index unknown, Index entries) {
   Predictions predictions{.values = std::move(scores)};
@@ -23,7 +23,7 @@ Predictions linear_predictions(Array<float> scores, Index unknown, Index entries
 }
 
 void write_linear(const ModelTarget& target, const LinearData& model) {
-  ModelWriter file(target, kKind);
+  ModelWriter file(target, kLinearKind);
   file.put_value("column_count", model.column_count);
   file.put("columns", model.columns);
   file.put("coefficients", model.parameters);
@@ -46,7 +46,7 @@ LinearModel::LinearModel(LinearData data)
 
 LinearModel LinearModel::load(const ModelSource& source) {
   const ModelReader file(source);
-  file.require_kind(kKind);
+  file.require_kind(kLinearKind);
   LinearData data{get_not_negative<std::int32_t>(file, "column_count"),
                   get_indices(file, "columns")};
   file.verify(data.columns.empty() || data.columns.back() < data.column_count, "columns");

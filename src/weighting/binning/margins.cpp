@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -10,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/rounding.hpp"
 #include "data/columns.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/shares.hpp"
@@ -17,8 +17,6 @@
 namespace tare {
 namespace detail {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // [low, high). A closed end becomes an open one at the next double.
 struct Interval {

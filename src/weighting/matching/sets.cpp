@@ -9,7 +9,7 @@
 namespace tare::detail {
 namespace {
 
-constexpr double kRounding = 1e-12;  // In a sum of shares.
+constexpr double kShareRounding = 1e-12;  // In a sum of shares.
 
 // Both balls have the projections at(eta) for a multiplier eta >= 0, along which the misfit falls
 // from that of the point to that of the target, less its empty bins.
@@ -89,7 +89,7 @@ Projected project_to_box(const Projection& projection, double limit) {
     const double target = projection.target[t];
     if (projection.metric[t] > 0) {
       m[t] = std::clamp(projection.point[t], target - limit, target + limit);
-    } else if (target > limit + kRounding) {
+    } else if (target > limit + kShareRounding) {
       return std::nullopt;
     }
   }
@@ -110,7 +110,7 @@ Projected project_to_band(const Projection& projection, double limit) {
     if (x > gates.back().x) gates.push_back({x, -kInfinity, kInfinity});
     // An empty bin has no width, so its gate narrows the one before.
     Gate& gate = gates.back();
-    if (centre - width > gate.high + kRounding || centre + width < gate.low - kRounding) {
+    if (centre - width > gate.high + kShareRounding || centre + width < gate.low - kShareRounding) {
       return std::nullopt;
     }
     gate = {x, std::clamp(centre - width, gate.low, gate.high),

@@ -2,14 +2,13 @@
 
 // The sets of histograms that slack, KS and probabilistic matching allow, as projections.
 
-#include <limits>
 #include <optional>
 #include <span>
 #include <vector>
 
-namespace tare::detail {
+#include "core/rounding.hpp"
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+namespace tare::detail {
 
 /// Asks for the histogram m of a set that minimises sum (m - point)^2 / metric. Where the metric is
 /// 0 the bin is empty: m and the point are 0 there.

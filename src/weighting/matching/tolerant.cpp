@@ -21,7 +21,7 @@ namespace {
 constexpr double kDefaultSignificance = 0.05;
 
 // One coordinate's two samples.
-struct Samples {
+struct TwoSamples {
   std::span<const double> source;
   std::span<const double> target;
   double source_size;
@@ -37,10 +37,11 @@ struct AllowedSet {
   bool fixes_total = false;  // Whether the set does so itself.
 };
 
-using SetMaker = AllowedSet (*)(const Samples&, std::optional<double> limit, const MatchOptions&);
+using SetMaker = AllowedSet (*)(const TwoSamples&, std::optional<double> limit,
+                                const MatchOptions&);
 
 // The misfit that two multinomial samples of the target exceed with the given chance.
-double simulated_misfit(const Samples& samples, double chance, std::uint64_t seed) {
+double simulated_misfit(const TwoSamples& samples, double chance, std::uint64_t seed) {
   constexpr int kDraws = 2000;
   std::mt19937_64 engine(seed);
   const auto draw = [&](double size) {
@@ -86,7 +87,7 @@ double chi_square_limit(int freedom, double chance) {
   return 2 * find_root(excess, 0, a + 10 * std::sqrt(a) + 40);
 }
 
-AllowedSet slack_set(const Samples& samples, std::optional<double> limit,
+AllowedSet slack_set(const TwoSamples& samples, std::optional<double> limit,
                      const MatchOptions& options) {
   if (!limit && options.significance) {
     limit = simulated_misfit(samples, *options.significance, options.seed);
@@ -97,7 +98,7 @@ AllowedSet slack_set(const Samples& samples, std::optional<double> limit,
           1 + std::sqrt(2 * radius * static_cast<double>(samples.target.size()))};
 }
 
-AllowedSet ks_set(const Samples& samples, std::optional<double> limit,
+AllowedSet ks_set(const TwoSamples& samples, std::optional<double> limit,
                   const MatchOptions& options) {
   const double chance = options.significance.value_or(kDefaultSignificance);
   const double width =
@@ -107,7 +108,8 @@ AllowedSet ks_set(const Samples& samples, std::optional<double> limit,
           .fixes_total = samples.ordered};
 }
 
-AllowedSet g_set(const Samples& samples, std::optional<double> limit, const MatchOptions& options) {
+AllowedSet g_set(const TwoSamples& samples, std::optional<double> limit,
+                 const MatchOptions& options) {
   // Exact shares count as a sample far larger than the source. Bins that neither has do not exist.
   const double source_size = samples.source_size;
   const double rows = std::min(samples.target_size, 1e6 * source_size);
@@ -242,9 +244,9 @@ Matching match_within(Context& context, const Coordinates& coordinates, const Ma
     std::vector<AllowedSet> sets;
     for (std::size_t b = 0; b < coordinates.size(); ++b) {
       const double target_size = coordinates[b].target_size();
-      const Samples samples{problem.blocks[b].of(problem.scale),
-                            problem.blocks[b].of(problem.target), problem.rows.effective_size,
-                            target_size > 0 ? target_size : kInfinity, coordinates[b].ordered()};
+      const TwoSamples samples{problem.blocks[b].of(problem.scale),
+                               problem.blocks[b].of(problem.target), problem.rows.effective_size,
+                               target_size > 0 ? target_size : kInfinity, coordinates[b].ordered()};
       const auto limit = options.limit.empty() ? std::nullopt : std::optional(limits[b]);
       const bool left_out = std::isinf(limits[b]) || problem.is_constant(b);
       sets.push_back(left_out ? AllowedSet() : make_set(samples, limit, options));

@@ -6,9 +6,9 @@
 // A learned kernel adds lambda b.ln(alpha), which pulls alpha toward 1, and divides by 1 + lambda.
 
 #include <cmath>
-#include <limits>
 
 #include "core/checks.hpp"
+#include "core/rounding.hpp"
 #include "dense/dense.hpp"
 #include "points/rows.hpp"
 #include "ratios/basis.hpp"
@@ -17,8 +17,6 @@
 
 namespace tare::detail {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // 1 / b, or 0 for a centre that no source row comes near: its coefficient could grow without bound.
 VectorXd inverse_means(const RatioProblem& problem, const Centers& centers, double sigma) {
@@ -30,7 +28,7 @@ VectorXd inverse_means(const RatioProblem& problem, const Centers& centers, doub
   return means;
 }
 
-struct Estimate {
+struct MixtureFit {
   VectorXd beta;
   double likelihood = -kInfinity;  // Stays so if the ratio is 0 at a target row.
   VectorXd gradient;
@@ -57,10 +55,10 @@ class KliepSolver {
   int passes() const { return passes_; }
 
   // One pass over the target. `hessian`, if given, gets the curvature in beta.
-  Estimate evaluate(const VectorXd& beta, MatrixXd* hessian = nullptr) {
+  MixtureFit evaluate(const VectorXd& beta, MatrixXd* hessian = nullptr) {
     report(problem_.context, {"fitting KLIEP", passes_++, 0});
     Queue& queue = problem_.queue;
-    Estimate at{beta / beta.sum(), 0, VectorXd::Zero(target_.size())};
+    MixtureFit at{beta / beta.sum(), 0, VectorXd::Zero(target_.size())};
     const Buffer<double> alpha = upload(queue, to_vector(at.beta.cwiseProduct(scales_)));
     target_.for_each_block({0, target_.rows()}, [&](RowRange part, MatrixSpan<const float> phi) {
       const Buffer<double> ratios(queue, part.size());
@@ -90,10 +88,10 @@ class KliepSolver {
   }
 
   // A few EM steps, which are safe far from the optimum, and then Newton's.
-  Estimate solve(double tolerance) {
+  MixtureFit solve(double tolerance) {
     constexpr int kEmSteps = 9;
     if (scales_.maxCoeff() == 0) return {};
-    Estimate at = evaluate(problem_.learned ? prior_ : VectorXd(scales_.cwiseSign()));
+    MixtureFit at = evaluate(problem_.learned ? prior_ : VectorXd(scales_.cwiseSign()));
     for (int step = 0; std::isfinite(at.likelihood) && at.gap() > tolerance &&
                        passes_ < problem_.options.max_passes;
          ++step) {
@@ -105,7 +103,7 @@ class KliepSolver {
  private:
   // Heads for the v >= prior that minimises v.Hv / 2 - (H beta + g - 1).v. Returns false if no step
   // length gains.
-  bool newton_step(Estimate& at) {
+  bool newton_step(MixtureFit& at) {
     constexpr int kMostHalvings = 20;
     const Index size = target_.size();
     MatrixXd hessian = MatrixXd::Zero(size, size);
@@ -117,7 +115,7 @@ class KliepSolver {
     const double slope = ascent.dot(goal - at.beta);
     for (int halvings = 0; halvings < kMostHalvings; ++halvings) {
       const double length = std::ldexp(1.0, -halvings);
-      Estimate trial = evaluate((1 - length) * at.beta + length * goal);
+      MixtureFit trial = evaluate((1 - length) * at.beta + length * goal);
       constexpr double kRounding = 1e-14;
       if (trial.likelihood >= at.likelihood + 1e-4 * length * slope - kRounding) {
         at = std::move(trial);
@@ -169,7 +167,7 @@ double held_out_likelihood(const RatioProblem& problem, const Centers& centers, 
     }
     if (usable.maxCoeff() == 0) continue;
     KliepSolver solver(problem, basis, shares, usable);
-    const Estimate fitted = solver.solve(kTolerance);
+    const MixtureFit fitted = solver.solve(kTolerance);
     if (!std::isfinite(fitted.likelihood)) return kInfinity;
     tested += select(true);
     loss -= solver.evaluate(fitted.beta).likelihood;
@@ -185,7 +183,7 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& cente
   Basis basis(problem.queue, target.points, centers, sigma,
               rows_per_block(problem.queue, centers.count));
   KliepSolver solver(problem, basis, target.shares, scales);
-  const Estimate best = solver.solve(tolerance);
+  const MixtureFit best = solver.solve(tolerance);
   if (!std::isfinite(best.likelihood)) return std::nullopt;
 
   RatioFit fit;

@@ -23,7 +23,6 @@ namespace tare::detail {
 namespace {
 
 using kernels::Combine;
-using kernels::dot;
 
 Box allowed_weights(const RatioOptions& options, double rows) {
   // Scaling to mean 1 would lift weights over the caller's cap, unless their mean is 1 already.
