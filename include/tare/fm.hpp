@@ -36,18 +36,7 @@ struct FmTraining {
 };
 
 inline Fields fields(FmTraining& training) {
-  return {Field("patience", &training.patience,
-                "Stop after this many sweeps with no better validation error")
-              .at_least(1)
-              .by_default("3, or 20 kept samples under mcmc"),
-          Field("drop_absent", &training.drop_absent,
-                "Leave out a warm start's users and items that the log lacks"),
-          Field("checkpoint_every", &training.checkpoint_every,
-                "Sweeps between checkpoints; the last sweep writes one too")
-              .at_least(1),
-          Field("time_limit", &training.time_limit,
-                "Seconds after which tuning and training end, with the best model so far")
-              .positive()};
+  return detail::stopping_fields(training, "3, or 20 kept samples under mcmc");
 }
 
 /// Options of `fit_fm`.

@@ -57,22 +57,8 @@ struct PuOptions {
 };
 
 inline Fields fields(PuOptions& options) {
-  return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
-                    .only({"auto", "als", "cg", "cd", "sgd"}),
-                detail::rank_field(options.rank, "64"),
-                Field("iterations", &options.iterations, "Sweeps over the data")
-                    .at_least(1)
-                    .by_default("15, or 50 for sgd"),
-                Field("l2", &options.l2, "Penalty on factors")
-                    .positive()
-                    .tuned()
-                    .by_default("a share of the noise in a log of this shape"),
-                Field("l2_exponent", &options.l2_exponent,
-                      "The penalty grows with a row's weight to this power")
-                    .between(0, 1)
-                    .tuned()
-                    .by_default("1"),
-                Field("alpha", &options.alpha, "Weight of each unobserved cell")
+  return detail::sweep_fields(options, "a share of the noise in a log of this shape", "1") +
+         Fields{Field("alpha", &options.alpha, "Weight of each unobserved cell")
                     .positive()
                     .tuned()
                     .by_default("the mean confidence times the root of the density"),
@@ -94,7 +80,7 @@ inline Fields fields(PuOptions& options) {
                 Field("sampled_zeros", &options.sampled_zeros,
                       "A baseline: use this many random cells for each pair, in place of all")
                     .at_least(0),
-                Field("rate", &options.rate, "The first step size of sgd").positive()} +
+                detail::rate_field(options.rate)} +
          detail::row_solver_fields(options) + nested("graph", fields(options.graph));
 }
 

@@ -35,25 +35,8 @@ struct SvdppOptions {
 };
 
 inline Fields fields(SvdppOptions& options) {
-  return Fields{Field("solver", &options.solver, "How to train; auto picks als or cg by size")
-                    .only({"auto", "als", "cg", "cd"}),
-                detail::rank_field(options.rank, "32"),
-                Field("iterations", &options.iterations, "Sweeps over the data")
-                    .at_least(1)
-                    .by_default("15"),
-                Field("l2", &options.l2, "Penalty on factors")
-                    .positive()
-                    .tuned()
-                    .by_default("5.5 standard deviations of the ratings"),
-                Field("l2_exponent", &options.l2_exponent,
-                      "The penalty grows with a row's weight to this power")
-                    .between(0, 1)
-                    .tuned()
-                    .by_default("0.25"),
-                Field("bias_l2", &options.bias_l2, "Penalty on each bias")
-                    .at_least(0)
-                    .tuned()
-                    .by_default("3"),
+  return detail::sweep_fields(options, "5.5 standard deviations of the ratings", "0.25") +
+         Fields{detail::bias_l2_field(options.bias_l2),
                 Field("implicit_l2", &options.implicit_l2, "Penalty on each implicit factor")
                     .positive()
                     .tuned()

@@ -39,10 +39,15 @@ struct Training {
   std::vector<std::string> given;
 };
 
-inline Fields fields(Training& training) {
+namespace detail {
+
+/// The fields of `Training`, and of its like for factorization machines.
+template <class Stopping>
+Fields stopping_fields(Stopping& training, std::string_view usual_patience = {}) {
   return {Field("patience", &training.patience,
                 "Stop after this many sweeps with no better validation error")
-              .at_least(1),
+              .at_least(1)
+              .by_default(usual_patience),
           Field("drop_absent", &training.drop_absent,
                 "Leave out a warm start's users and items that the log lacks"),
           Field("checkpoint_every", &training.checkpoint_every,
@@ -53,6 +58,10 @@ inline Fields fields(Training& training) {
               .positive()};
 }
 
+}  // namespace detail
+
+inline Fields fields(Training& training) { return detail::stopping_fields(training); }
+
 namespace detail {
 
 template <int Usual>
@@ -61,6 +70,34 @@ Field rank_field(Rank<Usual>& rank, std::string_view usual) {
       .between(1, 4096)
       .tuned()
       .by_default(usual);
+}
+
+/// The fields that the options of `fit_mf`, `fit_svdpp` and `fit_pu` start with.
+template <class Options>
+Fields sweep_fields(Options& options, std::string_view usual_l2, std::string_view usual_exponent) {
+  constexpr bool kTakesSgd = requires { options.rate; };
+  std::vector<std::string> solvers{"auto", "als", "cg", "cd"};
+  if (kTakesSgd) solvers.emplace_back("sgd");
+  return {Field("solver", &options.solver, "How to train; auto picks als or cg by size")
+              .only(std::move(solvers)),
+          rank_field(options.rank, std::to_string(int{decltype(options.rank)()})),
+          Field("iterations", &options.iterations, "Sweeps over the data")
+              .at_least(1)
+              .by_default(kTakesSgd ? "15, or 50 for sgd" : "15"),
+          Field("l2", &options.l2, "Penalty on factors").positive().tuned().by_default(usual_l2),
+          Field("l2_exponent", &options.l2_exponent,
+                "The penalty grows with a row's weight to this power")
+              .between(0, 1)
+              .tuned()
+              .by_default(usual_exponent)};
+}
+
+inline Field bias_l2_field(std::optional<float>& bias_l2) {
+  return Field("bias_l2", &bias_l2, "Penalty on each bias").at_least(0).tuned().by_default("3");
+}
+
+inline Field rate_field(float& rate) {
+  return Field("rate", &rate, "The first step size of sgd").positive();
 }
 
 /// The fields that the options of all low-rank models end with.
