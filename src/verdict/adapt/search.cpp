@@ -1,5 +1,11 @@
 // The candidates lie on a lattice. A coarse round tries each kind of weight alone, the next joins
 // those that helped, and two more walk from the best to its neighbours.
+//
+// The best is the one that gains most, of those that gain more than their standard error. The
+// reported gain picks on each half of the users and measures on the other, which falls short, as
+// each pick saw half of the users. So the best is used if that gain and its own, in standard
+// errors, average over 1, and it gains 10 basis points. Weights by value alone need one standard
+// error. They are fitted to one half of the target's users and scored on the other, both ways.
 
 #include "verdict/adapt/search.hpp"
 
