@@ -14,7 +14,7 @@
 
 #include "tare/error.hpp"
 
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "training/simplex.hpp"
 
 namespace tare::detail {

@@ -5,7 +5,7 @@
 #include "tare/diagnostics.hpp"
 
 #include "core/checks.hpp"
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 
 namespace tare {
 namespace {

@@ -6,7 +6,7 @@
 #include "tare/candidates.hpp"
 
 #include "core/checks.hpp"
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "models/factorization/row_decay.hpp"
 
 namespace tare {

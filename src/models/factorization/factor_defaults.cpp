@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "models/factorization/pu_defaults.hpp"
 
 namespace tare::detail {

@@ -19,7 +19,7 @@
 #include <set>
 #include <utility>
 
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "verdict/adapt/value_shift.hpp"
 
 namespace tare::detail {

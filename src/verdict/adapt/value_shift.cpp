@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 
 namespace tare::detail {
 namespace {

@@ -9,7 +9,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "data/columns.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/shares.hpp"

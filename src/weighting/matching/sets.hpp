@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 
 namespace tare::detail {
 

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "core/rounding.hpp"
+#include "core/numbers.hpp"
 #include "dense/dense.hpp"
 #include "points/rows.hpp"
 #include "ratios/basis.hpp"
