@@ -23,6 +23,10 @@
 //
 // A matrix is stored row after row, a flag as an int32, and a choice as its name. Text ids called N
 // are N.text, joined, and N.ends. A list called N is N.count, and then sections under N.0, N.1...
+//
+// A reader skips the sections that it does not know, so a new one is enough for whatever leaves the
+// scores as they are. Anything else needs a new choice, kind or version, which older readers
+// refuse.
 
 #include <string_view>
 
