@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "data/features/side_features.hpp"
 #include "models/unknown_rows.hpp"
+#include "runtime/sort.hpp"
 
 namespace tare::detail {
 namespace {

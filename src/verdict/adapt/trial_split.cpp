@@ -8,6 +8,7 @@
 #include "adapt/trial.hpp"
 #include "core/host_arrays.hpp"
 #include "data/hold_out.hpp"
+#include "factors/factors.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
