@@ -17,6 +17,7 @@
 #include "tare/embeddings.hpp"
 #include "tare/error.hpp"
 #include "tare/estimate.hpp"
+#include "tare/factor_arrays.hpp"
 #include "tare/factor_model.hpp"
 #include "tare/feature_map.hpp"
 #include "tare/features.hpp"
