@@ -50,6 +50,7 @@
 #include "tare/split.hpp"
 #include "tare/svdpp.hpp"
 #include "tare/table.hpp"
+#include "tare/traffic.hpp"
 #include "tare/training.hpp"
 #include "tare/update.hpp"
 #include "tare/validate.hpp"

@@ -4,14 +4,15 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
-#include <limits>
 #include <new>
 
 #include <fmt/core.h>
 
 #include "tare/error.hpp"
 
+#include "runtime/gpus.hpp"
 #include "runtime/parallel.hpp"
+#include "runtime/room.hpp"
 
 namespace tare::kernels {
 namespace {
@@ -28,6 +29,18 @@ std::string in_words(std::size_t bytes) {
   return fmt::format("{} bytes", bytes);
 }
 
+// The CPU's is endless here, since nothing is gained by streaming from the host to the host.
+GpuRoom device_room(const Queue& queue, std::size_t asked) {
+  if constexpr (kHasGpu) {
+    if (queue.on_gpu()) return gpu_room(queue, asked);
+  }
+  return {SIZE_MAX, SIZE_MAX, SIZE_MAX};
+}
+
+std::size_t left_under(std::size_t limit, std::size_t held) {
+  return limit == 0 ? SIZE_MAX : limit - held;
+}
+
 }  // namespace
 
 Queue::Queue(const ContextOptions& options, const GpuTraits& gpu)
@@ -40,13 +53,22 @@ Queue::Queue(const ContextOptions& options, const GpuTraits& gpu)
 }
 
 std::size_t Queue::free_bytes() const {
-  return limit_bytes_ == 0 ? std::numeric_limits<std::size_t>::max() : limit_bytes_ - held_bytes_;
+  return std::min(left_under(limit_bytes_, held_bytes_), device_room(*this, SIZE_MAX).safe);
 }
 
 void Queue::require_room(std::size_t bytes) const {
-  if (has_room(bytes)) return;
-  throw OutOfMemory(fmt::format("the job needs at least {}, over the memory limit of {}",
-                                in_words(held_bytes_ + bytes), in_words(limit_bytes_)));
+  const std::size_t held = held_bytes_;
+  if (bytes > left_under(limit_bytes_, held)) {
+    throw OutOfMemory(fmt::format("the job needs at least {}, over the memory limit of {}",
+                                  in_words(held + bytes), in_words(limit_bytes_)));
+  }
+  if (const std::size_t most = device_room(*this, bytes).most; bytes > most) {
+    throw OutOfMemory(
+        fmt::format("the job needs at least {}, and the GPU has {} for it; use `device=cpu`, or "
+                    "a GPU with more free memory",
+                    in_words(held + bytes), in_words(held + most)));
+  }
+  require_capacity(bytes);
 }
 
 void Queue::require_capacity(std::size_t bytes) const {
@@ -56,7 +78,14 @@ void Queue::require_capacity(std::size_t bytes) const {
 }
 
 std::size_t Queue::workspace_bytes(std::size_t wanted) const {
-  return std::min(wanted, free_bytes() / 2);
+  return std::min(
+      {wanted, left_under(limit_bytes_, held_bytes_) / 2, device_room(*this, wanted).safe / 2});
+}
+
+bool leaves_half_free(const Queue& queue, std::size_t bytes) {
+  const GpuRoom room = device_room(queue, bytes);
+  if (bytes + room.safe_in_all / 2 > room.safe) return false;
+  return queue.limit_bytes() == 0 || queue.has_room(bytes + queue.limit_bytes() / 2);
 }
 
 std::shared_ptr<void> Queue::pinned(std::size_t bytes) {
@@ -69,7 +98,7 @@ std::shared_ptr<void> Queue::pinned(std::size_t bytes) {
 
 void* Queue::allocate(std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  if (!has_room(bytes)) {
+  if (bytes > left_under(limit_bytes_, held_bytes_)) {
     throw OutOfMemory(
         fmt::format("the job needs at least {} by this step, and perhaps more later, over the "
                     "memory limit of {}",

@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "tare/output_group.hpp"
+#include "tare/traffic.hpp"
 
 #include "command.hpp"
 
@@ -28,6 +29,11 @@ std::string type_label(const Field& field) {
   if (field.type == Field::Type::real) return "X";
   if (field.type == Field::Type::reals) return "X,...";
   return field.type == Field::Type::texts ? "TEXT,..." : "TEXT";
+}
+
+// Open MPI's mpirun takes --tune for its own, wherever it stands.
+std::string spellings(const std::string& flag) {
+  return flag == "--tune" ? "--tune,--autotune" : flag;
 }
 
 /// Throws the exception that is being handled again, with flags in place of fields.
@@ -89,6 +95,16 @@ void require_known_command(CLI::App& program, const std::vector<std::string>& ar
   }
 }
 
+void report_traffic(Context& processes, Job& job, Report& report) {
+  const BytesMoved moved = bytes_moved(processes);
+  const std::string transport = job.device_name() == "cpu" ? "" : gpu_transport(job.context());
+  if (!transport.empty()) job.note("The GPUs exchanged their arrays through " + transport);
+  if (!job.json()) return;
+  report["bytes_sent"] = moved.sent;
+  report["bytes_received"] = moved.received;
+  if (!transport.empty()) report["gpu_transport"] = transport;
+}
+
 int run_command(const Declared& chosen, Job& job) {
   const auto start = std::chrono::steady_clock::now();
   if (job.communicator() && !chosen.command->distributed()) {
@@ -108,6 +124,7 @@ int run_command(const Declared& chosen, Job& job) {
   together(processes, [&] { outputs.commit(); });
   job.warn(outputs.warnings());
   job.clear_progress();
+  if (job.communicator()) report_traffic(processes, job, report);
   if (!job.leads()) return job.status;
   if (job.json()) {
     report["warnings"] = job.warnings();
@@ -185,7 +202,9 @@ void Flags::add_value(const Field& field, const std::string& name, Need need) {
 
 void Flags::add_switch(const Field& field, const std::string& name) {
   const auto add_for = [&](bool value, const std::string& flag, const std::string& help) {
-    app_->add_flag_callback(flag, [field, value] { field.set(value); }, help)->group(heading_);
+    app_->add_flag_callback(
+            spellings(flag), [field, value] { field.set(value); }, help)
+        ->group(heading_);
     const std::string key = fmt::format("{}={}", field.name, value);
     stands_for(key, flag);
     flag_of_.try_emplace(key.substr(key.rfind('.') + 1), flag);
@@ -241,7 +260,7 @@ void Flags::option(const std::string& name, Field::Member target, const std::str
 }
 
 void Flags::flag(const std::string& name, bool& target, const std::string& help) {
-  app_->add_flag_callback(name, [&target] { target = true; }, help)->group(heading_);
+  app_->add_flag_callback(spellings(name), [&target] { target = true; }, help)->group(heading_);
 }
 
 void Flags::add_path(const std::string& name, std::string& path, const std::string& help,

@@ -2,6 +2,7 @@
 
 #include "dense/dense.hpp"
 #include "dense/linear.hpp"
+#include "parallel/device_arrays.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -40,7 +41,7 @@ void DesignMatrix::multiply_transposed(Span<const double> values, Span<double> o
     run(*queue_, kernels::VectorMatrix{values, dense_, slopes, squared});
   }
   reduce_into(*queue_, rows_, kernels::Total<double>{values}, out.subspan(columns_, 1));
-  team_.combine(*queue_, out);
+  sum_everywhere(team_, *queue_, out);
 }
 
 Buffer<double> DesignMatrix::scores(const std::vector<double>& parameters) const {

@@ -12,6 +12,7 @@
 #include <unordered_set>
 
 #include "core/checks.hpp"
+#include "parallel/route.hpp"
 
 namespace tare {
 namespace detail {
@@ -61,6 +62,7 @@ void move_pieces(Communicator& communicator, std::vector<Outgoing> to, std::vect
   const Incoming own_place = std::exchange(from[communicator.index()], {});
   if (own.data() != own_place.data()) std::ranges::copy(own, own_place.begin());
   communicator.exchange(to, from);
+  count_traffic(to, from);
 }
 
 [[noreturn]] void raise_first(Communicator& communicator, const std::vector<RoundHeader>& headers,
@@ -164,17 +166,21 @@ void Team::complete_bytes(Queue& queue, std::byte* values, const std::vector<Ind
   if (alone()) return;
   const Index begin = bounds[index()];
   const Index end = bounds[index() + 1];
-  // A GPU's array goes through the host, so that any MPI will do.
-  const std::shared_ptr<void> staged = queue.on_gpu() ? queue.pinned(bounds.back()) : nullptr;
-  std::byte* host = staged ? static_cast<std::byte*>(staged.get()) : values;
-  if (staged) queue.download(host + begin, values + begin, end - begin);
+  const Route route(*this, queue, bounds);
+  // Without NCCL a GPU's array goes through the host, so that any MPI will do.
+  const bool stages = queue.on_gpu() && !route.between_gpus();
+  const std::shared_ptr<void> staged = stages ? queue.pinned(bounds.back()) : nullptr;
+  std::byte* moved = staged ? static_cast<std::byte*>(staged.get()) : values;
+  if (staged) queue.download(moved + begin, values + begin, end - begin);
   std::vector<Incoming> from(count());
-  for (int p = 0; p < count(); ++p) from[p] = {host + bounds[p], host + bounds[p + 1]};
+  for (int p = 0; p < count(); ++p) from[p] = {moved + bounds[p], moved + bounds[p + 1]};
+  const std::vector<Outgoing> to(count(), from[index()]);
+  if (route.between_gpus()) return route.exchange(to, from);
   announce_success(*communicator_);
-  move_pieces(*communicator_, std::vector<Outgoing>(count(), from[index()]), from);
+  move_pieces(*communicator_, to, from);
   if (!staged) return;
-  queue.upload(values + bounds[0], host + bounds[0], begin - bounds[0]);
-  queue.upload(values + end, host + end, bounds.back() - end);
+  queue.upload(values + bounds[0], moved + bounds[0], begin - bounds[0]);
+  queue.upload(values + end, moved + end, bounds.back() - end);
 }
 
 Share Team::share(Index rows) const {

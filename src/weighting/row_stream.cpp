@@ -4,6 +4,8 @@
 #include <array>
 #include <stdexcept>
 
+#include "runtime/room.hpp"
+
 namespace tare::detail {
 namespace {
 
@@ -76,7 +78,7 @@ Index rows_in_a_chunk(const Queue& queue, Index rows, std::size_t slot_bytes, st
 }  // namespace
 
 bool stays_on_device(const Queue& queue, std::size_t bytes) {
-  return queue.has_room(bytes + queue.limit_bytes() / 2);
+  return kernels::leaves_half_free(queue, bytes);
 }
 
 Span<std::byte> RowChunk::find(const void* array) const {

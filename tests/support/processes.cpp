@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <thread>
 
+#include "tare/devices.hpp"
+
 namespace tare::test {
 namespace {
 
@@ -78,6 +80,7 @@ void on_processes(int count, const ContextOptions& options,
     try {
       ContextOptions own = options;
       own.threads = 1;
+      if (own.device == Device::cuda && count <= gpu_count()) own.gpu_index = index;
       own.communicator = std::make_shared<ThreadCommunicator>(meeting, index);
       Context context(own);
       body(context);

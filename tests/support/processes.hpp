@@ -14,6 +14,7 @@ namespace tare::test {
 
 /// Calls `body` on `count` threads, each with a one-threaded context on a shared communicator.
 /// Rethrows the first one's exception. A process that is left waiting throws, and does not hang.
+/// Each takes a GPU of its own if there are enough, and NCCL then joins them.
 void on_processes(int count, const ContextOptions& options,
                   const std::function<void(Context&)>& body);
 

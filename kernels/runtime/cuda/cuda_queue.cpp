@@ -115,17 +115,53 @@ CudaQueue::~CudaQueue() {
   succeeded(cudaStreamSynchronize(stream()));  // Copies may still read the stages.
 }
 
+// What the queue holds, and what it could get. An application's allocator may have a pool that the
+// driver counts as taken, so only the GPU's size is known of it.
+std::size_t CudaQueue::measure_capacity() const {
+  const DeviceScope scope(device_);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  if (allocator() != nullptr) return total;
+  std::uint64_t pooled = 0;
+  if (pool_) {
+    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &pooled),
+          "inspecting the memory pool");
+  }
+  return free + std::max<std::size_t>(pooled, acquired_bytes_);
+}
+
+GpuRoom CudaQueue::room(std::size_t asked) const {
+  const auto left_of = [held = acquired_bytes_.load()](std::size_t bytes) {
+    return bytes - std::min(bytes, held);
+  };
+  if (asked >= left_of(last_capacity_) / 16) last_capacity_ = measure_capacity();
+  // For the pool's gaps, kernels that are not loaded yet, and the buffers of cuBLAS and NCCL.
+  constexpr std::size_t kMostMargin = std::size_t{1} << 30;
+  const std::size_t margin = std::min(last_capacity_ / 8, kMostMargin);
+  // An allocator of managed memory can give more than the GPU has.
+  return {allocator() != nullptr ? SIZE_MAX : left_of(last_capacity_),
+          left_of(last_capacity_ - margin), last_capacity_ - margin};
+}
+
 void* CudaQueue::acquire(std::size_t bytes) {
   const DeviceScope scope(device_);
-  if (allocator() != nullptr) return allocator()->allocate(bytes, stream());
   void* memory = nullptr;
-  const cudaError_t status = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream())
-                                   : cudaMalloc(&memory, bytes);
-  return had_room(status, "allocating memory") ? memory : nullptr;
+  if (allocator() != nullptr) {
+    memory = allocator()->allocate(bytes, stream());
+  } else if (!had_room(pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream())
+                             : cudaMalloc(&memory, bytes),
+                       "allocating memory")) {
+    last_capacity_ = 0;  // It is out of date.
+    return nullptr;
+  }
+  if (memory != nullptr) acquired_bytes_ += bytes;
+  return memory;
 }
 
 void CudaQueue::give_back(void* memory, std::size_t bytes) noexcept {
   const DeviceScope scope(device_, std::nothrow);
+  acquired_bytes_ -= bytes;
   if (allocator() != nullptr) {
     allocator()->deallocate(memory, bytes, stream());
   } else if (pool_) {
@@ -207,6 +243,10 @@ void CudaQueue::zero(void* memory, std::size_t bytes) {
 void CudaQueue::wait() {
   const DeviceScope scope(device_);
   check(cudaStreamSynchronize(stream()), "running queued work");
+}
+
+GpuRoom gpu_room(const Queue& queue, std::size_t asked) {
+  return static_cast<const CudaQueue&>(queue).room(asked);
 }
 
 void read_gpu_memory(void* to, const void* from, std::size_t bytes) {

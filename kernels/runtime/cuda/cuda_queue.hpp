@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
 #include "calls.hpp"
+#include "runtime/gpu_link.hpp"
+#include "runtime/gpus.hpp"
 #include "runtime/queue.hpp"
 #include "staging.hpp"
 
@@ -21,6 +24,9 @@ class CudaQueue final : public Queue {
   cudaStream_t stream() const { return stream_.get(); }
   /// A slot for the handle of cuBLAS, which is filled on first use.
   std::shared_ptr<void>& blas_handle() { return blas_handle_; }
+  GpuLinkSlot& link_slot() { return link_slot_; }
+  /// See `gpu_room`.
+  GpuRoom room(std::size_t asked) const;
 
   void upload(void* to, const void* from, std::size_t bytes) override;
   void download(void* to, const void* from, std::size_t bytes) override;
@@ -35,6 +41,7 @@ class CudaQueue final : public Queue {
  private:
   void* acquire(std::size_t bytes) override;
   void give_back(void* memory, std::size_t bytes) noexcept override;
+  std::size_t measure_capacity() const;
   Staging& staging_for(std::size_t bytes);
   cudaEvent_t mark_end_of(cudaStream_t marked);
 
@@ -48,6 +55,9 @@ class CudaQueue final : public Queue {
   Staging small_copies_;
   Staging large_copies_;
   std::shared_ptr<void> blas_handle_;
+  GpuLinkSlot link_slot_;
+  std::atomic<std::size_t> acquired_bytes_ = 0;
+  mutable std::size_t last_capacity_ = 0;
 };
 
 }  // namespace tare::kernels

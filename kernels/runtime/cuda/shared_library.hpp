@@ -17,8 +17,7 @@ class SharedLibrary {
         handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (handle_ == nullptr) handle_ = dlopen((kToolkit + name_).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ == nullptr) {
-      throw DeviceError("this method needs " + name_ +
-                        " on a GPU; install it, add its folder to LD_LIBRARY_PATH, or use the CPU");
+      throw DeviceError(name_ + " was not found; install it, or add its folder to LD_LIBRARY_PATH");
     }
   }
 

@@ -7,6 +7,7 @@
 #include "core/checks.hpp"
 #include "core/model_sections.hpp"
 #include "histogram/tally.hpp"
+#include "parallel/device_arrays.hpp"
 #include "vector/vector.hpp"
 #include "weights/weights.hpp"
 
@@ -54,7 +55,7 @@ KeyTotals::KeyTotals(Queue& queue, const Team& team, Span<const std::int32_t> ke
   } else {
     run(queue, kernels::Tally<kernels::Occurrences>{keys.size(), {keys}, sums});
   }
-  team.combine(queue, sums);
+  sum_everywhere(team, queue, sums);
 }
 
 void check_weighting(const LogWeighting& weighting) {

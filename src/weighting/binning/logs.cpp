@@ -10,6 +10,7 @@
 #include "core/checks.hpp"
 #include "data/log_checks.hpp"
 #include "histogram/tally.hpp"
+#include "parallel/device_arrays.hpp"
 #include "weighting/binning/coordinate.hpp"
 #include "weighting/binning/earlier.hpp"
 #include "weighting/binning/timeline.hpp"
@@ -153,7 +154,7 @@ LogValues::Values LogValues::counts(Keys keys, std::int32_t key_count) const {
   log_.in_chunks({log_.*keys}, [&](const RowChunk& chunk) {
     run(queue, kernels::Tally<kernels::Occurrences>{chunk.size(), {chunk[log_.*keys]}, totals});
   });
-  log_.team.combine(queue, totals);
+  sum_everywhere(log_.team, queue, totals);
   const auto look_up = [&](const LogRows& rows) {
     return rows.map<std::int32_t>({rows.*keys}, [&](const RowChunk& chunk, Span<std::int32_t> out) {
       return kernels::WriteCounts{chunk[rows.*keys], totals, out};
@@ -171,7 +172,7 @@ LogValues::Values LogValues::ages(Keys keys, std::int32_t key_count) const {
     for_each(queue, chunk.size(),
              kernels::FindFirstDays{chunk[log_.*keys], chunk[log_.days], first_days});
   });
-  log_.team.combine(queue, first_days, std::ranges::min);
+  join_everywhere(log_.team, queue, first_days, kernels::Join::least);
   const auto look_up = [&](const LogRows& rows) {
     const auto write = [&](const RowChunk& chunk, Span<std::int32_t> out) {
       return kernels::WriteAges{chunk[rows.*keys], chunk[rows.days], first_days, out};

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "histogram/features.hpp"
+#include "parallel/device_arrays.hpp"
 #include "weighting/matching/features.hpp"
 #include "weighting/matching/histograms.hpp"
 
@@ -110,7 +111,7 @@ class MeansProblem final : public HistogramProblem {
   }
 
   std::vector<double> means_of(Span<double> own_sums) const {
-    rows.team.combine(rows.queue, own_sums);
+    sum_everywhere(rows.team, rows.queue, own_sums);
     std::vector<double> means = download(rows.queue, own_sums);
     for (double& mean : means) mean /= static_cast<double>(rows.total());
     return means;

@@ -15,6 +15,7 @@
 #include "gaussian/symmetric.hpp"
 #include "optim/box.hpp"
 #include "optim/cg.hpp"
+#include "parallel/device_arrays.hpp"
 #include "ratios/box.hpp"
 #include "vector/vector.hpp"
 #include "weighting/ratios/methods.hpp"
@@ -70,8 +71,8 @@ class DividedKernel {
   void multiply(Span<const double> in, Span<double> out) const {
     const int bits = std::ranges::min(problem_.team.gather_each(kernel_.most_bits(in)));
     const kernels::SymmetricGaussian::Terms terms = kernel_.terms(in, bits);
-    if (!terms.triangle.empty()) problem_.team.combine(problem_.queue, terms.triangle);
-    if (!terms.rest.empty()) problem_.team.combine(problem_.queue, terms.rest);
+    if (!terms.triangle.empty()) sum_everywhere(problem_.team, problem_.queue, terms.triangle);
+    if (!terms.rest.empty()) sum_everywhere(problem_.team, problem_.queue, terms.rest);
     kernel_.add_up(terms, out);
   }
 

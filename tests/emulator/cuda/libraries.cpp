@@ -1,4 +1,4 @@
-// cuBLAS and CUB, with their documented checks, and the loader that finds cuBLAS and the driver.
+// cuBLAS and CUB, with their documented checks, and the loader that finds NVIDIA's libraries.
 
 #include <algorithm>
 #include <cstring>
@@ -228,6 +228,9 @@ cudaError_t DeviceScan::ExclusiveSum(void* workspace, std::size_t& bytes, const 
 extern "C" void* tare_emulated_dlopen(const char* name, int /*flags*/) noexcept {
   static char library = 0;
   const std::string_view wanted = name;
+  if (wanted == "libnccl.so.2") {
+    return world().gpus[host_thread.current].nccl != 0 ? &library : nullptr;
+  }
   const bool has_driver = world().machine.driver != 0;
   return wanted == "libcublas.so.13" || (wanted == "libcuda.so.1" && has_driver) ? &library
                                                                                  : nullptr;
@@ -247,5 +250,5 @@ extern "C" void* tare_emulated_dlsym(void* /*library*/, const char* symbol) noex
   TARE_SYMBOL(cublasSgemm_v2);
   TARE_SYMBOL(cublasDgemm_v2);
 #undef TARE_SYMBOL
-  return nullptr;
+  return nccl_function(symbol);
 }

@@ -1,10 +1,11 @@
 #pragma once
 
 // The controls of the test double of CUDA. Without a `FakeMachine` in scope, the machine is a
-// default `Machine`, changed by two variables:
+// default `Machine`, changed by these variables:
 //
 //   TARE_EMULATED_DRIVER  `Machine::driver`
 //   TARE_EMULATED_GPUS    architectures, as in "86 61 90!", where ! marks a foreign GPU
+//   TARE_EMULATED_BYTES   the memory of each
 
 #include <cstddef>
 #include <memory>
@@ -22,6 +23,8 @@ struct Gpu {
   bool busy = false;     ///< Another process has it in exclusive mode.
   bool foreign = false;  ///< It is meant for another process, so a context on it is a misuse.
   std::size_t bytes = std::size_t{4} << 30;
+  int nccl = 22809;          ///< The version that its process finds, or 0 for none.
+  int lost_nccl_group = -1;  ///< This group of each communicator ends in a network error.
 };
 
 struct Machine {
@@ -48,6 +51,7 @@ class FakeMachine {
   int current() const;
   /// How many allocations, streams, events, pools and handles have not been released.
   std::size_t objects() const;
+  std::size_t bytes_by_nccl() const;
   /// What was done that CUDA leaves undefined. Outside a `FakeMachine`, each aborts the program.
   const std::vector<std::string>& misuses() const;
 

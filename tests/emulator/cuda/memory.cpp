@@ -1,5 +1,6 @@
 // Device and pinned memory, pools and copies.
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
@@ -17,6 +18,14 @@ void set_open(const Allocation& memory, bool open) {
   if (!memory.pinned) set_addressable(memory.data, memory.bytes, open && memory.usable);
 }
 
+std::size_t idle_bytes(int device) {
+  std::size_t idle = 0;
+  for (const auto& [handle, pool] : world().objects) {
+    if (pool->device == device) idle += pool->reserved_bytes - pool->used_bytes;
+  }
+  return idle;
+}
+
 // Device memory starts as all ones, so that a float read before it is written is NaN.
 std::shared_ptr<Allocation> allocate(Allocation memory) {
   constexpr std::size_t kAlignment = 256;
@@ -29,6 +38,9 @@ std::shared_ptr<Allocation> allocate(Allocation memory) {
   if (!memory.pinned) {
     gpu.used_bytes += memory.bytes;
     std::memset(data, 0xff, memory.bytes);
+  }
+  if (!memory.pinned && !memory.pooled && idle_bytes(memory.device) > gpu.bytes - gpu.used_bytes) {
+    for (const auto& [handle, pool] : world().objects) pool->reserved_bytes = pool->used_bytes;
   }
   set_open(memory, false);
   return world().allocations[data] = std::make_shared<Allocation>(memory);
@@ -49,6 +61,9 @@ std::shared_ptr<Allocation> release(void* data, bool pinned, bool pooled) {
   }
   memory->released = true;
   if (!pinned) world().gpus[memory->device].used_bytes -= memory->bytes;
+  if (const auto pool = world().objects.find(memory->pool); pool != world().objects.end()) {
+    pool->second->used_bytes -= std::min(pool->second->used_bytes, memory->bytes);
+  }
   return memory;
 }
 
@@ -169,6 +184,26 @@ cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) {
   return call(Call::cleanup, [&] { return destroy(pool, Kind::pool); });
 }
 
+cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  return call(Call::context, [&] {
+    const GpuState& gpu = world().gpus[host_thread.current];
+    *total = gpu.bytes;
+    *free = gpu.bytes - std::min(gpu.bytes, gpu.used_bytes + idle_bytes(host_thread.current));
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, void* value) {
+  return call(Call::context, [&] {
+    const Object* asked = find(pool, Kind::pool);
+    if (asked == nullptr || attribute != cudaMemPoolAttrReservedMemCurrent) {
+      return cudaErrorInvalidValue;
+    }
+    *static_cast<std::uint64_t*>(value) = asked->reserved_bytes;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attribute*/,
                                     void* /*value*/) {
   return call(Call::context,
@@ -179,9 +214,12 @@ cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPoo
                                     cudaStream_t stream) {
   return call(Call::context, [&] {
     const auto ordered_on = stream_of(stream);
-    const Object* source = find(pool, Kind::pool);
+    Object* source = find(pool, Kind::pool);
     if (!ordered_on || source == nullptr) return cudaErrorInvalidValue;
-    const auto allocated = allocate({.bytes = bytes, .device = source->device, .pooled = true});
+    const auto allocated =
+        allocate({.bytes = bytes, .device = source->device, .pooled = true, .pool = pool});
+    if (allocated) source->used_bytes += bytes;
+    source->reserved_bytes = std::max(source->reserved_bytes, source->used_bytes);
     const auto arrive = [allocated] {
       allocated->usable = true;
       if (allocated->device == world().open_device) set_open(*allocated, true);

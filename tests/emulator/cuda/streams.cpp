@@ -111,6 +111,18 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
   });
 }
 
+// Pending work is not done at the first asking, and is at the second.
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  return call(Call::context, [&] {
+    const auto asked = stream_of(stream);
+    if (!asked) return cudaErrorInvalidResourceHandle;
+    asked->queried = !asked->queried && !asked->pending.empty();
+    if (asked->queried) return cudaErrorNotReady;
+    finish(asked);
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream, Site site) {
   return call(Call::cleanup, [&] {
     const auto awaited = stream_of(stream);

@@ -22,6 +22,9 @@ Machine machine_from_environment() {
       machine.gpus.push_back({.architecture = std::stoi(word), .foreign = word.ends_with('!')});
     }
   }
+  if (const char* bytes = std::getenv("TARE_EMULATED_BYTES")) {
+    for (Gpu& gpu : machine.gpus) gpu.bytes = std::stoull(bytes);
+  }
   return machine;
 }
 
@@ -153,6 +156,7 @@ std::size_t FakeMachine::objects() const {
   return world_->objects.size() + std::ranges::count_if(world_->allocations, is_held);
 }
 
+std::size_t FakeMachine::bytes_by_nccl() const { return world_->bytes_by_nccl; }
 const std::vector<std::string>& FakeMachine::misuses() const { return world_->misuses; }
 int FakeMachine::calls() const { return world_->calls; }
 

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct Allocation {
   bool pooled = false;
   bool released = false;  ///< By a call. In a pool, it stays usable until the stream gets there.
   bool usable = false;
+  const void* pool = nullptr;
 };
 
 using Uses = std::vector<std::shared_ptr<Allocation>>;
@@ -49,6 +51,7 @@ struct Stream {
   std::deque<Work> pending;
   std::uint64_t done = 0;
   std::size_t bytes_to_free = 0;
+  bool queried = false;
 };
 
 struct GpuState : Gpu {
@@ -59,13 +62,15 @@ struct GpuState : Gpu {
   std::map<const void*, int> shared_limits;  ///< Of the kernels that opted in.
 };
 
-enum class Kind { stream, event, pool, blas };
+enum class Kind { stream, event, pool, blas, nccl };
 
 /// What a handle points to.
 struct Object {
   Kind kind;
   int device = 0;
   Mark mark;  ///< A stream itself, an event's last record, or the stream of a cuBLAS handle.
+  std::size_t used_bytes = 0;      ///< Of a pool.
+  std::size_t reserved_bytes = 0;  ///< A pool keeps what is freed, until another needs it.
 };
 
 struct World {
@@ -76,6 +81,8 @@ struct World {
   std::map<const void*, std::shared_ptr<Allocation>> allocations;
   std::map<const void*, std::unique_ptr<Object>> objects;
   int open_device = -1;  ///< The GPU whose memory kernels have opened.
+
+  std::size_t bytes_by_nccl = 0;
 
   bool supervised = false;
   std::vector<std::string> misuses;
@@ -123,6 +130,9 @@ bool use_device_array(Uses& uses, const void* data, std::size_t bytes, int devic
 void open_memory_of(int device);
 /// Does the same for single allocations, besides that GPU's.
 void set_open(const Uses& uses, bool open);
+
+/// Null if NCCL has none of that name.
+void* nccl_function(std::string_view symbol);
 
 /// The architecture of the code that a GPU would run, or 0.
 int code_for(const Gpu& gpu);
