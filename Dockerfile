@@ -4,12 +4,17 @@ ARG CUDA_VERSION=13.0.1
 
 FROM nvidia/cuda:${CUDA_VERSION}-devel-ubuntu24.04 AS build
 WORKDIR /tare
-COPY scripts/install-packages scripts/
-RUN scripts/install-packages --dist
+COPY scripts/install-packages scripts/python-requirements.txt scripts/
+RUN scripts/install-packages --dist && scripts/install-packages --python
 COPY . .
 # Without a value, every supported GPU that this version of CUDA knows.
 ARG CUDAARCHS
-RUN make dist CMAKE_FLAGS=-DBUILD_SHARED_LIBS=ON
+# Arrow, which the .deb lacks, comes out of the pyarrow wheel.
+RUN make dist CMAKE_FLAGS="-DBUILD_SHARED_LIBS=ON -DTARE_ARROW=on \
+      -DPython_EXECUTABLE=/tare/build/python-tools/bin/python" \
+    && cmake --install build/package --component arrow --prefix /arrow \
+    && install -D -t /arrow/share/doc/tare/arrow \
+       build/python-tools/lib/*/site-packages/pyarrow-*/licenses/*
 
 # This image has cuBLAS, which Tare loads on first use. The .deb asks for the rest.
 FROM nvidia/cuda:${CUDA_VERSION}-runtime-ubuntu24.04
@@ -21,6 +26,7 @@ RUN --mount=type=bind,from=build,source=/tare/build/dist,target=/dist \
        apt-get install -y --no-install-recommends /dist/tare_*.deb openmpi-bin \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /data tare
+COPY --from=build /arrow /usr
 USER 10001
 WORKDIR /data
 RUN ["tare", "demo", "--device", "cpu"]

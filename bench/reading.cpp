@@ -10,7 +10,8 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "tare/io.hpp"
+#include "tare/arrow.hpp"
+#include "tare/arrow_abi.hpp"
 
 #include "harness.hpp"
 #include "io/output_file.hpp"
@@ -111,6 +112,28 @@ void log_reading(benchmark::State& state, const std::string& top, std::string_vi
   });
 }
 
+// Arrow's buffers in memory, as a data frame has them. The columns that are named hold int64 ids.
+void frame_reading(benchmark::State& state, const std::vector<std::string>& integer_columns) {
+  RatingLog log;
+  for (Index row = 0, rows = file_rows(); row < rows; ++row) {
+    const DrawnRating drawn(row);
+    log.users.push_back(log.user_ids.add(std::to_string(drawn.user)));
+    log.items.push_back(log.item_ids.add(std::to_string(drawn.item)));
+    log.values.push_back(drawn.value);
+    log.times.push_back(drawn.time);
+  }
+  ArrowArrayStream stream{};
+  to_arrow(log, &stream, integer_columns);
+  const DataFile frame(&stream, "the frame", {.threads = queue().threads()});
+  const RatingLog found = frame.ratings();
+  verify(found.users == log.users && found.user_ids == log.user_ids && found.items == log.items &&
+             found.item_ids == log.item_ids && found.values == log.values &&
+             found.times == log.times,
+         "what was read is not what was written");
+  measure(state, [&] { benchmark::DoNotOptimize(frame.ratings()); }, {});
+  report_rate(state, "rows", static_cast<double>(log.size()));
+}
+
 void netflix_reading(benchmark::State& state) {
   constexpr Index kRowsPerMovie = 5000;
   const ScratchFile file;
@@ -191,6 +214,8 @@ const Case matrix_market_case("read_matrix_market", [](auto& state) {
   const std::string banner = "%%MatrixMarket matrix coordinate real general\n";
   log_reading(state, fmt::format("{}480189 17770 {}\n", banner, file_rows()), "{}", "{} {} {}");
 });
+const Case frame_case("read_frame", [](auto& state) { frame_reading(state, {"user", "item"}); });
+const Case frame_text_case("read_frame_text_ids", [](auto& state) { frame_reading(state, {}); });
 const Case netflix_case("read_netflix", netflix_reading);
 const Case table_case("read_table", [](auto& state) { table_reading(state, "a,b,c,d\n"); });
 const Case arff_case("read_arff", [](auto& state) {

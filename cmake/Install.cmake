@@ -10,8 +10,23 @@ install(DIRECTORY include/tare TYPE INCLUDE)
 install(FILES LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC PATTERN CMakeLists.txt EXCLUDE)
 
+# The component `arrow` is the module, and Arrow's libraries if they are pyarrow's. Whatever holds
+# the library's code needs the module's folder in its run path.
+if(TARGET tare_arrow)
+  install(TARGETS tare_arrow LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT arrow)
+  get_target_property(wheel_libraries tare_arrow TARE_WHEEL_LIBRARIES)
+  if(wheel_libraries)
+    install(FILES ${wheel_libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tare COMPONENT arrow)
+    set_property(TARGET tare_arrow APPEND PROPERTY INSTALL_RPATH $ORIGIN/tare)
+  else()
+    set_property(TARGET tare_arrow PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+  set_property(TARGET tare APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  target_link_directories(tare INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_LIBDIR}>)
+endif()
+
 if(TARE_BUILD_PROGRAM)
-  if(NOT is_static)
+  if(NOT is_static OR TARGET tare_arrow)
     file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
     set_property(TARGET tare_program APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_library})
   endif()
@@ -59,6 +74,8 @@ model will\nmeet, and low-rank models that take those weights, on NVIDIA GPUs an
   if(TARE_HAS_MPI)
     set(CPACK_DEBIAN_PACKAGE_RECOMMENDS mpi-default-bin)
   endif()
+  # All but the component `arrow`, as Debian 12 has no Arrow to depend on.
+  set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} tare Unspecified /)
   set(CPACK_SOURCE_GENERATOR "")
   include(CPack)
 endif()

@@ -42,6 +42,7 @@ foreach(folder core kernels io optim weighting models cli faults)
 endforeach()
 target_compile_definitions(test-models PRIVATE
                            TARE_FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(test-io PRIVATE TARE_HAS_ARROW=$<TARGET_EXISTS:tare_arrow>)
 add_dependencies(test-cli tare_program)
 include(faults/faults.cmake)
 
@@ -62,6 +63,12 @@ if(NOT TARE_SANITIZERS)
   foreach(name gpu_check layout sass)
     add_test(NAME Scripts.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${name}_test.py)
   endforeach()
+endif()
+find_package(Python QUIET COMPONENTS Interpreter)
+if(TARGET tare_arrow AND Python_FOUND)
+  add_test(NAME Parquet.OfOtherPrograms
+           COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/io/parquet_test.py $<TARGET_FILE:tare_program>)
+  set_tests_properties(Parquet.OfOtherPrograms PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endif()
 if(TARE_BUILD_BENCHMARKS)
   add_test(NAME Scripts.aims

@@ -2,13 +2,15 @@
 
 // Readers and writers of files. docs/formats.md has the formats, the rules and the limits.
 //
-// A reader takes a path, or "-" for standard input, with or without gzip. Its time and memory are
+// A reader takes a path, or "-" for standard input, with or without gzip. The path may also be a
+// Parquet or Arrow file, or a folder of them, if Tare was built with Arrow. Its time and memory are
 // linear in the file's size, and its result does not depend on the thread count. It throws
 // `InvalidInput` with the file, line and cause, `OutOfMemory` with the size that it needs, or
 // `IoError`. A file with two readings is refused, with the field of `ReadOptions` that settles it.
 //
 // A writer's file appears whole or not at all. It throws `InvalidInput` for a path that cannot be
-// created or for malformed data, and `IoError`.
+// created or for malformed data, and `IoError`. A writer of CSV writes Parquet instead to a name
+// that ends in .parquet, and an Arrow file to one that ends in .arrow or .feather.
 
 #include <cstdint>
 #include <filesystem>
@@ -29,6 +31,8 @@
 #include "tare/sparse.hpp"
 #include "tare/table.hpp"
 #include "tare/view.hpp"
+
+struct ArrowArrayStream;  // In tare/arrow_abi.hpp, or in Arrow's own headers.
 
 namespace TARE_API tare {
 
@@ -82,6 +86,8 @@ struct ReadOptions {
   /// The processes that read a log, a table or weights together. Each gets a consecutive share of
   /// the rows, with the ids and levels of the whole file. By default this process reads all.
   std::shared_ptr<Communicator> communicator;
+  /// A log with a header alone, or with no text at all, has no rows and is not refused.
+  bool may_be_empty = false;
 };
 
 inline Fields fields(ReadOptions& options) {
@@ -124,9 +130,22 @@ struct MultilabelRows {
 class DataFile {
  public:
   explicit DataFile(const std::filesystem::path& path, ReadOptions options = {});
+  /// Takes all the batches of an Arrow C stream, without copying them, and releases the stream even
+  /// if it throws. The last copy of this object releases the batches. A stream of plain arrays is
+  /// one column. Several processes must all give the same rows.
+  DataFile(ArrowArrayStream* stream, std::string name, ReadOptions options = {});
 
   /// What messages call it.
   const std::string& name() const;
+  const ReadOptions& options() const;
+  /// The same content under other options. Its text is decoded already, so `encoding` has no
+  /// effect.
+  DataFile with(ReadOptions options) const;
+
+  /// The names of the user, item, value and time columns that `ratings` reads; empty for none.
+  std::vector<std::string> log_columns() const;
+  /// Whether the column's type is an integer, or categories of integers. A text file has no types.
+  bool holds_integers(std::string_view column) const;
   /// Whether a header names a user and an item column, or `log_columns` does.
   bool is_rating_log() const;
   /// Whether the first rows hold `index:value` pairs, or `label_column` is set.
@@ -138,6 +157,8 @@ class DataFile {
   LogWeights log_weights() const;      ///< As `read_log_weights`.
   LibsvmRows libsvm() const;           ///< As `read_libsvm`.
   MultilabelRows multilabel() const;   ///< As `read_multilabel`.
+  Ids ids() const;                     ///< As `read_ids`.
+  RatingLog edges() const;             ///< The rows of `read_graph`, with each source as the user.
 
   /// As `weights`, for a share of `rows` rows of the data called `data_name`. Throws
   /// `InvalidInput` unless the file has a weight for each row of all the shares.
@@ -145,7 +166,7 @@ class DataFile {
   /// Likewise for `log_weights`.
   LogWeights log_weights(std::int64_t rows, std::string_view data_name) const;
 
-  /// Writes the rows of a log to two CSV files with all their columns: to `held_out_path` where
+  /// Writes the rows of a log to two files with all their columns: to `held_out_path` where
   /// `held_out` is not 0, and the others to `kept_path`. `held_out` has one entry a row.
   void write_split(View<std::uint8_t> held_out, const std::filesystem::path& kept_path,
                    const std::filesystem::path& held_out_path) const;

@@ -4,6 +4,8 @@
 
 #include "tare/adapt.hpp"
 #include "tare/allocator.hpp"
+#include "tare/arrow.hpp"
+#include "tare/arrow_abi.hpp"
 #include "tare/candidates.hpp"
 #include "tare/communicator.hpp"
 #include "tare/confidence.hpp"

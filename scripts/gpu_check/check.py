@@ -39,7 +39,7 @@ def build(run: CheckRun, step: Step) -> None:
     """A folder that is configured already is built as it is."""
     start = time.time()
     command: list[object] = ["cmake", "--preset", "release", "-B", run.build, "-DTARE_GPU=cuda"]
-    command += ["-DTARE_UNITY_BUILD=ON", "-DTARE_WARNINGS_AS_ERRORS=OFF"]
+    command += ["-DTARE_UNITY_BUILD=ON", "-DTARE_WARNINGS_AS_ERRORS=OFF", "-DTARE_ARROW=off"]
     if DEPENDENCIES.is_dir():
         command += [f"-DCMAKE_PREFIX_PATH={DEPENDENCIES}", "-DFETCHCONTENT_FULLY_DISCONNECTED=ON"]
     ran = None if (run.build / "build.ninja").exists() else run.commands.run(command)

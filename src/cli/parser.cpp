@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "tare/arrow.hpp"
 #include "tare/output_group.hpp"
 #include "tare/traffic.hpp"
 
@@ -314,6 +315,7 @@ void Flags::check_paths() const {
   for (const std::string* output : outputs_) {
     if (output->empty()) continue;
     if (*output == "-") throw InvalidInput("'-' stands for standard input only; name a file");
+    check_output_format(*output);
     const fs::path path = fs::absolute(*output);
     const fs::path folder = (path.has_filename() ? path : path.parent_path()).parent_path();
     std::error_code error;

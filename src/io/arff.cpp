@@ -60,18 +60,6 @@ std::vector<std::string> cells_of(const FileText& text, const char* at,
   return cells;
 }
 
-// Levels that are all numbers, as in {0,1}, or all dates, make a number column.
-void settle_type(Column& column) {
-  std::vector<double> values;
-  for (std::int32_t level = 0; level < column.levels.size(); ++level) {
-    values.push_back(parse_plain_value(column.levels.name(level)));
-    if (std::isnan(values.back())) return;
-  }
-  for (const std::int32_t code : column.codes)
-    column.numbers.push_back(code == kUnknown ? kNoValue : values[code]);
-  column.type = ColumnType::number;
-}
-
 }  // namespace
 
 bool is_arff(const FileText& text) {
@@ -116,7 +104,6 @@ Table fill_from_arff(const FileText& text) {
       }
     }
   }
-  for (Column& column : table.columns) settle_type(column);
   return table;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/host_memory.hpp"
 #include "data/shares.hpp"
+#include "io/arrow_files.hpp"
 #include "io/readers.hpp"
 
 namespace tare {
@@ -11,14 +12,33 @@ namespace detail {
 class AnyFile : public FileText {
  public:
   AnyFile(const std::filesystem::path& path, ReadOptions options)
-      : FileText(path, std::move(options)) {
-    if (!is_npy(*this)) decode();
-    fill = is_npy(*this)             ? fill_from_npy
-           : is_matrix_market(*this) ? fill_from_matrix_market
-           : is_netflix(*this)       ? fill_from_netflix
-           : is_arff(*this)          ? fill_from_arff
-                                     : nullptr;
+      : FileText(load_unless_folder(path, std::move(options))) {
+    if (is_folder(path) || arrow_format_of(view())) {
+      open_ = is_folder(path) ? open_arrow_folder(*this) : open_arrow_file(*this);
+      return;
+    }
+    require_unpacked(name(), view());
+    if (is_npy(*this)) {
+      open_ = [](const FileText& bytes) { return in_memory(bytes, frame_of_npy(bytes)); };
+      return;
+    }
+    decode();
+    const auto fill = is_matrix_market(*this) ? fill_from_matrix_market
+                      : is_netflix(*this)     ? fill_from_netflix
+                      : is_arff(*this)        ? fill_from_arff
+                                              : nullptr;
+    if (fill == nullptr) return;
+    open_ = [fill](const FileText& text) { return in_memory(text, frame_of(fill(text))); };
   }
+
+  AnyFile(DataFrame frame, std::string name, ReadOptions options)
+      : FileText(named(std::move(name), std::move(options))),
+        open_([frame = std::move(frame)](const FileText& text) { return in_memory(text, frame); }) {
+  }
+
+  // Whether it is anything but separated cells or libsvm.
+  bool is_typed() const { return open_ != nullptr; }
+  TypedFile typed() const { return open_(*this); }
 
   // A reader says beforehand what its rows need, but what the distinct ids need shows only on the
   // way.
@@ -34,22 +54,21 @@ class AnyFile : public FileText {
     });
   }
 
-  Table filled() const {
-    Table table = fill(*this);
-    require(table.rows() > 0, "{} has no rows", name());
-    return table;
+  Layout layout(Kind kind) const {
+    return is_typed() ? layout_of(typed().head, kind) : detect_layout(*this, kind);
   }
 
   RatingLog log(Kind kind) const {
+    return read([&] { return is_typed() ? log_of(*this, typed(), kind) : parse_log(*this, kind); });
+  }
+
+  Table table(bool as_numbers) const {
     return read(
-        [&] { return fill != nullptr ? log_of(*this, filled(), kind) : parse_log(*this, kind); });
+        [&] { return is_typed() ? table_of(*this, typed(), as_numbers) : parse_table(*this); });
   }
 
   std::array<std::vector<float>, 3> weights() const {
-    return read([&] {
-      return fill != nullptr ? std::array<std::vector<float>, 3>{weights_of(*this, filled())}
-                             : parse_weights(*this);
-    });
+    return read([&] { return is_typed() ? weights_of(*this, typed()) : parse_weights(*this); });
   }
 
   std::vector<float> lined_up(std::vector<float> share, std::int64_t rows,
@@ -82,7 +101,18 @@ class AnyFile : public FileText {
     });
   }
 
-  FillTable fill = nullptr;  // Null for separated cells and libsvm.
+ private:
+  static bool is_folder(const std::filesystem::path& path) {
+    std::error_code unknown;  // Opening says what is wrong.
+    return path != "-" && std::filesystem::is_directory(path, unknown);
+  }
+
+  static FileText load_unless_folder(const std::filesystem::path& path, ReadOptions options) {
+    if (is_folder(path)) return named(path.string(), std::move(options));
+    return {path, std::move(options), /*looks_first=*/true};
+  }
+
+  OpenTyped open_;
 };
 
 }  // namespace detail
@@ -101,7 +131,42 @@ DataFile::DataFile(const std::filesystem::path& path, ReadOptions options) {
   });
 }
 
+DataFile::DataFile(ArrowArrayStream* stream, std::string name, ReadOptions options) {
+  const std::shared_ptr<Communicator> communicator = options.communicator;
+  detail::Team(communicator.get()).together([&] {
+    detail::DataFrame frame = detail::frame_of(stream, name);
+    content_ =
+        std::make_shared<const Content>(std::move(frame), std::move(name), std::move(options));
+  });
+}
+
 const std::string& DataFile::name() const { return content_->name(); }
+
+const ReadOptions& DataFile::options() const { return content_->options(); }
+
+DataFile DataFile::with(ReadOptions options) const {
+  auto content = std::make_shared<Content>(*content_);
+  content->set_options(std::move(options));
+  DataFile other = *this;
+  other.content_ = std::move(content);
+  return other;
+}
+
+std::vector<std::string> DataFile::log_columns() const {
+  const detail::Layout layout = content_->layout(Kind::log);
+  std::vector<std::string> names;
+  for (const std::optional<int> column : find_log_columns(*content_, layout))
+    names.push_back(column ? layout.names[*column] : "");
+  if (options().ignore_values) names[detail::value_role].clear();
+  return names;
+}
+
+bool DataFile::holds_integers(std::string_view column) const {
+  if (!content_->is_typed()) return false;
+  const detail::DataFrame head = content_->typed().head;
+  const std::optional<int> found = detail::find_column(layout_of(head, Kind::table).names, column);
+  return found && head.columns[*found].type.values().is_plain_integer();
+}
 
 bool DataFile::is_rating_log() const {
   using namespace detail;
@@ -109,22 +174,27 @@ bool DataFile::is_rating_log() const {
   if (is_libsvm()) return false;
   if (!file.options().log_columns.empty() || is_netflix(file)) return true;
   if (is_npy(file)) return false;
-  const Layout layout =
-      file.fill != nullptr ? layout_of(file.filled(), Kind::log) : detect_layout(file, Kind::log);
+  const Layout layout = file.layout(Kind::log);
   return find_role(layout.names, user_role) && find_role(layout.names, item_role);
 }
 
 bool DataFile::is_libsvm() const {
   return !content_->options().label_column.empty() ||
-         (content_->fill == nullptr && looks_like_libsvm(*content_));
+         (!content_->is_typed() && looks_like_libsvm(*content_));
 }
 
 RatingLog DataFile::ratings() const { return content_->log(Kind::log); }
 
-Table DataFile::table() const {
-  const AnyFile& file = *content_;
-  return file.read(
-      [&] { return file.fill != nullptr ? table_of(file, file.filled()) : parse_table(file); });
+RatingLog DataFile::edges() const { return content_->log(Kind::edges); }
+
+Table DataFile::table() const { return content_->table(/*as_numbers=*/false); }
+
+Ids DataFile::ids() const {
+  ReadOptions alone = options();
+  alone.communicator = nullptr;
+  AnyFile file = *content_;
+  file.set_options(std::move(alone));
+  return file.read([&] { return file.is_typed() ? ids_of(file, file.typed()) : parse_ids(file); });
 }
 
 std::vector<float> DataFile::weights() const { return std::move(content_->weights()[0]); }
@@ -143,11 +213,18 @@ LogWeights DataFile::log_weights(std::int64_t rows, std::string_view data_name) 
 
 LibsvmRows DataFile::libsvm() const {
   const AnyFile& file = *content_;
-  const bool dense = !file.options().label_column.empty() && !looks_like_libsvm(file);
-  return file.read([&] { return dense ? libsvm_of(file, table()) : parse_libsvm(file); });
+  const bool dense =
+      file.is_typed() || (!options().label_column.empty() && !looks_like_libsvm(file));
+  detail::require(!dense || !options().label_column.empty(),
+                  "{} is a table, and not libsvm rows; name its `label_column`", name());
+  return file.read([&] {
+    return dense ? libsvm_of(file, file.table(/*as_numbers=*/true)) : parse_libsvm(file);
+  });
 }
 
 MultilabelRows DataFile::multilabel() const {
+  detail::require(!content_->is_typed(), "{} is a table, and multi-label libsvm rows are needed",
+                  name());
   return content_->read([&] { return parse_multilabel(*content_); });
 }
 
@@ -156,20 +233,14 @@ void DataFile::write_split(View<std::uint8_t> held_out, const std::filesystem::p
   const AnyFile& file = *content_;
   file.team().require_alone("splitting a file");
   const detail::Split split{held_out.to_vector(), {kept_path, held_out_path}};
-  if (file.fill == nullptr) return detail::write_split(file, split);
-  detail::write_split(file, file.filled(), split);
-}
-
-RatingLog detail::read_edges(const std::filesystem::path& path, const ReadOptions& options) {
-  return AnyFile(path, options).log(Kind::edges);
+  if (!file.is_typed()) return detail::write_split(file, split);
+  detail::write_split(file, file.typed(), split);
 }
 
 Ids read_ids(const std::filesystem::path& path, const ReadOptions& options) {
   ReadOptions alone = options;
   alone.communicator = nullptr;
-  const AnyFile file(path, alone);
-  return file.read(
-      [&] { return file.fill != nullptr ? ids_of(file, file.filled()) : parse_ids(file); });
+  return DataFile(path, std::move(alone)).ids();
 }
 
 RatingLog read_ratings(const std::filesystem::path& path, const ReadOptions& options) {

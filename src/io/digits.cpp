@@ -22,9 +22,9 @@ using Sizes = Vector<std::int64_t, kLanes>;
 using Doubles = Vector<double, kLanes>;
 
 // The cells of one column in consecutive rows.
-class Cells {
+class LaneCells {
  public:
-  Cells(const Block& block, int column)
+  LaneCells(const Block& block, int column)
       : text_(block.text),
         begins_(block.begins.data() + column),
         ends_(block.ends.data() + column),
@@ -35,8 +35,8 @@ class Cells {
     ends_ += rows * width_;
   }
   // Makes every lane the first cell, so that none is past the last row.
-  Cells only_first() const {
-    Cells first = *this;
+  LaneCells only_first() const {
+    LaneCells first = *this;
     first.width_ = 0;
     return first;
   }
@@ -76,7 +76,7 @@ class Cells {
 template <class T, class Read>
 bool convert_column(const Block& block, int column, T* out, const Read& read) {
   if (block.rows() == 0) return true;
-  Cells cells(block, column);
+  LaneCells cells(block, column);
   Sizes faults{};
   Index left = block.rows();
   for (; left >= kLanes; left -= kLanes, out += kLanes, cells.advance(kLanes)) {
@@ -120,7 +120,7 @@ struct Aligned {
 };
 
 template <int Longest>
-Aligned aligned(const Cells& cells, const Words& firsts, const Sizes& sizes) {
+Aligned aligned(const LaneCells& cells, const Words& firsts, const Sizes& sizes) {
   const Words head = align_right(firsts, sizes);
   if constexpr (Longest <= 8) return {.low = head};
   const auto two_words = Words(sizes > 8);
@@ -128,7 +128,7 @@ Aligned aligned(const Cells& cells, const Words& firsts, const Sizes& sizes) {
 }
 
 // Up to 15 digits, as a Unix time has. All ones are a NaN.
-Doubles whole_numbers(const Cells& cells, Sizes& any_faults) {
+Doubles whole_numbers(const LaneCells& cells, Sizes& any_faults) {
   const Sizes sizes = cells.sizes();
   const Aligned digits = aligned<15>(cells, cells.firsts(), sizes);
   const Sizes faults = ((other_than_digits(digits.high) | other_than_digits(digits.low)) != 0) |
@@ -140,7 +140,7 @@ Doubles whole_numbers(const Cells& cells, Sizes& any_faults) {
 // Up to 15 digits and their power of ten are exact in a double, so the quotient is correctly
 // rounded (Clinger 1990).
 template <int Longest>
-Doubles short_decimals(const Cells& cells, Sizes& any_faults) {
+Doubles short_decimals(const LaneCells& cells, Sizes& any_faults) {
   const Sizes sizes = cells.sizes();
   const Words firsts = cells.firsts();
   const Sizes minus = (firsts & 0xff) == ('-' ^ '0');
@@ -177,7 +177,8 @@ Doubles short_decimals(const Cells& cells, Sizes& any_faults) {
   return Doubles(Sizes(value) | Sizes(Words(minus) << 63) | faults);
 }
 
-Vector<std::int32_t, kLanes> small_integers(const Cells& cells, Index limit, Sizes& any_faults) {
+Vector<std::int32_t, kLanes> small_integers(const LaneCells& cells, Index limit,
+                                            Sizes& any_faults) {
   const Sizes sizes = cells.sizes();
   const Words firsts = cells.firsts();
   const Words digits = align_right(firsts, sizes);
@@ -194,7 +195,7 @@ Vector<std::int32_t, kLanes> small_integers(const Cells& cells, Index limit, Siz
 template <auto Read>
 bool read_doubles(const Block& block, int column, double* numbers) {
   return convert_column(block, column, numbers,
-                        [](const Cells& cells, Sizes& faults) { return Read(cells, faults); });
+                        [](const LaneCells& cells, Sizes& faults) { return Read(cells, faults); });
 }
 
 }  // namespace
@@ -214,7 +215,7 @@ TARE_FOR_EACH_VECTOR_WIDTH bool read_short_decimals(const Block& block, int colu
 
 TARE_FOR_EACH_VECTOR_WIDTH bool read_small_integers(const Block& block, int column, Index limit,
                                                     std::int32_t* numbers) {
-  return convert_column(block, column, numbers, [&](const Cells& cells, Sizes& faults) {
+  return convert_column(block, column, numbers, [&](const LaneCells& cells, Sizes& faults) {
     return small_integers(cells, limit, faults);
   });
 }

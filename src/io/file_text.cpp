@@ -71,9 +71,9 @@ bool is_plain_ascii(std::string_view text) {
 
 void require_unpacked(std::string_view name, std::string_view bytes) {
   static constexpr std::array<std::array<std::string_view, 2>, 10> kFormats = {{
-      {"PAR1", "a Parquet file; save it as CSV"},
-      {"ARROW1", "a Feather (Arrow) file; save it as CSV"},
-      {"FEA1", "a Feather file; save it as CSV"},
+      {"PAR1", "a Parquet file, and text is needed"},
+      {"ARROW1", "a Feather (Arrow) file, and text is needed"},
+      {"FEA1", "a Feather file of version 1; save it in version 2, or as CSV"},
       {"PK\3\4", "a zip archive or a workbook; unpack it, or save it as CSV"},
       {"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"},
       {"SQLite format", "an SQLite database; save the table as CSV"},
@@ -103,9 +103,8 @@ bool is_utf8(std::string_view text) {
 }
 
 FileText::FileText(const std::filesystem::path& path, ReadOptions options, bool looks_first)
-    : name_(path == "-" ? "standard input" : path.string()), options_(std::move(options)) {
-  check_fields(options_);
-  options_.threads = kernels::resolve_threads(options_.threads);
+    : name_(path == "-" ? "standard input" : path.string()) {
+  set_options(std::move(options));
   if (!team().alone()) {
     std::error_code unknown;  // Opening says what is wrong.
     require(path != "-" && !std::filesystem::is_other(path, unknown),
@@ -118,6 +117,20 @@ FileText::FileText(const std::filesystem::path& path, ReadOptions options, bool 
   load(descriptor);
   if (view_.starts_with(kGzipMagic)) inflate();
   if (!looks_first) require_unpacked(name_, view_);
+}
+
+FileText FileText::named(std::string name, ReadOptions options) {
+  FileText text;
+  text.name_ = std::move(name);
+  text.set_options(std::move(options));
+  text.replace({});
+  return text;
+}
+
+void FileText::set_options(ReadOptions options) {
+  check_fields(options);
+  options_ = std::move(options);
+  options_.threads = kernels::resolve_threads(options_.threads);
 }
 
 void FileText::load(int descriptor) {

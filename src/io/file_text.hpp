@@ -41,6 +41,8 @@ class FileText {
   /// Loads a file, or standard input for "-", and undoes gzip. Other binary formats are refused,
   /// unless the caller `looks_first` and then calls `require_unpacked` itself.
   FileText(const std::filesystem::path& path, ReadOptions options, bool looks_first = false);
+  /// With no text, for data that is elsewhere.
+  static FileText named(std::string name, ReadOptions options);
 
   /// Makes the content UTF-8 with no byte-order mark, and ends its lines with LF or CRLF.
   /// Collective.
@@ -51,6 +53,7 @@ class FileText {
   const char* end() const { return view_.data() + view_.size(); }
   const std::string& name() const { return name_; }
   const ReadOptions& options() const { return options_; }
+  void set_options(ReadOptions options);
   int threads() const { return options_.threads; }
 
   Team team() const { return Team(options_.communicator.get()); }
@@ -84,6 +87,8 @@ class FileText {
   void require_memory(double bytes) const;
 
  private:
+  FileText() = default;
+
   void append(std::string& text, std::string_view piece) const;
   void load(int descriptor);
   void replace(std::string content);
@@ -96,7 +101,7 @@ class FileText {
   std::string_view view_;
 };
 
-/// Refuses by name a format that Tare does not read, such as Parquet or zip.
+/// Refuses by name a format that is not text, such as zip.
 void require_unpacked(std::string_view name, std::string_view bytes);
 
 bool is_utf8(std::string_view text);

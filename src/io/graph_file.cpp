@@ -1,13 +1,20 @@
+#include "tare/arrow.hpp"
+
 #include "core/checks.hpp"
 #include "data/edges.hpp"
-#include "io/readers.hpp"
+#include "parallel/team.hpp"
 
 namespace tare {
 
 Graph read_graph(const std::filesystem::path& path, Direction direction,
                  const ReadOptions& options) {
   detail::Team(options.communicator.get()).require_alone("reading a graph");
-  const RatingLog rows = detail::read_edges(path, options);
+  return read_graph(DataFile(path, options), direction);
+}
+
+Graph read_graph(const DataFile& file, Direction direction) {
+  detail::Team(file.options().communicator.get()).require_alone("reading a graph");
+  const RatingLog rows = file.edges();
   Graph graph;
   std::vector<detail::Edge> edges;
   edges.reserve(rows.users.size());
@@ -19,7 +26,7 @@ Graph read_graph(const std::filesystem::path& path, Direction direction,
   graph.edges =
       compress_edges(edges, graph.ids.size(),
                      direction == Direction::directed ? Symmetry::directed : Symmetry::either,
-                     kernels::resolve_threads(options.threads));
+                     file.options().threads);
   return graph;
 }
 

@@ -159,7 +159,7 @@ class Detector {
       check_titles_above_data(titles);
     }
     layout_.names.resize(width);
-    finish_names();
+    layout_.finish_names();
     for (const SampleRow& row : rows) {
       if (row.size() >= width) layout_.sample.push_back(row.cells);
     }
@@ -326,21 +326,6 @@ class Detector {
     }
   }
 
-  // A name that repeats is numbered, as pandas does it.
-  void finish_names() {
-    std::map<std::string, int> uses;
-    for (int column = 0; column < layout_.width(); ++column) {
-      std::string& name = layout_.names[column];
-      const bool index = name.empty() ? column == 0 : name.starts_with("Unnamed: 0");
-      if (layout_.has_header && index && column == layout_.index_columns &&
-          column + 1 < layout_.width()) {
-        ++layout_.index_columns;
-      }
-      name = name.empty() ? std::to_string(column + 1) : std::string(trimmed(name));
-      if (const int earlier = uses[name]++; earlier > 0) name += fmt::format(".{}", earlier);
-    }
-  }
-
   static constexpr double kRare = 0.02;
 
   const FileText& text_;
@@ -350,6 +335,18 @@ class Detector {
 };
 
 }  // namespace
+
+// A name that repeats is numbered, as pandas does it.
+void Layout::finish_names() {
+  std::map<std::string, int> uses;
+  for (int column = 0; column < width(); ++column) {
+    std::string& name = names[column];
+    const bool index = name.empty() ? column == 0 : name.starts_with("Unnamed: 0");
+    if (has_header && index && column == index_columns && column + 1 < width()) ++index_columns;
+    name = name.empty() ? std::to_string(column + 1) : std::string(trimmed(name));
+    if (const int earlier = uses[name]++; earlier > 0) name += fmt::format(".{}", earlier);
+  }
+}
 
 bool Layout::counts_rows_from(Index first) const {
   return sample.size() > 1 && std::ranges::all_of(sample, [&](const std::vector<std::string>& row) {

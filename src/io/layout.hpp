@@ -33,6 +33,8 @@ struct Layout {
   std::string doubt;  ///< If not empty, the two readings and the field that settles them.
 
   int width() const { return static_cast<int>(names.size()); }
+  /// Gives each column a name of its own, and finds the `index_columns`.
+  void finish_names();
   /// Whether the first column holds `first`, `first` + 1 and so on.
   bool counts_rows_from(Index first) const;
 };

@@ -245,6 +245,14 @@ std::optional<int> find_clock_column(const Layout& layout, std::optional<int> ti
   return paired ? std::optional(*time_column + 1) : std::nullopt;
 }
 
+bool holds_codes(const Layout& layout, int column) {
+  return std::ranges::any_of(layout.sample, [&](const std::vector<std::string>& row) {
+    const std::string& cell = row[column];
+    return std::ranges::all_of(cell, is_digit) &&
+           (cell.size() > 15 || (cell.size() > 1 && cell[0] == '0'));
+  });
+}
+
 int find_list_column(const FileText& text, const Layout& layout, std::optional<int> named) {
   const int first = layout.has_header ? layout.index_columns : layout.counts_rows_from(0) ? 1 : 0;
   if (layout.width() <= first + 1) return layout.width() - 1;

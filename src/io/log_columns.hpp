@@ -36,6 +36,9 @@ LogColumns find_log_columns(const FileText& text, const Layout& layout);
 /// The column after a time column of dates, if it holds their times of day.
 std::optional<int> find_clock_column(const Layout& layout, std::optional<int> time_column);
 
+/// Whether the column has digits that a number would not keep, as 007 or a 64-bit id.
+bool holds_codes(const Layout& layout, int column);
+
 /// The column of a list of ids or of weights: the only one beside the index, or else `named`.
 int find_list_column(const FileText& text, const Layout& layout, std::optional<int> named);
 

@@ -7,11 +7,9 @@
 
 #include "tare/io.hpp"
 
-#include "core/host_memory.hpp"
 #include "io/output_file.hpp"
 #include "io/readers.hpp"
 #include "io/values.hpp"
-#include "runtime/parallel.hpp"
 
 namespace tare {
 namespace {
@@ -40,60 +38,33 @@ std::string_view entry_of(std::string_view header, std::string_view key, char op
   return header.starts_with(open) ? header.substr(1, header.find(close, 1) - 1) : "";
 }
 
-// Fills a column from `rows` elements that lie `stride` bytes apart.
-template <class T>
-void fill_column(const char* first, std::int64_t rows, std::int64_t stride, bool big_endian,
-                 std::string_view file, Column& column) {
-  const auto element = [&](std::int64_t row) {
-    std::array<char, sizeof(T)> bytes;
-    std::copy_n(first + row * stride, sizeof(T), bytes.begin());
-    if (big_endian) std::ranges::reverse(bytes);
-    return std::bit_cast<T>(bytes);
-  };
-  // A piece is zeroed and then filled while it is in the cache.
-  constexpr std::int64_t kPieceRows = 4096;
-  double largest = 0;
-  for (std::int64_t row = 0; row < rows;) {
-    const std::int64_t end = std::min(row + kPieceRows, rows);
-    column.numbers.resize(end);
-    for (double* out = column.numbers.data(); row < end; ++row) {
-      out[row] = static_cast<double>(element(row));
-      largest = std::max(largest, std::abs(out[row]));
-    }
-  }
-  detail::require(!std::isinf(largest), "{}: column {} holds infinity, which is not a number", file,
-                  column.name);
-  if constexpr (std::is_integral_v<T>) {
-    for (std::int64_t row = 0; largest >= 0x1p53 && row < rows; ++row) {
-      column.codes.push_back(column.levels.add(std::to_string(element(row))));
-    }
-  }
-}
+using detail::Storage;
 
 struct ElementType {
   std::string_view code;  // Ends with the size in bytes.
-  decltype(&fill_column<float>) fill;
+  Storage storage;
 };
 
-constexpr std::array<ElementType, 11> kElementTypes = {{
-    {"f4", fill_column<float>},
-    {"f8", fill_column<double>},
-    {"i1", fill_column<std::int8_t>},
-    {"i2", fill_column<std::int16_t>},
-    {"i4", fill_column<std::int32_t>},
-    {"i8", fill_column<std::int64_t>},
-    {"b1", fill_column<std::uint8_t>},
-    {"u1", fill_column<std::uint8_t>},
-    {"u2", fill_column<std::uint16_t>},
-    {"u4", fill_column<std::uint32_t>},
-    {"u8", fill_column<std::uint64_t>},
+constexpr std::array<ElementType, 12> kElementTypes = {{
+    {"f2", Storage::f16},
+    {"f4", Storage::f32},
+    {"f8", Storage::f64},
+    {"i1", Storage::i8},
+    {"i2", Storage::i16},
+    {"i4", Storage::i32},
+    {"i8", Storage::i64},
+    {"b1", Storage::u8},
+    {"u1", Storage::u8},
+    {"u2", Storage::u16},
+    {"u4", Storage::u32},
+    {"u8", Storage::u64},
 }};
 
 }  // namespace
 
 bool detail::is_npy(const FileText& bytes) { return bytes.view().starts_with(kMagic); }
 
-Table detail::fill_from_npy(const FileText& bytes) {
+detail::DataFrame detail::frame_of_npy(const FileText& bytes) {
   std::string_view rest = bytes.view();
   const auto take = [&](std::size_t count) {
     require(count <= rest.size(), "{} is cut short", bytes.name());
@@ -127,15 +98,22 @@ Table detail::fill_from_npy(const FileText& bytes) {
           columns, size, rest.size());
 
   const bool by_column = !entry_of(header, "fortran_order", 'T', ',').empty();
-  bytes.require_memory(static_cast<double>(rows * columns) * sizeof(double));
-  Table table{std::vector<Column>(columns)};
-  for (Column& column : table.columns) make_room(bytes.threads(), column.numbers, rows);
-  kernels::parallel_tasks(bytes.threads(), columns, [&](Index at, int /*worker*/) {
-    table.columns[at].name = std::to_string(at + 1);
-    type->fill(&rest[at * size * (by_column ? rows : 1)], rows, size * (by_column ? 1 : columns),
-               descr[0] == '>', bytes.name(), table.columns[at]);
-  });
-  return table;
+  DataFrame frame{.batch_rows = {rows}, .has_header = false};
+  if (descr[0] == '>') {
+    const auto swapped = std::make_shared<std::string>(rest);
+    for (auto at = swapped->begin(); at != swapped->end(); at += size) std::reverse(at, at + size);
+    rest = *swapped;
+    frame.owner = swapped;
+  }
+  for (Index at = 0; at < columns; ++at) {
+    const Cells cells{.storage = type->storage,
+                      .width = size,
+                      .size = rows,
+                      .data = &rest[at * size * (by_column ? rows : 1)],
+                      .stride = size * (by_column ? 1 : columns)};
+    frame.columns.push_back({.name = std::to_string(at + 1), .type = cells, .batches = {cells}});
+  }
+  return frame;
 }
 
 void write_npy(const std::filesystem::path& path, const MatrixView& matrix) {

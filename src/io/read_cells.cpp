@@ -2,14 +2,13 @@
 
 #include <span>
 
+#include "data/shares.hpp"
+#include "io/numbering.hpp"
 #include "io/readers.hpp"
-#include "io/text_column.hpp"
 #include "io/value_columns.hpp"
 
 namespace tare::detail {
 namespace {
-
-constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
 // These two convert the cells if none is unusual, and return whether none is.
 
@@ -70,9 +69,7 @@ class NumberColumn {
     const bool needed = column_->use == Use::weight;
     if (!sheet_.text().team().any(any_present_) && !needed) return {};
     if (const char* missing = sheet_.text().earliest(first_missing_)) {
-      refuse("{}: the {} is missing; mend or remove the row{}",
-             sheet_.place(missing, column_->column), name(),
-             needed ? "" : ", or leave the column out with `log_columns`");
+      refuse_missing(sheet_.place(missing, column_->column), column_->use);
     }
     return std::move(*values_).rows();
   }
@@ -91,9 +88,7 @@ class NumberColumn {
   }
 
  private:
-  std::string_view name() const {
-    return column_->use == Use::time ? "time" : column_->use == Use::weight ? "weight" : "value";
-  }
+  std::string_view name() const { return name_of(column_->use); }
 
   // Turns a spreadsheet's days into seconds, and adds times of day from a column of their own.
   void complete_times(const Block& block, std::span<double> times) {
@@ -136,6 +131,57 @@ class NumberColumn {
   std::atomic<const char*> first_missing_ = nullptr;
 };
 
+// A column of ids or levels. A missing cell is `kUnknown` in a table, and is refused elsewhere.
+class TextColumn {
+ public:
+  TextColumn(const Sheet& sheet, int column)
+      : sheet_(sheet), column_(column), keys_(sheet), numbering_(sheet.text(), sheet.blocks()) {}
+
+  void read(const Block& block) {
+    const std::span keys = keys_.of(block.number);
+    const bool small =
+        read_small_integers(block, column_, Numbering::limit_for(sheet_.slots()), keys.data());
+    const Numbering::Words words = small ? Numbering::Words() : words_of(block, keys);
+    numbering_.add(block.number, block.worker, keys, small ? nullptr : &words,
+                   [&](Index row) { return std::string(block.cell(row, column_)); });
+  }
+
+  // After a scan: sets `codes` to the rows' numbers, and returns the distinct cells of the whole
+  // file. Collective.
+  Ids finish(std::vector<std::int32_t>& codes) && {
+    Ids ids = std::move(numbering_).finish();
+    codes = std::move(keys_).rows();
+    unify(sheet_.text().team(), sheet_.text().threads(), ids, codes);
+    return ids;
+  }
+
+ private:
+  Numbering::Words words_of(const Block& block, std::span<const std::int32_t> keys) const {
+    Numbering::Words words;
+    const bool literal = sheet_.text().options().literal_na;
+    words.bytes.reserve(keys.size());
+    words.rows.reserve(keys.size());
+    for (Index row = 0; row < std::ssize(keys); ++row) {
+      const std::string_view cell = block.cell(row, column_);
+      if (keys[row] != kUnknown) continue;
+      if (literal ? cell.empty() : is_missing(cell)) {
+        if (sheet_.layout().kind == Kind::table) continue;
+        refuse(
+            "{}: the id is missing{}", sheet_.place(block.starts[row], column_),
+            cell.empty() ? "" : fmt::format("; give `literal_na=true` if {} is one", shown(cell)));
+      }
+      words.bytes.push_back(cell);
+      words.rows.push_back(row);
+    }
+    return words;
+  }
+
+  const Sheet& sheet_;
+  int column_;
+  Slots<std::int32_t> keys_;
+  Numbering numbering_;
+};
+
 // Those of a column, unless `text_columns` keeps it as it is written.
 Ids finish_ids(const Sheet& sheet, int column, TextColumn& cells,
                std::vector<std::int32_t>& codes) {
@@ -145,6 +191,8 @@ Ids finish_ids(const Sheet& sheet, int column, TextColumn& cells,
   }
   return with_whole_numbers(std::move(ids), sheet.text().name(), sheet.layout().names[column]);
 }
+
+}  // namespace
 
 // A spreadsheet counts days, and these are its years 1990 to 2050.
 void require_no_day_numbers(const FileText& text, const std::vector<std::int64_t>& times) {
@@ -156,32 +204,22 @@ void require_no_day_numbers(const FileText& text, const std::vector<std::int64_t
           text.name());
 }
 
-// After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
-bool holds_codes(const Layout& layout, int column) {
-  return std::ranges::any_of(layout.sample, [&](const std::vector<std::string>& row) {
-    const std::string& cell = row[column];
-    return std::ranges::all_of(cell, is_digit) &&
-           (cell.size() > 15 || (cell.size() > 1 && cell[0] == '0'));
-  });
+// pandas writes 7.0 in a column that had a gap, R 1e+05, and NumPy 7.000000000000000000e+00.
+std::optional<Index> whole_number_of(std::string_view id) {
+  const bool padded = id.size() > 1 && id[0] == '0' && is_digit(id[1]);
+  if (padded || (!id.ends_with(".0") && id.find("e+") == id.npos)) return std::nullopt;
+  const double number = parse_number(id);
+  if (number != std::trunc(number) || std::abs(number) >= 0x1p53) return std::nullopt;
+  return static_cast<Index>(number);
 }
 
-}  // namespace
-
-// pandas writes 7.0 in a column that had a gap, R 1e+05, and NumPy 7.000000000000000000e+00.
 Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column) {
-  const auto whole_of = [](std::string_view id) -> std::optional<Index> {
-    const bool padded = id.size() > 1 && id[0] == '0' && is_digit(id[1]);
-    if (padded || (!id.ends_with(".0") && id.find("e+") == id.npos)) return std::nullopt;
-    const double number = parse_number(id);
-    if (number != std::trunc(number) || std::abs(number) >= 0x1p53) return std::nullopt;
-    return static_cast<Index>(number);
-  };
   std::int32_t first = 0;
-  while (first < ids.size() && !whole_of(ids.name(first))) ++first;
+  while (first < ids.size() && !whole_number_of(ids.name(first))) ++first;
   if (first == ids.size()) return ids;
   Ids plain;
   for (std::int32_t at = 0; at < ids.size(); ++at) {
-    const std::optional<Index> whole = whole_of(ids.name(at));
+    const std::optional<Index> whole = whole_number_of(ids.name(at));
     const std::int32_t same = plain.add(whole ? std::to_string(*whole) : ids.name(at));
     require(
         same == at,
@@ -238,6 +276,7 @@ Table parse_table(const FileText& text) {
   for (const std::string& name : text.options().text_columns) {
     if (const auto column = find_column(layout.names, name)) kept_as_text[*column] = true;
   }
+  // After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
   if (kept_as_text[0] && holds_codes(layout, layout.index_columns))
     kept_as_text[layout.index_columns] = true;
   ValueColumns value_columns(sheet);

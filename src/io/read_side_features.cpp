@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "tare/io.hpp"
+#include "tare/arrow.hpp"
 
 #include "io/readers.hpp"
 
@@ -9,6 +9,12 @@ namespace tare {
 SideFeatures read_side_features(const std::filesystem::path& path,
                                 const SideFeatureOptions& options, const ReadOptions& reading,
                                 const FeatureEncoder* encoder) {
+  return read_side_features(DataFile(path, reading), options, encoder);
+}
+
+SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions& options,
+                                const FeatureEncoder* encoder) {
+  const ReadOptions& reading = given.options();
   ReadOptions with_text = reading;
   std::vector<std::string>& text = with_text.text_columns;
   text.insert(text.end(), options.features.categorical.begin(), options.features.categorical.end());
@@ -16,7 +22,7 @@ SideFeatures read_side_features(const std::filesystem::path& path,
   for (const EncodedColumn& column : encoder ? encoder->columns : std::vector<EncodedColumn>()) {
     if (column.categorical) text.push_back(column.name);
   }
-  const DataFile file(path, std::move(with_text));
+  const DataFile file = given.with(std::move(with_text));
   const bool sparse = file.is_libsvm();
   MultilabelRows rows = sparse ? file.multilabel() : MultilabelRows();
   const Table table = sparse ? Table() : file.table();

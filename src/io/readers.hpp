@@ -5,6 +5,7 @@
 #include "tare/io.hpp"
 #include "tare/word_vectors.hpp"
 
+#include "io/frame.hpp"
 #include "io/log_columns.hpp"
 
 namespace tare::detail {
@@ -17,8 +18,12 @@ Table parse_table(const FileText& text);
 /// A side that the file lacks is empty.
 std::array<std::vector<float>, 3> parse_weights(const FileText& text);
 Ids parse_ids(const FileText& text);
+/// The number that an id such as 7.0 or 1e+05 stands for.
+std::optional<Index> whole_number_of(std::string_view id);
 /// Respells an id such as 7.0 as 7, so that files agree. Refuses a column that has both.
 Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column);
+/// Refuses times that may be a spreadsheet's day numbers. Collective.
+void require_no_day_numbers(const FileText& text, const std::vector<std::int64_t>& times);
 
 struct Split {
   std::vector<std::uint8_t> held_out;
@@ -26,13 +31,11 @@ struct Split {
 };
 void write_split(const FileText& text, const Split& split);
 
-// Of the formats that fill a table themselves. Every process gets all of its rows. A number
-// column may also have `codes` and `levels`, where its doubles would not give its text back.
-
-using FillTable = Table (*)(const FileText&);
+// Of the formats that have typed columns, or fill a table themselves.
 
 bool is_npy(const FileText& bytes);
-Table fill_from_npy(const FileText& bytes);
+/// It points into `bytes`.
+DataFrame frame_of_npy(const FileText& bytes);
 bool is_matrix_market(const FileText& text);
 /// A coordinate matrix has the columns of a log.
 Table fill_from_matrix_market(const FileText& text);
@@ -41,17 +44,14 @@ Table fill_from_netflix(const FileText& text);
 bool is_arff(const FileText& text);
 Table fill_from_arff(const FileText& text);
 
-// From such a table. These three return this process's share.
+// From typed columns. The first three return this process's share.
 
-RatingLog log_of(const FileText& text, Table table, Kind kind);
-Table table_of(const FileText& text, Table table);
-std::vector<float> weights_of(const FileText& text, const Table& table);
-Ids ids_of(const FileText& text, Table table);
-Layout layout_of(const Table& table, Kind kind);
-void write_split(const FileText& text, const Table& table, const Split& split);
-
-/// A file's rows as edges, under the rules of any format.
-RatingLog read_edges(const std::filesystem::path& path, const ReadOptions& options);
+RatingLog log_of(const FileText& text, const TypedFile& file, Kind kind);
+/// With `as_numbers`, so is every column that can be, truth values and categories too.
+Table table_of(const FileText& text, const TypedFile& file, bool as_numbers = false);
+std::array<std::vector<float>, 3> weights_of(const FileText& text, const TypedFile& file);
+Ids ids_of(const FileText& text, const TypedFile& file);
+void write_split(const FileText& text, const TypedFile& file, const Split& split);
 
 bool looks_like_libsvm(const FileText& text);
 LibsvmRows parse_libsvm(const FileText& text);

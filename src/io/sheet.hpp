@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <functional>
-#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "core/host_memory.hpp"
 #include "io/block.hpp"
+#include "io/growing_column.hpp"
 #include "io/layout.hpp"
 
 namespace tare::detail {
@@ -79,40 +78,30 @@ class Sheet {
 };
 
 /// A column that the workers of a scan fill in place.
-///
-/// A vector zeroes what it grows by, on one thread. So this one grows as the blocks come, which
-/// spreads the zeroing over the workers, and leaves it in the cache for their writes.
 template <class T>
 class Slots {
  public:
-  explicit Slots(const Sheet& sheet) : sheet_(sheet) {
-    make_room(sheet.text().threads(), values_, sheet.slots());
-  }
+  explicit Slots(const Sheet& sheet)
+      : sheet_(sheet), values_(sheet.text().threads(), sheet.slots()) {}
 
   /// The rows of a block that a scan has cut. They never move.
   std::span<T> of(Index block) {
-    const Index first = sheet_.first_slot(block);
-    const Index rows = sheet_.rows_in(block);
-    const std::scoped_lock lock(growing_);
-    if (std::ssize(values_) < first + rows) values_.resize(first + rows);
-    return {values_.data() + first, static_cast<std::size_t>(rows)};
+    return values_.at(sheet_.first_slot(block), sheet_.rows_in(block));
   }
 
   /// After a scan: the rows, without the slots that empty lines left unused.
   std::vector<T> rows() && {
-    T* to = values_.data();
-    for (Index block = 0; block < sheet_.blocks(); ++block) {
+    Index rows = 0;
+    for (Index block = 0; block < sheet_.blocks(); rows += sheet_.rows_in(block++)) {
       const std::span<T> from = of(block);
-      to = from.data() == to ? to + from.size() : std::ranges::copy(from, to).out;
+      if (sheet_.first_slot(block) != rows) std::ranges::copy(from, values_.at(rows, 0).data());
     }
-    values_.resize(to - values_.data());
-    return std::move(values_);
+    return std::move(values_).take(rows);
   }
 
  private:
   const Sheet& sheet_;
-  std::mutex growing_;
-  std::vector<T> values_;
+  GrowingColumn<T> values_;
 };
 
 }  // namespace tare::detail

@@ -102,18 +102,8 @@ std::vector<Survey> survey_in_full(Sheet& sheet, const std::vector<ValueColumn*>
 // The allowed spelling that fits the most cells. A tie goes to the likelier.
 Spelling best_spelling(const Survey& survey, Use use, DecimalMark file_mark,
                        const ReadOptions& options) {
-  std::vector<Spelling> allowed;
-  if (use == Use::time && survey.cells > 0) allowed.push_back(Spelling::compact_date);
-  if (file_mark == DecimalMark::comma) allowed.push_back(Spelling::comma);
-  if (options.decimal != DecimalMark::comma) {
-    allowed.insert(allowed.end(), {Spelling::plain, Spelling::point});
-  }
-  if (options.decimal != DecimalMark::point) allowed.push_back(Spelling::comma);
-  if (use == Use::time || use == Use::number_or_text) {
-    if (options.date_order != DateOrder::month_first) allowed.push_back(Spelling::day_first);
-    if (options.date_order != DateOrder::day_first) allowed.push_back(Spelling::month_first);
-  }
-  if (use == Use::number) allowed.push_back(Spelling::truth);
+  std::vector<Spelling> allowed = allowed_spellings(use, file_mark, options);
+  if (survey.cells == 0) std::erase(allowed, Spelling::compact_date);
   return std::ranges::max(allowed, {}, [&](Spelling spelling) { return survey.fits(spelling); });
 }
 
@@ -184,6 +174,36 @@ void require_clear_years(const Sheet& sheet, int column, Spelling spelling) {
 }
 
 }  // namespace
+
+void refuse_missing(std::string_view place, Use use) {
+  refuse("{}: the {} is missing; mend or remove the row{}", place, name_of(use),
+         use == Use::weight ? "" : ", or leave the column out with `log_columns`");
+}
+
+void refuse_twofold(std::string_view place, std::string_view cell, Spelling spelling) {
+  refuse("{}: {} {}", place, shown(cell),
+         is_date(spelling) ? "may have the day or the month first; give `date_order=day-first` or "
+                             "`date_order=month-first`"
+                           : "may have a decimal mark or a thousands separator; give "
+                             "`decimal=comma` or `decimal=point`");
+}
+
+std::vector<Spelling> allowed_spellings(Use use, DecimalMark file_mark,
+                                        const ReadOptions& options) {
+  std::vector<Spelling> allowed;
+  if (use == Use::time) allowed.push_back(Spelling::compact_date);
+  if (file_mark == DecimalMark::comma) allowed.push_back(Spelling::comma);
+  if (options.decimal != DecimalMark::comma) {
+    allowed.insert(allowed.end(), {Spelling::plain, Spelling::point});
+  }
+  if (options.decimal != DecimalMark::point) allowed.push_back(Spelling::comma);
+  if (use == Use::time || use == Use::number_or_text) {
+    if (options.date_order != DateOrder::month_first) allowed.push_back(Spelling::day_first);
+    if (options.date_order != DateOrder::day_first) allowed.push_back(Spelling::month_first);
+  }
+  if (use == Use::number) allowed.push_back(Spelling::truth);
+  return allowed;
+}
 
 bool ValueColumn::read(const Block& block, double* values) {
   if (in_doubt) return false;
@@ -290,11 +310,7 @@ bool ValueColumns::resolve_doubts() {
       column.spelling.reset();
     } else if (twofold != kNowhere && has_rival(sheet_, survey, best, file_mark_)) {
       const char* row = sheet_.text().begin() + twofold;
-      refuse("{}: {} {}", sheet_.place(row, column.column), shown(sheet_.cell(row, column.column)),
-             is_date(best) ? "may have the day or the month first; give `date_order=day-first` or "
-                             "`date_order=month-first`"
-                           : "may have a decimal mark or a thousands separator; give "
-                             "`decimal=comma` or `decimal=point`");
+      refuse_twofold(sheet_.place(row, column.column), sheet_.cell(row, column.column), best);
     }
   }
   return true;

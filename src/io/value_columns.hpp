@@ -14,6 +14,17 @@ namespace tare::detail {
 /// What a column is read as, which decides the spellings that it may have.
 enum class Use { number, weight, time, number_or_text };
 
+inline std::string_view name_of(Use use) {
+  return use == Use::time ? "time" : use == Use::weight ? "weight" : "value";
+}
+
+[[noreturn]] void refuse_missing(std::string_view place, Use use);
+/// For a cell that has two values under rivals of `spelling`.
+[[noreturn]] void refuse_twofold(std::string_view place, std::string_view cell, Spelling spelling);
+
+/// The spellings that the options and the file's decimal mark allow, the likeliest first.
+std::vector<Spelling> allowed_spellings(Use use, DecimalMark file_mark, const ReadOptions& options);
+
 /// For workers that each find a row of some kind, in any order.
 inline void keep_earlier(std::atomic<const char*>& first, const char* row) {
   const char* held = first;

@@ -76,6 +76,8 @@ inline double parse_plain_value(std::string_view cell) {
   return whole ? *whole : parse_number(cell);
 }
 
+inline constexpr double kLargestFloat = std::numeric_limits<float>::max();
+
 inline bool fits_float(double value) { return std::isfinite(static_cast<float>(value)); }
 
 /// This Unix time is in the year 5138, so a larger one is in milliseconds, microseconds or
@@ -87,6 +89,14 @@ struct Moment {
   std::int64_t seconds = 0;
   std::int32_t nanoseconds = 0;
 };
+
+/// Of a count of milliseconds, microseconds or nanoseconds.
+inline Moment split_seconds(std::int64_t count, std::int64_t per_second) {
+  const std::int64_t rest = count % per_second;
+  const std::int64_t parts = rest < 0 ? rest + per_second : rest;
+  return {count / per_second - (rest < 0 ? 1 : 0),
+          static_cast<std::int32_t>(parts * (1'000'000'000 / per_second))};
+}
 
 /// A spreadsheet's day number as a Unix time, to the millisecond.
 inline double seconds_of_day_number(double days) {

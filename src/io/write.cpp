@@ -2,36 +2,35 @@
 #include "tare/io.hpp"
 #include "tare/shares.hpp"
 
-#include "data/shares.hpp"
-#include "io/csv.hpp"
-#include "io/log_columns.hpp"
-#include "io/output_file.hpp"
+#include "core/checks.hpp"
+#include "io/file_text.hpp"
+#include "io/table_file.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare {
 namespace {
 
-using detail::CsvText;
+using detail::OutputColumn;
+using detail::OutputType;
 using detail::require;
+using detail::RowText;
 using detail::Team;
 using kernels::Index;
 
 // Process 0 writes its own rows, and then each other's as they arrive.
-void write_csv(const Team& team, int threads, const std::filesystem::path& path,
-               const std::vector<std::string>& names, Index rows,
-               const std::function<void(Index, CsvText&)>& add_cells) {
+void write_rows(const Team& team, int threads, const std::filesystem::path& path,
+                const std::vector<OutputColumn>& columns, Index rows,
+                const std::function<void(Index, RowText&)>& add_cells) {
   constexpr Index kCellsPerMessage = 1 << 20;
-  std::optional<detail::OutputFile> file;
+  std::optional<detail::TableFile> file;
   const auto write = [&](std::string_view text) { file->write(text); };
   const std::vector<Index> shares = team.gather_each(rows);
-  const Index width = std::ssize(names);
+  const Index width = std::ssize(columns);
+  const detail::RowCoding coding = detail::coding_for(path);
   Index marked = 0;
   if (team.leads()) {
-    file.emplace(path);
-    CsvText header;
-    header.add_row(names);
-    write(header.text());
-    marked = header.marked() + detail::format_rows(threads, rows, width, add_cells, write);
+    marked = file.emplace(path, columns).marked();
+    marked += detail::format_rows(threads, rows, width, add_cells, write, coding);
   }
   const Index batch = kernels::ceil_div(kCellsPerMessage, width);
   for (int owner = 1; owner < team.count(); ++owner) {
@@ -39,8 +38,8 @@ void write_csv(const Team& team, int threads, const std::filesystem::path& path,
       std::string text;
       marked += detail::format_rows(
           threads, owner == team.index() ? std::min(batch, rows - first) : 0, width,
-          [&](Index row, CsvText& csv) { add_cells(first + row, csv); },
-          [&](std::string_view piece) { text += piece; });
+          [&](Index row, RowText& out) { add_cells(first + row, out); },
+          [&](std::string_view piece) { text += piece; }, coding);
       const std::vector<char> received = team.gather_on_leader<char>(text);
       if (team.leads()) write({received.data(), received.size()});
     }
@@ -49,47 +48,31 @@ void write_csv(const Team& team, int threads, const std::filesystem::path& path,
   if (team.leads()) file->commit();
 }
 
+// Ids that are all integers are stored as such, which is how other programs would read their CSV.
+template <class Data>
+void write_data(const Team& team, int threads, const std::filesystem::path& path, const Data& data,
+                Index rows) {
+  const auto columns = detail::columns_of(team, data, [](const std::string&) { return true; });
+  require(!columns.empty(), "cannot write {}: the table has no columns", path.string());
+  write_rows(team, threads, path, columns, rows,
+             [&](Index row, RowText& out) { detail::add_cells(data, row, out); });
+}
+
 void write_log_shares(const Team& team, int threads, const std::filesystem::path& path,
                       const RatingLog& log) {
-  std::vector<std::string> names;
-  const std::array sizes = {log.users.size(), log.items.size(), log.values.size(),
-                            log.times.size()};
-  for (const detail::Role role : detail::kRoles) {
-    if (role >= detail::value_role && !team.any(sizes[role] > 0)) continue;
-    names.emplace_back(detail::kRoleNames[role]);
-    require(sizes[role] == log.users.size(), "the log has {} {}s for {} rows", sizes[role],
-            names.back(), log.size());
-  }
-  write_csv(team, threads, path, names, log.size(), [&](Index row, CsvText& csv) {
-    csv.add_text(log.user_ids.name(log.users[row]));
-    csv.add_text(log.item_ids.name(log.items[row]));
-    if (!log.values.empty()) csv.add_number(log.values[row]);
-    if (log.times.empty()) return;
-    csv.add_time(log.times[row],
-                 log.nanoseconds.size() == log.times.size() ? log.nanoseconds[row] : 0);
-  });
+  write_data(team, threads, path, log, log.size());
 }
 
 void write_table_shares(const Team& team, int threads, const std::filesystem::path& path,
                         const Table& table) {
-  detail::require_same_columns(team, table);
-  require(!table.columns.empty(), "cannot write {}: the table has no columns", path.string());
-  std::vector<std::string> names;
-  for (const Column& column : table.columns) {
-    require(column.size() == table.rows(), "column '{}' has {} rows, and the first column has {}",
-            column.name, column.size(), table.rows());
-    names.push_back(column.name);
-  }
-  write_csv(team, threads, path, names, table.rows(), [&](Index row, CsvText& csv) {
-    for (const Column& column : table.columns) csv.add_cell(column, row);
-  });
+  write_data(team, threads, path, table, table.rows());
 }
 
 void write_column_shares(const Team& team, int threads, const std::filesystem::path& path,
                          std::string_view name, View<float> values) {
   const std::vector<float> host = values.to_vector();
-  write_csv(team, threads, path, {std::string(name)}, values.size(),
-            [&](Index row, CsvText& csv) { csv.add_number(host[row]); });
+  write_rows(team, threads, path, {OutputColumn{std::string(name)}}, values.size(),
+             [&](Index row, RowText& out) { out.add_number(host[row]); });
 }
 
 void write_weight_shares(const Team& team, int threads, const std::filesystem::path& path,
@@ -100,12 +83,12 @@ void write_weight_shares(const Team& team, int threads, const std::filesystem::p
             "a side has {} weights for {} rows", column->size(), share.weights.size());
     columns.push_back(column->to_vector());
   }
-  write_csv(team, threads, path, {"weight", "user_weight", "item_weight"}, share.weights.size(),
-            [&](Index row, CsvText& csv) {
-              for (const std::vector<float>& column : columns) {
-                csv.add_number((column.empty() ? columns.front() : column)[row]);
-              }
-            });
+  write_rows(team, threads, path, {{"weight"}, {"user_weight"}, {"item_weight"}},
+             share.weights.size(), [&](Index row, RowText& out) {
+               for (const std::vector<float>& column : columns) {
+                 out.add_number((column.empty() ? columns.front() : column)[row]);
+               }
+             });
 }
 
 void write_replicate_shares(const Team& team, int threads, const std::filesystem::path& path,
@@ -116,14 +99,19 @@ void write_replicate_shares(const Team& team, int threads, const std::filesystem
   require(!estimates.replicates || matrix.columns > 0,
           "writing replicates needs `replicate_weights`");
   if (matrix.values.memory() != Memory::host) matrix.values = matrix.values.to_vector();
-  std::vector<std::string> names = {"weight"};
-  if (ids != nullptr) names.insert(names.begin(), ids->name);
-  for (int r = 1; r <= matrix.columns; ++r) names.push_back(fmt::format("rep{}", r));
-  write_csv(team, threads, path, names, rows, [&](Index row, CsvText& csv) {
-    if (ids != nullptr) csv.add_cell(*ids, row);
-    csv.add_number(estimates.weights.data()[row]);
+  std::vector<OutputColumn> columns;
+  if (ids != nullptr) {
+    columns.push_back({ids->name, ids->type == ColumnType::number
+                                      ? OutputType::f64
+                                      : detail::type_of_ids(team, ids->levels)});
+  }
+  columns.push_back({"weight"});
+  for (int r = 1; r <= matrix.columns; ++r) columns.push_back({fmt::format("rep{}", r)});
+  write_rows(team, threads, path, columns, rows, [&](Index row, RowText& out) {
+    if (ids != nullptr) detail::add_cell(*ids, row, out);
+    out.add_number(estimates.weights.data()[row]);
     for (int r = 0; r < matrix.columns; ++r)
-      csv.add_number(matrix.values.data()[row * matrix.columns + r]);
+      out.add_number(matrix.values.data()[row * matrix.columns + r]);
   });
 }
 
@@ -175,15 +163,22 @@ void write_replicates(Context& context, const std::filesystem::path& path,
 }
 
 void write_replicate_scales(const std::filesystem::path& path, const Replicates& replicates) {
-  write_csv(Team(), 1, path, {"replicate", "scale", "rscale"}, std::ssize(replicates.rscales),
-            [&](Index row, CsvText& csv) {
-              csv.add_number(row + 1);
-              csv.add_number(replicates.scale);
-              csv.add_number(replicates.rscales[row]);
-            });
+  write_rows(
+      Team(), 1, path,
+      {{"replicate", OutputType::i64}, {"scale", OutputType::f64}, {"rscale", OutputType::f64}},
+      std::ssize(replicates.rscales), [&](Index row, RowText& out) {
+        out.add_number(row + 1);
+        out.add_number(replicates.scale);
+        out.add_number(replicates.rscales[row]);
+      });
 }
 
 void write_ids(const std::filesystem::path& path, const Ids& ids) {
+  if (detail::coding_for(path) == detail::RowCoding::packed) {
+    return write_rows(
+        Team(), 1, path, {OutputColumn{"id", detail::type_of_ids(Team(), ids)}}, ids.size(),
+        [&](Index row, RowText& out) { out.add_text(ids.name(static_cast<std::int32_t>(row))); });
+  }
   std::string text;
   for (std::int32_t index = 0; index < ids.size(); ++index) {
     const std::string_view id = ids.name(index);

@@ -1,30 +1,21 @@
-#include <ctime>
+#include <mutex>
+#include <numeric>
 
-#include "io/csv.hpp"
-#include "io/output_file.hpp"
+#include "io/arrow_files.hpp"
 #include "io/readers.hpp"
+#include "io/table_file.hpp"
 #include "io/value_columns.hpp"
+#include "runtime/parallel.hpp"
 
 namespace tare::detail {
 namespace {
 
-std::string iso_time(double unix_time) {
-  const std::string fraction = fmt::format("{:.6f}", unix_time - std::floor(unix_time));
-  const std::time_t seconds = moment_of(unix_time).seconds;
-  std::tm parts{};
-  std::array<char, 40> text{};
-  std::strftime(text.data(), text.size(), "%04Y-%m-%dT%T", gmtime_r(&seconds, &parts));
-  return fmt::format("{}{}Z", text.data(),
-                     unix_time == std::floor(unix_time) ? "" : fraction.substr(1));
-}
-
-// Copies a cell, unless a part of the file might not show how it is spelled.
-void add_unambiguous(CsvText& csv, std::string_view cell, Spelling spelling) {
-  if (spelling == Spelling::plain || is_missing(cell)) return csv.add_text(cell);
-  if (!is_date(spelling)) return csv.add_number(parse_value(cell, spelling));
-  const double time = parse_date(cell, spelling);
-  const bool iso = cell.find('-') == 4;
-  csv.add_text(iso || std::isnan(time) ? std::string(cell) : iso_time(time));
+// A cell as it is, unless a part of the file might not show how it is spelled.
+std::string_view unambiguous(std::string_view cell, Spelling spelling, std::string& scratch) {
+  if (spelling == Spelling::plain || is_missing(cell)) return cell;
+  const double value = parse_value(cell, spelling);
+  if (std::isnan(value) || (is_date(spelling) && cell.find('-') == 4)) return cell;
+  return scratch = is_date(spelling) ? iso_time(moment_of(value)) : fmt::format("{}", value);
 }
 
 // The file's names, changed where they would not lead a reader to the same columns.
@@ -43,50 +34,173 @@ std::vector<std::string> self_explaining_names(const Layout& layout, const LogCo
   return names;
 }
 
-// The kept rows' file and the held-out rows', which appear together.
-class SplitFiles {
- public:
-  SplitFiles(const FileText& text, const Layout& layout, Index rows, const Split& split)
-      : split_(split), files_{OutputFile(split.paths[0]), OutputFile(split.paths[1])} {
-    require(std::ssize(split.held_out) == rows, "there are {} marks for the {} rows of {}",
-            split.held_out.size(), rows, text.name());
-    CsvText header;
-    header.add_row(self_explaining_names(layout, find_log_columns(text, layout)));
-    for (OutputFile& file : files_) file.write(header.text());
-  }
-
-  using Parts = std::array<CsvText, 2>;
-
-  template <class AddCells>
-  Parts format(Index first, Index rows, const AddCells& add_cells) const {
-    Parts parts;
-    for (Index row = 0; row < rows; ++row) {
-      CsvText& csv = parts[split_.held_out[first + row] != 0 ? 1 : 0];
-      add_cells(row, csv);
-      csv.end_row();
-    }
-    return parts;
-  }
-
-  void write(Parts parts) {
-    for (const int part : {0, 1}) {
-      files_[part].write(parts[part].text());
-      marked_[part] += parts[part].marked();
-    }
-  }
-
-  void commit() {
-    for (OutputFile& file : files_) file.commit();
-    for (const int part : {0, 1}) warn_of_marked_cells(split_.paths[part], marked_[part]);
-    together_.commit();
-  }
-
- private:
-  const Split& split_;
-  OutputGroup together_;
-  std::array<OutputFile, 2> files_;
-  std::array<Index, 2> marked_{};
+// Some consecutive rows of a log, as text.
+struct SplitBlock {
+  Index number;
+  Index first;
+  Index rows;
+  std::function<std::string_view(Index row, int column, std::string& scratch)> cell;
 };
+
+struct SplitSource {
+  const FileText& text;
+  const Layout& layout;
+  bool is_typed;
+  Index blocks;
+  // Visits the blocks [first, last), on all threads.
+  std::function<void(Index, Index, const std::function<void(const SplitBlock&)>&)> scan;
+
+  bool lacks(std::string_view cell) const {
+    return is_typed || text.options().literal_na ? cell.empty() : is_missing(cell);
+  }
+};
+
+// What every cell of a column is.
+struct CellKinds {
+  bool integers = true;
+  bool numbers = true;
+  bool dates = true;
+  bool utf8 = true;
+
+  void add(std::string_view cell, bool is_id_in_text) {
+    if (!spells_int64(cell)) {
+      integers = integers && is_id_in_text && whole_number_of(cell);
+      // Other digits alone are a code, as 007 is.
+      numbers = numbers && !std::ranges::all_of(cell, is_digit) && !std::isnan(parse_number(cell));
+      utf8 = utf8 && is_utf8(cell);
+    }
+    dates = dates && cell.find('-') == 4 && spells_date(cell);
+  }
+};
+
+// The types that the columns' cells show. Both parts get the same.
+void find_types(const SplitSource& source, const LogColumns& roles,
+                std::vector<OutputColumn>& columns) {
+  const auto is_id = [&](int at) { return at == roles[user_role] || at == roles[item_role]; };
+  std::vector<CellKinds> kinds(columns.size());
+  for (const std::string& name : source.text.options().text_columns) {
+    if (const std::optional<int> at = find_column(source.layout.names, name))
+      kinds[*at] = {false, false, false};
+  }
+  std::mutex joining;
+  source.scan(0, source.blocks, [&](const SplitBlock& block) {
+    std::string scratch;
+    for (int at = 0; at < std::ssize(kinds); ++at) {
+      CellKinds own;
+      for (Index row = 0; row < block.rows; ++row) {
+        const std::string_view cell = block.cell(row, at, scratch);
+        if (!source.lacks(cell)) own.add(cell, is_id(at) && !source.is_typed);
+      }
+      const std::scoped_lock lock(joining);
+      CellKinds& all = kinds[at];
+      all = {all.integers && own.integers, all.numbers && own.numbers, all.dates && own.dates,
+             all.utf8 && own.utf8};
+    }
+  });
+  for (int at = 0; at < std::ssize(kinds); ++at) {
+    columns[at].type = kinds[at].integers                          ? OutputType::i64
+                       : kinds[at].numbers && !is_id(at)           ? OutputType::f64
+                       : kinds[at].dates && at == roles[time_role] ? OutputType::microseconds
+                       : kinds[at].utf8                            ? OutputType::text
+                                                                   : OutputType::bytes;
+  }
+}
+
+void add_as(OutputType type, std::string_view cell, RowText& out) {
+  if (type == OutputType::microseconds) {
+    const Moment moment = moment_of(parse_date(cell, Spelling::day_first));
+    return out.add_time(moment.seconds, moment.nanoseconds);
+  }
+  const bool is_number =
+      type == OutputType::f64 || (type == OutputType::i64 && !spells_int64(cell));
+  is_number ? out.add_number(parse_number(cell)) : out.add_text(cell);
+}
+
+// Writes the kept rows for `side` 0, and the held-out ones for 1.
+void write_side(const SplitSource& source, const Split& split, int side) {
+  const std::filesystem::path& path = split.paths[side];
+  const RowCoding coding = coding_for(path);
+  const LogColumns roles = find_log_columns(source.text, source.layout);
+  std::vector<OutputColumn> columns;
+  for (std::string& name : self_explaining_names(source.layout, roles))
+    columns.push_back({std::move(name), OutputType::text});
+  if (coding == RowCoding::packed) find_types(source, roles, columns);
+  const bool marks_gaps = source.is_typed || coding == RowCoding::packed;
+
+  TableFile file(path, columns);
+  Index marked = 0;
+  const Index batch = 64 * source.text.threads();
+  for (Index first = 0; first < source.blocks; first += batch) {
+    std::vector<RowText> pieces(std::min(batch, source.blocks - first), RowText());
+    source.scan(first, first + std::ssize(pieces), [&](const SplitBlock& block) {
+      RowText out(coding);
+      std::string scratch;
+      for (Index row = 0; row < block.rows; ++row) {
+        if ((split.held_out[block.first + row] != 0) != (side == 1)) continue;
+        for (int at = 0; at < std::ssize(columns); ++at) {
+          const std::string_view cell = block.cell(row, at, scratch);
+          marks_gaps&& source.lacks(cell) ? out.add_missing() : add_as(columns[at].type, cell, out);
+        }
+        out.end_row();
+      }
+      pieces[block.number - first] = std::move(out);
+    });
+    for (RowText& piece : pieces) {
+      file.write(piece.text());
+      marked += piece.marked();
+    }
+  }
+  file.commit();
+  warn_of_marked_cells(path, marked);
+}
+
+void require_a_mark_a_row(const FileText& text, Index rows, const Split& split) {
+  require(std::ssize(split.held_out) == rows, "there are {} marks for the {} rows of {}",
+          split.held_out.size(), rows, text.name());
+}
+
+// From Parquet or Arrow to either, every column keeps its type.
+void copy_side(const FileText& text, const TypedFile& file, const Layout& layout,
+               const Split& split, int side) {
+  const std::vector<Index> rows = file.files->part_rows();
+  require_a_mark_a_row(text, std::reduce(rows.begin(), rows.end()), split);
+  const std::vector<std::string> explaining =
+      self_explaining_names(layout, find_log_columns(text, layout));
+  std::vector<std::string> names(file.head.columns.size());
+  for (int at = 0; const TypedColumn& column : file.head.columns) {
+    names[column.source] = column.is_index ? column.name : explaining[at++];
+  }
+  const std::filesystem::path& path = split.paths[side];
+  OutputFile out(path);
+  out.write(
+      file.files->select(split.held_out, side == 1, names, path.string(), *arrow_format_for(path)));
+  out.commit();
+}
+
+void spell_side(const FileText& text, const TypedFile& file, const Layout& layout,
+                const Split& split, int side) {
+  for (const TypedColumn& column : file.head.columns) {
+    require(
+        column.type.storage != Storage::unreadable,
+        "{}: the column {} holds lists, structs or the like, which only a split of a Parquet or "
+        "Arrow file into such files can keep",
+        text.name(), shown(column.name));
+  }
+  const DataFrame frame = file.share({});
+  require_a_mark_a_row(text, frame.rows(), split);
+  const std::vector<DataFrame::Piece> pieces = frame.pieces();
+  const auto scan = [&](Index first, Index last,
+                        const std::function<void(const SplitBlock&)>& visit) {
+    kernels::parallel_tasks(text.threads(), last - first, [&](Index at, int /*worker*/) {
+      const DataFrame::Piece& piece = pieces[first + at];
+      visit({first + at, piece.first, piece.rows, [&](Index row, int column, std::string& scratch) {
+               return std::string_view(
+                   scratch = frame.columns[column].batches[piece.batch].text(piece.offset + row));
+             }});
+    });
+  };
+  write_side({text, layout, true, std::ssize(pieces), scan}, split, side);
+}
 
 }  // namespace
 
@@ -115,33 +229,30 @@ void write_split(const FileText& text, const Split& split) {
     first_rows.push_back(first_rows.back() + sheet.rows_in(block));
   }
 
-  SplitFiles files(text, sheet.layout(), sheet.rows(), split);
-  const Index batch = 64 * text.threads();
-  for (Index first = 0; first < sheet.blocks(); first += batch) {
-    std::vector<SplitFiles::Parts> pieces(std::min(batch, sheet.blocks() - first));
-    sheet.scan(first, first + std::ssize(pieces), [&](const Block& block) {
-      pieces[block.number - first] =
-          files.format(first_rows[block.number], block.rows(), [&](Index row, CsvText& csv) {
-            for (int at = 0; at < width; ++at)
-              add_unambiguous(csv, block.cell(row, at), spellings[at]);
-          });
+  require_a_mark_a_row(text, sheet.rows(), split);
+  const auto scan = [&](Index first, Index last,
+                        const std::function<void(const SplitBlock&)>& visit) {
+    sheet.scan(first, last, [&](const Block& block) {
+      visit({block.number, first_rows[block.number], block.rows(),
+             [&](Index row, int at, std::string& scratch) {
+               return unambiguous(block.cell(row, at), spellings[at], scratch);
+             }});
     });
-    for (SplitFiles::Parts& parts : pieces) files.write(std::move(parts));
-  }
-  files.commit();
+  };
+  OutputGroup together;
+  for (const int side : {0, 1})
+    write_side({text, sheet.layout(), false, sheet.blocks(), scan}, split, side);
+  together.commit();
 }
 
-void write_split(const FileText& text, const Table& table, const Split& split) {
-  constexpr Index kPieceRows = 1 << 12;
-  SplitFiles files(text, layout_of(table, Kind::log), table.rows(), split);
-  for (Index first = 0; first < table.rows(); first += kPieceRows) {
-    files.write(files.format(first, std::min(kPieceRows, table.rows() - first),
-                             [&](Index row, CsvText& csv) {
-                               for (const Column& column : table.columns)
-                                 csv.add_cell(column, first + row);
-                             }));
+void write_split(const FileText& text, const TypedFile& file, const Split& split) {
+  const Layout layout = layout_of(file.head, Kind::log);
+  OutputGroup together;
+  for (const int side : {0, 1}) {
+    (file.files && arrow_format_for(split.paths[side]) ? copy_side : spell_side)(text, file, layout,
+                                                                                 split, side);
   }
-  files.commit();
+  together.commit();
 }
 
 }  // namespace tare::detail

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <iterator>
 
+#include "tare/arrow.hpp"
+
 #include "core/checks.hpp"
 #include "jobs/weigh_steps.hpp"
 #include "weighting/binning/coordinate.hpp"
@@ -9,23 +11,29 @@
 namespace tare {
 
 std::vector<Margin> read_margins(const std::filesystem::path& path, ReadOptions options) {
+  options.communicator = nullptr;
+  return read_margins(DataFile(path, std::move(options)));
+}
+
+std::vector<Margin> read_margins(const DataFile& file) {
   using detail::require;
+  ReadOptions options = file.options();
   options.text_columns.insert(options.text_columns.end(), {"column", "level"});
   options.communicator = nullptr;
-  const Table table = read_table(path, options);
-  require(table.columns.size() >= 3, "{} must have rows of column,level,share", path.string());
+  const Table table = file.with(std::move(options)).table();
+  require(table.columns.size() >= 3, "{} must have rows of column,level,share", file.name());
   const auto find = [&](const char* name, int position) -> const Column& {
     return table.find(name) != nullptr ? *table.find(name) : table.columns[position];
   };
   const Column& names = find("column", 0);
   const Column& levels = find("level", 1);
   const Column& shares = find("share", 2);
-  require(shares.type == ColumnType::number, "{}: the shares must be numbers", path.string());
+  require(shares.type == ColumnType::number, "{}: the shares must be numbers", file.name());
   std::vector<Margin> margins;
   for (std::int64_t row = 0; row < table.rows(); ++row) {
     margins.push_back({names.text(row), levels.text(row), shares.numbers[row]});
     require(!margins.back().column.empty() && !std::isnan(margins.back().share),
-            "{}: row {} lacks its column or its share", path.string(), row + 1);
+            "{}: row {} lacks its column or its share", file.name(), row + 1);
   }
   return margins;
 }

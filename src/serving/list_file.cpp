@@ -1,34 +1,43 @@
 #include "serving/list_file.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "io/csv.hpp"
-#include "io/output_file.hpp"
+#include "io/table_file.hpp"
 #include "parallel/team.hpp"
 
 namespace tare::detail {
 namespace {
 
+std::vector<OutputColumn> list_columns(const ListFile& file) {
+  const std::array types = {type_of_ids(file.owner_ids, file.owners.names), OutputType::i64,
+                            type_of_ids(file.listed_ids, {}), OutputType::f32, OutputType::i64};
+  std::vector<OutputColumn> columns(file.header.size());
+  for (std::size_t at = 0; at < columns.size(); ++at) columns[at] = {file.header[at], types[at]};
+  return columns;
+}
+
 /// Appends a row for each entry of the lists from `first` on, and returns how many there are.
 Index format_lists(Queue& queue, const ListFile& file, Index first, const ListBuffers& lists,
-                   std::string& text) {
+                   RowCoding coding, std::string& text) {
   const std::vector<std::int32_t> items = download(queue, lists.items);
   const std::vector<float> scores = download(queue, lists.scores);
   std::vector<Index> entries;
   for (Index at = 0; at < std::ssize(items); ++at) {
     if (items[at] != kUnknown) entries.push_back(at);
   }
-  const auto add_cells = [&](Index row, CsvText& csv) {
+  const auto add_cells = [&](Index row, RowText& out) {
     const Index at = entries[row];
     const Index list = first + at / file.length;
-    csv.add_text(file.owners.name(list, file.owner_ids));
-    csv.add_number(at % file.length + 1);
-    csv.add_text(file.listed_ids.name(items[at]));
-    csv.add_number(scores[at]);
-    if (!file.marks.empty()) csv.add_number(int{file.marks[list]});
+    out.add_text(file.owners.name(list, file.owner_ids));
+    out.add_number(at % file.length + 1);
+    out.add_text(file.listed_ids.name(items[at]));
+    out.add_number(scores[at]);
+    if (!file.marks.empty()) out.add_number(int{file.marks[list]});
   };
-  format_rows(queue.threads(), std::ssize(entries), std::ssize(file.header), add_cells,
-              [&](std::string_view piece) { text += piece; });
+  format_rows(
+      queue.threads(), std::ssize(entries), std::ssize(file.header), add_cells,
+      [&](std::string_view piece) { text += piece; }, coding);
   return std::ssize(entries);
 }
 
@@ -39,12 +48,8 @@ Index write_lists(Context& context, const std::filesystem::path& path, const Lis
                   const std::function<void(Index, const ListSpans&)>& make) {
   Queue& queue = queue_of(context);
   const Team team = team_of(context);
-  std::optional<OutputFile> output;
-  if (team.leads()) {
-    CsvText header;
-    header.add_row(file.header);
-    output.emplace(path).write(header.text());
-  }
+  std::optional<TableFile> output;
+  if (team.leads()) output.emplace(path, list_columns(file));
   constexpr Index kMostRows = 1 << 19;
   const Index batch = std::min(std::ranges::min(team.gather_each(file.batch)),
                                kernels::ceil_div(kMostRows, std::max<Index>(file.length, 1)));
@@ -62,7 +67,7 @@ Index write_lists(Context& context, const std::filesystem::path& path, const Lis
     if (count > 0) {
       const ListBuffers lists(queue, count, file.length);
       make(first, lists.spans);
-      rows += format_lists(queue, file, first, lists, text);
+      rows += format_lists(queue, file, first, lists, coding_for(path), text);
     }
     const std::vector<char> all = team.gather_on_leader<char>(text);
     if (output) output->write({all.data(), all.size()});

@@ -1,6 +1,6 @@
 #pragma once
 
-// Ranked lists as CSV, written a batch at a time.
+// Ranked lists as a table, written a batch at a time.
 
 #include <filesystem>
 #include <functional>

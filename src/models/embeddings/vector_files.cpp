@@ -9,10 +9,10 @@
 
 #include "tare/word_vectors.hpp"
 
-#include "io/csv.hpp"
 #include "io/file_text.hpp"
 #include "io/output_file.hpp"
 #include "io/readers.hpp"
+#include "io/row_text.hpp"
 #include "io/values.hpp"
 
 namespace tare {
@@ -196,7 +196,7 @@ void write_word_vectors(const std::filesystem::path& path, const WordVectors& ve
   const Index dimensions = vectors.dimensions();
 
   // A row's last space becomes its line break.
-  const auto format_row = [&](Index row, CsvText& out) {
+  const auto format_row = [&](Index row, RowText& out) {
     std::string& text = out.text();
     text.append(words.name(static_cast<std::int32_t>(row))) += ' ';
     const std::span vector(values + row * dimensions, dimensions);

@@ -1,4 +1,4 @@
-#include "io/csv.hpp"
+#include "io/row_text.hpp"
 
 #include <vector>
 
@@ -10,7 +10,12 @@
 
 namespace tare::detail {
 
-void CsvText::add_text(std::string_view cell) {
+void RowText::add_text(std::string_view cell) {
+  if (packed_) {
+    pack(PackedCell::text, cell.size());
+    text_ += cell;
+    return;
+  }
   // Other separators are quoted too, so that no reader mistakes the dialect.
   const auto is_special = [](char byte) {
     return static_cast<unsigned char>(byte) <= ' ' || byte == ',' || byte == '"' || byte == ';' ||
@@ -27,37 +32,31 @@ void CsvText::add_text(std::string_view cell) {
   text_ += "\",";
 }
 
-void CsvText::add_cell(const Column& column, std::int64_t row) {
-  if (column.codes.empty()) return add_number(column.numbers[row]);
-  const std::string_view level =
-      column.codes[row] == kUnknown ? "" : column.levels.name(column.codes[row]);
-  level.empty() ? add_missing() : add_text(level);
-}
-
-void CsvText::add_time(std::int64_t seconds, std::int32_t nanoseconds) {
+void RowText::add_time(std::int64_t seconds, std::int32_t nanoseconds) {
+  if (packed_) return pack(PackedCell::time, seconds, nanoseconds);
   if (nanoseconds == 0) return add_number(seconds);
   add_number(static_cast<double>(seconds) + nanoseconds / 1e9);
 }
 
 Index format_rows(int threads, Index rows, Index width,
-                  const std::function<void(Index, CsvText&)>& add_cells,
-                  const std::function<void(std::string_view)>& emit) {
+                  const std::function<void(Index, RowText&)>& add_cells,
+                  const std::function<void(std::string_view)>& emit, RowCoding coding) {
   constexpr Index kCellsPerPiece = 1 << 16;
   const Index grain = kernels::ceil_div(kCellsPerPiece, width);
   const Index batch = 8 * threads * grain;
   Index marked = 0;
   for (Index first = 0; first < rows; first += batch) {
     const Index count = std::min(batch, rows - first);
-    std::vector<CsvText> pieces(kernels::ceil_div(count, grain));
+    std::vector<RowText> pieces(kernels::ceil_div(count, grain), RowText());
     kernels::parallel_ranges(threads, count, grain, [&](Index begin, Index end) {
-      CsvText piece;
+      RowText piece(coding);
       for (Index row = first + begin; row < first + end; ++row) {
         add_cells(row, piece);
         piece.end_row();
       }
       pieces[begin / grain] = std::move(piece);
     });
-    for (CsvText& piece : pieces) {
+    for (RowText& piece : pieces) {
       emit(piece.text());
       marked += piece.marked();
     }
