@@ -4,8 +4,12 @@
 #include <cstring>
 #include <exception>
 #include <mutex>
+#include <utility>
 
 #include <omp.h>
+
+#include "tare/error.hpp"
+#include "tare/interrupt.hpp"
 
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
@@ -22,6 +26,12 @@ void observe(char& event) { __tsan_acquire(&event); }
 void announce(char& /*event*/) {}
 void observe(char& /*event*/) {}
 #endif
+
+thread_local const std::function<bool()>* stop_of_thread = nullptr;
+
+void stop_if_interrupted() {
+  if (stop_of_thread != nullptr && (*stop_of_thread)()) throw Cancelled("the call was interrupted");
+}
 
 // Not instrumented, as OpenMP hands the workers these variables before they can observe the fork.
 template <class Work>
@@ -43,7 +53,10 @@ int resolve_threads(int requested) { return requested > 0 ? requested : omp_get_
 
 void parallel_tasks(int threads, Index tasks, const std::function<void(Index, int)>& body) {
   if (threads <= 1 || tasks <= 1) {
-    for (Index task = 0; task < tasks; ++task) body(task, 0);
+    for (Index task = 0; task < tasks; ++task) {
+      stop_if_interrupted();
+      body(task, 0);
+    }
     return;
   }
   std::atomic<Index> next = 0;
@@ -54,6 +67,7 @@ void parallel_tasks(int threads, Index tasks, const std::function<void(Index, in
   on_workers(threads, [&](int worker) {
     for (Index task = take_task(); task < tasks; task = take_task()) {
       try {
+        stop_if_interrupted();
         body(task, worker);
       } catch (...) {
         next = tasks;  // Every earlier task has been handed out already.
@@ -77,3 +91,8 @@ void parallel_copy(int threads, void* to, const void* from, std::size_t bytes) {
 }
 
 }  // namespace tare::kernels
+
+tare::InterruptScope::InterruptScope(std::function<bool()> stop)
+    : stop_(std::move(stop)), outer_(std::exchange(kernels::stop_of_thread, &stop_)) {}
+
+tare::InterruptScope::~InterruptScope() { kernels::stop_of_thread = outer_; }
