@@ -116,8 +116,11 @@ struct Verdict {
   std::vector<std::string> warnings;
 };
 
-/// Draws each candidate's gain, with two standard errors to each side, as an SVG file. Throws
-/// `InvalidInput` for a bad path, and `IoError` if a write fails.
+/// One SVG page: each candidate's gain, with two standard errors to each side.
+std::string candidates_svg(const Verdict& verdict, const std::string& title);
+
+/// Writes that page to a file. Throws `InvalidInput` for a bad path, and `IoError` if a write
+/// fails.
 void plot_candidates(const std::filesystem::path& path, const Verdict& verdict,
                      const std::string& title);
 

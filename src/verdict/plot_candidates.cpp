@@ -10,8 +10,7 @@
 
 namespace tare {
 
-void plot_candidates(const std::filesystem::path& path, const Verdict& verdict,
-                     const std::string& title) {
+std::string candidates_svg(const Verdict& verdict, const std::string& title) {
   using namespace detail;
   constexpr double kTop = 84;
   constexpr double kRowHeight = 18;
@@ -42,8 +41,14 @@ void plot_candidates(const std::filesystem::path& path, const Verdict& verdict,
     svg.circle({x(result.gain), y}, colour, colour);
     y += kRowHeight;
   }
-  AtomicFile file(path);
-  file.write(svg.document(frame.bottom + 36));
+  return svg.document(frame.bottom + 36);
+}
+
+void plot_candidates(const std::filesystem::path& path, const Verdict& verdict,
+                     const std::string& title) {
+  const std::string page = candidates_svg(verdict, title);
+  detail::AtomicFile file(path);
+  file.write(page);
   file.commit();
 }
 
