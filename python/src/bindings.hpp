@@ -51,6 +51,7 @@ void bind_data(nb::module_& module);
 void bind_weighing(nb::module_& module);
 void bind_fit(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_factor_arrays(nb::module_& module);
 void bind_words(nb::module_& module);
 
 /// Runs `work` without the GIL. What a signal handler or a callback raises meanwhile stops it, and

@@ -12,5 +12,6 @@ NB_MODULE(_core, module) {
   bind_weighing(module);
   bind_fit(module);
   bind_model(module);
+  bind_factor_arrays(module);
   bind_words(module);
 }
