@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,6 +77,11 @@ class Track:
             draft.rename(path)
         return path
 
+    def job(self, name: str) -> Callable[..., Any]:
+        """A function of Tare's Python package, under these conditions."""
+        function = getattr(importlib.import_module("tare"), name)
+        return partial(function, device=self.device, threads=self.threads, progress=False)
+
     def tare(self, *arguments: object) -> Finished:
         """The time is that of the whole program, with the files that it reads and writes."""
         return self._launch("tare", *arguments, "--json", "--quiet")
@@ -99,7 +105,7 @@ class Track:
 
 
 class Stopwatch:
-    """Times a peer's work alone, and notes the peak memory before the answer is scored."""
+    """Times an entrant's call alone, and notes the peak memory before the answer is scored."""
 
     def __enter__(self) -> Self:
         self.start = time.perf_counter()
@@ -156,6 +162,7 @@ class Contest:
     check: Callable[[Track], str] | None = None  # Raises unless the tools agree; says on what.
     threads: int | None = None  # For a peer that cannot use more.
     gpu: bool = False
+    on_request: bool = False  # It is held only if it is named, to keep the whole race short.
 
 
 def write_csv(path: Path, columns: dict[str, Array]) -> None:

@@ -42,8 +42,10 @@ def scores(track: Track, vectors: str) -> str:
 
 
 def tare_skipgram(track: Track) -> Result:
-    run = track.tare("embed", corpus(track), "-o", "tare.vec", "--sample=1e-4", "--iterations=5")
-    return run.result(scores(track, "tare.vec"))
+    embed = track.job("embed")
+    with Stopwatch() as watch:
+        embed(corpus(track), sample=1e-4, iterations=5).save(track.folder / "tare.vec")
+    return watch.result(scores(track, "tare.vec"))
 
 
 def gensim_skipgram(track: Track) -> Result:
@@ -77,7 +79,7 @@ CONTESTS = (
         "skipgram",
         "Skip-gram on 5.4M words, 5 epochs",
         tare_skipgram,
-        (Peer("gensim", "gensim", gensim_skipgram, 1.5),),
+        (Peer("gensim", "gensim", gensim_skipgram, 8),),
         prepare=corpus,
         check=check_files,
     ),

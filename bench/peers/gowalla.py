@@ -1,16 +1,15 @@
 """Quality against time on the Gowalla check-ins, as LightGCN's authors split them.
 
-Tare gets no flag but the rank. implicit runs once with its own defaults, and once with Tare's
+Tare gets no setting but the rank. implicit runs once with its own defaults, and once with Tare's
 default weights and penalty, converted. It has no equivalent of the item power.
 """
 
 import math
 from functools import partial
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
-from contest import Contest, Peer, Result, Stopwatch, Track, write_csv
+from contest import Array, Contest, Peer, Result, Stopwatch, Track
 from logs import Log, stored
 
 LISTED = 20
@@ -29,27 +28,26 @@ def check_ins(track: Track, part: str) -> Log:
     return stored(track, f"gowalla-{part}", read)
 
 
-def log_file(track: Track, part: str) -> Path:
-    def write(path: Path) -> None:
-        log = check_ins(track, part)
-        write_csv(path, {"user": log.users, "item": log.items})
-
-    return track.input(f"gowalla-{part}.csv", write)
-
-
 def prepare(track: Track) -> None:
     for part in PARTS:
-        log_file(track, part)
+        check_ins(track, part)
 
 
-def quality(recall: float) -> str:
-    return f"recall at {LISTED} {recall:.3f}"
+def quality(track: Track, lists: Array) -> str:
+    """`lists` has a row of items for each user."""
+    test = check_ins(track, "test")
+    found = (lists[test.users] == test.items[:, None]).any(axis=1)
+    wanted = np.bincount(test.users)
+    recalls = np.bincount(test.users, found)[wanted > 0] / wanted[wanted > 0]
+    return f"recall at {LISTED} {recalls.mean():.3f}"
 
 
 def tare_fit(track: Track, rank: int) -> Result:
-    run = track.tare("fit", "pu", log_file(track, "train"), f"--rank={rank}", "-o", "model.tare")
-    scores = track.tare("evaluate", "model.tare", log_file(track, "test"), "-k", LISTED).report
-    return run.result(quality(scores["recall"]))
+    log, fit = check_ins(track, "train"), track.job("fit")
+    with Stopwatch() as watch:
+        model = fit("pu", (log.users, log.items), rank=rank)
+    lists = model.recommend_many(range(log.users.max() + 1), LISTED)["item"]
+    return watch.result(quality(track, np.reshape(lists, (-1, LISTED))))
 
 
 def implicit_fit(track: Track, rank: int, converted: bool) -> Result:
@@ -65,13 +63,7 @@ def implicit_fit(track: Track, rank: int, converted: bool) -> Result:
     model = create(rank, num_threads=track.threads, use_gpu=False, random_state=1, **settings)
     with Stopwatch() as watch:
         model.fit(matrix, show_progress=False)
-
-    test = check_ins(track, "test")
-    lists, _ = model.recommend(np.arange(users), matrix, LISTED)
-    found = (lists[test.users] == test.items[:, None]).any(axis=1)
-    wanted = np.bincount(test.users)
-    recalls = np.bincount(test.users, found)[wanted > 0] / wanted[wanted > 0]
-    return watch.result(quality(float(recalls.mean())))
+    return watch.result(quality(track, model.recommend(np.arange(users), matrix, LISTED)[0]))
 
 
 def contest(rank: int) -> Contest:
@@ -85,6 +77,7 @@ def contest(rank: int) -> Contest:
             Peer("implicit with Tare's settings", "implicit", partial(run, converted=True)),
         ),
         prepare=prepare,
+        on_request=rank > 64,
     )
 
 

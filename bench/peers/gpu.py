@@ -1,15 +1,28 @@
-"""Kernels on a GPU against PyTorch, KeOps and implicit, with the input already on the device."""
+"""Kernels on a GPU against PyTorch, KeOps and implicit, with the input already on the device.
+
+Tare is run as its programs, so that `make gpu-check` needs no Python package.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from contest import Array, Contest, Peer, Result, Stopwatch, Track, steady_state
 from draws import Random, drawn
-from positives import CATALOGUE, als_contest, served_factors, tare_top, top_quality
+from positives import (
+    ALPHA,
+    CATALOGUE,
+    REGULARIZATION,
+    SWEEPS,
+    counts,
+    fit_als,
+    served_factors,
+    top_quality,
+)
 
 BIN_COUNTS = (2243, 2243, 3000, 4096, 2243, 2243)  # As in bench/matching.cpp.
 CHUNK_ROWS = 8192
@@ -35,8 +48,20 @@ def normals(count: int, seed: int) -> Array:
     return drawn(count, Random(seed).normal)
 
 
-def tare_kernel(track: Track, case: str) -> Result:
-    return track.bench(case).result("error under 1e-5")
+def tare_kernel(track: Track, case: str, quality: str = "error under 1e-5") -> Result:
+    return track.bench(case).result(quality)
+
+
+def counts_file(track: Track) -> Path:
+    return track.input("counts.csv", lambda path: counts(track).write(path))
+
+
+def tare_als(track: Track, rank: int) -> Result:
+    """With the conversion of docs/migrating.md. The time includes reading the file."""
+    flags = f"--rank {rank} --iterations {SWEEPS} --solver cg --alpha 1 --confidence linear"
+    flags += f" --confidence-scale {ALPHA} --l2 {REGULARIZATION} --l2-exponent 0"
+    run = track.tare("fit", "pu", counts_file(track), "-o", "model.tare", *flags.split())
+    return run.result(f"objective {run.report['objective']:.4g}")
 
 
 def relative_error(found: Any, expected: Array) -> str:
@@ -130,6 +155,17 @@ def gaussian_contest(columns: int) -> Contest:
     )
 
 
+def als_contest(rank: int) -> Contest:
+    return Contest(
+        f"gpu-pu-{rank}",
+        f"GPU: PU ALS, 10M entries, rank {rank}, {SWEEPS} sweeps",
+        partial(tare_als, rank=rank),
+        (Peer("implicit", "implicit", partial(fit_als, module="implicit.als", rank=rank), 1.2),),
+        prepare=counts_file,
+        gpu=True,
+    )
+
+
 CONTESTS = (
     pass_contest("uniform", 1),
     pass_contest("skewed", 4),
@@ -137,10 +173,10 @@ CONTESTS = (
     Contest(
         "gpu-topk",
         f"GPU: top 10 of {CATALOGUE:,} items for every user",
-        partial(tare_top, case="topk/all-users"),
+        partial(tare_kernel, case="topk/all-users", quality="exact"),
         (Peer("PyTorch", "torch", torch_top),),
         gpu=True,
     ),
-    als_contest(64, gpu=True),
-    als_contest(128, gpu=True),
+    als_contest(64),
+    als_contest(128),
 )

@@ -1,4 +1,4 @@
-"""Reading the log of tare-bench's case read_log from the page cache, against pandas and pyarrow.
+"""Reading a log from the page cache, against pandas and pyarrow.
 
 The peers have less to do. They are told the types, and leave the ids as integers without numbering
 them.
@@ -33,9 +33,8 @@ def log_file(track: Track) -> Path:
 
 
 def tare_read(track: Track) -> Result:
-    """The case also writes the file, so it measures the reader's memory by itself."""
-    run = track.bench("read_log")
-    return Result(run.seconds, int(run.report["peak_bytes"]), f"{ROWS:,} rows, ids numbered")
+    work = partial(import_module("tare").read_log, log_file(track), threads=track.threads)
+    return steady_state(work).result(f"{len(work()):,} rows, ids numbered")
 
 
 def pandas_read(track: Track) -> Result:

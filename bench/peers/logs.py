@@ -1,4 +1,4 @@
-"""Synthetic logs, which Tare reads as CSV files and the peers as arrays."""
+"""Synthetic logs, as arrays."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Races Tare against its peers, and writes race.md, race.json and race.svg.
 
-All entrants of a contest get the same input and threads, and each runs in a fresh process. Results
+All entrants of a contest get the same input and threads, and each runs in a fresh process. On the
+CPU, Tare is called through its Python package, and every entrant is timed on its call alone. Results
 are kept in the output folder, so contests can be run a few at a time and the files still cover all.
-`make race` installs the peers and runs this.
+`make race` installs the peers and the package, and runs this.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import multiprocessing
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -29,6 +31,7 @@ from contest import Contest, Run, Track, Unavailable
 from standings import Entry, Standing, duration, write_all
 
 T = TypeVar("T")
+BRIEF_SECONDS = 8  # By default, no round starts later in a contest than this.
 
 FAMILIES = (positives, gowalla, ratings, embeddings, weights, surveys, log_reading, gpu)
 CONTESTS: dict[str, Contest] = {each.name: each for family in FAMILIES for each in family.CONTESTS}
@@ -74,7 +77,7 @@ def attempt(entry: Entry, run: Run, track: Track) -> None:
     print(f"  {entry.name}: {duration(result.seconds) if entry.result else entry.note}", flush=True)
 
 
-def hold(contest: Contest, track: Track, rounds: int) -> Standing:
+def hold(contest: Contest, track: Track, rounds: int | None) -> Standing:
     machine = describe(track)
     track = replace(track, threads=contest.threads or track.threads)
     field = [(Entry("Tare"), contest.tare)]
@@ -90,9 +93,13 @@ def hold(contest: Contest, track: Track, rounds: int) -> Standing:
     if contest.prepare:
         in_fresh_process(contest.prepare, track)
     # The entrants take turns, so that a slow spell of the machine falls on all of them.
-    for entry, run in field * rounds:
-        if not entry.note:
-            attempt(entry, run, track)
+    start = time.monotonic()
+    for _ in range(rounds or 3):
+        for entry, run in field:
+            if not entry.note:
+                attempt(entry, run, track)
+        if not rounds and time.monotonic() - start > BRIEF_SECONDS:
+            break
     standing = Standing(contest.title, machine, [entry for entry, _ in field])
     if contest.check and all(entry.result for entry in standing.entries):
         standing.note = in_fresh_process(contest.check, track)
@@ -102,11 +109,16 @@ def hold(contest: Contest, track: Track, rounds: int) -> Standing:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("contests", nargs="*", metavar="CONTEST", help=f"by default all of {', '.join(CONTESTS)}")
-    add("--programs", type=Path, default="build/release", help="holds tare and tare-bench")
+    add("contests", nargs="*", metavar="CONTEST", help=f"by default most of {', '.join(CONTESTS)}")
+    add(
+        "--programs",
+        type=Path,
+        default="build/release",
+        help="holds tare and tare-bench",
+    )
     add("--output", type=Path, default="build/race", help="the folder for inputs and results")
     add("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    add("--rounds", type=int, default=3, help="runs of each entrant; the fastest counts")
+    add("--rounds", type=int, help="runs of each entrant, else 3 if brief; the fastest counts")
     add("--only-gpu", action="store_true", help="leave out the CPU's contests")
     add("--without-gpu", action="store_true", help="try the GPU's contests out on the CPU")
     arguments = parser.parse_args()
@@ -115,7 +127,7 @@ def parse_arguments() -> argparse.Namespace:
     for name in ("tare", "tare-bench"):
         if not (arguments.programs / name).is_file():
             parser.error(f"{arguments.programs} holds no {name}")
-    if min(arguments.threads, arguments.rounds) < 1:
+    if arguments.threads < 1 or (arguments.rounds is not None and arguments.rounds < 1):
         parser.error("--threads and --rounds must be at least 1")
     return arguments
 
@@ -130,7 +142,7 @@ def main() -> int:
     paths = {name: output / f"contests/{name}.json" for name in CONTESTS}
 
     tare_failed = False
-    for name in arguments.contests or CONTESTS:
+    for name in arguments.contests or [key for key, c in CONTESTS.items() if not c.on_request]:
         contest = CONTESTS[name]
         if arguments.only_gpu and not contest.gpu:
             continue

@@ -1,7 +1,7 @@
 """Rating factorization against cmfrec and LIBMF, and a factorization machine against myFM."""
 
+from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,24 +24,23 @@ def rmse(predictions: Array, truth: Array) -> str:
     return f"RMSE {np.sqrt(np.mean((np.clip(predictions, 1, 5) - truth) ** 2)):.3f}"
 
 
-def fit_and_score(track: Track, kind: str, files: list[Path], flags: str) -> Result:
-    run = track.tare("fit", kind, files[0], "-o", "model.tare", *flags.split())
-    return run.result(f"RMSE {track.tare('evaluate', 'model.tare', files[1]).report['rmse']:.3f}")
-
-
 def stars(track: Track) -> tuple[Log, Log]:
     log = stored(track, "stars", lambda: draw_ratings(50_000, 10_000, TRAINING_ROWS + 250_000))
     return log[:TRAINING_ROWS], log[TRAINING_ROWS:]
 
 
-def star_files(track: Track) -> list[Path]:
-    parts = zip(("train", "test"), stars(track), strict=True)
-    return [track.input(f"stars.{name}.csv", log.write) for name, log in parts]
+def prepare_stars(track: Track) -> None:
+    stars(track)
 
 
 def tare_mf(track: Track) -> Result:
-    flags = f"--rank {RANK} --solver sgd --rate 0.08 --l2 3.5 --iterations 5 --no-keep-seen"
-    return fit_and_score(track, "mf", star_files(track), flags)
+    (train, test), fit = stars(track), track.job("fit")
+    matrix = train.matrix()
+    with Stopwatch() as watch:
+        model = fit(
+            "mf", matrix, rank=RANK, solver="sgd", rate=0.08, l2=3.5, iterations=5, keep_seen=False
+        )
+    return watch.result(rmse(model.predict(test.users, test.items), test.values))
 
 
 def cmfrec_mf(track: Track) -> Result:
@@ -83,39 +82,30 @@ def libmf_mf(track: Track) -> Result:
     return watch.result(rmse(np.nan_to_num(scores, nan=train.values.mean()), test.values))
 
 
-def movielens(track: Track, name: str) -> Array:
-    """Rows of the rating, the user's feature and the item's feature."""
+def movielens(track: Track, name: str) -> tuple[Any, Array]:
+    """Rows with one feature for the user and one for the item, and their ratings."""
     log = np.loadtxt(track.public_file(f"ml-100k/{name}"), dtype=np.int64)
-    return np.stack((log[:, 2], log[:, 0] - 1, log[:, 1] - 1 + FM_USERS), axis=1)
-
-
-def movielens_files(track: Track) -> list[Path]:
-    def as_libsvm(name: str) -> Path:
-        rows = movielens(track, name)
-        return track.input(f"{name}.svm", lambda path: np.savetxt(path, rows, fmt="%d %d:1 %d:1"))
-
-    return [as_libsvm("u1.base"), as_libsvm("u1.test")]
+    features = (log[:, :2] + [-1, FM_USERS - 1]).ravel()
+    entries = (np.ones(len(features)), features, np.arange(0, len(features) + 1, 2))
+    rows = import_module("scipy.sparse").csr_matrix(entries, shape=(len(log), FM_USERS + FM_ITEMS))
+    return rows, log[:, 2].astype(np.float64)
 
 
 def tare_fm(track: Track) -> Result:
-    flags = f"--solver mcmc --rank {FM_RANK} --iterations {FM_SWEEPS} --burn-in {FM_BURN_IN}"
-    return fit_and_score(track, "fm", movielens_files(track), f"{flags} --max-samples {FM_SWEEPS}")
+    train, (rows, truth) = movielens(track, "u1.base"), movielens(track, "u1.test")
+    fit = partial(track.job("fit"), solver="mcmc", burn_in=FM_BURN_IN, max_samples=FM_SWEEPS)
+    with Stopwatch() as watch:
+        model = fit("fm", *train, rank=FM_RANK, iterations=FM_SWEEPS)
+    return watch.result(rmse(model.predict(rows), truth))
 
 
 def myfm_fm(track: Track) -> Result:
     """Like Tare here, it keeps every sample after the burn-in."""
-
-    def one_hot(log: Array) -> Any:
-        entries = (np.ones(2 * len(log)), log[:, 1:].ravel(), np.arange(0, 2 * len(log) + 1, 2))
-        shape = (len(log), FM_USERS + FM_ITEMS)
-        return import_module("scipy.sparse").csr_matrix(entries, shape=shape)
-
-    train, test = movielens(track, "u1.base"), movielens(track, "u1.test")
-    rows, labels = one_hot(train), train[:, 0].astype(np.float64)
+    train, (rows, truth) = movielens(track, "u1.base"), movielens(track, "u1.test")
     model = import_module("myfm").MyFMRegressor(rank=FM_RANK, random_seed=1)
     with Stopwatch() as watch:
-        model.fit(rows, labels, n_iter=FM_SWEEPS, n_kept_samples=FM_SWEEPS - FM_BURN_IN)
-    return watch.result(rmse(model.predict(one_hot(test)), test[:, 0]))
+        model.fit(*train, n_iter=FM_SWEEPS, n_kept_samples=FM_SWEEPS - FM_BURN_IN)
+    return watch.result(rmse(model.predict(rows), truth))
 
 
 CONTESTS = (
@@ -123,15 +113,14 @@ CONTESTS = (
         "mf",
         f"5M ratings at rank {RANK}, to the same test error",
         tare_mf,
-        (Peer("cmfrec", "cmfrec", cmfrec_mf, 1), Peer("LIBMF", "libmf", libmf_mf, 1)),
-        prepare=star_files,
+        (Peer("cmfrec", "cmfrec", cmfrec_mf, 1), Peer("LIBMF", "libmf", libmf_mf, 1.6)),
+        prepare=prepare_stars,
     ),
     Contest(
         "fm",
         "FM by MCMC on MovieLens 100K, one thread",
         tare_fm,
-        (Peer("myFM", "myfm", myfm_fm, 1),),
-        prepare=movielens_files,
+        (Peer("myFM", "myfm", myfm_fm, 4),),
         threads=1,
     ),
 )

@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from contest import Array, Contest, Peer, Result, Track, write_csv
+from contest import Array, Contest, Peer, Result, Stopwatch, Track, write_csv
 
 HERE = Path(__file__).resolve().parent
 SURVEY = ("Rscript", HERE / "survey.R")
@@ -21,6 +23,10 @@ def printed(track: Track, *command: object) -> list[float]:
     words = [str(word) for word in command]
     text = subprocess.check_output(words, cwd=track.folder, text=True)
     return [float(word) for word in text.splitlines()[-1].split()]
+
+
+def frames(track: Track, *names: str) -> list[Any]:
+    return [import_module("pandas").read_csv(track.folder / name) for name in names]
 
 
 def write_survey(track: Track) -> None:
@@ -40,11 +46,12 @@ def write_survey(track: Track) -> None:
     (track.folder / "margins.csv").write_text("\n".join(lines) + "\n")
 
 
-def tare_replicates(track: Track, *outputs: str) -> Result:
-    flags = "--margins margins.csv --outcome y --base-weights pw --cluster district"
-    run = track.tare("estimate", "survey.csv", *flags.split(), "--replicates=bootstrap", *outputs)
-    figure = run.report["estimates"][0]
-    return run.result(f"mean {figure['mean']:.4f}, standard error {figure['standard_error']:.5f}")
+def tare_replicates(track: Track) -> Result:
+    (sample, margins), estimate = frames(track, "survey.csv", "margins.csv"), track.job("estimate")
+    design = {"base_weights": "pw", "cluster": "district", "replicates": "bootstrap"}
+    with Stopwatch() as watch:
+        figure = estimate(sample, margins=margins, outcomes=["y"], **design).table.iloc[0]
+    return watch.result(f"mean {figure['mean']:.4f}, standard error {figure.standard_error:.5f}")
 
 
 def survey_replicates(track: Track) -> Result:
@@ -53,10 +60,12 @@ def survey_replicates(track: Track) -> Result:
 
 
 def survey_reads_the_replicates(track: Track) -> str:
-    ours = tare_replicates(track, "--output=replicates.csv", "--scales=scales.csv")
+    flags = "--margins margins.csv --outcome y --base-weights pw --cluster district"
+    flags += " --replicates bootstrap --replicate-count 20 -o replicates.csv --scales scales.csv"
+    ours = track.tare("estimate", "survey.csv", *flags.split()).report["estimates"][0]
     (error,) = printed(track, *SURVEY, "read", "survey.csv", "replicates.csv", "scales.csv")
-    if not ours.quality.endswith(f"{error:.5f}"):
-        raise RuntimeError(f"survey finds a standard error of {error} for {ours.quality}")
+    if abs(error / ours["standard_error"] - 1) > 1e-3:
+        raise RuntimeError(f"survey finds a standard error of {error} for {ours}")
     return "svrepdesign reads Tare's replicates, and finds the same standard error."
 
 
@@ -91,8 +100,11 @@ def bias_removed(mean: float, size: float) -> str:
 
 
 def tare_default(track: Track) -> Result:
-    run = track.tare("weigh", "biased.csv", "census.csv", "--outcome=y", "--output=weights.csv")
-    return run.result(bias_removed(run.report["outcome"]["mean"], run.report["effective_size"]))
+    (source, target), weigh = frames(track, "biased.csv", "census.csv"), track.job("weigh")
+    with Stopwatch() as watch:
+        weighed = weigh(source, target)
+    mean = float(np.average(source["y"], weights=weighed.weights))
+    return watch.result(bias_removed(mean, weighed.effective_size))
 
 
 def balance_default(track: Track) -> Result:

@@ -1,6 +1,7 @@
 """Raking against a NumPy loop, and density ratios against ADAPT and densratio."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
@@ -23,9 +24,30 @@ SEARCHED_SIGMAS = [SIGMA * 2.0**power for power in range(-2, 3)]  # For the peer
 Estimator = Callable[[Array, Array], Array]
 
 
-def tare_rake(track: Track) -> Result:
+def raking_problem() -> tuple[list[Array], Array]:
+    """The columns, and the share that each level is to have in each."""
+    draws = [partial(Random(seed).below, bound=LEVELS) for seed in range(RAKED_COLUMNS)]
+    shares = 1 + 2 * np.arange(LEVELS) / LEVELS
+    return [drawn(RAKED_ROWS, draw, np.intp) for draw in draws], shares / shares.sum()
+
+
+def effective_size(weights: Array) -> str:
+    return f"effective size {weights.sum(dtype=float) ** 2 / (weights**2).sum(dtype=float):,.0f}"
+
+
+def tare_solver(track: Track) -> Result:
+    """From ready codes, as the loop has them. Python has no call for that step alone."""
     run = track.bench("matching/rake")
     return run.result(f"effective size {run.report['effective_size']:,.0f}")
+
+
+def tare_weigh(track: Track) -> Result:
+    """Unlike the loop, it also finds the levels, checks them and measures the balance."""
+    columns, shares = raking_problem()
+    table = {f"c{number}": column for number, column in enumerate(columns)}
+    margins = {name: dict(enumerate(shares)) for name in table}
+    work = partial(track.job("weigh"), table, margins=margins, method="rake", tolerance=TOLERANCE)
+    return steady_state(work).result(effective_size(work().weights))
 
 
 def rake(columns: list[Array], totals: Array) -> Array:
@@ -45,12 +67,9 @@ def rake(columns: list[Array], totals: Array) -> Array:
 
 
 def numpy_rake(_: Track) -> Result:
-    draws = [partial(Random(seed).below, bound=LEVELS) for seed in range(RAKED_COLUMNS)]
-    columns = [drawn(RAKED_ROWS, draw, np.intp) for draw in draws]
-    shares = 1 + 2 * np.arange(LEVELS) / LEVELS
-    work = partial(rake, columns, RAKED_ROWS * shares / shares.sum())
-    watch, weights = steady_state(work), work()
-    return watch.result(f"effective size {weights.sum() ** 2 / (weights**2).sum():,.0f}")
+    columns, shares = raking_problem()
+    work = partial(rake, columns, RAKED_ROWS * shares)
+    return steady_state(work).result(effective_size(work()))
 
 
 def samples(rows: int) -> tuple[Array, Array]:
@@ -64,13 +83,11 @@ def error(weights: Array, source: Array) -> str:
     return f"error {np.mean((weights.ravel() / weights.mean() - truth) ** 2):.3f}"
 
 
-def tare_ratio(track: Track, rows: int, flags: str) -> Result:
+def tare_ratio(track: Track, rows: int, method: str) -> Result:
     source, target = samples(rows)
-    np.savetxt(track.folder / "source.csv", source, "%.7g", ",")
-    np.savetxt(track.folder / "target.csv", target, "%.7g", ",")
-    files = ("source.csv", "target.csv", "-o", "weights.csv")
-    run = track.tare("weigh", *files, "--no-standardize", *flags.split())
-    return run.result(error(np.loadtxt(track.folder / "weights.csv", skiprows=1), source))
+    settings = {"method": method, "standardize": False, "sigma": SIGMA if method == "kmm" else None}
+    work = partial(track.job("weigh"), source, target, **settings)
+    return steady_state(work).result(error(work().weights, source))
 
 
 def peer_ratio(_: Track, rows: int, make: Callable[[], Estimator]) -> Result:
@@ -107,12 +124,11 @@ def densratio_ulsif() -> Estimator:
 def ratio_contest(
     method: str, title: str, rows: int, peer: str, make: Callable[[], Estimator]
 ) -> Contest:
-    flags = f"--method {method}" + (f" --sigma {SIGMA}" if method == "kmm" else "")
     return Contest(
         f"{method}-{rows}",
         f"{title}, {rows:,} rows",
-        partial(tare_ratio, rows=rows, flags=flags),
-        (Peer(peer, peer.lower(), partial(peer_ratio, rows=rows, make=make), 10),),
+        partial(tare_ratio, rows=rows, method=method),
+        (Peer(peer, peer.lower(), partial(peer_ratio, rows=rows, make=make), 15),),
     )
 
 
@@ -120,10 +136,16 @@ CONTESTS = (
     Contest(
         "raking",
         "Raking, 10M rows, 6 x 100 levels",
-        tare_rake,
-        (Peer("NumPy", "numpy", numpy_rake, 4),),
+        tare_solver,
+        (Peer("NumPy", "numpy", numpy_rake, 8),),
     ),
-    ratio_contest("kmm", "KMM", 2000, "ADAPT", adapt_kmm),
+    Contest(
+        "raking-table",
+        "The same by tare.weigh, with levels and balance",
+        tare_weigh,
+        (Peer("NumPy", "numpy", numpy_rake),),
+    ),
+    replace(ratio_contest("kmm", "KMM", 2000, "ADAPT", adapt_kmm), on_request=True),
     ratio_contest("kmm", "KMM", 6000, "ADAPT", adapt_kmm),
     ratio_contest("kliep", "Tuned KLIEP", 2000, "ADAPT", adapt_kliep),
     ratio_contest("ulsif", "Tuned uLSIF", 2000, "densratio", densratio_ulsif),
