@@ -14,8 +14,8 @@ configure = test -f build/$(1)/build.ninja || \
   cmake --preset $(1) -DTARE_UNITY_BUILD=$(UNITY) -DTARE_WARNINGS_AS_ERRORS=$(WERROR) $(CMAKE_FLAGS)
 build = $(call configure,$(1)) && cmake --build --preset $(1) --parallel $(JOBS) $(2)
 
-.PHONY: all demo test bench race registers gpu-check dependencies fuzz dist dist-check lint \
-        reference configure packages clean
+.PHONY: all demo test bench race registers gpu-check dependencies fuzz dist dist-check wheel \
+        python-check lint reference configure packages clean
 .NOTPARALLEL:
 
 all: packages
@@ -33,11 +33,13 @@ bench: packages
 	build/release/tare-bench
 
 # CONTESTS names a few; see bench/peers/race.py --help.
+RACE_VENV ?= build/race/venv
 race: packages
 	scripts/install-packages --race
 	$(call build,release,--target tare_program tare-bench)
-	bench/peers/install build/race/venv
-	build/race/venv/bin/python bench/peers/race.py $(CONTESTS)
+	bench/peers/install $(RACE_VENV)
+	scripts/with-options-of build/release $(RACE_VENV)/bin/pip install --quiet .
+	$(RACE_VENV)/bin/python bench/peers/race.py $(CONTESTS)
 
 registers: all
 	scripts/install-packages --sass
@@ -64,6 +66,20 @@ dist-check:
 	@scripts/install-packages --dist
 	$(call build,release,--target tare_program tare-bench)
 	tests/package/run build/release
+
+# auditwheel copies the system's libraries in. Arrow's come with pyarrow.
+wheel: export PATH := $(CURDIR)/build/python-tools/bin:$(PATH)
+wheel:
+	@scripts/install-packages --python
+	$(call configure,package)
+	rm -rf build/wheel
+	scripts/with-options-of build/package pip wheel --no-deps --wheel-dir build/wheel .
+	auditwheel repair --exclude 'libarrow*' --exclude 'libparquet*' -w build/dist build/wheel/*.whl
+
+python-check:
+	@scripts/install-packages --python
+	$(call configure,release)
+	tests/package/run build/release python
 
 lint: configure
 	scripts/install-packages --lint

@@ -1,7 +1,8 @@
 # ccache spares a second checkout, or a return to an earlier commit, the compiles that it has seen.
 find_program(TARE_CCACHE ccache)
 if(TARE_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TARE_CCACHE})
+  # Under pip, Python may have set LC_CTYPE, which ccache would take for a difference.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env -u LC_CTYPE CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TARE_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
