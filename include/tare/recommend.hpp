@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -130,6 +131,23 @@ WrittenLists write_recommendations(Context& context, const std::filesystem::path
                                    const std::optional<std::vector<std::string>>& users = {},
                                    const RecommendOptions& options = {});
 
+/// One of many lists, as it is handed to a `ListTaker`.
+struct OwnedList {
+  std::string_view owner;  ///< The user, or the item that these are similar to.
+  std::vector<Scored> items;
+  /// As in `Ranking`. It is unset in all lists if none has the popular items.
+  std::optional<bool> popular;
+};
+
+/// Gets lists in order, on the calling thread. They last only for the call.
+using ListTaker = std::function<void(const OwnedList&)>;
+
+/// As `recommend_to` for `users`, or for all if that is unset, but holds one batch at a time.
+WrittenLists for_each_recommendation(Context& context, const FactorModel& model,
+                                     const ListTaker& take,
+                                     const std::optional<std::vector<std::string>>& users = {},
+                                     const RecommendOptions& options = {});
+
 /// How many similar items to find, and among which. An item must pass both filters.
 struct SimilarOptions {
   std::int32_t count = 10;
@@ -162,6 +180,11 @@ Rankings similar_all(Context& context, const FactorModel& model, const SimilarOp
 WrittenLists write_similar(Context& context, const std::filesystem::path& path,
                            const FactorModel& model, const std::optional<std::string>& id = {},
                            const SimilarOptions& options = {}, ModelSide side = ModelSide::items);
+
+/// As `similar_all`, but holds one batch of lists at a time.
+WrittenLists for_each_similar(Context& context, const FactorModel& model, const ListTaker& take,
+                              const SimilarOptions& options = {},
+                              ModelSide side = ModelSide::items);
 
 /// Options of folding in.
 struct FoldInOptions {

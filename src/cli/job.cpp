@@ -11,8 +11,6 @@
 
 #include "tare/devices.hpp"
 
-#include "report.hpp"
-
 namespace tare::cli {
 namespace {
 
@@ -128,7 +126,7 @@ void Job::note(std::string_view message) {
 
 void Job::warn(const std::string& in_fields) {
   const std::string message = flags_->in_flags(in_fields);
-  if (std::ranges::find(warnings_, message) != warnings_.end()) return;
+  if (!warned_.insert(message).second) return;
   warnings_.push_back(message);
   if (!leads()) return;
   bar_.clear();

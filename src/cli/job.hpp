@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <future>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "flags.hpp"
 #include "launcher.hpp"
 #include "progress_bar.hpp"
+#include "report.hpp"
 
 namespace tare::cli {
 
@@ -59,6 +61,8 @@ class Job {
 
   /// The status to exit with once the report is printed.
   ExitStatus status = done;
+  /// Set by a command whose whole report is a list that it prints as it goes.
+  std::optional<ItemList> items;
 
  private:
   const Launch* launch_;
@@ -74,6 +78,7 @@ class Job {
   std::optional<Context> context_;
   ProgressBar bar_;
   std::vector<std::string> warnings_;
+  std::set<std::string> warned_;
 };
 
 }  // namespace tare::cli

@@ -135,7 +135,9 @@ int run_command(const Declared& chosen, Job& job) {
   }
   // A file on standard output has it to itself.
   fmt::print(outputs.wrote_standard_output() ? stderr : stdout, "{}",
-             job.json() ? as_json(report) : as_text(report));
+             job.items    ? job.items->finish(report)
+             : job.json() ? as_json(report)
+                          : as_text(report));
   if (std::fflush(stdout) != 0) throw IoError("cannot write to standard output");
   return job.status;
 }

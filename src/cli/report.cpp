@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
+#include <utility>
 #include <vector>
 
 #include <fmt/format.h>
+
+#include "tare/error.hpp"
 
 namespace tare::cli {
 namespace {
@@ -42,9 +46,12 @@ bool is_table(const Report& value) {
   return value.is_array() && !value.empty() && value.front().is_object();
 }
 
-std::string table_text(const Report& rows) {
+// `widths` are those of the rows above these. If there are none, the table starts with its header.
+std::string table_text(const Report& rows, std::vector<std::size_t>& widths) {
+  const int skipped = widths.empty() ? 0 : 1;
+  widths.resize(rows.front().size());
   std::vector<std::string> lines(rows.size() + 1);
-  for (const auto& column : rows.front().items()) {
+  for (auto next = widths.begin(); const auto& column : rows.front().items()) {
     std::vector<std::string> cells{label_of(column.key())};
     bool numeric = false;
     for (const Report& row : rows) {
@@ -52,14 +59,15 @@ std::string table_text(const Report& rows) {
       numeric = numeric || cell.is_number();
       cells.push_back(text_of(cell));
     }
-    const std::size_t width = width_of(std::ranges::max(cells, {}, width_of));
+    std::size_t& width = *next++;
+    width = std::max(width, width_of(std::ranges::max(cells, {}, width_of)));
     for (std::size_t i = 0; i < cells.size(); ++i) {
       const std::string padding(width - width_of(cells[i]), ' ');
       lines[i] += "  " + (numeric ? padding + cells[i] : cells[i] + padding);
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
-  return fmt::format("{}\n", fmt::join(lines, "\n"));
+  return fmt::format("{}\n", fmt::join(lines.begin() + skipped, lines.end(), "\n"));
 }
 
 }  // namespace
@@ -74,7 +82,8 @@ std::string as_text(const Report& report) {
   for (const auto& item : report.items()) {
     const bool table = is_table(item.value());
     if (!text.empty() && (table || after_table)) text += '\n';
-    text += table ? label_of(item.key()) + '\n' + table_text(item.value())
+    std::vector<std::size_t> widths;
+    text += table ? label_of(item.key()) + '\n' + table_text(item.value(), widths)
                   : fmt::format("{:{}}  {}\n", label_of(item.key()), width, text_of(item.value()));
     after_table = table;
   }
@@ -83,6 +92,33 @@ std::string as_text(const Report& report) {
 
 std::string as_json(const Report& report) {
   return report.dump(2, ' ', false, Report::error_handler_t::replace) + '\n';
+}
+
+void ItemList::add(Report row) {
+  constexpr std::size_t kBatchRows = 4096;
+  if (rows_.size() == kBatchRows) {
+    const std::string text = take_rows();
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) {
+      throw IoError("cannot write to standard output");
+    }
+  }
+  rows_.push_back(std::move(row));
+}
+
+std::string ItemList::take_rows() {
+  const bool first = !std::exchange(started_, true);
+  Report batch{{"items", std::exchange(rows_, Report::array())}};
+  if (!json_) return (first ? "items\n" : "") + table_text(batch.front(), widths_);
+  const std::string text = as_json(batch);
+  const std::size_t begin = first ? 0 : text.find('[') + 1;
+  return (first ? "" : ",") + text.substr(begin, text.rfind("\n  ]") - begin);
+}
+
+std::string ItemList::finish(const Report& rest) {
+  if (started_) return take_rows() + (json_ ? "\n  ]," + as_json(rest).substr(1) : "");
+  Report whole{{"items", std::move(rows_)}};
+  whole.update(rest);
+  return json_ ? as_json(whole) : as_text(whole);
 }
 
 Report report_of(const Fields& table) {

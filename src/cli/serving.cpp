@@ -102,10 +102,23 @@ Filter FilterFlags::read(Job& job, const Inputs& inputs) const {
   return filter;
 }
 
-void append_scored(Report& list, const std::vector<Scored>& entries, const Report& lead) {
+void append_scored(Report& list, const std::vector<Scored>& entries) {
   for (const Scored& entry : entries) {
-    list.emplace_back(lead).update({{"id", entry.id}, {"score", shortest(entry.score)}});
+    list.push_back({{"id", entry.id}, {"score", shortest(entry.score)}});
   }
+}
+
+ListTaker list_printer(Job& job, const char* owner_key) {
+  return [&items = job.items.emplace(job.json()), owner_key](const OwnedList& list) {
+    Report row = Report::object();
+    if (owner_key != nullptr) row[owner_key] = list.owner;
+    if (list.popular) row["popular"] = *list.popular;
+    for (const Scored& entry : list.items) {
+      row["id"] = entry.id;
+      row["score"] = shortest(entry.score);
+      items.add(row);
+    }
+  };
 }
 
 Report written_report(Job& job, const char* owners, const WrittenLists& written,

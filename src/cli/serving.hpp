@@ -70,9 +70,11 @@ class FilterFlags {
   std::string pairs_path_;
 };
 
-/// Appends {id, score} for each entry, after what `lead` holds.
-void append_scored(Report& list, const std::vector<Scored>& entries,
-                   const Report& lead = Report::object());
+/// Appends {id, score} for each entry.
+void append_scored(Report& list, const std::vector<Scored>& entries);
+
+/// Prints lists as the job's `items`, with their owners under `owner_key` unless that is null.
+ListTaker list_printer(Job& job, const char* owner_key);
 
 /// Also warns.
 Report written_report(Job& job, const char* owners, const WrittenLists& written,

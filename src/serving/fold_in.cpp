@@ -296,6 +296,7 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
                           ? Side(queue, history.user_count, data.rank, data.objective.biased)
                           : solve(queue, data, true, rows, known, warnings);
   data.users = download_side(queue, solved, users_of(history));
+  data.folded_in = !options.keep_past;
   if (!data.weighting.users.any()) rows.times.clear();
   store_rows(queue, std::move(rows), data);
   return {FactorModel(std::move(data)), used, std::move(warnings)};

@@ -9,7 +9,7 @@
 #include "core/host_arrays.hpp"
 #include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "serving/list_file.hpp"
+#include "serving/list_output.hpp"
 
 namespace tare {
 namespace {
@@ -29,15 +29,19 @@ void require_users(const FactorModel& model) {
           "the model has no users of its own; give examples as `user_features`");
 }
 
-void warn_of_blank_users(const Audience& audience, const Ids& known,
+void warn_of_blank_users(const Audience& audience, const FactorModel& model,
                          const std::vector<std::uint8_t>& blank, Warnings& warnings) {
   const auto first = std::ranges::find(blank, 1);
   if (first == blank.end()) return;
-  const std::string_view name = audience.name(first - blank.begin(), known);
+  const std::string_view name = audience.name(first - blank.begin(), model.user_ids());
   const std::string named = name.empty() ? "the user" : fmt::format("the user '{}'", name);
   const auto others = std::ranges::count(blank, 1) - 1;
-  warnings.push_back(fmt::format("the model has no history of {}{}, so they get the popular items",
-                                 named, others > 0 ? fmt::format(" or of {} more", others) : ""));
+  const char* lack =
+      model.data().folded_in
+          ? "the new users take the place of the model's own, and their log has no known item of"
+          : "the model has no history of";
+  warnings.push_back(fmt::format("{} {}{}, so they get the popular items", lack, named,
+                                 others > 0 ? fmt::format(" or of {} more", others) : ""));
 }
 
 Rankings rank_for(Queue& queue, const FactorModel& model, const Audience& audience,
@@ -54,16 +58,16 @@ Rankings rank_for(Queue& queue, const FactorModel& model, const Audience& audien
                                         lists.spans.part(first, size));
     blank.insert(blank.end(), marks.begin(), marks.end());
   }
-  warn_of_blank_users(audience, model.user_ids(), blank, warnings);
+  warn_of_blank_users(audience, model, blank, warnings);
   Rankings result = std::move(lists).published(queue);
   result.warnings = std::move(warnings);
   result.popular.assign(blank.begin(), blank.end());
   return result;
 }
 
-WrittenLists write_for(Context& context, const std::filesystem::path& path,
-                       const FactorModel& model, const Audience& audience,
-                       std::optional<UserRange> held, const RecommendOptions& options) {
+WrittenLists write_for(Context& context, const ListOutput& output, const FactorModel& model,
+                       const Audience& audience, std::optional<UserRange> held,
+                       const RecommendOptions& options) {
   require_users(model);
   Queue& queue = queue_of(context);
   WrittenLists written{.lists = audience.size()};
@@ -79,13 +83,13 @@ WrittenLists write_for(Context& context, const std::filesystem::path& path,
   for (const std::int32_t user : audience.users) {
     file.marks.push_back(user == kUnknown ? 1 : blank[user]);
   }
-  warn_of_blank_users(audience, model.user_ids(), file.marks, written.warnings);
+  warn_of_blank_users(audience, model, file.marks, written.warnings);
   if (std::ranges::count(file.marks, 1) > 0) {
     file.header.emplace_back("popular");
   } else {
     file.marks.clear();
   }
-  written.rows = write_lists(context, path, file, [&](Index first, const ListSpans& lists) {
+  written.rows = deliver_lists(context, output, file, [&](Index first, const ListSpans& lists) {
     recommender.rank(recommender.gather(audience.part(first, lists.items.rows)), lists);
   });
   return written;
@@ -161,6 +165,16 @@ Rankings recommend_all(Context& context, const FactorModel& model,
     result.first_user = static_cast<std::int32_t>(own.first);
     return result;
   });
+}
+
+WrittenLists for_each_recommendation(Context& context, const FactorModel& model,
+                                     const ListTaker& take,
+                                     const std::optional<std::vector<std::string>>& users,
+                                     const RecommendOptions& options) {
+  if (users)
+    return write_for(context, take, model, {find_users(model, *users), *users}, {}, options);
+  return write_for(context, take, model, {count_up<std::int32_t>(model.user_ids().size())}, {},
+                   options);
 }
 
 WrittenLists write_recommendations(Context& context, const std::filesystem::path& path,

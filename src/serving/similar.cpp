@@ -7,7 +7,7 @@
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "parallel/team.hpp"
-#include "serving/list_file.hpp"
+#include "serving/list_output.hpp"
 #include "topk/requests.hpp"
 
 namespace tare {
@@ -93,6 +93,23 @@ Ranking nearest(Context& context, const FactorModel& model, ModelSide side, std:
   return {neighbours.rank_all().row(0, neighbours.ids()), neighbours.warnings};
 }
 
+WrittenLists deliver_similar(Context& context, const ListOutput& output, const FactorModel& model,
+                             const std::optional<std::string>& id, const SimilarOptions& options,
+                             ModelSide side) {
+  Queue& queue = queue_of(context);
+  const Neighbours neighbours(queue, model, side, id, options);
+  const ListFile file{.header = {"id", "rank", "similar", "score"},
+                      .owners = {neighbours.asked},
+                      .owner_ids = neighbours.ids(),
+                      .listed_ids = neighbours.ids(),
+                      .length = neighbours.count(),
+                      .batch = lists_in_a_batch(queue, 2 * Index{neighbours.count()} + 3)};
+  const Index rows = deliver_lists(context, output, file, [&](Index first, const ListSpans& lists) {
+    neighbours.rank(first, lists);
+  });
+  return WrittenLists{file.owners.size(), rows, neighbours.warnings};
+}
+
 }  // namespace
 
 Ranking similar_items(Context& context, const FactorModel& model, std::string_view item,
@@ -113,20 +130,13 @@ Rankings similar_all(Context& context, const FactorModel& model, const SimilarOp
 WrittenLists write_similar(Context& context, const std::filesystem::path& path,
                            const FactorModel& model, const std::optional<std::string>& id,
                            const SimilarOptions& options, ModelSide side) {
-  return team_of(context).together([&] {
-    Queue& queue = queue_of(context);
-    const Neighbours neighbours(queue, model, side, id, options);
-    const ListFile file{.header = {"id", "rank", "similar", "score"},
-                        .owners = {neighbours.asked},
-                        .owner_ids = neighbours.ids(),
-                        .listed_ids = neighbours.ids(),
-                        .length = neighbours.count(),
-                        .batch = lists_in_a_batch(queue, 2 * Index{neighbours.count()} + 3)};
-    const Index rows = write_lists(context, path, file, [&](Index first, const ListSpans& lists) {
-      neighbours.rank(first, lists);
-    });
-    return WrittenLists{file.owners.size(), rows, neighbours.warnings};
-  });
+  return team_of(context).together(
+      [&] { return deliver_similar(context, path, model, id, options, side); });
+}
+
+WrittenLists for_each_similar(Context& context, const FactorModel& model, const ListTaker& take,
+                              const SimilarOptions& options, ModelSide side) {
+  return deliver_similar(context, take, model, std::nullopt, options, side);
 }
 
 }  // namespace tare

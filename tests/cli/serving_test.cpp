@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "tare/io.hpp"
@@ -181,7 +182,33 @@ TEST_P(PuLinearCommand, BagsWhenGivenBags) {
   const auto options = run_json("fit pu-linear train.svm --bags 2 -o m.tare")["options"];
   EXPECT_EQ(options["method"], "bagging");
   EXPECT_EQ(options["bag_size"], 2);
-  EXPECT_TRUE(refuses("fit pu-linear train.svm --bags 2 --method biased -o n.tare", "go with"));
+  EXPECT_TRUE(contains(run("fit pu-linear train.svm --bags 2 --method biased -o n.tare").err,
+                       "--bags has no effect"));
+}
+
+TEST_P(ServingCommands, ListsOfSeveralBatchesArePrintedWhole) {
+  constexpr int kUsers = 1100;
+  std::string users = "a";
+  for (int user = 1; user < kUsers; ++user) users += user + 1 < kUsers ? ",b" : ",nobody";
+  const std::string request = "recommend m.tare --device cpu --include-seen --users " + users;
+  const auto report = run_json(request);
+  run_json(request + " -o top.csv");
+  const Table top = read_table(folder / "top.csv");
+  ASSERT_EQ(report["items"].size(), 4 * kUsers);
+  for (int row = 0; row < 4 * kUsers; row += 53) {
+    EXPECT_EQ(report["items"][row]["id"], top.at("item").text(row));
+    EXPECT_EQ(report["items"][row]["score"], top.at("score").numbers[row]);
+  }
+  EXPECT_EQ(report["items"].front()["popular"], false);
+  EXPECT_EQ(report["items"].back()["popular"], true);
+  EXPECT_EQ(report["warnings"].size(), 1);
+  EXPECT_EQ(std::ranges::count(run(request).out, '\n'), 4 * kUsers + 2);
+}
+
+TEST_P(ServingCommands, NewUsersAreSaidToReplaceTheOthers) {
+  folder.write("signups.csv", "user,item,rating\nn,y1,5\n");
+  EXPECT_TRUE(contains(run("recommend m.tare --new-users signups.csv --user a").err,
+                       "their log has no known item of the user 'a'"));
 }
 
 }  // namespace

@@ -335,6 +335,14 @@ TEST(Serving, WritesTheSameListsInBatchesOfAFewUsers) {
       recommend_all(roomy, model, {.count = 3}).items.to_vector();
   for (int row = 0; row < 900; ++row)
     ASSERT_EQ(items.text(row), model.item_ids().name(wanted[row]));
+
+  std::vector<std::int32_t> taken;
+  const auto take = [&](const OwnedList& list) {
+    EXPECT_EQ(list.owner, model.user_ids().name(static_cast<std::int32_t>(taken.size() / 3)));
+    for (const Scored& item : list.items) taken.push_back(item.index);
+  };
+  EXPECT_EQ(for_each_recommendation(tight, model, take, {}, {.count = 3}).rows, 900);
+  EXPECT_EQ(taken, wanted);
 }
 
 TEST(Serving, OneModelAnswersManyThreadsWithoutAGpu) {

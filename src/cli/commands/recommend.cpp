@@ -36,27 +36,17 @@ class Recommend final : public Command {
       model = folded.model;
       users_ = {history.user};
     }
+    const auto chosen = all_ ? std::nullopt : std::optional(users_);
     if (!output_.empty()) {
-      const auto chosen = all_ ? std::nullopt : std::optional(users_);
       return written_report(job, "users",
                             write_recommendations(job.context(), output_, model, chosen, options_),
                             output_);
     }
     if (!job.leads()) return {};
-    for (std::int32_t user = 0; all_ && user < model.user_ids().size(); ++user) {
-      users_.emplace_back(model.user_ids().name(user));
-    }
-    const Rankings lists = recommend_to(job.context(), model, users_, options_);
-    job.warn(lists.warnings);
-    const bool any_popular = std::ranges::count(lists.popular, true) > 0;
-    Report items = Report::array();
-    for (std::int64_t row = 0; row < std::ssize(users_); ++row) {
-      Report lead = Report::object();
-      if (!one) lead["user"] = users_[row];
-      if (any_popular) lead["popular"] = bool{lists.popular[row]};
-      append_scored(items, lists.row(row, model.item_ids()), lead);
-    }
-    return {{"items", items}};
+    job.warn(for_each_recommendation(job.context(), model,
+                                     list_printer(job, one ? nullptr : "user"), chosen, options_)
+                 .warnings);
+    return Report::object();
   }
 
  private:

@@ -49,13 +49,9 @@ class Similar final : public Command {
       append_scored(items, nearest.items);
       return {{"items", items}};
     }
-    const Ids& ids = users_ ? model.user_ids() : model.item_ids();
-    const Rankings lists = similar_all(job.context(), model, options_, side);
-    job.warn(lists.warnings);
-    for (std::int32_t row = 0; row < ids.size(); ++row) {
-      append_scored(items, lists.row(row, ids), {{"to", ids.name(row)}});
-    }
-    return {{"items", items}};
+    job.warn(
+        for_each_similar(job.context(), model, list_printer(job, "to"), options_, side).warnings);
+    return Report::object();
   }
 
  private:

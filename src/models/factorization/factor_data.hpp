@@ -146,6 +146,8 @@ struct FactorData {
   Popularity popularity;
   Evidence evidence;
   StoredSettings settings;
+  /// The users are those of a history, in place of those that were trained. It is not saved.
+  bool folded_in = false;
 };
 
 /// `model` with the popularity of the log that it was trained on. Collective.
