@@ -286,11 +286,15 @@ class Detector {
     const bool may_lack_a_cell = layout_.kind == Kind::table && contrast.numbers == 1;
     if (contrast.tops_text || (indexed && (!may_lack_a_cell || below[0].cells[0] == "0")))
       return true;
-    // Sorted edges start with 0,1, and go on from there.
-    const bool edge = layout_.kind == Kind::edges && row.filled == 2 && below[0].filled == 2;
-    if (edge && (below[0].cells[0] == "1" ||
-                 (below[0].cells[0] == "0" && parse_number(below[0].cells[1]) > 1))) {
-      return false;
+    if (layout_.kind == Kind::edges && row.filled == 2) {
+      const auto has = [&](const std::vector<std::string>& edge) {
+        return std::ranges::count(below, edge, &SampleRow::cells) > 0;
+      };
+      // Only as the reverse of an edge below is it sure to join no nodes that the file keeps apart.
+      if (has({"1", "0"}) && !has({"0", "1"})) return false;
+      return doubt(row,
+                   "0,1 may be an edge, or pandas' names for the columns; start the file with the "
+                   "header source,target, or give `header=true` or `header=false`");
     }
     // Weights are counted against their rows, which shows whether a first 0 is one of them.
     return layout_.kind != Kind::weights && doubt(row);

@@ -145,7 +145,10 @@ TEST_F(Misreads, SmallFilesNeedNoFlag) {
   EXPECT_EQ(file("0\n0.5\n2\n").weights(2, "data"), (std::vector<float>{0.5, 2}));
   EXPECT_EQ(file("0\n0.5\n2\n").weights(3, "data"), (std::vector<float>{0, 0.5, 2}));
   EXPECT_EQ(edges("user1,user2\nu1,u2\nu2,u3\n"), "u1 u2 1 / u2 u3 1");
-  EXPECT_EQ(edges("0,1\n0,2\n1,2\n"), "0 1 1 / 0 2 1 / 1 2 1");
+  EXPECT_EQ(edges("0,1\n0,2\n1,0\n2,0\n"), "0 1 1 / 0 2 1 / 1 0 1 / 2 0 1");
+  EXPECT_EQ(edges("0 1\n0 2\n1 2\n"), "0 1 1 / 0 2 1 / 1 2 1");
+  EXPECT_ERROR(InvalidInput, "pandas", edges("0,1\n0,2\n1,2\n"));
+  EXPECT_ERROR(InvalidInput, "pandas", edges("0,1\n1,7\n5,3\n"));
   EXPECT_ERROR(InvalidInput, "`header=true`", edges("0,1\n0,1\n1,2\n"));
 }
 
