@@ -23,6 +23,7 @@ struct MatchingSearch {
 };
 
 /// Soft matching of each coordinate alone at each strength, and then of the helpful ones together.
+/// Of more than 32 coordinates, it tries the 32 in which the samples differ most.
 Candidates matching_candidates(Context& context, const Coordinates& coordinates,
                                const MatchingSearch& search = {});
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/checks.hpp"
-#include "data/columns.hpp"
+#include "data/column_index.hpp"
 
 namespace tare {
 namespace detail {
@@ -60,13 +60,13 @@ bool counts_rows(const Team& team, const Column& cells) {
   return cells.type == ColumnType::number && (counts_from(0) || counts_from(1));
 }
 
-bool is_row_id(const Team& team, const Tables& tables, const Column& column) {
+bool is_row_id(const Team& team, const std::vector<ColumnIndex>& tables, const Column& column) {
   if (column.is_index) return true;
   if (is_named_like_an_id(column.name)) return all_distinct(team, column);
   if (team.sum(column.size()) < kFewestRowsOfAnUnnamedId) return false;
   if (column.type == ColumnType::text) return all_distinct(team, column);
   return std::ranges::all_of(
-      tables, [&](const Table& table) { return counts_rows(team, table.at(column.name)); });
+      tables, [&](const ColumnIndex& table) { return counts_rows(team, table.at(column.name)); });
 }
 
 }  // namespace
@@ -74,15 +74,18 @@ bool is_row_id(const Team& team, const Tables& tables, const Column& column) {
 ColumnChoice shared_columns(const Team& team, const Tables& tables,
                             const std::vector<std::string>& leave_out) {
   const Table& source = tables.front();
+  const std::vector<ColumnIndex> indices(tables.begin(), tables.end());
   std::set<const Column*> left_out;
-  for (const std::string& name : leave_out) left_out.insert(&source.at(name));
+  for (const std::string& name : leave_out) left_out.insert(&indices.front().at(name));
   ColumnChoice choice;
   for (const Column& column : source.columns) {
     if (left_out.contains(&column)) continue;
-    const auto has_it = [&](const Table& table) { return namesake(table, column.name) != nullptr; };
-    if (!std::ranges::all_of(tables, has_it)) {
+    const auto has_it = [&](const ColumnIndex& table) {
+      return table.namesake(column.name) != nullptr;
+    };
+    if (!std::ranges::all_of(indices, has_it)) {
       choice.unpaired.push_back(column.name);
-    } else if (tables.size() > 1 && is_row_id(team, tables, column)) {
+    } else if (tables.size() > 1 && is_row_id(team, indices, column)) {
       choice.row_ids.push_back(column.name);
     } else {
       choice.columns.push_back(column.name);

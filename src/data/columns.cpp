@@ -26,12 +26,6 @@ Column with_plain_levels(const Column& column) {
 
 }  // namespace
 
-const Column* namesake(const Table& table, const std::string& name) {
-  const Column* column = table.find(name);
-  const bool numbered = name.find_first_not_of(kDecimalDigits) == std::string::npos;
-  return column != nullptr && (!numbered || column->name == name) ? column : nullptr;
-}
-
 std::string_view plain_level(std::string_view level) {
   if (level == "TRUE" || level == "True") return "true";
   if (level == "FALSE" || level == "False") return "false";

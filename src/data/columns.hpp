@@ -1,6 +1,6 @@
 #pragma once
 
-// How the columns of two tables, and their levels, are paired.
+// How the levels of two tables are paired.
 
 #include <set>
 #include <string>
@@ -11,9 +11,6 @@
 #include "parallel/team.hpp"
 
 namespace tare::detail {
-
-/// As `Table::find`, which would also read a name such as "2" as a position.
-const Column* namesake(const Table& table, const std::string& name);
 
 /// A level under the spelling that all files share: "3" for "3.0", which is how pandas writes the
 /// whole numbers of a column that has a gap, and "true" for "TRUE" and "True".

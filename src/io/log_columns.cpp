@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "data/column_index.hpp"
 #include "io/values.hpp"
 
 namespace tare::detail {
@@ -171,12 +172,23 @@ std::optional<int> find_role(std::span<const std::string> names, Role role, Kind
   return std::nullopt;
 }
 
-std::optional<int> find_column(std::span<const std::string> names, std::string_view wanted) {
+std::vector<int> find_columns(std::span<const std::string> names,
+                              std::span<const std::string> wanted) {
+  if (wanted.empty()) return {};
   Table table;
   for (const std::string& name : names) table.columns.push_back({.name = name});
-  const Column* found = table.find(wanted);
-  if (found == nullptr) return std::nullopt;
-  return static_cast<int>(found - table.columns.data());
+  const ColumnIndex index(table);
+  std::vector<int> found;
+  for (const std::string& name : wanted) {
+    if (const Column* column = index.find(name))
+      found.push_back(static_cast<int>(column - table.columns.data()));
+  }
+  return found;
+}
+
+std::optional<int> find_column(std::span<const std::string> names, std::string_view wanted) {
+  const std::vector<int> found = find_columns(names, std::array{std::string(wanted)});
+  return found.empty() ? std::nullopt : std::optional(found.front());
 }
 
 std::optional<int> names_ids(std::span<const std::string> names) {

@@ -23,6 +23,9 @@ std::optional<int> find_role(std::span<const std::string> names, Role role, Kind
 
 /// The column with this name or number from 1, by the rule of `Table::find`.
 std::optional<int> find_column(std::span<const std::string> names, std::string_view wanted);
+/// Likewise for many, of which those that are absent are left out.
+std::vector<int> find_columns(std::span<const std::string> names,
+                              std::span<const std::string> wanted);
 
 /// The column that is called id, or else the items', or else the users'.
 std::optional<int> names_ids(std::span<const std::string> names);

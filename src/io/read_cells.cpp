@@ -186,9 +186,8 @@ class TextColumn {
 Ids finish_ids(const Sheet& sheet, int column, TextColumn& cells,
                std::vector<std::int32_t>& codes) {
   Ids ids = std::move(cells).finish(codes);
-  for (const std::string& name : sheet.text().options().text_columns) {
-    if (find_column(sheet.layout().names, name) == column) return ids;
-  }
+  const auto as_text = find_columns(sheet.layout().names, sheet.text().options().text_columns);
+  if (std::ranges::count(as_text, column) > 0) return ids;
   return with_whole_numbers(std::move(ids), sheet.text().name(), sheet.layout().names[column]);
 }
 
@@ -232,7 +231,10 @@ Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column) 
 RatingLog parse_log(const FileText& text, Kind kind) {
   require(!looks_like_libsvm(text), "{} is a libsvm file, and {} is needed", text.name(),
           kind == Kind::log ? "a log of users and items" : "a list of edges");
+  const bool may_be_empty = kind == Kind::log && text.options().may_be_empty;
+  if (may_be_empty && text.view().find_first_not_of(" \t\r\n") == std::string_view::npos) return {};
   Sheet sheet(text, detect_layout(text, kind));
+  if (may_be_empty && sheet.layout().body >= sheet.layout().end) return {};
   LogColumns columns = find_log_columns(text, sheet.layout());
   if (text.options().ignore_values) columns[value_role].reset();
   const double row_bytes = 8 + (columns[value_role] ? 4 : 0) + (columns[time_role] ? 8 : 0);
@@ -273,8 +275,8 @@ Table parse_table(const FileText& text) {
   text.require_memory(static_cast<double>(sheet.slots()) * width * sizeof(double));
 
   std::vector<bool> kept_as_text(width);
-  for (const std::string& name : text.options().text_columns) {
-    if (const auto column = find_column(layout.names, name)) kept_as_text[*column] = true;
+  for (const int column : find_columns(layout.names, text.options().text_columns)) {
+    kept_as_text[column] = true;
   }
   // After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
   if (kept_as_text[0] && holds_codes(layout, layout.index_columns))

@@ -92,9 +92,8 @@ Table table_of(const FileText& text, const TypedFile& file, bool as_numbers) {
   names.reserve(order.size());
   for (const int at : order) names.push_back(layout.names[at]);
   std::vector<bool> kept_as_text(order.size());
-  for (const std::string& name : text.options().text_columns) {
-    if (const std::optional<int> place = find_column(names, name))
-      kept_as_text[order[*place]] = true;
+  for (const int place : find_columns(names, text.options().text_columns)) {
+    kept_as_text[order[place]] = true;
   }
   // After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
   const auto is_index = [&](int at) { return at < layout.index_columns || source[at].is_index; };

@@ -2,6 +2,7 @@
 
 #include "tare/arrow.hpp"
 
+#include "data/column_index.hpp"
 #include "io/readers.hpp"
 
 namespace tare {
@@ -42,8 +43,9 @@ SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions&
   for (const std::string& warning : features.matrix.warnings) {
     if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", file.name(), warning));
   }
+  const detail::ColumnIndex index(table);
   const auto names_ids = [&](const std::string& name) {
-    return table.find(name) == table.find(options.id_column);
+    return index.find(name) == index.find(options.id_column);
   };
   if (std::ranges::none_of(reading.text_columns, names_ids)) {
     features.ids =

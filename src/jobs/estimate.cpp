@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/distinct.hpp"
+#include "data/column_index.hpp"
 #include "jobs/estimate_request.hpp"
 #include "jobs/weigh_request.hpp"
 #include "weighting/binning/shares.hpp"
@@ -203,8 +205,9 @@ EstimateRequest::EstimateRequest(Context& on, const Dataset& rows, const Estimat
       options(settings),
       design(team_of(on), table, options.cluster, options.strata, options.fpc) {
   WeighOptions& weighing = options.weighing;
+  const ColumnIndex index(table);
   for (const std::string& name : options.outcomes)
-    weighing.leave_out.push_back(table.at(name).name);
+    weighing.leave_out.push_back(index.at(name).name);
   for (const std::string& name :
        {options.cluster, options.fpc, options.treatment, weighing.base_column}) {
     if (!name.empty()) weighing.leave_out.push_back(table.at(name).name);
@@ -236,14 +239,10 @@ ArmWeighting calibration_of(const Weighed& weighed) {
 }
 
 void add_remarks(const Weighed& weighed, Estimates& result) {
-  const auto add = [](const Words& more, Words& all) {
-    for (const std::string& remark : more) {
-      if (std::ranges::count(all, remark) == 0) all.push_back(remark);
-    }
-  };
-  add(weighed.notes, result.notes);
-  add(weighed.warnings, result.warnings);
-  if (!result.calibrated) add({"the variance takes these weights as fixed"}, result.notes);
+  append_distinct(weighed.notes, result.notes);
+  append_distinct(weighed.warnings, result.warnings);
+  if (!result.calibrated)
+    append_distinct({"the variance takes these weights as fixed"}, result.notes);
   if (weighed.status != Status::converged) result.status = weighed.status;
 }
 

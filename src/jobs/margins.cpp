@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <iterator>
+#include <map>
+#include <set>
 
 #include "tare/arrow.hpp"
 
@@ -43,44 +44,48 @@ namespace {
 
 std::vector<Margin> chosen_margins(const WeighRequest& request) {
   if (request.options.columns.empty()) return *request.margins;
-  const Table& source = request.source.table();
+  const ColumnIndex source(request.source.table());
+  const auto exact = [&](const std::string& name) -> const std::string& {
+    const Column* column = source.find(name);
+    return column != nullptr ? column->name : name;
+  };
+  std::multimap<std::string_view, const Margin*> by_column;
+  for (const Margin& margin : *request.margins) by_column.emplace(exact(margin.column), &margin);
   std::vector<Margin> chosen;
   for (const std::string& name : request.options.columns) {
-    const std::size_t before = chosen.size();
-    std::ranges::copy_if(*request.margins, std::back_inserter(chosen), [&](const Margin& margin) {
-      const Column* column = source.find(name);
-      return margin.column == name || (column != nullptr && column == source.find(margin.column));
-    });
-    require(chosen.size() > before, "'{}' has no margins", name);
+    const auto [first, last] = by_column.equal_range(exact(name));
+    require(first != last, "'{}' has no margins", name);
+    for (auto entry = first; entry != last; ++entry) chosen.push_back(*entry->second);
   }
   return chosen;
 }
 
 // A text column may have a level called "mean".
-bool is_moment(const WeighRequest& request, const Margin& margin) {
-  const Column* column = request.source.table().find(margin.column);
+bool is_moment(const WeighRequest& request, const ColumnIndex& source, const Margin& margin) {
+  const Column* column = source.find(margin.column);
   return column != nullptr && column->type == ColumnType::number &&
          (margin.level == "mean" || margin.level == "total" ||
           (margin.level.empty() && request.options.means));
 }
 
 std::vector<Margin> shares_among(const WeighRequest& request, std::vector<Margin> margins) {
-  std::erase_if(margins, [&](const Margin& margin) { return is_moment(request, margin); });
+  const ColumnIndex source(request.source.table());
+  std::erase_if(margins, [&](const Margin& margin) { return is_moment(request, source, margin); });
   return margins;
 }
 
 // The feature is measured from the known mean, so its target is 0. A missing cell counts as that
 // mean, and so drops out of the equation; in a total it counts as 0.
-EncodedColumn known_mean(const WeighRequest& request, const Margin& margin) {
-  const Table& source = request.source.table();
-  const std::string& name = source.at(margin.column).name;
+EncodedColumn known_mean(const WeighRequest& request, const Column& column, const Margin& margin) {
+  const std::string& name = column.name;
   const bool total = margin.level == "total";
   require(std::isfinite(margin.share), "the {} of '{}' must be finite", total ? "total" : "mean",
           name);
   require(!total || request.population,
           "the total of '{}' needs a `population`, or counts in the margins", name);
   const double mean = total ? margin.share / request.population.value_or(1) : margin.share;
-  const FeatureEncoder own = fit_encoder(request.context, {source}, {.columns = {name}});
+  const Table alone{{column}};
+  const FeatureEncoder own = fit_encoder(request.context, {alone}, {.columns = {name}});
   return {.name = name,
           .mean = mean,
           .deviation =
@@ -100,11 +105,13 @@ MatchTargets margin_targets(const WeighRequest& request) {
                            request.options.target_size, request.options.base_weights);
   }
   std::vector<EncodedColumn>& columns = targets.encoder.columns;
+  const ColumnIndex source(request.source.table());
+  std::set<const Column*> known;
   for (const Margin& margin : margins) {
-    if (!is_moment(request, margin)) continue;
-    columns.push_back(known_mean(request, margin));
-    require(std::ranges::count(columns, columns.back().name, &EncodedColumn::name) == 1,
-            "'{}' has more than one mean or total", columns.back().name);
+    if (!is_moment(request, source, margin)) continue;
+    const Column& column = source.at(margin.column);
+    columns.push_back(known_mean(request, column, margin));
+    require(known.insert(&column).second, "'{}' has more than one mean or total", column.name);
   }
   targets.means.resize(columns.size());
   return targets;

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "data/columns.hpp"
+#include "data/column_index.hpp"
 #include "parallel/team.hpp"
 
 namespace tare::detail {
@@ -40,6 +40,17 @@ std::vector<float> weights_in(const Team& team, const Dataset& rows, std::string
     weights.push_back(static_cast<float>(weight));
   }
   return weights;
+}
+
+// The source's own names for columns that are given by number, or in another case.
+Words exact_names(const WeighRequest& request, Words names) {
+  if (names.empty()) return names;
+  const ColumnIndex index(request.source.table());
+  for (std::string& name : names) {
+    const Column* column = index.find(name);
+    name = (column != nullptr ? *column : request.column(name)).name;
+  }
+  return names;
 }
 
 Words default_columns(WeighRequest& request) {
@@ -76,7 +87,7 @@ WeighRequest::WeighRequest(Context& on, Dataset rows, std::optional<Dataset> lik
   require(options.target_column.empty() || options.target_weights.empty(),
           "give `target_column` or `target_weights`, not both");
   // Numbers count the source's columns, and the target's may be in another order.
-  for (std::string& name : options.categorical) name = column(name).name;
+  options.categorical = exact_names(*this, options.categorical);
   const Team team = team_of(context);
   if (team.any(!options.target_weights.empty())) given.add("target_weights");
   if (!options.base_column.empty()) {
@@ -111,12 +122,11 @@ const Column& WeighRequest::column(const std::string& name) const {
 }
 
 Words WeighRequest::left_out() const {
-  Words names;
-  for (const std::string& name : options.leave_out) names.push_back(column(name).name);
+  Words names = exact_names(*this, options.leave_out);
   if (!options.base_column.empty()) names.push_back(column(options.base_column).name);
   if (!options.target_column.empty()) {
     const std::string& name = target->table().at(options.target_column).name;
-    if (namesake(source.table(), name) != nullptr) names.push_back(name);
+    if (ColumnIndex(source.table()).namesake(name) != nullptr) names.push_back(name);
   }
   return names;
 }

@@ -20,12 +20,18 @@ struct Iterate {
   double residual = 0;           ///< What the tolerance applies to.
 };
 
+/// A diagonal plus a symmetric matrix. It may be singular.
+struct Hessian {
+  std::vector<double> diagonal;
+  std::vector<double> cells;  ///< Of that matrix, or if `factored` the few rows of B in B'B.
+  bool factored = false;
+};
+
 class ConvexFunction {
  public:
   virtual ~ConvexFunction() = default;
   virtual Iterate evaluate(std::vector<double> x) = 0;
-  /// The whole symmetric matrix. It may be singular.
-  virtual std::vector<double> hessian(const Iterate& at) = 0;
+  virtual Hessian hessian(const Iterate& at) = 0;
   /// Whether the evaluations allowed are used up.
   virtual bool exhausted() const = 0;
   /// Asked before each step. It may throw, as when `at` shows that there is no minimum.
@@ -41,7 +47,8 @@ std::optional<Iterate> line_search(ConvexFunction& function, const Iterate& from
 /// of Jacobi's method.
 Iterate minimize_lbfgs(ConvexFunction& function, Iterate start, double first_scale);
 
-/// Newton's method, damped so that it takes singular Hessians. A step costs n^3 / 3.
+/// Newton's method, damped so that it takes singular Hessians. A step costs n^3 / 3, or
+/// 2 n r^2 for a factor of r rows.
 Iterate minimize_newton(ConvexFunction& function, Iterate start);
 
 inline double dot(std::span<const double> a, std::span<const double> b) {

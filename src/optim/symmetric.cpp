@@ -88,6 +88,22 @@ std::optional<VectorXd> solve_definite(MatrixXd matrix, const VectorXd& right_si
   return factors.solve(right_side);
 }
 
+// Scaled to a unit diagonal, by Woodbury's identity: (I + B'B)^-1 = I - B'(I + BB')^-1 B.
+std::optional<VectorXd> solve_factored(const VectorXd& diagonal, std::span<const double> rows,
+                                       const VectorXd& right_side) {
+  const Eigen::Index size = diagonal.size();
+  const VectorXd scales = diagonal.cwiseSqrt().cwiseInverse();
+  const Eigen::Map<const MatrixXd> given(rows.data(), size, std::ssize(rows) / size);
+  const MatrixXd factor = given.transpose() * scales.asDiagonal();
+  MatrixXd inner = factor * factor.transpose();
+  inner.diagonal().array() += 1;
+  const VectorXd scaled = scales.cwiseProduct(right_side);
+  const std::optional<VectorXd> by_row = solve_definite(std::move(inner), factor * scaled);
+  if (!by_row) return std::nullopt;
+  const VectorXd explained = factor.transpose() * *by_row;
+  return VectorXd(scales.cwiseProduct(scaled - explained));
+}
+
 MatrixXd solve(const MatrixXd& matrix, const MatrixXd& right_sides) {
   return matrix.ldlt().solve(right_sides);
 }

@@ -38,6 +38,10 @@ inline std::vector<double> to_vector(const VectorXd& vector) {
 /// By Cholesky's method. Empty unless the matrix is positive definite in this precision.
 std::optional<VectorXd> solve_definite(MatrixXd matrix, const VectorXd& right_side);
 
+/// Likewise for a positive `diagonal` plus B'B, where B has the few `rows`.
+std::optional<VectorXd> solve_factored(const VectorXd& diagonal, std::span<const double> rows,
+                                       const VectorXd& right_side);
+
 /// For a positive semidefinite matrix. An unknown whose row is all 0 comes out as 0.
 MatrixXd solve(const MatrixXd& matrix, const MatrixXd& right_sides);
 

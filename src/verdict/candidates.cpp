@@ -5,7 +5,9 @@
 #include "tare/diagnostics.hpp"
 
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "core/numbers.hpp"
+#include "weighting/binning/shares.hpp"
 
 namespace tare {
 namespace {
@@ -19,6 +21,33 @@ Candidate soft_candidate(Context& context, const Coordinates& coordinates, Match
   options.lambda = lambda;
   return {label,
           [&context, coordinates, options] { return soft_match(context, coordinates, options); }};
+}
+
+// Each trial is a fit on all columns, so one for each column would take quadratic time. Of many
+// coordinates, this keeps those whose chi-square distance from the target most exceeds chance.
+Coordinates most_shifted(Context& context, const Coordinates& all, View<float> base_weights) {
+  constexpr std::size_t kMostTried = 32;
+  if (all.size() <= kMostTried) return all;
+  const WeightedRows rows({context, all.front().source_bins().size()}, base_weights, "base weight");
+  std::vector<double> excess;
+  for (const Coordinate& coordinate : all) {
+    const auto shares = bin_shares(rows, coordinate.source_bins(), coordinate.bin_count());
+    const double size = coordinate.target_size();
+    const double chance = 1 / rows.effective_size + (size > 0 ? 1 / size : 0);
+    double& sum = excess.emplace_back(0);
+    for (std::size_t bin = 0; bin < shares.size(); ++bin) {
+      const double wanted = coordinate.target_shares()[bin];
+      const double mean = (shares[bin] + wanted) / 2;
+      if (mean > 0) sum += (shares[bin] - wanted) * (shares[bin] - wanted) / mean - chance;
+    }
+  }
+  auto order = count_up<std::size_t>(std::ssize(all));
+  std::ranges::stable_sort(order, {}, [&](std::size_t at) { return -excess[at]; });
+  order.resize(kMostTried);
+  std::ranges::sort(order);
+  Coordinates kept;
+  for (const std::size_t at : order) kept.push_back(all[at]);
+  return kept;
 }
 
 // The options to fit the ratio under, with every bandwidth and beta filled in.
@@ -51,17 +80,18 @@ Candidates matching_candidates(Context& context, const Coordinates& coordinates,
   if (!options.lambda.empty())
     return {{soft_candidate(context, coordinates, options, options.lambda)}};
   require(!search.strengths.empty(), "there are no strengths to try");
+  const Coordinates tried = most_shifted(context, coordinates, options.base_weights);
   Candidates candidates;
-  for (const Coordinate& coordinate : coordinates) {
+  for (const Coordinate& coordinate : tried) {
     for (const double strength : search.strengths) {
       require(strength > 0, "the strength {} is not positive", strength);
       candidates.list.push_back(soft_candidate(context, {coordinate}, options, {strength}));
     }
   }
-  candidates.combine = [&context, coordinates, options](const std::vector<CandidateLabel>& parts) {
+  candidates.combine = [&context, tried, options](const std::vector<CandidateLabel>& parts) {
     Coordinates chosen;
     std::vector<double> lambda;
-    for (const Coordinate& coordinate : coordinates) {
+    for (const Coordinate& coordinate : tried) {
       const auto part =
           std::ranges::find(parts, std::vector{coordinate.name()}, &CandidateLabel::coordinates);
       if (part == parts.end()) continue;

@@ -7,6 +7,7 @@
 #include "tare/learner.hpp"
 
 #include "core/checks.hpp"
+#include "data/column_index.hpp"
 #include "optim/linear.hpp"
 
 namespace tare {
@@ -73,8 +74,9 @@ bool any_label(const std::vector<float>& labels) {
 FeatureEncoder encoder_without(const Column& label, const Table& source, const Table& target,
                                FeatureOptions options) {
   options.leave_out.push_back(label.name);
+  const ColumnIndex index(source);
   for (const std::string& name : options.columns) {
-    require(&source.at(name) != &label, "the label '{}' cannot also be a feature", label.name);
+    require(&index.at(name) != &label, "the label '{}' cannot also be a feature", label.name);
   }
   return fit_encoder({source, target}, options);
 }

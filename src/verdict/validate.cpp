@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/distinct.hpp"
 #include "parallel/team.hpp"
 #include "verdict/experiment.hpp"
 #include "verdict/labels.hpp"
@@ -197,9 +198,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
     if (best.candidate.weigh) verdict.weights = best.candidate.weigh().weights;
     verdict.weighting = best.candidate.weighting;
   }
-  for (const std::string& warning : best.warnings) {
-    if (std::ranges::count(verdict.warnings, warning) == 0) verdict.warnings.push_back(warning);
-  }
+  append_distinct(best.warnings, verdict.warnings);
   return verdict;
 }
 

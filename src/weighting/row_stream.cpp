@@ -81,9 +81,11 @@ bool stays_on_device(const Queue& queue, std::size_t bytes) {
   return kernels::leaves_half_free(queue, bytes);
 }
 
+// `in_chunks` lists the parts by their arrays' addresses.
 Span<std::byte> RowChunk::find(const void* array) const {
-  const auto part = std::ranges::find(parts_, array, &Part::array);
-  if (part == parts_.end()) throw std::logic_error("a pass uses an array that it did not list");
+  const auto part = std::ranges::lower_bound(parts_, array, {}, &Part::array);
+  if (part == parts_.end() || part->array != array)
+    throw std::logic_error("a pass uses an array that it did not list");
   return part->bytes;
 }
 
@@ -105,7 +107,9 @@ void RowStream::in_chunks(const PassArrays& arrays,
   std::vector<Lane> lanes;
   lanes.reserve(arrays.size());
   std::size_t slot_bytes = 0;
-  for (const PassArray& array : arrays) {
+  PassArrays ascending = arrays;
+  std::ranges::stable_sort(ascending, {}, &PassArray::data);
+  for (const PassArray& array : ascending) {
     if (array.bytes > 0) slot_bytes += lanes.emplace_back(queue, array, size()).slot_bytes();
   }
   const Index step = rows_in_a_chunk(queue, size(), slot_bytes, scratch);

@@ -8,6 +8,7 @@
 #include "core/checks.hpp"
 #include "core/moments.hpp"
 #include "data/column_choice.hpp"
+#include "data/column_index.hpp"
 #include "data/columns.hpp"
 #include "data/features/side_features.hpp"
 #include "parallel/team.hpp"
@@ -16,6 +17,7 @@ namespace tare {
 namespace {
 
 using detail::as_levels;
+using detail::ColumnIndex;
 using detail::require;
 using detail::Tables;
 using detail::Team;
@@ -24,8 +26,10 @@ bool has_numbers(const Column& column) {
   return std::ranges::any_of(column.numbers, [](double value) { return !std::isnan(value); });
 }
 
-const Column& checked_column(const Table& table, const std::string& name, std::int64_t first_row) {
-  const Column& column = table.at(name);
+const Column& checked_column(const ColumnIndex& index, const std::string& name,
+                             std::int64_t first_row) {
+  const Table& table = index.table();
+  const Column& column = index.at(name);
   require(column.size() == table.rows(), "column '{}' has {} cells, and the first column has {}",
           column.name, column.size(), table.rows());
   for (std::int64_t row = 0; row < std::ssize(column.numbers); ++row) {
@@ -43,11 +47,13 @@ std::vector<std::string> chosen_columns(const Team& team, const Tables& tables,
                                         const FeatureOptions& options) {
   if (options.columns.empty())
     return detail::shared_columns(team, tables, options.leave_out).columns;
+  const ColumnIndex index(tables.front());
   std::vector<std::string> names;
+  std::set<const Column*> chosen;
   for (const std::string& wanted : options.columns) {
-    const std::string& name = tables.front().get().at(wanted).name;
-    require(std::ranges::count(names, name) == 0, "column '{}' is chosen twice", name);
-    names.push_back(name);
+    const Column& column = index.at(wanted);
+    require(chosen.insert(&column).second, "column '{}' is chosen twice", column.name);
+    names.push_back(column.name);
   }
   return names;
 }
@@ -178,9 +184,10 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const Feat
                               std::string_view separator = "none") {
   check_fields(options);
   require(!tables.empty(), "there is no table to learn an encoding from");
+  const std::vector<ColumnIndex> indices(tables.begin(), tables.end());
   std::set<std::string> categorical;
   for (const std::string& name : options.categorical) {
-    categorical.insert(tables.front().get().at(name).name);
+    categorical.insert(indices.front().at(name).name);
   }
   std::vector<std::int64_t> first_rows;
   first_rows.reserve(tables.size());
@@ -190,7 +197,7 @@ FeatureEncoder learn_encoding(const Team& team, const Tables& tables, const Feat
     std::vector<const Column*> parts;
     parts.reserve(tables.size());
     for (std::size_t at = 0; at < tables.size(); ++at) {
-      parts.push_back(&checked_column(tables[at], name, first_rows[at]));
+      parts.push_back(&checked_column(indices[at], name, first_rows[at]));
     }
     const bool text =
         std::ranges::any_of(parts, [](auto* p) { return p->type == ColumnType::text; });
@@ -216,9 +223,10 @@ FeatureMatrix encode_share(const Team& team, const FeatureEncoder& encoder, cons
   FeatureMatrix matrix{.rows = table.rows(), .columns = encoder.width()};
   matrix.values.resize(matrix.rows * matrix.columns);
   const std::int64_t first_row = team.share(matrix.rows).first;
+  const ColumnIndex index(table);
   std::int32_t first = 0;
   for (const EncodedColumn& encoded : encoder.columns) {
-    const Column& column = checked_column(table, encoded.name, first_row);
+    const Column& column = checked_column(index, encoded.name, first_row);
     std::int64_t unmet = 0;
     if (matrix.rows > 0) {
       float* out = matrix.values.data() + first;

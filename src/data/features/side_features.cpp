@@ -9,6 +9,7 @@
 
 #include "core/checks.hpp"
 #include "core/model_sections.hpp"
+#include "data/column_index.hpp"
 #include "data/features/encoder_file.hpp"
 
 namespace tare {
@@ -63,8 +64,9 @@ Ids distinct_ids(const Table& table, const Column& column) {
 // Standardising a rare flag would make its ones huge and its zeros dense.
 void keep_flags(const Table& table, FeatureEncoder& encoder) {
   const auto is_flag = [](double cell) { return cell == 0 || cell == 1 || std::isnan(cell); };
+  const detail::ColumnIndex index(table);
   for (EncodedColumn& column : encoder.columns) {
-    if (column.categorical || !std::ranges::all_of(table.at(column.name).numbers, is_flag))
+    if (column.categorical || !std::ranges::all_of(index.at(column.name).numbers, is_flag))
       continue;
     column.mean = 0;
     column.deviation = 1;
@@ -80,7 +82,8 @@ SideFeatures fit_side_features(const Table& table, const SideFeatureOptions& opt
                                  : Ids::numbered(static_cast<std::int32_t>(table.rows()));
   FeatureOptions chosen = options.features;
   std::set<const Column*> left_out{id_column};
-  for (const std::string& name : chosen.leave_out) left_out.insert(&table.at(name));
+  const detail::ColumnIndex index(table);
+  for (const std::string& name : chosen.leave_out) left_out.insert(&index.at(name));
   for (const Column& column : table.columns) {
     if (options.features.columns.empty() && !left_out.contains(&column) && !column.is_index) {
       chosen.columns.push_back(column.name);

@@ -11,6 +11,7 @@
 
 #include "tare/coordinates.hpp"
 
+#include "data/column_index.hpp"
 #include "weighting/binning/rule.hpp"
 
 namespace tare::detail {
@@ -72,7 +73,7 @@ Coordinates make_coordinates(
     const std::function<Coordinate(const std::string&)>& bin);
 
 /// The columns that a coordinate's name stands for: the one of that name, or those that it crosses.
-std::vector<std::string> columns_named(const Table& table, const std::string& name);
+std::vector<std::string> columns_named(const ColumnIndex& table, const std::string& name);
 
 /// The total of the first column of shares that are neither fractions nor percentages.
 std::optional<double> counted_population(const Table& source, const std::vector<Margin>& margins);

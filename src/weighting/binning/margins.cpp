@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -140,17 +141,19 @@ struct MarginGroup {
   }
 };
 
-std::vector<MarginGroup> group_margins(const Table& source, const std::vector<Margin>& margins) {
+std::vector<MarginGroup> group_margins(const ColumnIndex& source,
+                                       const std::vector<Margin>& margins) {
   std::vector<MarginGroup> groups;
+  std::map<std::vector<std::string>, std::size_t> places;
   for (const Margin& margin : margins) {
     require(margin.share >= 0 && std::isfinite(margin.share),
             "'{}' has the target share {}; shares must be finite and not negative", margin.column,
             margin.share);
     const std::vector<std::string> columns = columns_named(source, margin.column);
-    auto group = std::ranges::find(groups, columns, &MarginGroup::columns);
-    if (group == groups.end()) group = groups.insert(group, {columns});
-    group->margins.push_back(&margin);
-    group->total += margin.share;
+    const auto [place, is_new] = places.try_emplace(columns, groups.size());
+    MarginGroup& group = is_new ? groups.emplace_back(MarginGroup{columns}) : groups[place->second];
+    group.margins.push_back(&margin);
+    group.total += margin.share;
   }
   return groups;
 }
@@ -200,10 +203,10 @@ void place_unlisted(std::vector<double> unlisted, double total, std::vector<doub
   }
 }
 
-Coordinate margin_coordinate(const WeightedRows& rows, const Table& source,
+Coordinate margin_coordinate(const WeightedRows& rows, const ColumnIndex& source,
                              const MarginGroup& group, const MarginGroup& first,
                              double target_size) {
-  CoordinateState state{.rows = source.rows()};
+  CoordinateState state{.rows = rows.size()};
   for (std::size_t part = 0; part < group.columns.size(); ++part) {
     std::set<std::string> levels;
     for (const Margin* margin : group.margins) levels.insert(group.levels_of(*margin)[part]);
@@ -240,7 +243,7 @@ Coordinate margin_coordinate(const WeightedRows& rows, const Table& source,
 }  // namespace
 
 std::optional<double> counted_population(const Table& source, const std::vector<Margin>& margins) {
-  const std::vector<MarginGroup> groups = group_margins(source, margins);
+  const std::vector<MarginGroup> groups = group_margins(ColumnIndex(source), margins);
   const auto counts = std::ranges::find_if(groups, are_counts);
   return counts == groups.end() ? std::nullopt : std::optional(counts->total);
 }
@@ -254,13 +257,14 @@ Coordinates margin_coordinates(Context& context, const Table& source,
   return team_of(context).together([&] {
     const WeightedRows rows(checked_rows(context, source, "source"), base_weights, "base weight");
     require(!margins.empty(), "there are no margins");
-    const std::vector<MarginGroup> groups = group_margins(source, margins);
+    const ColumnIndex index(source);
+    const std::vector<MarginGroup> groups = group_margins(index, margins);
     const auto counts = std::ranges::find_if(groups, are_counts);
     const MarginGroup& first = counts == groups.end() ? groups.front() : *counts;
     Coordinates coordinates;
     for (const MarginGroup& group : groups) {
       report(context, {"binning", std::ssize(coordinates), std::ssize(groups)});
-      coordinates.push_back(margin_coordinate(rows, source, group, first, target_size));
+      coordinates.push_back(margin_coordinate(rows, index, group, first, target_size));
     }
     return coordinates;
   });

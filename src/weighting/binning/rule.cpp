@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
@@ -73,8 +74,9 @@ BinRule categorical_rule(std::string column, Ids levels, bool has_missing) {
 
 void check_options(const CoordinateOptions& options, const std::vector<std::string>& columns) {
   check_fields(options);
+  const std::set<std::string_view> binned(columns.begin(), columns.end());
   for (const auto& [name, edges] : options.edges) {
-    require(std::ranges::count(columns, name) > 0,
+    require(binned.contains(name),
             "there are `edges` for '{}', which is not among the binned columns: {}", name,
             fmt::join(columns, ", "));
     require(std::ranges::all_of(edges, [](double edge) { return std::isfinite(edge); }) &&

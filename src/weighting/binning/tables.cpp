@@ -53,7 +53,7 @@ BinnedColumn bin_pair(const TablePair& rows, const Column& source, const Column&
 
 }  // namespace
 
-std::vector<std::string> columns_named(const Table& table, const std::string& name) {
+std::vector<std::string> columns_named(const ColumnIndex& table, const std::string& name) {
   if (const Column* column = table.find(name)) return {column->name};
   std::vector<std::string> parts = split_crossed(name);
   for (std::string& part : parts) part = table.at(part).name;
@@ -84,22 +84,24 @@ Coordinates table_coordinates(Context& context, const Table& source, const Table
     const std::vector<std::string> names =
         columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
                         : columns;
+    const ColumnIndex ours(source);
+    const ColumnIndex theirs(target);
     std::set<std::string> categorical;
-    for (const std::string& name : options.categorical) categorical.insert(source.at(name).name);
+    for (const std::string& name : options.categorical) categorical.insert(ours.at(name).name);
     CoordinateOptions resolved = options;
     resolved.edges.clear();
-    for (const auto& [name, edges] : options.edges) resolved.edges[source.at(name).name] = edges;
+    for (const auto& [name, edges] : options.edges) resolved.edges[ours.at(name).name] = edges;
 
     const CoordinateState common{.kind = RowKind::table,
                                  .rows = source.rows(),
                                  .target = target_sample(rows.target, options.target_weights)};
-    const auto parts_of = [&](const std::string& name) { return columns_named(source, name); };
+    const auto parts_of = [&](const std::string& name) { return columns_named(ours, name); };
     return make_coordinates(context, names, resolved, parts_of, [&](const std::string& name) {
-      const Column* other = namesake(target, name);
+      const Column* other = theirs.namesake(name);
       require(other != nullptr, "the target has no column '{}'", name);
       return counted_coordinate(
           rows.target, common,
-          bin_pair(rows, source.at(name), *other, categorical.contains(name), resolved));
+          bin_pair(rows, ours.at(name), *other, categorical.contains(name), resolved));
     });
   });
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "tare/diagnostics.hpp"
 
@@ -84,25 +85,34 @@ Diagnostics diagnose_tables(Context& context, const Table& source, const Table& 
   const WeightedRows checked_target(target_rows, options.target_weights, "target weight");
   const Three<std::vector<float>> on_host{options.base_weights.to_vector(), weights.to_vector(),
                                           options.target_weights.to_vector()};
-  const auto is_number = [&](const Column* column) {
-    const auto names_it = [&](const std::string& name) { return &source.at(name) == column; };
+  const ColumnIndex ours(source);
+  const ColumnIndex theirs(target);
+  std::set<const Column*> categorical;
+  for (const std::string& name : options.categorical) categorical.insert(&ours.at(name));
+  const auto is_number = [&](const std::string& name) {
+    const Column* column = ours.find(name);
     return column != nullptr && column->type == ColumnType::number &&
-           std::ranges::none_of(options.categorical, names_it);
+           !categorical.contains(column) && theirs.at(column->name).type == ColumnType::number;
   };
-  for (const std::string& name :
-       options.columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
-                               : options.columns) {
-    const Column* column = source.find(name);
-    if (is_number(column) && is_number(&target.at(column->name))) {
-      diagnostics.balance.push_back(
-          number_balance(queue, team_of(context), *column, target.at(column->name),
-                         {on_host.source, on_host.weighted, on_host.target}));
-      continue;
-    }
-    const Coordinates binned = table_coordinates(
-        context, source, target, {name},
+  const std::vector<std::string> names =
+      options.columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
+                              : options.columns;
+  // Each call of `table_coordinates` checks all columns, so one call bins them all.
+  std::vector<std::string> to_bin = names;
+  std::erase_if(to_bin, is_number);
+  Coordinates binned;
+  if (!to_bin.empty()) {
+    binned = table_coordinates(
+        context, source, target, to_bin,
         {.categorical = options.categorical, .target_weights = options.target_weights});
-    diagnostics.balance.push_back(binned_balance(binned.front(), resident.before, resident.after));
+  }
+  auto next = binned.begin();
+  for (const std::string& name : names) {
+    diagnostics.balance.push_back(
+        is_number(name)
+            ? number_balance(queue, team_of(context), ours.at(name), theirs.at(ours.at(name).name),
+                             {on_host.source, on_host.weighted, on_host.target})
+            : binned_balance(*next++, resident.before, resident.after));
   }
   add_warnings(diagnostics);
   return diagnostics;

@@ -23,8 +23,10 @@ class DeviceFeatures {
   DeviceFeatures(const RowStream& rows, const FeatureMatrix& encoded,
                  std::vector<std::string>& warnings, BinColumns bins = {});
 
-  // These two leave out the bins.
+  // These three leave out the bins.
 
+  /// Row after row.
+  const Array<double>& values() const { return values_; }
   /// Over all shares. Collective.
   kernels::Extent extent(int feature) const;
   /// The mean of each feature over all shares, under weights of any total; empty ones count each

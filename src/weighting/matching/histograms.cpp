@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "core/distinct.hpp"
 #include "histogram/tally.hpp"
 #include "optim/convex.hpp"
 
@@ -151,6 +152,23 @@ std::vector<double> HistogramProblem::curvature(std::span<const double> duals) c
   return bin_jacobian(curvatures_at(rows, columns_, duals, rule), duals.size());
 }
 
+std::vector<double> HistogramProblem::row_features() const {
+  const Index width = std::ssize(target);
+  std::vector<double> cells(rows.size() * width);
+  for (std::size_t c = 0; c < coordinates.size(); ++c) {
+    for (Index first = blocks[c].first; const Bin bin : coordinates[c].source_bins().to_vector()) {
+      cells[first + std::min<int>(bin, blocks[c].count - 1)] = 1;
+      first += width;
+    }
+  }
+  for (Index row = 1; row <= rows.size(); ++row) cells[row * width - 1] = 1;
+  return cells;
+}
+
+std::vector<float> HistogramProblem::row_curvatures(std::span<const double> duals) const {
+  return curvatures_at(rows, columns_, duals, rule).values.to_vector();
+}
+
 kernels::ScoreTotals HistogramProblem::score_totals(std::span<const double> duals) const {
   return sum_scores(rows, columns_, duals, rule);
 }
@@ -251,9 +269,9 @@ void HistogramProblem::name_pooled(Matching& result) const {
 }
 
 void HistogramProblem::add_warnings(Matching& result) const {
+  std::vector<std::string> found;
   const auto warn = [&](const std::string& warning) {
-    if (warning.empty() || std::ranges::count(result.warnings, warning) > 0) return;
-    result.warnings.push_back(warning);
+    if (!warning.empty()) found.push_back(warning);
   };
   for (std::size_t b = 0; b < coordinates.size(); ++b) {
     for (const std::string& warning : coordinates[b].warnings()) warn(warning);
@@ -262,6 +280,7 @@ void HistogramProblem::add_warnings(Matching& result) const {
       warn("a margin is missed: " + bound);
     }
   }
+  append_distinct(found, result.warnings);
 }
 
 void HistogramProblem::describe(const DualSolution& solution, Matching& result,

@@ -41,12 +41,15 @@ class HistogramProblem : public MatchingProblem {
   virtual void describe(const DualSolution& solution, Matching& result, MatchingModelState& model);
   /// The Jacobian of `size` moments. Only its entries for bins and the total are set.
   std::vector<double> bin_jacobian(const Curvatures& curvatures, std::size_t size) const;
+  /// Only those of the bins and the total are set.
+  std::vector<double> row_features() const override;
 
   BinColumns columns_;
 
  private:
   PassMoments pass(std::span<const double> duals, bool coarse) const override;
   std::vector<double> curvature(std::span<const double> duals) const override;
+  std::vector<float> row_curvatures(std::span<const double> duals) const override;
   kernels::ScoreTotals score_totals(std::span<const double> duals) const override;
   void write_weights(std::span<const double> duals, double factor, const RowBuffer<float>& weights,
                      const RowBuffer<float>& multipliers) const override;

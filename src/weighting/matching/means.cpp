@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <unordered_set>
 
 #include <fmt/format.h>
 
+#include "data/column_index.hpp"
 #include "histogram/features.hpp"
 #include "parallel/device_arrays.hpp"
 #include "weighting/matching/features.hpp"
@@ -29,13 +31,15 @@ class MeansProblem final : public HistogramProblem {
     target.push_back(1);
     scale.resize(target.size(), 1);
     std::ranges::copy(features_.weighted_means(rows.base), std::back_inserter(unweighted));
+    for (const Coordinate& coordinate : coordinates) binned_.insert(coordinate.name());
     int first = first_feature_;
     for (const EncodedColumn& column : encoder_.columns) {
       using enum MomentBlock::Kind;
       blocks.push_back({column.name, first, column.width(), column.categorical ? levels : number});
       for (int i = first; i < first + column.width(); ++i) {
         // The column's bins match the share of its missing cells.
-        const bool repeats_a_bin = !column.categorical && i > first && is_binned(column.name);
+        const bool repeats_a_bin =
+            !column.categorical && i > first && binned_.contains(column.name);
         if (repeats_a_bin) scale[i] = 0;
         out_of_range_.push_back(repeats_a_bin ? "" : range_in_words(column, i, i == first));
       }
@@ -50,14 +54,10 @@ class MeansProblem final : public HistogramProblem {
   }
 
  private:
-  bool is_binned(const std::string& column) const {
-    return std::ranges::count(coordinates, column, &Coordinate::name) > 0;
-  }
-
   // Chasing a mean that is out of range puts all weight on one row, where bins spread it.
   bool is_futile(std::size_t block) const override {
     if (blocks[block].binned()) return HistogramProblem::is_futile(block);
-    return is_binned(blocks[block].name) && !first_out_of_range(block).empty();
+    return binned_.contains(blocks[block].name) && !first_out_of_range(block).empty();
   }
 
   std::string label(std::size_t block, int moment) const override {
@@ -159,6 +159,21 @@ class MeansProblem final : public HistogramProblem {
     return matrix;
   }
 
+  std::vector<double> row_features() const override {
+    std::vector<double> cells = HistogramProblem::row_features();
+    const std::vector<double> values = features_.values().to_vector();
+    const Index size = std::ssize(target);
+    const Index width = size - first_feature_;
+    for (Index row = 0; row < rows.size(); ++row) {
+      std::copy_n(&values[row * width], width, &cells[row * size + first_feature_]);
+    }
+    return cells;
+  }
+
+  std::vector<float> row_curvatures(std::span<const double> duals) const override {
+    return curvatures_at(rows, features_, duals, rule).values.to_vector();
+  }
+
   kernels::ScoreTotals score_totals(std::span<const double> duals) const override {
     return sum_scores(rows, features_, duals, rule);
   }
@@ -173,6 +188,7 @@ class MeansProblem final : public HistogramProblem {
   DeviceFeatures features_;
   int first_feature_ = columns_.bin_count();
   std::vector<std::string> names_ = encoder_.names();
+  std::unordered_set<std::string_view> binned_;
   std::vector<std::string> out_of_range_;  // For each feature; empty if it is in range.
 };
 
@@ -193,10 +209,11 @@ MatchTargets means_of(Context& context, const Table& source, const Table& target
   MatchTargets targets{.encoder = fit_encoder(context, {source, target}, features)};
   const Team team = team_of(context);
   const bool stated = team.sum(target.rows()) == 1;
+  const ColumnIndex index(target);
   for (EncodedColumn& column : targets.encoder.columns) {
     if (!stated || column.categorical || !column.marks_missing) continue;
     // A stated mean says nothing of missing cells, and as that mean they drop out of its equation.
-    const double mean = team.gather(target.at(column.name).numbers).front();
+    const double mean = team.gather(index.at(column.name).numbers).front();
     column.marks_missing = std::isnan(mean);
     if (!column.marks_missing) column.fill = mean;
   }

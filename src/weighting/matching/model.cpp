@@ -132,8 +132,9 @@ Weighting MatchingModel::apply(Context& context, const Table& rows,
     const RowStream share = checked_rows(context, rows, "table");
     std::optional<FeatureMatrix> encoded;
     if (!model.encoder.columns.empty()) encoded = encode(context, model.encoder, rows);
+    const ColumnIndex index(rows);
     const auto bins_under = [&](const BinRule& rule) {
-      return bin_column(share, rule, rows.at(rule.column));
+      return bin_column(share, rule, index.at(rule.column));
     };
     return weigh_bins(share, model, base_weights, bins_under, encoded);
   });

@@ -20,6 +20,14 @@ namespace {
 
 constexpr std::size_t kMostNewtonDuals = 4097;
 
+// The Hessian's rank is at most the number of rows, so a wide table's step is solved among those.
+// The factor may take as much room as the largest whole matrix.
+bool has_few_rows(const MatchingProblem& problem) {
+  const std::size_t duals = problem.target.size();
+  const auto rows = static_cast<std::size_t>(problem.rows.total());
+  return duals >= 128 && 3 * rows <= duals && rows * duals <= kMostNewtonDuals * kMostNewtonDuals;
+}
+
 class Dual final : public ConvexFunction {
  public:
   Dual(MatchingProblem& problem, const std::vector<double>& lambda, double largest_dual)
@@ -65,13 +73,15 @@ class Dual final : public ConvexFunction {
     return at;
   }
 
-  std::vector<double> hessian(const Iterate& at) override {
-    std::vector<double> matrix = problem_.jacobian(at.x);
+  Hessian hessian(const Iterate& at) override {
+    const bool factored = has_few_rows(problem_);
+    Hessian matrix{softness_, factored ? problem_.jacobian_factor(at.x) : problem_.jacobian(at.x),
+                   factored};
     for (std::size_t i = 0; i < size(); ++i) {
-      for (std::size_t j = 0; j < size(); ++j) {
-        if (!free_[i] || !free_[j]) matrix[i * size() + j] = 0;
-      }
-      matrix[i * size() + i] += free_[i] ? softness_[i] : 1;
+      if (free_[i]) continue;
+      matrix.diagonal[i] = 1;
+      for (std::size_t cell = i; cell < matrix.cells.size(); cell += size()) matrix.cells[cell] = 0;
+      if (!factored) std::fill_n(&matrix.cells[i * size()], size(), 0.0);
     }
     return matrix;
   }
@@ -209,8 +219,9 @@ Iterate rake_all_at_once(Dual& dual, const MatchingProblem& problem, Iterate at)
 // The passes that cost as much as Newton's factorizations will.
 double passes_per_newton(const MatchingProblem& problem) {
   const auto duals = static_cast<double>(problem.target.size());
-  const double lookups = static_cast<double>(problem.rows.total()) * problem.blocks.size();
-  return duals * duals * duals / (10 * lookups);
+  const auto rows = static_cast<double>(problem.rows.total());
+  const double work = duals * (has_few_rows(problem) ? 6 * rows * rows : duals * duals);
+  return work / (10 * rows * problem.blocks.size());
 }
 
 // L-BFGS solves most histograms in tens of passes, and then Newton takes over.
@@ -229,7 +240,7 @@ bool starts_with_newton(const MatchingProblem& problem) {
 DualSolution solve_dual(MatchingProblem& problem, const std::vector<double>& lambda,
                         double largest_dual) {
   MatchSolver solver = problem.options.solver;
-  const bool small = problem.target.size() <= kMostNewtonDuals;
+  const bool small = problem.target.size() <= kMostNewtonDuals || has_few_rows(problem);
   require(problem.options.limit.empty() && !problem.options.significance,
           "`limit` and `significance` apply to slack, KS and probabilistic matching only");
   require(solver != MatchSolver::fista, "FISTA solves slack, KS and probabilistic matching only");

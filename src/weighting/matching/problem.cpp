@@ -8,10 +8,13 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
+#include "core/host_arrays.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare::detail {
 namespace {
+
+constexpr std::size_t kMostBlamed = 30;
 
 MatchOptions checked(const MatchOptions& options) {
   check_fields(options);
@@ -130,6 +133,17 @@ std::vector<double> MatchingProblem::jacobian(std::span<const double> duals) {
   return curvature(duals);
 }
 
+std::vector<double> MatchingProblem::jacobian_factor(std::span<const double> duals) {
+  count_pass();
+  if (all_features_.empty()) all_features_ = rows.team.gather(row_features());
+  std::vector<double> factor = all_features_;
+  for (auto cell = factor.begin(); const float own : rows.team.gather(row_curvatures(duals))) {
+    const double root = std::sqrt(own / static_cast<double>(rows.total()));
+    for (const auto end = cell + std::ssize(duals); cell != end; ++cell) *cell *= root;
+  }
+  return factor;
+}
+
 void MatchingProblem::refute(std::vector<double> duals, std::vector<double> least,
                              double largest_total) const {
   double margin = 1e-9;
@@ -137,23 +151,46 @@ void MatchingProblem::refute(std::vector<double> duals, std::vector<double> leas
     if (dual > kernels::kExcluded) margin = std::max(margin, 1e-9 * std::abs(dual));
   }
   const auto proves = [&](bool with_bounds) {
-    const double needed = std::accumulate(least.begin(), least.end(), 0.0);
-    return needed > reach(score_totals(duals), rows, with_bounds ? rule.floor : 0, with_bounds,
+    const double wanted = std::accumulate(least.begin(), least.end(), 0.0);
+    return wanted > reach(score_totals(duals), rows, with_bounds ? rule.floor : 0, with_bounds,
                           largest_total) +
                         margin;
   };
   if (!proves(true)) return;
 
+  // Leaves out of the proof what it can do without. Each attempt is a pass, so many blocks are
+  // tried in groups, for as long as a round halves them.
+  std::vector<std::size_t> needed = count_up<std::size_t>(std::ssize(blocks));
+  for (bool narrowing = true; narrowing;) {
+    const std::vector<std::size_t> tried = std::exchange(needed, {});
+    const std::size_t step = (tried.size() + kMostBlamed - 1) / kMostBlamed;
+    for (std::size_t first = 0; first < tried.size(); first += step) {
+      const auto group = std::span(tried).subspan(first, std::min(step, tried.size() - first));
+      const std::vector<double> kept = duals;
+      const std::vector<double> kept_least = least;
+      for (const std::size_t b : group) {
+        least[b] = 0;
+        std::ranges::fill(blocks[b].of(duals), 0);
+      }
+      if (duals == kept || proves(true)) continue;
+      duals = kept;
+      least = kept_least;
+      needed.insert(needed.end(), group.begin(), group.end());
+    }
+    narrowing = step > 1 && needed.size() <= std::max(tried.size() / 2, kMostBlamed);
+  }
+  if (needed.size() > kMostBlamed) {
+    std::ranges::stable_sort(needed, {}, [&](std::size_t b) {
+      const auto own = blocks[b].of(duals);
+      return -std::inner_product(own.begin(), own.end(), own.begin(), 0.0);
+    });
+  }
   std::vector<std::string> names;
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    const std::vector<double> kept = duals;
-    const double kept_least = std::exchange(least[b], 0);
-    std::ranges::fill(blocks[b].of(duals), 0);
-    if (duals == kept || proves(true)) continue;
-    duals = kept;
-    least[b] = kept_least;
+  for (const std::size_t b : std::span(needed).first(std::min(needed.size(), kMostBlamed))) {
     names.push_back("'" + blocks[b].name + "'");
   }
+  if (needed.size() > kMostBlamed)
+    names.push_back(fmt::format("{} more", needed.size() - kMostBlamed));
   if (names.empty()) names.emplace_back("the total");
   const bool blames_bounds = bounded() && !proves(false);
   throw Infeasible(fmt::format("no weights match {}{}; soft matching comes as near as it can",

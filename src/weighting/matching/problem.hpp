@@ -70,6 +70,8 @@ class MatchingProblem {
                const std::function<double(const PassMoments&)>& residual_of);
   /// dm/du, as a whole matrix. Counts as a pass.
   std::vector<double> jacobian(std::span<const double> duals);
+  /// The same as B'B, where B has a row for each source row of all shares.
+  std::vector<double> jacobian_factor(std::span<const double> duals);
   int passes() const { return passes_; }
   bool exhausted() const { return passes_ >= options.max_passes; }
 
@@ -114,6 +116,9 @@ class MatchingProblem {
  private:
   virtual PassMoments pass(std::span<const double> duals, bool coarse) const = 0;
   virtual std::vector<double> curvature(std::span<const double> duals) const = 0;
+  /// These two are for each row of this share.
+  virtual std::vector<double> row_features() const = 0;
+  virtual std::vector<float> row_curvatures(std::span<const double> duals) const = 0;
   virtual kernels::ScoreTotals score_totals(std::span<const double> duals) const = 0;
   virtual void write_weights(std::span<const double> duals, double factor,
                              const RowBuffer<float>& weights,
@@ -127,6 +132,7 @@ class MatchingProblem {
   bool coarse_ = true;
   std::vector<double> latest_duals_;
   PassMoments latest_;
+  std::vector<double> all_features_;  // Once `jacobian_factor` has needed them.
 };
 
 /// The options' bounds in words, as in "a cap of 2".

@@ -5,9 +5,11 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "core/checks.hpp"
+#include "data/column_index.hpp"
 #include "weighting/survey/linearization.hpp"
 #include "weighting/survey/replicates.hpp"
 
@@ -83,11 +85,13 @@ class Cells {
       : sample_(sample),
         arms_(sample.arms.size()),
         groups_(groups_by(sample.team, table, options.by)) {
+    const ColumnIndex index(table);
+    std::set<const Column*> categorical;
+    for (const std::string& name : options.weighing.categorical)
+      categorical.insert(index.find(name));
     for (const std::string& name : options.outcomes) {
-      const Column& column = table.at(name);
-      const auto names_it = [&](const std::string& other) { return table.find(other) == &column; };
-      add_outcomes(sample.team, column, std::ranges::any_of(options.weighing.categorical, names_it),
-                   outcomes_);
+      const Column& column = index.at(name);
+      add_outcomes(sample.team, column, categorical.contains(&column), outcomes_);
     }
     std::optional<Linearization> linearization;
     if (!options.replicates) linearization.emplace(design, sample);

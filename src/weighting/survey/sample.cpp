@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "data/column_index.hpp"
 #include "optim/convex.hpp"
 #include "optim/symmetric.hpp"
 
@@ -20,11 +21,12 @@ constexpr double kLargestWeight = 1e30;
 SparseMatrix matched_features(Context& context, const MatchingModelState& model,
                               const Table& table) {
   const RowStream rows(context, table.rows());
+  const ColumnIndex index(table);
   std::vector<std::vector<Bin>> bins;
   std::vector<int> firsts = {0};
   for (const std::vector<BinRule>& rules : model.coordinates) {
     const auto bin = [&](const BinRule& rule) {
-      return bin_column(rows, rule, table.at(rule.column));
+      return bin_column(rows, rule, index.at(rule.column));
     };
     bins.push_back(crossed_bins(rows, rules, bin).to_vector());
     firsts.push_back(firsts.back() + crossed_count(rules) + 1);
