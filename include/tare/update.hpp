@@ -15,7 +15,8 @@
 
 namespace TARE_API tare {
 
-/// Options of `update`. All other settings are the model's own.
+/// Options of `update`. All other settings are the model's own, but for those of `mf`, `svdpp` and
+/// `pu` that a rule chose from the log: the rule chooses them again from all rows.
 struct UpdateOptions {
   std::optional<int> iterations;
   /// One for each new row; all 1 if empty.
@@ -53,7 +54,8 @@ struct Updated {
 
 /// `model` with `rows` added to those that it was trained on, which it stores, and with their new
 /// users and items. It takes a few sweeps from the model's factors, on the objective of a fit of
-/// all the rows, and streams and runs on several processes where that fit does.
+/// all the rows, and streams and runs on several processes where that fit does. With no rows,
+/// features or graphs, it is `model` itself.
 ///
 /// Throws `InvalidInput` for a model that holds no rows: one trained without `keep_seen`, or not on
 /// a log. Otherwise it throws as the model's fit does.

@@ -31,7 +31,8 @@ class UpdateJob {
         old_(*checked(&old, rows, options)),
         rows_(rows),
         options_(options),
-        all_(team_of(context), &old, rows, options.weights, ExtendedLog::Rows::all) {}
+        all_(team_of(context), is_idle() ? nullptr : &old, rows, options.weights,
+             ExtendedLog::Rows::all) {}
 
   template <class Options, class Trained>
   Options options_from(const Trained& start) const {
@@ -58,12 +59,22 @@ class UpdateJob {
 
   const RatingsView& log() const { return all_.log(); }
 
+  /// Whether there are neither rows, features nor graphs to take in. Collective.
+  bool is_idle() const {
+    return !team_of(context_).any(rows_.size() > 0) && options_.user_features == nullptr &&
+           options_.item_features == nullptr && options_.user_graph == nullptr &&
+           options_.item_graph == nullptr;
+  }
+
   /// The few sweeps and their solver are no settings of the model.
   template <class Data>
   UpdateReport finish(const FitSummary& fit, const Ids& users, const Ids& items,
                       Data& model) const {
     model.settings.erase("iterations");
-    if (!old_.settings.empty()) model.settings = old_.settings;
+    if (!old_.settings.empty()) {
+      const StoredSettings used = std::exchange(model.settings, old_.settings);
+      for (const std::string& name : ruled_settings(used)) model.settings[name] = used.at(name);
+    }
     // The stored rows have no times, but the old counts knew them.
     if (!old_.popularity.counts.empty() && !old_.popularity.guessed) {
       model.popularity = count_popularity(context_, rows_, options_.weights, space_of(items),
@@ -90,8 +101,8 @@ class UpdateJob {
             "the model holds none of its rows, so new ones would erase the past. Train it with its "
             "seen items, or warm-start it on the whole history");
     const WholeLog whole(team_of(context_), rows);
-    require(whole.rows > 0, "there are no new rows");
-    require(whole.has_values || !old.objective.biased, "the new rows have no rating column");
+    require(whole.rows == 0 || whole.has_values || !old.objective.biased,
+            "the new rows have no rating column");
     const Team team = team_of(context_);
     checked_weights(queue_of(context_), team, options.weights, rows.size());
     require((options.user_features == nullptr || old.users.features || old.users.projection) &&
@@ -124,6 +135,10 @@ class UpdateJob {
   ExtendedLog all_;
 };
 
+UpdateReport idle_report() {
+  return {.warnings = {"there are no new rows, so the model is as it was"}};
+}
+
 template <class Options>
 Updated<FactorModel> updated(const UpdateJob& job, const Fitted<FactorModel, Options>& fitted) {
   FactorData data = fitted.model.data();
@@ -145,6 +160,7 @@ Updated<FactorModel> update(Context& context, const FactorModel& model, const Ra
               "the model is from a version that stored no features; give its whole tables again");
     }
     const UpdateJob job(context, old, rows, options);
+    if (job.is_idle()) return Updated<FactorModel>{model, idle_report()};
     const RatingsView& log = job.log();
     if (old.kind == "imc") {
       const auto view = [](const SideFeatures* table) {
@@ -175,6 +191,7 @@ Updated<FmModel> update(Context& context, const FmModel& model, const RatingsVie
           "once");
   const FactorData old = stored_log(context, model);
   const UpdateJob job(context, old, rows, options);
+  if (job.is_idle()) return {model, idle_report()};
   const auto fitted = fit_fm(context, job.log(), job.options_from<FmOptions>(model));
   FmData data = fitted.model.data();
   const std::vector<FmSide>& sides = data.space->sides;

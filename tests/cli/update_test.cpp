@@ -59,5 +59,40 @@ TEST_P(DailyCommands, UpdateSaysWhatItCannotDo) {
   EXPECT_TRUE(refuses("update linear.tare new.csv -o n.tare", "fit it again"));
 }
 
+TEST_P(DailyCommands, ADayWithNoRowsGivesTheSameModel) {
+  folder.write("header.csv", "user,item,rating\n");
+  folder.write("nothing.csv", "");
+  for (const std::string kind : {"mf", "fm"}) {
+    run_json("fit " + kind + " old.csv --rank 1 --iterations 2 -o m.tare");
+    for (const std::string day : {"header.csv", "nothing.csv"}) {
+      EXPECT_EQ(run_json("update m.tare " + day + " -o n.tare")["iterations"], 0);
+      EXPECT_EQ(folder.read("n.tare"), folder.read("m.tare"));
+    }
+  }
+  EXPECT_TRUE(refuses("fit mf header.csv -o o.tare", "no rows"));
+
+  folder.write("films.csv", "film,genre\n1,War\n2,Drama\n3,War\n");
+  folder.write("more.csv", "film,genre\n4,Drama\n");
+  run_json("fit imc old.csv --item-features films.csv --rank 1 --iterations 2 -o m.tare");
+  run_json("update m.tare header.csv --item-features more.csv -o m.tare");
+  EXPECT_EQ(run_json("recommend m.tare --user a")["items"].size(), 2);
+}
+
+TEST_P(DailyCommands, DefaultsFollowTheLogAndGivenSettingsStay) {
+  folder.write("all.csv", folder.read("old.csv") + "a,3,2\nd,4,5\n");
+  const std::string flags = " --rank 1 --iterations 1 --l2-exponent 0.5 -o ";
+  const auto first = run_json("fit pu old.csv" + flags + "m.tare")["options"];
+  const auto afresh = run_json("fit pu all.csv" + flags + "n.tare")["options"];
+  run_json("update m.tare new.csv -o m.tare");
+  const std::string stored = folder.read("m.tare");
+  const auto warm = run_json("fit pu all.csv --warm-start m.tare -o m.tare")["options"];
+  for (const std::string name : {"alpha", "l2"}) {
+    EXPECT_NE(first[name], afresh[name]);
+    EXPECT_EQ(warm[name], afresh[name]);
+    EXPECT_TRUE(contains(stored, name + "=" + afresh[name].dump() + "\n"));
+  }
+  EXPECT_EQ(warm["l2_exponent"], 0.5);
+}
+
 }  // namespace
 }  // namespace tare::test

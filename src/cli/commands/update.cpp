@@ -32,8 +32,12 @@ class Update final : public Command {
 
   Report run(Job& job) override {
     const Model model = load_model(model_path_);
-    const RatingLog rows = inputs_.ratings(job, rows_path_);
-    options_.weights = inputs_.weights(job, weights_path_, rows.size(), rows_path_);
+    ReadOptions reading = inputs_.whole(job, rows_path_);
+    reading.communicator = job.communicator();
+    reading.may_be_empty = true;
+    const RatingLog rows = read_ratings(rows_path_, reading);
+    const std::int64_t total = locate_share(job.context(), rows.size()).total;
+    if (total > 0) options_.weights = inputs_.weights(job, weights_path_, rows.size(), rows_path_);
     const auto read = [&](FeatureFile& file, ModelSide side) -> const SideFeatures* {
       if (file.path.empty()) return nullptr;
       file.rows =
@@ -54,7 +58,7 @@ class Update final : public Command {
     } else {
       today.save(output_);
     }
-    return {{"rows", locate_share(job.context(), rows.size()).total},
+    return {{"rows", total},
             {"new_users", report.new_users},
             {"new_items", report.new_items},
             {"iterations", report.iterations},

@@ -19,6 +19,8 @@ namespace {
 
 using IndexList = std::vector<std::int32_t>;
 
+constexpr const char* kRuledMark = ".by_rule";
+
 // For each of the model's ids, its index in `space`, or `kUnknown`.
 IndexList places_in(const Ids& model, const IdSpace& space) {
   if (space.ids != nullptr) return model.indices_in(*space.ids);
@@ -155,6 +157,25 @@ StoredSettings settings_of(const FactorData& model) {
   return settings;
 }
 
+std::vector<std::string> ruled_settings(const StoredSettings& settings) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : settings) {
+    if (settings.contains(name + kRuledMark)) names.push_back(name);
+  }
+  return names;
+}
+
+void mark_ruled_settings(const Fields& asked, const FitSummary& fit, StoredSettings& settings) {
+  if (find_field(asked, "solver").text() == name_of(Solver::automatic)) {
+    settings[std::string("solver") + kRuledMark] = "true";
+  }
+  if (!fit.tuning.names.empty()) return;
+  for (const std::string& name : fit.chosen) {
+    // The factors fix the rank, and a search finds a graph's strength.
+    if (name != "rank" && name != "graph.strength") settings[name + kRuledMark] = "true";
+  }
+}
+
 void inherit_settings(const Fields& table, const StoredSettings& old,
                       const std::vector<std::string>& given, bool tuned, bool validated) {
   const auto is_given = [&](std::string_view name) { return std::ranges::count(given, name) > 0; };
@@ -164,6 +185,8 @@ void inherit_settings(const Fields& table, const StoredSettings& old,
       find_field(table, "solver").text() != old.at("solver")) {
     left = {"iterations", "rate", "batches", "cg_steps", "cg_tolerance", "burn_in", "max_samples"};
   }
+  const std::vector<std::string> ruled = ruled_settings(old);
+  left.insert(left.end(), ruled.begin(), ruled.end());
   for (const Field& field : table) {
     const bool to_tune = tuned && field.tunable && field.name != "rank";
     if (is_given(field.name) || to_tune || std::ranges::count(left, field.name) > 0) continue;
@@ -190,14 +213,14 @@ ExtendedLog::ExtendedLog(const Team& team, const FactorData* model, const Rating
   check_shape(log);
   const WholeLog whole(team, log);
   // The fit says what is wrong with such input.
-  if (whole.rows == 0 || (model->objective.biased && !whole.has_values) ||
+  const bool all = which == Rows::all;
+  if ((whole.rows == 0 ? !all : model->objective.biased && !whole.has_values) ||
       team.any(!weights_.empty() && weights_.size() != log.size())) {
     return;
   }
 
   const auto users = absent_from(team, *model->users.ids, users_of(log), log.users, "user");
   const auto items = absent_from(team, *model->items.ids, items_of(log), log.items, "item");
-  const bool all = which == Rows::all;
   if (!all && std::ranges::count(users, true) + std::ranges::count(items, true) == 0) return;
   const RowCuts owners = split_users(team, *model, /*needed=*/true);
   HostRows rows =

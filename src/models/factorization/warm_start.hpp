@@ -19,8 +19,14 @@ namespace tare::detail {
 /// The model's settings. For a file that has none, those that its parts show.
 StoredSettings settings_of(const FactorData& model);
 
-/// Sets each field of `table` that is not among `given`. If `tuned`, it leaves those that tuning
-/// picks, and if `validated` the number of sweeps.
+/// Those that a rule chose from the log. A later log may be many times as large, so they are chosen
+/// again from it, and not inherited.
+std::vector<std::string> ruled_settings(const StoredSettings& settings);
+/// Marks them, for a fit that was `asked` for with these options.
+void mark_ruled_settings(const Fields& asked, const FitSummary& fit, StoredSettings& settings);
+
+/// Sets each field of `table` that is neither among `given` nor chosen by a rule. If `tuned`, it
+/// leaves those that tuning picks, and if `validated` the number of sweeps.
 void inherit_settings(const Fields& table, const StoredSettings& old,
                       const std::vector<std::string>& given, bool tuned, bool validated);
 
@@ -128,6 +134,8 @@ Fitted<FactorModel, Options> fit_from_start(Context& context, std::string_view k
   auto [trained, report] = train(rows.log(), options);
   FactorData model = trained.data();
   model.settings = settings_to_store(fields(report.options), report);
+  // The defaults of inductive completion come from a search.
+  if (kind != "imc") mark_ruled_settings(fields(options), report, model.settings);
   if (old != nullptr) keep_missing_ids(*old, log.user_ids == nullptr, drop, model, warnings);
   if constexpr (requires { options.graph; }) {
     if (options.keep_seen) {
