@@ -1,5 +1,5 @@
 // The main job inside an MPI application, on a communicator of the application's choosing. Each
-// process holds a share of the rows, and all end up with the same factors.
+// process reads a share of the rows, and ends up with the items and its own users.
 //
 //   mpirun -n 4 example-mpi_host TRAIN RECENT
 

@@ -26,15 +26,20 @@ struct FactorData;
 ///
 /// It is immutable, and copies share their storage. It needs no GPU, wherever it was trained, and
 /// many threads may use one at once, each with its own context.
+///
+/// Where several processes have trained or loaded a model, each holds the items and its own users
+/// alone. A call that needs another's user, and is not made by all of them, throws `InvalidInput`.
 class FactorModel {
  public:
   /// Throws `InvalidInput` if the file is missing, damaged or of another kind of model.
   static FactorModel load(const ModelSource& source);
+  /// The same, called by every process of a job. Each reads its own users of an "mf" or "pu" model.
+  static FactorModel load(Context& context, const ModelSource& source);
   /// Replaces the file atomically. Throws `InvalidInput` for a bad path, `IoError` if a write
   /// fails.
   void save(const std::filesystem::path& path) const;
   /// The same, called by every process of a job; process 0 writes. A model that several processes
-  /// trained with `keep_seen` needs this form, as each holds the seen items of its own users alone.
+  /// share needs this form, which sends their users through process 0 a few megabytes at a time.
   void save(Context& context, const std::filesystem::path& path) const;
   /// What `save` would write, which `load` takes back.
   std::vector<std::byte> bytes() const;
@@ -44,7 +49,8 @@ class FactorModel {
 
   /// Scores each row in O(rank); values and times are not used. An unknown user or item has a zero
   /// bias and factor. A rating model's scores are clipped to the range that it was trained on.
-  /// It involves no other process, and its counts are those of the rows given.
+  /// Its counts are those of the rows given. If the context's processes share the model, all make
+  /// this call, each with its own rows.
   Predictions predict(Context& context, const RatingsView& rows) const;
 
   /// "mf", "svdpp", "pu", "imc" or "multilabel", after the trainer.

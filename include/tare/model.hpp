@@ -185,6 +185,9 @@ struct ModelWithFeatures {
 /// Opens a file, or its bytes. Throws `InvalidInput` if it is missing or damaged, or holds
 /// something that makes no predictions, such as a saved weighting.
 Model load_model(const ModelSource& source);
+/// The same, called by every process of a job. They share a factorization as `FactorModel::load`
+/// does.
+Model load_model(Context& context, const ModelSource& source);
 
 /// A model, or else word vectors, whichever the file holds. It is read once, so it may be a pipe.
 std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,

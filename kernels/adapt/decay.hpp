@@ -47,9 +47,11 @@ struct MakeTimelineKeys {
   int tie_bits;
   Random random;
   Span<std::uint64_t> keys;
+  Span<const Index> numbers;  ///< What each row's tie is drawn by; if empty, its index.
   TARE_HOST_DEVICE void operator()(Index i) const {
+    const Index number = numbers.empty() ? i : numbers[i];
     const auto user = static_cast<std::uint64_t>(users[i] < 0 ? user_count : users[i]);
-    const std::uint64_t tie = tie_bits == 0 ? 0 : random.bits(i) >> (64 - tie_bits);
+    const std::uint64_t tie = tie_bits == 0 ? 0 : random.bits(number) >> (64 - tie_bits);
     keys[i] = (user << age_bits | ages[i]) << tie_bits | tie;
   }
 };

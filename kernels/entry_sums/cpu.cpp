@@ -1,23 +1,28 @@
 #include <algorithm>
 
 #include "entry_sums/tasks.hpp"
+#include "runtime/dots.hpp"
 #include "runtime/simd.hpp"
 
 namespace tare::kernels {
 namespace {
 
-constexpr int kBatch = 4;  // Entries in flight, to hide the latency of their dot products.
+constexpr int kBatch = 4;   // Entries in flight, to hide the latency of their dot products.
+constexpr int kAhead = 12;  // Entries between asking memory for a factor and using it.
 constexpr Index kSegmentsPerTask = 64;
 
 template <int Lanes, EntryTerm Term>
 void sum_segment(const SumEntries& job, const Segment& segment, float* sum) {
   const int stride = job.stride();
+  const Index last = job.entries.columns.size() - 1;
   std::fill_n(sum, stride, 0.0F);
   for (Index first = segment.begin; first < segment.end; first += kBatch) {
     const float* q[kBatch];
     float scales[kBatch];
 #pragma GCC unroll kBatch
     for (int e = 0; e < kBatch; ++e) {
+      prefetch_floats(job.fixed.row(job.entries.columns[std::min(first + e + kAhead, last)]),
+                      stride);
       q[e] = job.fixed.row(job.entries.columns[std::min(first + e, segment.end - 1)]);
       scales[e] = first + e < segment.end ? job.scale<Term>(first + e) : 0;
     }

@@ -3,6 +3,7 @@
 // Holds rows of a log out at random, on the device that has them.
 
 #include <cstdint>
+#include <functional>
 
 #include "runtime/random.hpp"
 #include "sparse/sparse.hpp"
@@ -34,13 +35,23 @@ struct SplitDraws {
   Random rounding;
 };
 
-/// Marks `wanted` of the rows with 1, and the others with 0.
-Buffer<std::uint8_t> mark_sample(Queue& queue, Index rows, Index wanted, std::uint64_t seed);
+/// For rows that are a consecutive part of a longer log.
+struct LogPart {
+  Index before = 0;  ///< The rows before these,
+  Index after = 0;   ///< and after them.
+  /// Calls `take` once the earlier parts have, with the number that they took. It returns the new.
+  std::function<void(const std::function<Index(Index)>& take)> in_turn;
+};
 
-/// Marks `fraction` of each user's rows, but only of about `most_users` of the users.
+/// Marks `wanted` of the log's rows with 1, and the others with 0.
+Buffer<std::uint8_t> mark_sample(Queue& queue, Index rows, Index wanted, std::uint64_t seed,
+                                 const LogPart& part = {});
+
+/// Marks `fraction` of each user's rows, but only of about `most_users` of the users. The log
+/// has `first_row` rows before these, none of which is of the same user.
 Buffer<std::uint8_t> mark_per_user(Queue& queue, Span<const std::int32_t> users,
                                    std::int32_t user_count, Index most_users, double fraction,
-                                   std::uint64_t seed);
+                                   std::uint64_t seed, Index first_row = 0);
 
 /// The rows that have this mark, ascending. Like the two above, throws `InvalidInput` past
 /// `kMostSortedRows`.
@@ -68,7 +79,10 @@ struct MayBeTaken {
   SplitDraws draws;
   Index rows;
   Index wanted;
-  TARE_HOST_DEVICE bool operator()(Index row) const { return draws.takes(row, rows, wanted); }
+  Index first;
+  TARE_HOST_DEVICE bool operator()(Index row) const {
+    return draws.takes(first + row, rows, wanted);
+  }
 };
 
 struct IsOfDrawnUser {
@@ -117,7 +131,8 @@ struct DrawRowKeys {
   SplitDraws draws;
   Span<const Position> rows;
   Span<std::uint64_t> keys;
-  TARE_HOST_DEVICE void operator()(Index i) const { keys[i] = draws.order.bits(rows[i]); }
+  Index first;
+  TARE_HOST_DEVICE void operator()(Index i) const { keys[i] = draws.order.bits(first + rows[i]); }
 };
 
 /// Over `order`, which groups `rows` by user: marks the last of each user's, up to the quota.

@@ -40,7 +40,13 @@ class FitCommand : public Command {
     options.matching = matching_.read(job);
     options.target = read_target(job, options.matching, options.tune);
     options.training.checkpoint = checkpoint_;
-    if (!warm_start_.empty()) options.training.warm_start = Model::load(warm_start_);
+    if (!warm_start_.empty()) {
+      if constexpr (std::is_same_v<Model, FactorModel>) {
+        options.training.warm_start = Model::load(job.context(), warm_start_);
+      } else {
+        options.training.warm_start = Model::load(warm_start_);
+      }
+    }
     options.training.given = job.given_fields();
   }
 

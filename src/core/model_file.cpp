@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <fstream>
 #include <system_error>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "core/checksum.hpp"
@@ -18,6 +19,8 @@ static_assert(std::endian::native == std::endian::little, "model files are littl
 
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::size_t kLongestHeader = 256;
+// The checksum finds a piece in the cache, or leaves it there for the write.
+constexpr std::size_t kPieceBytes = 512 << 10;
 
 template <class T>
 std::string_view bytes_of(const T& value) {
@@ -95,8 +98,6 @@ ModelWriter::ModelWriter(const ModelTarget& target, std::string_view kind) {
 }
 
 void ModelWriter::write(std::string_view bytes) {
-  // The checksum leaves a piece in the cache for the write.
-  constexpr std::size_t kPieceBytes = 512 << 10;
   for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
     const std::string_view piece = bytes.substr(done, kPieceBytes);
     checksum_ = extend_checksum(checksum_, piece);
@@ -134,18 +135,59 @@ void ModelWriter::commit() {
 
 ModelReader::ModelReader(const ModelSource& source)
     : file_name_(name_of(source)), kind_(model_kind(source)) {
-  Cursor cursor{read_start(source, storage_.max_size(), storage_), file_name_};
-  const std::string_view body = cursor.take(cursor.rest.size() - sizeof(std::uint32_t));
-  require(extend_checksum(0, body) == cursor.take_value<std::uint32_t>(),
-          "{} is damaged or cut short: its checksum does not match", file_name_);
-  cursor.rest = body;
-  cursor.take_header();
-  while (!cursor.rest.empty()) {
-    const std::string_view name = cursor.take_name();
-    const auto type = static_cast<ElementType>(cursor.take_value<std::uint32_t>());
-    const Section found{type, cursor.take(cursor.take_value<std::uint64_t>())};
-    verify(sections_.emplace(name, found).second, name);
+  std::uint64_t end = 0;
+  if (const auto given = source.bytes()) {
+    given_ = *given;
+    end = given_.size();
+  } else {
+    stream_ = std::make_shared<std::ifstream>(source.path(), std::ios::binary | std::ios::ate);
+    require(stream_->good(), "cannot read {}", file_name_);
+    end = static_cast<std::uint64_t>(stream_->tellg());
   }
+  std::uint64_t next = 0;
+  const auto skip = [&](std::uint64_t bytes) {
+    require(bytes <= end - next, "{} is damaged: it is cut short", file_name_);
+    return std::exchange(next, next + bytes);
+  };
+  const auto take = [&]<class T>(T value) {
+    read(skip(sizeof value), {reinterpret_cast<char*>(&value), sizeof value});
+    return value;
+  };
+  end -= std::min<std::uint64_t>(end, sizeof(std::uint32_t));
+  verify_checksum(end);
+  skip(kModelMagic.size() + 2 * sizeof(std::uint32_t) + kind_.size());
+  while (next < end) {
+    const std::uint32_t length = take(std::uint32_t{});
+    const std::uint64_t start = skip(length);
+    std::string name(length, '\0');
+    read(start, name);
+    const auto type = static_cast<ElementType>(take(std::uint32_t{}));
+    const std::uint64_t bytes = take(std::uint64_t{});
+    verify(sections_.emplace(name, Section{type, skip(bytes), bytes}).second, name);
+  }
+}
+
+void ModelReader::read(std::uint64_t start, std::span<char> to) const {
+  if (stream_ == nullptr) {
+    std::ranges::copy(given_.subspan(start, to.size()), std::as_writable_bytes(to).begin());
+  } else if (!stream_->seekg(static_cast<std::streamoff>(start)).read(to.data(), std::ssize(to))) {
+    refuse("cannot read {}: {}", file_name_,
+           stream_->eof() ? "it was cut short" : std::generic_category().message(errno));
+  }
+}
+
+void ModelReader::verify_checksum(std::uint64_t body_bytes) const {
+  std::string piece;
+  std::uint32_t checksum = 0;
+  for (std::uint64_t done = 0; done < body_bytes; done += piece.size()) {
+    piece.resize(std::min<std::uint64_t>(kPieceBytes, body_bytes - done));
+    read(done, piece);
+    checksum = extend_checksum(checksum, piece);
+  }
+  piece.resize(sizeof checksum);
+  read(body_bytes, piece);
+  require(piece == bytes_of(checksum), "{} is damaged or cut short: its checksum does not match",
+          file_name_);
 }
 
 void ModelReader::require_kind(std::string_view expected) const {
@@ -158,21 +200,25 @@ void ModelReader::verify(bool valid, std::string_view name) const {
           file_name_, name);
 }
 
-std::string_view ModelReader::section(std::string_view name, ElementType type,
-                                      std::size_t element_size) const {
+const ModelReader::Section& ModelReader::section(std::string_view name, ElementType type,
+                                                 std::size_t element_size) const {
   const auto found = sections_.find(name);
   verify(found != sections_.end() && found->second.type == type &&
-             found->second.data.size() % element_size == 0,
+             found->second.bytes % element_size == 0,
          name);
-  return found->second.data;
+  return found->second;
 }
 
 std::string ModelReader::get_text(std::string_view name) const {
-  return std::string(section(name, ElementType::bytes, 1));
+  const Section& found = section(name, ElementType::bytes, 1);
+  std::string text(found.bytes, '\0');
+  read(found.start, text);
+  return text;
 }
 
 Ids ModelReader::get_ids(std::string_view name) const {
-  const std::string_view text = section(fmt::format("{}.text", name), ElementType::bytes, 1);
+  const std::string stored = get_text(fmt::format("{}.text", name));
+  const std::string_view text = stored;
   Ids ids;
   std::int64_t begin = 0;
   for (const std::int64_t end : get<std::int64_t>(fmt::format("{}.ends", name))) {

@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
+#include <iosfwd>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -90,7 +92,8 @@ class ModelWriter {
 /// Every method throws `InvalidInput`, naming the file, for anything that is not as expected.
 class ModelReader {
  public:
-  /// Reads the whole file and verifies its checksum.
+  /// Verifies the checksum. Sections are read when they are asked for, so a file may outgrow
+  /// memory.
   explicit ModelReader(const ModelSource& source);
   ModelReader(const ModelReader&) = delete;
   ModelReader& operator=(const ModelReader&) = delete;
@@ -101,20 +104,31 @@ class ModelReader {
   void require_kind(std::string_view expected) const;
   bool has(std::string_view name) const { return sections_.contains(name); }
 
+  /// The number of a section's elements.
   template <class T>
-  std::vector<T> get(std::string_view name) const {
-    const std::string_view data = section(name, element_type<T>(), sizeof(T));
-    std::vector<T> values(data.size() / sizeof(T));
-    data.copy(reinterpret_cast<char*>(values.data()), data.size());
+  std::int64_t count(std::string_view name) const {
+    return static_cast<std::int64_t>(section(name, element_type<T>(), sizeof(T)).bytes / sizeof(T));
+  }
+
+  template <class T>
+  std::vector<T> get_part(std::string_view name, std::int64_t first, std::int64_t size) const {
+    verify(first >= 0 && size >= 0 && size <= count<T>(name) - first, name);
+    std::vector<T> values(size);
+    read(sections_.find(name)->second.start + first * sizeof(T),
+         {reinterpret_cast<char*>(values.data()), size * sizeof(T)});
     return values;
   }
 
-  /// An array that must have `count` elements.
   template <class T>
-  std::vector<T> get(std::string_view name, std::int64_t count) const {
-    std::vector<T> values = get<T>(name);
-    verify(std::ssize(values) == count, name);
-    return values;
+  std::vector<T> get(std::string_view name) const {
+    return get_part<T>(name, 0, count<T>(name));
+  }
+
+  /// An array that must have `size` elements.
+  template <class T>
+  std::vector<T> get(std::string_view name, std::int64_t size) const {
+    verify(count<T>(name) == size, name);
+    return get_part<T>(name, 0, size);
   }
 
   template <class T>
@@ -130,15 +144,19 @@ class ModelReader {
  private:
   struct Section {
     ElementType type;
-    std::string_view data;
+    std::uint64_t start;
+    std::uint64_t bytes;
   };
 
-  std::string_view section(std::string_view name, ElementType type, std::size_t element_size) const;
+  const Section& section(std::string_view name, ElementType type, std::size_t element_size) const;
+  void read(std::uint64_t start, std::span<char> to) const;
+  void verify_checksum(std::uint64_t body_bytes) const;
 
   std::string file_name_;
-  std::string storage_;  // Empty if the bytes are the caller's.
+  std::span<const std::byte> given_;
+  std::shared_ptr<std::istream> stream_;  // Null if the bytes are the caller's.
   std::string kind_;
-  std::map<std::string_view, Section> sections_;
+  std::map<std::string, Section, std::less<>> sections_;
 };
 
 }  // namespace tare::detail

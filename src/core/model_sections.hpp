@@ -40,6 +40,32 @@ std::vector<T> get_finite(const ModelReader& file, std::string_view name, std::i
   return values;
 }
 
+/// The elements of a section of `total` that a reader wants: `size` of them, from `first` on.
+struct SectionPart {
+  std::int64_t first = 0;
+  std::int64_t size = 0;
+  std::int64_t total = 0;
+
+  static SectionPart all(std::int64_t count) { return {0, count, count}; }
+  /// If each element were so many.
+  SectionPart operator*(std::int64_t width) const {
+    return {first * width, size * width, total * width};
+  }
+};
+
+template <class T>
+std::vector<T> get_part(const ModelReader& file, std::string_view name, const SectionPart& part) {
+  file.verify(file.count<T>(name) == part.total, name);
+  return file.get_part<T>(name, part.first, part.size);
+}
+
+template <class T>
+std::vector<T> get_finite(const ModelReader& file, std::string_view name, const SectionPart& part) {
+  std::vector<T> values = get_part<T>(file, name, part);
+  file.verify(std::ranges::all_of(values, [](T value) { return std::isfinite(value); }), name);
+  return values;
+}
+
 template <class T>
 T get_number(const ModelReader& file, std::string_view name) {
   return get_finite<T>(file, name, 1).front();

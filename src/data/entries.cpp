@@ -46,6 +46,11 @@ std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t
   return shared_fingerprint(queue, team, entries.weights, print);
 }
 
+std::uint64_t fingerprint_of(Queue& queue, Span<const float> values, std::uint64_t print,
+                             const Team& team) {
+  return shared_fingerprint(queue, team, values, print);
+}
+
 RatingsView log_of(const Queue& queue, const Entries& entries) {
   return {.users = view_of(queue, entries.users),
           .items = view_of(queue, entries.items),

@@ -56,6 +56,9 @@ kernels::Extent weight_range_of(Queue& queue, const Entries& entries, const Team
 /// Extends a fingerprint by the entries of all processes, however they are shared.
 std::uint64_t fingerprint_of(Queue& queue, const Entries& entries, std::uint64_t print,
                              const Team& team = Team());
+/// Likewise by an array.
+std::uint64_t fingerprint_of(Queue& queue, Span<const float> values, std::uint64_t print,
+                             const Team& team);
 
 /// The entries as a log with no text ids.
 RatingsView log_of(const Queue& queue, const Entries& entries);

@@ -14,7 +14,8 @@
 
 namespace tare::detail {
 
-/// A choice of rows, in a queue's memory. It depends on the seed, and not on the device.
+/// A choice of rows, in a queue's memory. It depends on the seed, and not on the device. Under a
+/// team the rows are this process's share, and the choice is the one of the whole log.
 class HoldOut {
  public:
   /// A row is kept if its mark is 0, and held out if it is 1. Any other leaves it out of both
@@ -23,10 +24,11 @@ class HoldOut {
 
   /// This fraction of the rows, rounded to the nearest, but at most `most`.
   static HoldOut at_random(Queue& queue, Index rows, double fraction, std::uint64_t seed,
-                           Index most = kAll);
+                           Index most = kAll, const Team& team = Team());
   /// This fraction of each user's rows, and never all of them, for about `most_users` of the users.
+  /// No user has rows in two shares.
   static HoldOut per_user(Queue& queue, const Entries& entries, double fraction, std::uint64_t seed,
-                          Index most_users = kAll);
+                          Index most_users = kAll, const Team& team = Team());
   /// Folds of nearly equal size, each of which holds out whole clusters. `clusters` has each row's,
   /// from 0, and there are at least `count` of them.
   static std::vector<RowMask> folds(const std::vector<std::int32_t>& clusters, int count,
@@ -53,7 +55,8 @@ class HoldOut {
 struct TuningSplit {
   /// If a part has no weight, tuning throws `InvalidInput`, and a short search gets null.
   static std::shared_ptr<TuningSplit> make(Queue& queue, const Entries& entries,
-                                           const HoldOut& choice, bool tune);
+                                           const HoldOut& choice, bool tune,
+                                           const Team& team = Team());
 
   EntryBuffers kept;
   EntryBuffers held_out;
@@ -63,10 +66,10 @@ struct TuningSplit {
 inline constexpr Index kFewestEntriesToSearch = 5000;
 
 /// The most users whose lists a search scores: for tuning, or in about the time of a slow sweep.
-Index most_ranked_users(const Entries& entries, bool tune);
+Index most_ranked_users(const Entries& entries, bool tune, const Team& team = Team());
 
 /// The usual choice for a search: a tenth of the ratings, or a fifth of those users' positives.
 HoldOut tuning_rows(Queue& queue, const Entries& entries, bool positive_only, bool tune,
-                    std::uint64_t seed);
+                    std::uint64_t seed, const Team& team = Team());
 
 }  // namespace tare::detail

@@ -10,25 +10,17 @@
 
 #include "core/checks.hpp"
 #include "jobs/fit_target.hpp"
+#include "jobs/weighting_trials.hpp"
 #include "models/factorization/factor_fit.hpp"
 #include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
-#include "models/factorization/slices.hpp"
 #include "models/factorization/warm_start.hpp"
 #include "parallel/team.hpp"
-#include "verdict/adapt/home_log.hpp"
-#include "verdict/adapt/search.hpp"
-#include "verdict/adapt/value_shift.hpp"
 
 namespace tare {
 namespace {
 
 using namespace detail;
-
-// The order of the candidates settles long before the model does.
-constexpr int kTrialSweeps = 6;
-// A smaller target says less about decays than the log's own latest rows do.
-constexpr Index kFewestTargetRows = 2000;
 
 template <class Options>
 bool has_side_weights(const Team& team, const Options& options) {
@@ -40,16 +32,6 @@ bool inherits_weighting(const Team& team, const Options& options) {
   const std::optional<FactorModel>& start = options.training.warm_start;
   return start && start->weighting().any() && !options.weighting && !options.adapt &&
          !options.target && !has_side_weights(team, options);
-}
-
-// What a plain fit makes of `options`.
-template <class Options>
-Options without_adapting(Options options) {
-  options.user_weights = options.item_weights = {};
-  options.weighting.reset();
-  options.adapt.reset();
-  options.target.reset();
-  return options;
 }
 
 template <class Options>
@@ -86,52 +68,10 @@ class FactorJob {
         placement_(place_job(context, log, options)),
         graphed_(queue_of(context), log, graph_of(options), graph_warnings_),
         log_(placement_, graphed_.log(), options.weights,
-             /*dated=*/!has_side_weights(placement_.team(), options)) {
-    require(kPositiveOnly<Options> || log_.rated(), "the training log has no rating column");
-    require(!options.adapt || log_.timed(),
-            "`adapt` needs a log with times. Without them, give as `target` some rated rows that "
-            "are like those to serve; or train without weights");
-    if (options.target) {
-      require(log_.team().any(options.target->size() > 0), "the target has no rows");
-      const bool labelled =
-          kPositiveOnly<Options> || log_.team().any(!options.target->values.empty());
-      if (labelled) target_ = log_.join(*options.target, kPositiveOnly<Options>);
-    }
-    if (options.adapt || (options.target && log_.timed())) {
-      serve_ = options.adapt ? *options.adapt : log_.kind_of(*options.target);
-    }
-  }
+             /*dated=*/!has_side_weights(placement_.team(), options)),
+        trials_(context, options, log_, graphed_) {}
 
-  Adaptation choose() {
-    Adaptation result;
-    if (!log_.timed() && (kPositiveOnly<Options> || !target_)) {
-      result.warnings.emplace_back(
-          kPositiveOnly<Options>
-              ? "the log has no times, so there is no weighting to try"
-              : "the log has no times and the target no ratings, so there is no weighting to try");
-      return result;
-    }
-    std::vector<std::string> warnings;
-    const std::vector<TrialSplit> splits = make_splits(warnings);
-    if (splits.empty()) {
-      warnings.emplace_back(
-          serve_ ? "the log is too small, or has too few times, to try a weighting on"
-                 : "the target cannot be scored, so no weighting was tried");
-      return {.warnings = warnings};
-    }
-    Options trial = options_;
-    if (trial.solver == Solver::sgd) trial.solver = Solver::automatic;
-    trial.iterations = std::min(trial.iterations.value_or(kTrialSweeps), kTrialSweeps);
-    result = search_weightings(
-        context_, log_.queue(), splits,
-        [&](const TrialSplit& split, Span<const float> weights) {
-          return train_trial(split, trial, weights);
-        },
-        /*by_value=*/target_ && !kPositiveOnly<Options>);
-    if (!target_) result.held_out = serve_;
-    result.warnings.insert(result.warnings.begin(), warnings.begin(), warnings.end());
-    return result;
-  }
+  Adaptation choose() { return trials_.choose(); }
 
   Fitted<FactorModel, Options> fit() {
     std::optional<Adaptation> adaptation;
@@ -159,17 +99,17 @@ class FactorJob {
     }
     plain.keep_seen = plain.keep_seen || (sided && plain.training.validation);
     auto [trained, report] =
-        train_factors(context_, log_.view(), plain, tuning_error(weighting, warnings));
+        train_factors(context_, log_.view(), plain, trials_.tuning_error(weighting, warnings));
     FactorData model = trained.data();
     model.weighting = weighting;
     if (sided) {
-      log_.solve_sides(model, settings_of(report.options), weights, weighting,
+      log_.solve_sides(model, trials_.settings_of(report.options), weights, weighting,
                        {options_.user_weights, options_.item_weights});
       if (report.validation_error) report.validation_error = validation_error(FactorModel(model));
     }
     if (!options_.keep_seen) {
       forget_seen(model);
-    } else if ((weighting.users.any() || weighting.items.any()) && log_.team().alone()) {
+    } else if (weighting.users.any() || weighting.items.any()) {
       log_.store_dated_rows(model);
     }
 
@@ -188,7 +128,7 @@ class FactorJob {
     log_.check_fit_for(weighting);
     FactorData model = trained.model.data();
     model.weighting = weighting;
-    log_.solve_sides(model, settings_of(trained.report.options),
+    log_.solve_sides(model, trials_.settings_of(trained.report.options),
                      weights_by_value(log_.queue(), log_.rows().entries, weighting), weighting, {});
     return FactorModel(std::move(model));
   }
@@ -197,30 +137,7 @@ class FactorJob {
   static void forget_seen(FactorData& model) {
     model.seen_offsets = {};
     model.seen_items = {};
-    model.seen_users.reset();
     model.evidence = {};
-  }
-
-  // The split that scores the target. Drops the target if the log's own rows are the better test.
-  std::optional<TrialSplit> target_split(bool all_rows, std::vector<std::string>& warnings) {
-    if (!target_) return std::nullopt;
-    TrialSplit split = make_split(all_rows);
-    if (worth_scoring(split, warnings)) return split;
-    target_.reset();
-    return std::nullopt;
-  }
-
-  // Rows that were trained on would reward whichever weights learn them by heart.
-  bool worth_scoring(const TrialSplit& split, std::vector<std::string>& warnings) const {
-    if (split.trained_on > kMostTrainedOn) {
-      warnings.push_back(
-          fmt::format("{:.0f}% of the target's pairs are in the training log, so it is not scored",
-                      100 * split.trained_on));
-      return false;
-    }
-    if (!split.usable()) return false;
-    return !serve_ || split.held.users.size() >= kFewestTargetRows ||
-           (!kPositiveOnly<Options> && ValueShift(log_.queue(), split).evident());
   }
 
   LogWeighting inherited(std::vector<std::string>& warnings) const {
@@ -230,80 +147,6 @@ class FactorJob {
       weighting.users = weighting.items = {};
     }
     return weighting;
-  }
-
-  // A graph ties users together, so none may be left out.
-  TrialSplit make_split(bool all_rows, int tenths_back = 0) const {
-    const GraphRecipe graphs = graphed_.recipe({});
-    return {log_.queue(),
-            log_.team(),
-            log_.rows(),
-            {serve_.value_or(Serve::next), target_ ? &*target_ : nullptr, kPositiveOnly<Options>,
-             all_rows || graphs.any(), graphs.users != nullptr, options_.seed, tenths_back}};
-  }
-
-  // Few users of a small log are active on both sides of a cut in time. Earlier cuts add more.
-  std::vector<TrialSplit> make_splits(std::vector<std::string>& warnings) {
-    constexpr std::size_t kEnoughUsers = 400;
-    constexpr int kMostCuts = 4;
-    std::vector<TrialSplit> splits;
-    if (auto split = target_split(/*all_rows=*/false, warnings))
-      splits.push_back(std::move(*split));
-    if (target_ || !serve_) return splits;
-    const int cuts = serve_ == Serve::future ? kMostCuts : 1;
-    std::size_t users = 0;
-    for (int cut = 0; cut < cuts && users < kEnoughUsers; ++cut) {
-      TrialSplit split = make_split(/*all_rows=*/false, cut);
-      users += split.scored_users.size();
-      if (split.usable()) splits.push_back(std::move(split));
-    }
-    return splits;
-  }
-
-  HalfStepSettings settings_of(const Options& used) const {
-    return {used.solver == Solver::als, used.full_precision, graphed_.recipe(graph_of(used))};
-  }
-
-  // Starts cold, since a warm start has seen the held-out rows. Each process gives a part of the
-  // split, which all of them hold.
-  TrialFit train_trial(const TrialSplit& split, const Options& options,
-                       Span<const float> weights) const {
-    Queue& queue = log_.queue();
-    const Team& team = log_.team();
-    const EntryBuffers& kept = split.kept.entries;
-    const Index first = kept.users.size() * team.index() / team.count();
-    const Index count = kept.users.size() * (team.index() + 1) / team.count() - first;
-    const auto share = [&](const auto& column) {
-      return part_of(view_of(queue, column), first, count);
-    };
-    RatingsView rows{share(kept.users), share(kept.items), share(kept.values), {},
-                     kept.user_count,   kept.item_count};
-    if (graphed_.recipe({}).any()) {
-      rows.user_ids = graphed_.log().user_ids;
-      rows.item_ids = graphed_.log().item_ids;
-    }
-    Options trial = without_adapting(options);
-    trial.weights = share(weights);
-    trial.keep_seen = trial.tune = false;
-    trial.training = {};
-    const auto [model, report] = train_factors(context_, rows, trial);
-    return {model, settings_of(report.options)};
-  }
-
-  // Null where tuning has only its usual split to go by.
-  TrialError<Options> tuning_error(const LogWeighting& weighting,
-                                   std::vector<std::string>& warnings) {
-    if (!options_.tune) return {};
-    std::optional<TrialSplit> rows = target_split(/*all_rows=*/true, warnings);
-    if (!rows && serve_) rows = make_split(/*all_rows=*/true);
-    if (!rows || !rows->usable()) return {};
-    const auto split = std::make_shared<const TrialSplit>(std::move(*rows));
-    return [this, split, weighting](const Options& options) {
-      Queue& queue = log_.queue();
-      const TrialFit fit = train_trial(
-          *split, options, weights_by_value(queue, split->kept.entries.entries(), weighting));
-      return trial_error(queue, *split, fit, weighting);
-    };
   }
 
   double validation_error(const FactorModel& model) const {
@@ -323,8 +166,7 @@ class FactorJob {
   std::vector<std::string> graph_warnings_;
   GraphTerms graphed_;
   HomeLog log_;
-  std::optional<TargetRows> target_;  // If it is the rows to score.
-  std::optional<Serve> serve_;
+  WeightingTrials<Options> trials_;
 };
 
 template <class Options>

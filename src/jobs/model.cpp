@@ -200,6 +200,11 @@ Model load_model(const ModelSource& source) {
   return FactorModel::load(source);
 }
 
+Model load_model(Context& context, const ModelSource& source) {
+  const std::string kind = model_kind(source);
+  return kind == "mf" || kind == "pu" ? FactorModel::load(context, source) : load_model(source);
+}
+
 std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,
                                                      const ReadOptions& options) {
   if (path.extension() == ".tare") return load_model(path);

@@ -36,12 +36,18 @@ void put_seen(ModelWriter& file, const Model& model) {
   put_array(file, "seen.items", model.seen_items);
 }
 
+/// Keeps the items of some `users`, and gives the others none. Returns where those lie among all.
 template <class Model>
-void get_seen(const ModelReader& file, std::int64_t users, std::int32_t item_count, Model& model) {
-  if (!file.has("seen.offsets")) return;
-  auto offsets = file.get<std::int64_t>("seen.offsets", users + 1);
+SectionPart get_seen(const ModelReader& file, const SectionPart& users, std::int32_t item_count,
+                     Model& model) {
+  if (!file.has("seen.offsets")) return {};
+  auto offsets = file.get<std::int64_t>("seen.offsets", users.total + 1);
   file.verify(offsets.front() == 0 && std::ranges::is_sorted(offsets), "seen.offsets");
-  auto items = file.get<std::int32_t>("seen.items", offsets.back());
+  const std::int64_t first = offsets[users.first];
+  const SectionPart part{first, offsets[users.first + users.size] - first, offsets.back()};
+  auto items = get_part<std::int32_t>(file, "seen.items", part);
+  for (std::int64_t& offset : offsets)
+    offset = std::clamp<std::int64_t>(offset - first, 0, part.size);
   for (std::size_t user = 0; user + 1 < offsets.size(); ++user) {
     const std::span seen(items.begin() + offsets[user], items.begin() + offsets[user + 1]);
     file.verify(seen.empty() ||
@@ -50,6 +56,7 @@ void get_seen(const ModelReader& file, std::int64_t users, std::int32_t item_cou
   }
   model.seen_offsets = Array(std::move(offsets));
   model.seen_items = Array(std::move(items));
+  return part;
 }
 
 }  // namespace tare::detail

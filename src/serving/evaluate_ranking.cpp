@@ -111,7 +111,7 @@ RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel&
                               const RatingsView& test, const RankingOptions& options) {
   require(WholeLog(team, test).rows > 0, "the test log has no rows");
   const Placement placement(queue, team);
-  const RowCuts owners = split_users(team, model.data(), !options.include_seen);
+  const RowCuts owners = split_users(team, model.data());
   Warnings warnings;
   const Recommender recommender(queue, model.data(),
                                 {options.count, options.filter, options.include_seen}, warnings);

@@ -92,7 +92,8 @@ Explanation explain(Context& context, const FactorModel& model, const UserHistor
           history.user);
   require(!data.seen_offsets.empty(),
           "the model did not keep its users' training items; give them as `history`");
-  require_seen_items(data, {user, user + Index{1}});
+  require_held(data, {user, user + Index{1}});
+  const Index own_row = user - held_users(data).first;
 
   const std::array users{user};
   const std::array items{asked};
@@ -120,9 +121,9 @@ Explanation explain(Context& context, const FactorModel& model, const UserHistor
   const auto parts = history_parts(data, problem, asked);
   // Training stops short of the exact solve. The gap is put down to the least change of the
   // targets that closes it, unless a graph or features have a part in the factor too.
-  double gap = table_row(data, data.users.factors, user, 0)
+  double gap = table_row(data, data.users.factors, own_row, 0)
                    .dot(table_row(data, data.items.factors, asked, 0));
-  if (data.objective.biased) gap += part_of(data.users.biases, user, 1).to_vector().front();
+  if (data.objective.biased) gap += part_of(data.users.biases, own_row, 1).to_vector().front();
   double leverage = 0;
   for (const auto& entry : parts) {
     gap -= entry.second.part;

@@ -56,7 +56,7 @@ HostRows after_past(const FactorData& model, const Indices& known, HostRows fres
   for (std::int32_t user = 0; user < std::ssize(known); ++user) {
     if (known[user] == kUnknown) continue;
     const UserRange range{known[user], known[user] + Index{1}};
-    require_seen_items(model, range);
+    require_held(model, range);
     HostRows past = stored_rows(model, range);
     past.users.assign(past.size(), user);
     past.times.resize(past.size(), model.evidence.latest);
@@ -297,6 +297,7 @@ FoldedIn fold_in_users(Context& context, const FactorModel& model, const Ratings
                           : solve(queue, data, true, rows, known, warnings);
   data.users = download_side(queue, solved, users_of(history));
   data.folded_in = !options.keep_past;
+  data.own_users.reset();
   if (!data.weighting.users.any()) rows.times.clear();
   store_rows(queue, std::move(rows), data);
   return {FactorModel(std::move(data)), used, std::move(warnings)};
@@ -307,6 +308,7 @@ FoldedIn fold_in_items(Context& context, const FactorModel& model, const Ratings
   team_of(context).require_alone("folding in");
   Queue& queue = queue_of(context);
   FactorData data = model.data();
+  require_whole(data);
   const std::int32_t old_count = model.item_ids().size();
   HostRows all_rows = stored_rows(data, {0, model.user_ids().size()});
   // An item that only the graph or the features know is new too.
@@ -361,7 +363,6 @@ FoldedIn fold_in_items(Context& context, const FactorModel& model, const Ratings
     if (!all_rows.times.empty()) rows.times.resize(rows.size(), data.evidence.latest + 1);
     all_rows.append(rows);
     store_rows(queue, std::move(all_rows), data);
-    data.seen_users = model.data().seen_users;
     if (!model.data().evidence.known) data.evidence = {};
   }
   return {FactorModel(std::move(data)), used, std::move(warnings)};

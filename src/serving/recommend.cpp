@@ -79,7 +79,8 @@ WrittenLists write_for(Context& context, const ListOutput& output, const FactorM
                 .length = recommender.count(),
                 .batch = recommender.batch_size(),
                 .held = held};
-  const std::vector<std::uint8_t> blank = download(queue, recommender.blank_users());
+  std::vector<std::uint8_t> blank = download(queue, recommender.blank_users());
+  if (model.data().own_users) blank = team_of(context).gather(blank);
   for (const std::int32_t user : audience.users) {
     file.marks.push_back(user == kUnknown ? 1 : blank[user]);
   }
@@ -134,7 +135,7 @@ Ranking recommend(Context& context, const FactorModel& model, View<float> factor
   data.users = {std::make_shared<const Ids>(std::move(only)), Array<float>(factor, nullptr)};
   data.seen_offsets = Array(std::vector<Index>{0, 0});
   data.seen_items = {};
-  data.seen_users.reset();
+  data.own_users.reset();
   return recommend(context, FactorModel(std::move(data)), "", options);
 }
 
@@ -158,7 +159,7 @@ Rankings recommend_all(Context& context, const FactorModel& model,
                        const RecommendOptions& options) {
   const Team team = team_of(context);
   return team.together([&] {
-    const UserRange own = own_range(team, split_users(team, model.data(), !options.include_seen));
+    const UserRange own = own_range(team, split_users(team, model.data()));
     std::vector<std::int32_t> users(own.end - own.first);
     std::iota(users.begin(), users.end(), static_cast<std::int32_t>(own.first));
     Rankings result = rank_for(queue_of(context), model, {users}, options);
@@ -171,6 +172,7 @@ WrittenLists for_each_recommendation(Context& context, const FactorModel& model,
                                      const ListTaker& take,
                                      const std::optional<std::vector<std::string>>& users,
                                      const RecommendOptions& options) {
+  require_whole(model.data());
   if (users)
     return write_for(context, take, model, {find_users(model, *users), *users}, {}, options);
   return write_for(context, take, model, {count_up<std::int32_t>(model.user_ids().size())}, {},
@@ -184,11 +186,12 @@ WrittenLists write_recommendations(Context& context, const std::filesystem::path
   const Team team = team_of(context);
   return team.together([&] {
     if (users) {
+      require_whole(model.data());
       return write_for(context, path, model, {find_users(model, *users), *users}, {}, options);
     }
     std::optional<UserRange> held;
-    if (!options.include_seen && team.any(model.data().seen_users.has_value())) {
-      held = own_range(team, split_users(team, model.data(), /*needed=*/true));
+    if (team.any(model.data().own_users.has_value())) {
+      held = own_range(team, split_users(team, model.data()));
     }
     return write_for(context, path, model, {count_up<std::int32_t>(model.user_ids().size())}, held,
                      options);

@@ -83,7 +83,7 @@ UserBatch Recommender::gather(const Audience& audience) const {
   std::vector<std::int32_t> denied;
   for (Index i = 0; i < size; ++i) {
     const Index user = audience.users[i];
-    if (user != kUnknown && !include_seen_) require_seen_items(model_, {user, user + 1});
+    if (user != kUnknown) require_held(model_, {user, user + 1});
     if (!filter_.has_pairs()) continue;
     const std::vector<std::int32_t> own = filter_.denied(audience.name(i, *model_.users.ids));
     denied.insert(denied.end(), own.begin(), own.end());
@@ -92,13 +92,14 @@ UserBatch Recommender::gather(const Audience& audience) const {
 
   const Buffer<std::int32_t> users = upload(queue_, audience.users);
   const kernels::FactorSpan known = users_.span();
+  const Index first = held_users(model_).first;
   UserBatch batch{kernels::zeros<float>(queue_, size * model_.rank),
                   kernels::zeros<float>(queue_, known.biases.empty() ? 0 : size),
                   {queue_, size + 1}};
   for_each(queue_, batch.factors.size(),
-           kernels::CopyRows{known.factors, as_matrix(batch.factors, model_.rank), users});
+           kernels::CopyRows{known.factors, as_matrix(batch.factors, model_.rank), users, first});
   for_each(queue_, batch.biases.size(),
-           kernels::CopyRows{as_matrix(known.biases, 1), as_matrix(batch.biases, 1), users});
+           kernels::CopyRows{as_matrix(known.biases, 1), as_matrix(batch.biases, 1), users, first});
 
   const Buffer<Index> offsets = upload(queue_, denied_offsets);
   const Buffer<std::int32_t> items = upload(queue_, denied);

@@ -80,9 +80,9 @@ class Recommender {
   Index batch_size() const;
   const RequestFilter& filter() const { return filter_; }
 
-  /// Throws `InvalidInput` for a user whose seen items another process holds.
+  /// Throws `InvalidInput` for a user whom another process holds.
   UserBatch gather(const Audience& audience) const;
-  /// 1 for each of the model's users, or of a batch's, of whom it knows nothing.
+  /// 1 for each user that the model holds, or of a batch's, of whom it knows nothing.
   Buffer<std::uint8_t> blank_users() const;
   Buffer<std::uint8_t> blank_users(const UserBatch& batch) const;
 

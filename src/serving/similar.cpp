@@ -6,6 +6,7 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "parallel/team.hpp"
 #include "serving/list_output.hpp"
 #include "topk/requests.hpp"
@@ -27,6 +28,7 @@ class Neighbours {
         factors_(as_matrix(values_, model.rank())),
         scales_(queue, factors_.rows),
         count_(std::min(options.count, ids().size())) {
+    if (side == ModelSide::users) require_whole(model.data());
     check_fields(SimilarOptions{.count = options.count});
     const RequestFilter filter(options.filter, options.prepared, side_.ids, ids(), warnings);
     require(!filter.has_pairs(), "`deny_pairs` applies to recommendations only");

@@ -18,7 +18,8 @@ EarlyStop::~EarlyStop() {
 void EarlyStop::take_over_monitor() {
   callers_monitor_ = monitor_of(context_);
   context_.set_monitor([this](const Progress& progress) {
-    if (*callers_monitor_ && !(*callers_monitor_)(progress)) asked_ = true;
+    const bool asks = *callers_monitor_ && !(*callers_monitor_)(progress);
+    if (team_of(context_).any(asks)) asked_ = true;
     return !cancels_within || !due(*cancels_within);
   });
 }

@@ -26,7 +26,7 @@ class EarlyStop {
   EarlyStop& operator=(const EarlyStop&) = delete;
   ~EarlyStop();
 
-  /// From now on, a monitor that returns false sets `asked`, and cancels nothing.
+  /// From now on, a monitor that returns false sets `asked` on every process, and cancels nothing.
   void take_over_monitor();
   bool asked() const { return asked_; }
   /// Whether work of so many seconds would end past the limit.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <span>
 #include <sstream>
 #include <utility>
@@ -9,9 +10,8 @@
 #include <fmt/format.h>
 
 #include "core/checks.hpp"
-#include "core/model_file.hpp"
-#include "fingerprint/fingerprint.hpp"
-#include "parallel/team.hpp"
+#include "data/entries.hpp"
+#include "parallel/shared_sections.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -22,6 +22,7 @@ using Parameters = std::vector<Span<float>>;
 struct State {
   int sweeps = 0;
   Parameters current;
+  std::size_t split = 0;  // As `Trainer::split_parameters`.
   // Kept only under validation.
   int best_sweeps = 0;
   double best_error = std::numeric_limits<double>::infinity();
@@ -32,25 +33,35 @@ struct State {
     all.insert(all.end(), best.begin(), best.end());
     return all;
   }
+  bool is_split(std::size_t array) const { return array % current.size() < split; }
 };
 
-// Only process 0 touches the file, so the others need not share its disk.
+// Only process 0 touches the file, so the others need not share its disk. The file does not show
+// how many processes wrote it.
 class Checkpoint {
  public:
-  Checkpoint(Queue& queue, const Team& team, Checkpointing settings, const Parameters& start)
+  Checkpoint(Queue& queue, const Team& team, Checkpointing settings, const State& start)
       : queue_(queue), team_(team), settings_(std::move(settings)) {
     if (settings_.path.empty()) return;
-    for (const Span<const float> array : start) start_ = fingerprint(queue, array, start_);
+    for (std::size_t i = 0; i < start.current.size(); ++i) {
+      start_ = fingerprint_of(queue, start.current[i], start_, start.is_split(i) ? team : Team());
+    }
   }
 
   void resume(State& state, int most_sweeps) const {
     if (settings_.path.empty()) return;
-    if (team_.leads()) read(state, most_sweeps);
+    std::optional<ModelReader> file;
+    if (team_.leads()) open(file, state, most_sweeps);
+    if (!team_.any(file.has_value())) return;
     state.sweeps = team_.gather_each(state.sweeps).front();
-    if (state.sweeps == 0) return;
     state.best_sweeps = team_.gather_each(state.best_sweeps).front();
     state.best_error = team_.gather_each(state.best_error).front();
-    for (const Span<float> array : state.arrays()) {
+    for (std::size_t i = 0; const Span<float> array : state.arrays()) {
+      get_shared<float>(team_, file ? &*file : nullptr, name_of_array(i), own_size(state, i, array),
+                        [&](Index first, const std::vector<float>& values) {
+                          upload(queue_, values, array.subspan(first, std::ssize(values)));
+                        });
+      if (state.is_split(i++)) continue;
       std::vector<Index> all_from_first(team_.count() + 1, array.size());
       all_from_first.front() = 0;
       team_.complete(queue_, array, all_from_first);
@@ -58,8 +69,8 @@ class Checkpoint {
   }
 
   void save_if_due(const State& state, bool last) const {
-    if (settings_.path.empty() || !team_.leads()) return;
-    if (!last && state.sweeps % settings_.every != 0) return;
+    if (settings_.path.empty() || (!last && state.sweeps % settings_.every != 0)) return;
+    if (!team_.leads()) return put_arrays(state, nullptr);
     const OutsideOutputGroup at_once;
     ModelWriter file(settings_.path, kKind);
     file.put("settings", fmt::format("{}", fmt::join(settings_.settings, "\n")));
@@ -67,22 +78,37 @@ class Checkpoint {
     file.put_value("sweeps", state.sweeps);
     file.put_value("best.sweeps", state.best_sweeps);
     file.put_value("best.error", state.best_error);
-    for (int i = 0; const Span<float> array : state.arrays()) {
-      file.put(fmt::format("array.{}", i++), download(queue_, array));
-    }
+    put_arrays(state, &file);
     file.commit();
   }
 
  private:
   static constexpr std::string_view kKind = "checkpoint";
 
-  void read(State& state, int most_sweeps) const {
+  static std::string name_of_array(std::size_t i) { return fmt::format("array.{}", i); }
+
+  // Process 0 stands for all in an array that is not split.
+  Index own_size(const State& state, std::size_t i, Span<float> array) const {
+    return state.is_split(i) || team_.leads() ? array.size() : 0;
+  }
+
+  void put_arrays(const State& state, ModelWriter* file) const {
+    for (std::size_t i = 0; const Span<float> array : state.arrays()) {
+      put_shared<float>(
+          team_, file, name_of_array(i), own_size(state, i, array),
+          [&](Index first, Index count) { return download(queue_, array.subspan(first, count)); });
+      ++i;
+    }
+  }
+
+  // Reads all but the arrays, if there is a file.
+  void open(std::optional<ModelReader>& opened, State& state, int most_sweeps) const {
     std::error_code unknown;
     if (!std::filesystem::exists(settings_.path, unknown)) {
       const AtomicFile trial(settings_.path);  // A bad path fails now, not sweeps later.
       return;
     }
-    const ModelReader file(settings_.path);
+    const ModelReader& file = opened.emplace(settings_.path);
     file.require_kind(kKind);
     require_same(file.has("settings"), "an earlier version of Tare");
     const auto prints = file.get<std::int64_t>("fingerprints", 2);
@@ -95,9 +121,6 @@ class Checkpoint {
     file.verify(state.best_sweeps >= 0 && state.best_sweeps <= state.sweeps, "sweeps");
     require_same(state.sweeps <= most_sweeps,
                  fmt::format("{} sweeps, which is more than {}", state.sweeps, most_sweeps));
-    for (int i = 0; const Span<float> array : state.arrays()) {
-      upload(queue_, file.get<float>(fmt::format("array.{}", i++), array.size()), array);
-    }
   }
 
   void require_same_settings(const std::string& stored) const {
@@ -149,11 +172,12 @@ void Trainer::diverge(int sweeps) const {
 Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
   Queue& queue = queue_of(context);
   const bool validated = schedule.validation_error != nullptr;
-  State state{.current = trainer.parameters()};
+  const Team team = team_of(context);
+  State state{.current = trainer.parameters(), .split = trainer.split_parameters()};
   if (validated) {
     for (const Span<float> array : state.current) state.best.emplace_back(queue, array.size());
   }
-  const Checkpoint checkpoint(queue, team_of(context), schedule.checkpoint, state.current);
+  const Checkpoint checkpoint(queue, team, schedule.checkpoint, state);
   checkpoint.resume(state, schedule.sweeps);
   const int resumed_iterations = state.sweeps;
 
@@ -164,7 +188,7 @@ Trained train(Context& context, Trainer& trainer, const Schedule& schedule) {
   bool cut_short = false;
   while (!finished() && !cut_short) {
     trainer.sweep(state.sweeps++);
-    if (!all_finite(queue, state.current)) trainer.diverge(state.sweeps);
+    if (team.any(!all_finite(queue, state.current))) trainer.diverge(state.sweeps);
     if (validated) keep_if_best(queue, state, schedule.validation_error());
     checkpoint.save_if_due(state, finished());
     if (schedule.report_progress) report(context, {"training", state.sweeps, schedule.sweeps});

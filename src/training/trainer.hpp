@@ -22,6 +22,9 @@ class Trainer {
   virtual void sweep(int number) = 0;
   /// The arrays that hold all that the sweeps have learned. Restoring them restores the trainer.
   virtual std::vector<Span<float>> parameters() const = 0;
+  /// How many of those, from the first, lie end to end over the processes. The others are the same
+  /// on all.
+  virtual std::size_t split_parameters() const { return 0; }
   /// Not finite if the scores overflow.
   virtual double objective_value() const = 0;
   /// Why the numbers may have stopped being finite, and what to do about it.
@@ -60,8 +63,7 @@ struct Trained {
 };
 
 /// Throws `Diverged` at the first sweep that leaves a parameter not finite, and `InvalidInput` for
-/// a checkpoint of another run. Validation holds a second copy of the parameters. Under several
-/// processes, each sweep must leave all with the same parameters.
+/// a checkpoint of another run. Validation holds a second copy of the parameters. Collective.
 Trained train(Context& context, Trainer& trainer, const Schedule& schedule);
 
 }  // namespace tare::detail

@@ -15,6 +15,7 @@
 #include "tare/error.hpp"
 
 #include "core/numbers.hpp"
+#include "parallel/team.hpp"
 #include "training/simplex.hpp"
 
 namespace tare::detail {
@@ -252,8 +253,11 @@ class KnobSearch {
     if (!first) stop_.cancels_within = reserve_;
     if (cold) shared_.clear();
     try {
-      show_progress();
-      measure(outcome, cold);
+      // Every process then catches what any has thrown.
+      team_of(context_).together([&] {
+        show_progress();
+        measure(outcome, cold);
+      });
     } catch (const Diverged&) {
       outcome.trial.error = kNoModel;
     } catch (const OutOfMemory&) {

@@ -10,6 +10,7 @@
 
 #include "reference/ratings.hpp"
 #include "support/program.hpp"
+#include "support/same_model.hpp"
 
 namespace tare::test {
 namespace {
@@ -52,7 +53,7 @@ TEST_P(FitAtScale, ProcessesWriteTheFilesOfOne) {
     const auto alone = run_json(model + fit + "one.tare");
     processes = count;
     const auto shared = run_json(model + fit + "several.tare");
-    EXPECT_TRUE(folder.read("several.tare") == folder.read("one.tare"));
+    expect_same_model(folder / "several.tare", folder / "one.tare");
     for (const char* key : {"rows", "users", "options"}) EXPECT_EQ(shared[key], alone[key]);
   }
   const auto shared = run_json("recommend one.tare --all -k 3 -o several.csv");
@@ -68,7 +69,7 @@ TEST_P(FitAtScale, AnEmptyShareChangesNothingAndABadLineStopsAll) {
   run_json("fit mf two.csv --rank 1 --iterations 1 -o one.tare");
   processes = 3;
   run_json("fit mf two.csv --rank 1 --iterations 1 -o several.tare");
-  EXPECT_TRUE(folder.read("several.tare") == folder.read("one.tare"));
+  expect_same_model(folder / "several.tare", folder / "one.tare");
   write_logs(12, 9);
   const std::string rows = folder.read("train.csv");
   folder.write("bad.csv", rows + "u1,i1,four,1600000000\n");
@@ -102,7 +103,11 @@ TEST_P(FitAtScale, AKilledJobResumesOnOtherProcesses) {
   run_json(longer + "-o unbroken.tare");
   processes = 3;
   EXPECT_EQ(run_json(longer + "--checkpoint c -o resumed.tare")["resumed_after"], done);
-  EXPECT_TRUE(folder.read("resumed.tare") == folder.read("unbroken.tare"));
+  // Over the many sweeps before the kill, rounding may turn the factors, but not their products.
+  Context host({.device = Device::cpu});
+  const RatingLog log = read_ratings(folder / "train.csv");
+  expect_same_to_rounding(FactorModel::load(folder / "resumed.tare").predict(host, log).values,
+                          FactorModel::load(folder / "unbroken.tare").predict(host, log).values);
 }
 
 TEST_P(FitAtScale, MatchesAndTrainsUnderALimitThatTheLogExceeds) {

@@ -248,11 +248,14 @@ TEST_P(Adapting, ChoosesAlikeOnSeveralProcessesAndUnderAMemoryLimit) {
   small.adapt = Serve::next;
   const auto whole = fit_mf(context(), rows.past, small);
   const std::vector<float> biases = whole.model.user_biases().to_vector();
+  const TemporaryFolder folder;
   const auto expect_same = [&](Context& process, const RatingLog& log) {
     const auto [model, report] = fit_mf(process, log, small);
     EXPECT_EQ(model.weighting(), whole.model.weighting());
     EXPECT_NEAR(report.adaptation->gain, whole.report.adaptation->gain, 1);
-    EXPECT_TRUE(all_near(model.user_biases(), {biases.begin(), biases.end()}, 1e-3));
+    model.save(process, folder / "model");
+    EXPECT_TRUE(all_near(FactorModel::load(folder / "model").user_biases(),
+                         {biases.begin(), biases.end()}, 1e-3));
   };
   on_processes(3, options(), [&](Context& process) {
     const std::vector<std::int64_t> bounds{0, 1000, 1000, rows.past.size()};

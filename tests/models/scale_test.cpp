@@ -1,6 +1,7 @@
 // Factorizations on several processes and under a memory limit, against those of one process.
 
 #include <algorithm>
+#include <memory>
 #include <mutex>
 #include <string>
 
@@ -12,122 +13,33 @@
 #include "tare/recommend.hpp"
 #include "tare/shares.hpp"
 #include "tare/svdpp.hpp"
+#include "tare/update.hpp"
 
 #include "models/factorization/row_owners.hpp"
-#include "reference/ratings.hpp"
-#include "support/files.hpp"
-#include "support/processes.hpp"
-#include "support/testing.hpp"
+#include "support/shared_fits.hpp"
 
 namespace tare::test {
 namespace {
 
-using Cuts = std::vector<double>;  // Where the shares meet, as fractions of the rows.
+// Passes every exchange on, and adds up the bytes that arrive.
+class ArrivalCounter final : public Communicator {
+ public:
+  explicit ArrivalCounter(Communicator& inner) : inner_(&inner) {}
 
-const std::vector<Cuts> cuts_to_try{{0, 1}, {0, 0.3, 1}, {0, 0, 0.6, 1}};
-
-// A log out of order, with repeated pairs, uneven weights, and a user and an item with no rows.
-struct WeightedRatings {
-  WeightedRatings(int users, int items, double density, std::uint64_t seed) {
-    const RatingLog planted = reference::planted_log(users, items, density, 0.3, seed);
-    log.user_ids = planted.user_ids;
-    log.item_ids = planted.item_ids;
-    log.user_ids.add("idle user");
-    log.item_ids.add("idle item");
-    for (std::int64_t i = 0; i < planted.size() * 11 / 10; ++i) {
-      const std::int64_t row = i * 7919 % planted.size();
-      log.users.push_back(planted.users[row]);
-      log.items.push_back(planted.items[row]);
-      log.values.push_back(std::max(planted.values[row] + static_cast<float>(i % 2), 0.0F));
-      weights.push_back(0.3F * static_cast<float>(1 + i % 5));
-    }
+  int index() const override { return inner_->index(); }
+  int count() const override { return inner_->count(); }
+  void exchange(std::span<const Outgoing> to, std::span<const Incoming> from) override {
+    for (const Incoming piece : from) bytes += piece.size();
+    inner_->exchange(to, from);
   }
 
-  WeightedRatings share(const Context& context, const Cuts& cuts) const {
-    std::vector<std::int64_t> bounds(cuts.size());
-    for (std::size_t p = 0; p < cuts.size(); ++p) {
-      bounds[p] = static_cast<std::int64_t>(cuts[p] * static_cast<double>(log.size()));
-    }
-    WeightedRatings own = *this;
-    own.log.users = share_of(context, log.users, bounds);
-    own.log.items = share_of(context, log.items, bounds);
-    own.log.values = share_of(context, log.values, bounds);
-    own.weights = share_of(context, weights, bounds);
-    return own;
-  }
+  std::size_t bytes = 0;
 
-  RatingLog log;
-  std::vector<float> weights;
+ private:
+  Communicator* inner_;
 };
 
-class Scale : public DeviceTest {
- protected:
-  static void on_shares(const Cuts& cuts, const std::function<void(Context&)>& body,
-                        std::size_t memory_limit = 0) {
-    ContextOptions limited = options();
-    limited.memory_limit = memory_limit;
-    on_processes(static_cast<int>(cuts.size()) - 1, limited, body);
-  }
-
-  // Fits this process's share of the rows, and saves the model.
-  template <class Fit, class Options>
-  auto fit_share(Context& process, const Cuts& cuts, Fit fit, Options settings, bool validated,
-                 std::string_view name) {
-    const WeightedRatings own = train.share(process, cuts);
-    const WeightedRatings own_test = held.share(process, cuts);
-    settings.weights = own.weights;
-    if (validated) {
-      settings.training.validation = own_test.log;
-      settings.training.validation_weights = own_test.weights;
-    }
-    auto fitted = fit(process, own.log, settings);
-    fitted.model.save(process, folder / name);
-    return fitted;
-  }
-
-  template <class Fit, class Options>
-  void expect_one_model(Fit fit, const Options& settings, bool validated,
-                        const std::vector<Cuts>& all_cuts, std::size_t memory_limit = 0) {
-    const auto whole = fit_share(context(), {0, 1}, fit, settings, validated, "whole");
-    for (const Cuts& cuts : all_cuts) {
-      const auto body = [&](Context& process) {
-        const auto [model, report] = fit_share(process, cuts, fit, settings, validated, "shared");
-        EXPECT_EQ(model.user_factors().values.to_vector(),
-                  whole.model.user_factors().values.to_vector());
-        EXPECT_NEAR(report.objective, whole.report.objective, 1e-9 * whole.report.objective);
-        EXPECT_NEAR(report.validation_error.value_or(0), whole.report.validation_error.value_or(0),
-                    1e-9);
-        EXPECT_EQ(report.iterations, whole.report.iterations);
-        EXPECT_EQ(report.warnings, whole.report.warnings);
-        if (memory_limit == 0) return;
-        EXPECT_LE(process.peak_memory(), memory_limit);
-      };
-      on_shares(cuts, body, memory_limit);
-      EXPECT_TRUE(folder.read("shared") == folder.read("whole")) << cuts.size() - 1 << " processes";
-    }
-  }
-
-  // The size that a fit asks for when it has next to no memory.
-  template <class Fit, class Options>
-  std::size_t bytes_needed(Fit fit, const Options& settings, bool validated) {
-    try {
-      on_shares(
-          {0, 1},
-          [&](Context& process) { fit_share(process, {0, 1}, fit, settings, validated, "none"); },
-          64);
-    } catch (const OutOfMemory& error) {
-      const std::string message = error.what();
-      EXPECT_TRUE(contains(message, " bytes, over the memory limit of 64 bytes"));
-      return std::stoul(message.substr(message.find_first_of("0123456789")));
-    }
-    return 1;
-  }
-
-  TemporaryFolder folder;
-  // On the CPU, the rows are sent in several rounds.
-  WeightedRatings train{emulated() ? 12 : 300, emulated() ? 9 : 200, 0.6, 1};
-  WeightedRatings held{emulated() ? 13 : 310, emulated() ? 10 : 200, 0.15, 2};
-};
+class Scale : public SharedFits {};
 
 TARE_ON_EVERY_DEVICE(Scale);
 
@@ -136,7 +48,9 @@ TEST_P(Scale, ProcessesTrainTheModelOfOne) {
     const std::vector<Cuts> cuts =
         solver == Solver::cg ? cuts_to_try : std::vector<Cuts>{cuts_to_try[2]};
     expect_one_model(fit_mf, MfOptions{.rank = 3, .solver = solver, .iterations = 2}, false, cuts);
+    if (solver == Solver::cg) factor_rounding = kRoundingOfDensePositives;
     expect_one_model(fit_pu, PuOptions{.rank = 3, .solver = solver, .iterations = 2}, false, cuts);
+    factor_rounding = kRoundingOfSweeps;
   }
 }
 
@@ -158,6 +72,107 @@ TEST_P(Scale, MoreProcessesThanRowsStillAgree) {
   expect_one_model(fit_mf, MfOptions{.rank = 1, .iterations = 1}, true, {{0, 0.5, 1, 1}});
   expect_one_model(fit_pu, PuOptions{.rank = 1, .iterations = 1, .item_power = -0.3F}, true,
                    {{0, 0.5, 1, 1}});
+}
+
+TEST_P(Scale, OneUserMayOwnMostRows) {
+  train = {6, 9, 0.6, 1};
+  for (std::int32_t row = 0; row < 600; ++row) {
+    train.log.users.push_back(2);
+    train.log.items.push_back(row % 9);
+    train.log.values.push_back(static_cast<float>(1 + row % 4));
+    train.weights.push_back(0.01F);
+  }
+  const MfOptions settings{
+      .rank = 2, .solver = Solver::cg, .iterations = 1, .full_precision = true};
+  expect_one_model(fit_mf, settings, false, {cuts_to_try[2]});
+}
+
+TEST_P(Scale, ProcessesSolveManyItemsATileAtATime) {
+  if (emulated()) GTEST_SKIP() << "too slow in the emulator";
+  train = {4, 2100, 0.6, 1};  // A tile has 2,048 items of this rank.
+  const MfOptions settings{
+      .rank = 1024, .solver = Solver::cg, .iterations = 1, .full_precision = true};
+  expect_one_model(fit_mf, settings, false, {cuts_to_try[1]});
+}
+
+TEST_P(Scale, TheBytesOfASweepDependOnTheItemsAlone) {
+  if (GetParam().device != Device::cpu) GTEST_SKIP() << "GPUs may pass the communicator by";
+  constexpr int kItems = 200;
+  const Cuts cuts{0, 0.5, 1};
+  const auto sweep_bytes = [&](int users) {
+    train = {users, kItems - 1, 0.1, 1};
+    std::vector<std::size_t> after_sweep;
+    on_shares(cuts, [&](Context& process) {
+      const auto counter = std::make_shared<ArrivalCounter>(*process.communicator());
+      Context counted({.device = Device::cpu, .threads = 1, .communicator = counter});
+      counted.set_monitor([&](const Progress&) {
+        if (process.process_index() == 0) after_sweep.push_back(counter->bytes);
+        return true;
+      });
+      const MfOptions settings{.rank = 16, .solver = Solver::cg, .iterations = 2};
+      const FactorModel model = fit_share(counted, cuts, fit_mf, settings, false, "shared").model;
+      EXPECT_LT(model.data().users.factors.size(), 16 * users * 0.6);
+    });
+    return after_sweep.at(1) - after_sweep.at(0);
+  };
+  const std::size_t bytes = sweep_bytes(60);
+  EXPECT_EQ(sweep_bytes(600), bytes);
+  // Three vectors and seven numbers an item, of which each half arrives twice; and small headers.
+  constexpr std::size_t kSums = std::size_t{kItems} * 4 * (3 * 16 + 7);
+  EXPECT_TRUE(bytes >= kSums && bytes < kSums + 2000) << bytes;
+}
+
+TEST_P(Scale, ProcessesTuneAndAdaptAsOne) {
+  if (emulated()) GTEST_SKIP() << "too slow in the emulator";
+  train.log = reference::drifting_log(120, 30, 12, 2);
+  train.weights = reference::cyclic_weights(train.log);
+  for (float& value : train.log.values) value = std::max(value, 0.0F);
+  for (std::int64_t& time : train.log.times) time -= time % 250'000;  // Ties are broken by lot.
+  MfOptions rated{.rank = 2, .iterations = 2, .l2_exponent = 0, .bias_l2 = 1, .tune = true};
+  PuOptions liked{.rank = 2, .iterations = 2, .l2_exponent = 1, .tune = true};
+  liked.alpha = 0.5F;
+  liked.item_power = -0.2F;
+  rated.full_precision = liked.full_precision = true;
+  expect_one_model(fit_mf, rated, false, {cuts_to_try[2]});
+  expect_one_model(fit_pu, liked, false, {cuts_to_try[1]});
+  rated.adapt = Serve::next;
+  expect_one_model(fit_mf, rated, false, {cuts_to_try[2]});
+  liked.tune = false;
+  liked.adapt = Serve::future;
+  expect_one_model(fit_pu, liked, false, {cuts_to_try[2]});
+}
+
+TEST_P(Scale, OneProcessStopsTheTuningOfAll) {
+  train = {12, 9, 0.6, 1};
+  on_shares(cuts_to_try[1], [&](Context& process) {
+    process.set_monitor([&](const Progress&) { return process.process_index() == 0; });
+    const MfOptions settings{.rank = 1, .iterations = 1, .tune = true};
+    const auto fitted = fit_share(process, cuts_to_try[1], fit_mf, settings, false, "shared");
+    EXPECT_TRUE(fitted.report.tuning.stopped);
+  });
+}
+
+TEST_P(Scale, ProcessesLoadTheirOwnUsersAndGoOnFromThem) {
+  train = {12, 9, 0.6, 1};
+  held = {7, 10, 0.5, 2};
+  const Cuts& cuts = cuts_to_try[2];
+  for (const bool keep_seen : {true, false}) {
+    const MfOptions first{.rank = 2, .iterations = 1, .keep_seen = keep_seen};
+    const FactorModel old = fit_share(context(), {0, 1}, fit_mf, first, false, "old").model;
+    const auto go_on = [&](Context& process, const FactorModel& start, const RatingLog& rows) {
+      if (keep_seen) return update(process, start, rows, {.iterations = 1}).model;
+      return fit_mf(process, rows, {.training = {.warm_start = start}}).model;
+    };
+    go_on(context(), FactorModel::load(folder / "old"), held.log).save(folder / "whole");
+    on_shares(cuts, [&](Context& process) {
+      const FactorModel part = FactorModel::load(process, folder / "old");
+      EXPECT_LT(part.data().users.factors.size(), old.user_factors().values.size() / 2);
+      part.save(process, folder / "again");
+      go_on(process, part, held.share(process, cuts).log).save(process, folder / "shared");
+    });
+    EXPECT_TRUE(folder.read("again") == folder.read("old"));
+    expect_same_model(folder / "shared", folder / "whole");
+  }
 }
 
 TEST_P(Scale, ProcessesValidateAndStartWarmAsOne) {
@@ -187,7 +202,7 @@ TEST_P(Scale, AnyNumberOfProcessesResumesACheckpoint) {
       EXPECT_ERROR(InvalidInput, "other data",
                    fit_share(process, cuts_to_try[1], fit, settings, false, "none"));
     });
-    EXPECT_TRUE(folder.read("resumed") == folder.read("whole"));
+    expect_same_model(folder / "resumed", folder / "whole");
   };
   expect_resume(fit_mf, MfOptions{.rank = 2, .solver = Solver::cg, .iterations = 3}, "mf");
   expect_resume(fit_pu, PuOptions{.rank = 2, .solver = Solver::cg, .iterations = 3}, "pu");
@@ -195,14 +210,16 @@ TEST_P(Scale, AnyNumberOfProcessesResumesACheckpoint) {
 
 TEST_P(Scale, ProcessesRecommendAndEvaluateAsOne) {
   const MfOptions settings{.rank = 2, .iterations = 1};
-  const FactorModel whole = fit_share(context(), {0, 1}, fit_mf, settings, false, "whole").model;
+  const Cuts& cuts = cuts_to_try[2];
+  on_shares(cuts,
+            [&](Context& process) { fit_share(process, cuts, fit_mf, settings, false, "whole"); });
+  const FactorModel whole = FactorModel::load(folder / "whole");
   const std::vector<std::int32_t> best =
       recommend_all(context(), whole, {.count = 3}).items.to_vector();
   const RatingErrors errors = evaluate_ratings(context(), whole, held.log, held.weights);
   const RankingMetrics metrics =
       evaluate_ranking(context(), whole, held.log, {3, 2.5F, held.weights});
 
-  const Cuts& cuts = cuts_to_try[2];
   std::mutex lock;
   std::vector<std::int32_t> found[2] = {std::vector(best.size(), -2), std::vector(best.size(), -2)};
   on_shares(cuts, [&](Context& process) {
@@ -222,14 +239,21 @@ TEST_P(Scale, ProcessesRecommendAndEvaluateAsOne) {
       const std::scoped_lock guard(lock);
       std::ranges::copy(part.items.to_vector(), found[which++].begin() + 3 * part.first_user);
     }
-    // Alone, a process knows the seen items of its own users only.
+    // Alone, a process knows its own users only.
     Context alone(options());
+    EXPECT_EQ(shared.predict(process, own.log).values.to_vector(),
+              whole.predict(alone, own.log).values.to_vector());
+    EXPECT_ERROR(InvalidInput, "save(context, path)", shared.predict(alone, held.log));
+    EXPECT_ERROR(InvalidInput, "save(context, path)", shared.user_factors());
+    EXPECT_ERROR(InvalidInput, "save(context, path)", similar_users(alone, shared, "u0"));
     const char* stranger = process.process_index() == 0 ? "idle user" : "u0";
     EXPECT_ERROR(InvalidInput, "save(context, path)", recommend(alone, shared, stranger));
     EXPECT_ERROR(InvalidInput, "save(context, path)", recommend_all(alone, shared));
     EXPECT_ERROR(InvalidInput, "save(context, path)", shared.save(folder / "none"));
-    EXPECT_EQ(recommend(alone, shared, stranger, {.count = 1, .include_seen = true}).items.size(),
-              1U);
+    const std::string mine(
+        whole.user_ids().name(static_cast<std::int32_t>(shared.data().own_users->first)));
+    EXPECT_EQ(recommend(alone, shared, mine).items.front().score,
+              recommend(alone, whole, mine).items.front().score);
   });
   EXPECT_EQ(found[0], best);
   EXPECT_EQ(found[1], best);
@@ -240,7 +264,6 @@ TEST_P(Scale, AllProcessesRefuseWhatOneCannotDo) {
     const bool last = process.process_index() == 1;
     const RatingLog own = train.share(process, cuts_to_try[1]).log;
     EXPECT_ERROR(InvalidInput, "sgd runs in one", fit_mf(process, own, {.solver = Solver::sgd}));
-    EXPECT_ERROR(InvalidInput, "tuning runs in one", fit_mf(process, own, {.tune = true}));
     EXPECT_ERROR(InvalidInput, "zeros` runs in one", fit_pu(process, own, {.sampled_zeros = 1}));
     EXPECT_ERROR(InvalidInput, "SVD++ runs in one", fit_svdpp(process, own));
     EXPECT_ERROR(InvalidInput, "different options", fit_mf(process, own, {.rank = last ? 2 : 3}));
@@ -264,11 +287,12 @@ TEST_P(Scale, StreamsTheSameModelInTheMemoryThatItAsksFor) {
   // The items' rows are long enough for tensor cores.
   if (emulated()) train = {170, 8, 0.95, 1};
   const auto expect_streaming = [&](auto fit, const auto& settings, bool validated) {
-    const std::size_t needed = bytes_needed(fit, settings, validated);
+    const Cuts& cuts = cuts_to_try[validated ? 2 : 0];
+    const std::size_t needed = bytes_needed(fit, settings, validated, cuts);
     if (GetParam().device == Device::cpu) {
       EXPECT_LT(needed, 8 * train.log.users.size());  // Less than the users and items alone.
     }
-    expect_one_model(fit, settings, validated, {cuts_to_try[validated ? 2 : 0]}, needed);
+    expect_one_model(fit, settings, validated, {cuts}, needed);
   };
   expect_streaming(fit_mf, MfOptions{.rank = 3, .solver = Solver::cg, .iterations = 1}, false);
   expect_streaming(fit_pu,

@@ -16,7 +16,7 @@
 #include "reference/row_problem.hpp"
 #include "support/files.hpp"
 #include "support/processes.hpp"
-#include "support/testing.hpp"
+#include "support/same_model.hpp"
 
 namespace tare::test {
 namespace {
@@ -345,7 +345,8 @@ TEST_P(SideWeights, KeepAGraphsPull) {
 
 TEST_P(SideWeights, AreTheSameOnSeveralProcesses) {
   const PuOptions settings{.rank = 2, .iterations = 1, .weighting = decays};
-  const Doubles whole = flat(users_in(fit_pu(context(), log, settings).model));
+  const TemporaryFolder folder;
+  fit_pu(context(), log, settings).model.save(folder / "whole");
   on_processes(3, options(), [&](Context& process) {
     const std::vector<std::int64_t> bounds{0, 0, 25, log.size()};
     RatingLog own = log;
@@ -353,8 +354,9 @@ TEST_P(SideWeights, AreTheSameOnSeveralProcesses) {
     own.items = share_of(process, log.items, bounds);
     own.values = share_of(process, log.values, bounds);
     own.times = share_of(process, log.times, bounds);
-    EXPECT_TRUE(all_near(flat(users_in(fit_pu(process, own, settings).model)), whole, 1e-4));
+    fit_pu(process, own, settings).model.save(process, folder / "shared");
   });
+  expect_same_model(folder / "shared", folder / "whole");
 }
 
 TEST_P(SideWeights, RefuseWhatCannotBeDone) {

@@ -28,7 +28,10 @@ class Recommend final : public Command {
       throw InvalidInput("give exactly one of --users, --all, and --user or --history");
     }
     options_.filter = filter_.read(job, model_.inputs);
-    FactorModel model = model_.with_new_rows(job, model_.load(job));
+    // Each process then lists the users that it has read.
+    const Model loaded =
+        all_ && !output_.empty() ? load_model(job.context(), model_.path) : load_model(model_.path);
+    FactorModel model = model_.with_new_rows(job, model_.with_features(job, loaded));
     if (one) {
       const UserHistory history = history_.read(model);
       const FoldedIn folded = fold_in_user(job.context(), model, history);

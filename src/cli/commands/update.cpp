@@ -31,7 +31,7 @@ class Update final : public Command {
   bool distributed() const override { return true; }
 
   Report run(Job& job) override {
-    const Model model = load_model(model_path_);
+    const Model model = load_model(job.context(), model_path_);
     ReadOptions reading = inputs_.whole(job, rows_path_);
     reading.communicator = job.communicator();
     reading.may_be_empty = true;

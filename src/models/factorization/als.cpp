@@ -5,6 +5,7 @@
 #include "als/descent.hpp"
 #include "models/factorization/coupled_rows.hpp"
 #include "models/factorization/eigenbasis.hpp"
+#include "models/factorization/shared_items.hpp"
 #include "models/factorization/slices.hpp"
 
 namespace tare::detail {
@@ -22,15 +23,6 @@ void solve_block(Queue& queue, const kernels::RowProblems& problems, const kerne
                                  .greatest_weight = static_cast<float>(weight_range.high),
                                  .allow_halves = !settings.full_precision,
                                  .rounded = &rounded});
-}
-
-// Fills in the rows of `table` that other processes own.
-void gather_rows(Queue& queue, const Team& team, const RowCuts& cuts, Span<float> table) {
-  if (table.empty()) return;
-  const Index width = table.size() / cuts.starts.back();
-  std::vector<Index> bounds(team.count() + 1);
-  for (int p = 0; p <= team.count(); ++p) bounds[p] = cuts.first_row(p) * width;
-  team.complete(queue, table, bounds);
 }
 
 }  // namespace
@@ -74,24 +66,25 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
   });
 }
 
-void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows,
-                kernels::Extent weight_range, const Side& fixed, const Side& side,
-                const AlsSettings& settings, const GraphMatrix* graph) {
+void half_sweep(Queue& queue, const Team& holders, const Objective& objective,
+                const Orientation& rows, kernels::Extent weight_range, const Side& fixed,
+                const Side& side, const AlsSettings& settings, const GraphMatrix* graph) {
   if (graph != nullptr) {
     const kernels::RowSegments segments(queue, rows.offsets);
     return CoupledRows(queue, objective, rows, segments, fixed.span(), side, *graph,
                        settings.graphs.strength)
         .solve({.max_steps = settings.graphs.cg_steps, .tolerance = 1e-6, .warm_start = true});
   }
+  if (!holders.alone()) {
+    return update_shared_items(queue, holders, objective, rows, fixed, side, settings);
+  }
   update_side(queue, objective, rows, weight_range, fixed.span(), side, settings);
-  gather_rows(queue, team, rows.cuts, side.storage);
-  gather_rows(queue, team, rows.cuts, side.biases);
 }
 
 void als_sweep(Factorization& model, const AlsSettings& settings) {
   const RatingMatrix& matrix = model.matrix;
-  half_sweep(model.queue, matrix.team, model.objective, matrix.by_user, matrix.weight_range,
-             model.items, model.users, settings, settings.graphs.users);
+  half_sweep(model.queue, Team(), model.objective, matrix.by_user, matrix.weight_range, model.items,
+             model.users, settings, settings.graphs.users);
   half_sweep(model.queue, matrix.team, model.objective, matrix.by_item, matrix.weight_range,
              model.users, model.items, settings, settings.graphs.items);
 }

@@ -42,11 +42,12 @@ void update_side(Queue& queue, const Objective& objective, const Orientation& ro
                  kernels::Extent weight_range, const kernels::FactorSpan& fixed, const Side& side,
                  const AlsSettings& settings, const Substitutes& given = {});
 
-/// Updates a whole side: together if it has a `graph`, which is one of the settings'. Otherwise
-/// each process solves its own rows, and then all gather them.
-void half_sweep(Queue& queue, const Team& team, const Objective& objective, const Orientation& rows,
-                kernels::Extent weight_range, const Side& fixed, const Side& side,
-                const AlsSettings& settings, const GraphMatrix* graph = nullptr);
+/// Updates the rows of `side`: together if it has a `graph`, which is one of the settings'.
+/// `holders` are the processes that each have a part of every row's entries, as they do of an
+/// item's.
+void half_sweep(Queue& queue, const Team& holders, const Objective& objective,
+                const Orientation& rows, kernels::Extent weight_range, const Side& fixed,
+                const Side& side, const AlsSettings& settings, const GraphMatrix* graph = nullptr);
 
 /// Updates the users, then the items.
 void als_sweep(Factorization& model, const AlsSettings& settings);

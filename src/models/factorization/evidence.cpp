@@ -8,6 +8,7 @@
 
 #include "core/host_memory.hpp"
 #include "models/factorization/slices.hpp"
+#include "models/factorization/user_shares.hpp"
 
 namespace tare::detail {
 namespace {
@@ -54,10 +55,11 @@ class ValueEstimates {
   ValueEstimates(const FactorData& model, const UserRange& users)
       : model_(model),
         terms_(model.objective),
-        first_(users.first),
-        users_(part_of(model.users.factors, first_ * model.rank, (users.end - first_) * model.rank)
+        first_(users.first - held_users(model).first),
+        users_(part_of(model.users.factors, first_ * model.rank,
+                       (users.end - users.first) * model.rank)
                    .to_vector()),
-        user_biases_(part_of(model.users.biases, first_, users.end - first_).to_vector()),
+        user_biases_(part_of(model.users.biases, first_, users.end - users.first).to_vector()),
         items_(on_host(model.items.factors)),
         item_biases_(on_host(model.items.biases)),
         stationary_(model.implicit_factors.empty() && !model.users.projection) {}
@@ -203,7 +205,7 @@ Evidence download_evidence(Queue& queue, const Orientation& by_user) {
           .weights = column(by_user.weights, by_user.streamed.weights)};
 }
 
-void store_rows(Queue& queue, HostRows rows, FactorData& model) {
+void store_rows(Queue& queue, HostRows rows, FactorData& model, const Team& team) {
   if (!model.objective.biased) {
     std::vector<bool> events(rows.size());
     for (Index i = 0; i < rows.size(); ++i) {
@@ -214,7 +216,10 @@ void store_rows(Queue& queue, HostRows rows, FactorData& model) {
   }
   Evidence& evidence = model.evidence = {.known = true};
   std::vector<float> ages(rows.times.size());
-  if (!ages.empty()) evidence.latest = std::ranges::max(rows.times);
+  if (team.any(!ages.empty())) {
+    evidence.latest =
+        std::ranges::max(team.gather_each(ages.empty() ? INT64_MIN : std::ranges::max(rows.times)));
+  }
   std::ranges::transform(rows.times, ages.begin(), [&](std::int64_t time) {
     return static_cast<float>(static_cast<double>(evidence.latest) - static_cast<double>(time));
   });
@@ -231,7 +236,6 @@ void store_rows(Queue& queue, HostRows rows, FactorData& model) {
   };
   model.seen_offsets = Array(download(queue, groups.offsets));
   model.seen_items = sorted(rows.items);
-  model.seen_users.reset();
   evidence.values = sorted(rows.values);
   evidence.weights = sorted(rows.weights);
   evidence.ages = sorted(ages);

@@ -14,6 +14,7 @@ namespace tare::detail {
 
 class ModelReader;
 class ModelWriter;
+struct SectionPart;
 
 /// Rows of a log on the host. Empty values or weights are all 1.
 struct HostRows {
@@ -34,7 +35,8 @@ struct HostRows {
 Evidence download_evidence(Queue& queue, const Orientation& by_user);
 
 /// Replaces the seen items and the evidence of `model` by `rows`, less those that are no event.
-void store_rows(Queue& queue, HostRows rows, FactorData& model);
+/// Under a `team`, they are the rows of this process's users.
+void store_rows(Queue& queue, HostRows rows, FactorData& model, const Team& team = Team());
 
 /// The rows of a range of users, as a log would have them: ratings or counts, with the caller's
 /// weights. There are none if the model has no seen items. If it has no evidence, the values are
@@ -43,7 +45,7 @@ HostRows stored_rows(const FactorData& model, const UserRange& users);
 
 /// Collective, for a model whose seen items are shared by `team`. Only process 0 has a `file`.
 void put_evidence(const Team& team, ModelWriter* file, const FactorData& model);
-Evidence get_evidence(const ModelReader& file, Index entries, bool rated);
+Evidence get_evidence(const ModelReader& file, const SectionPart& entries, bool rated);
 
 /// Optional sections: the settings of a fit, and a side's graph and features.
 void put_settings(ModelWriter& file, const StoredSettings& settings);

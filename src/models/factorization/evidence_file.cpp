@@ -10,6 +10,7 @@
 
 #include "core/model_sections.hpp"
 #include "models/factorization/evidence.hpp"
+#include "parallel/shared_sections.hpp"
 
 namespace tare::detail {
 namespace {
@@ -60,39 +61,33 @@ void put_packed(const Team& team, ModelWriter* file, const std::string& name,
   own.add_all(mine);
   FloatCodes codes(share.total);
   codes.add_all(team.gather(own.levels));
-  const int width = codes.full() ? 4 : code_bytes(codes.levels.size());
-  if (file != nullptr && codes.full()) {
-    file->open_section<float>(name, share.total);
-  } else if (file != nullptr) {
-    file->put(name + ".levels", codes.levels);
-    file->open_section<char>(name + ".codes", share.total * width);
+  if (codes.full()) {
+    return put_shared<float>(team, file, name, share.size,
+                             [&](Index first, Index count) { return mine.subspan(first, count); });
   }
-  constexpr Index kPiece = 1 << 20;
-  for (Index first = 0; first < share.total && width > 0; first += kPiece) {
-    const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
-    const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
-    std::vector<char> bytes((end - begin) * width);
-    for (Index i = begin; i < end; ++i) {
-      const auto word = codes.full() ? std::bit_cast<std::uint32_t>(mine[i])
-                                     : static_cast<std::uint32_t>(codes.add(mine[i]));
-      for (int byte = 0; byte < width; ++byte) {
-        bytes[(i - begin) * width + byte] = static_cast<char>(word >> (8 * byte));
-      }
+  if (file != nullptr) file->put(name + ".levels", codes.levels);
+  // Pieces begin and end at whole codes.
+  const int width = code_bytes(codes.levels.size());
+  put_shared<char>(team, file, name + ".codes", share.size * width, [&](Index first, Index count) {
+    std::vector<char> bytes(count);
+    for (Index at = 0, i = first / width; at < count; ++i) {
+      const auto code = static_cast<std::uint32_t>(codes.add(mine[i]));
+      for (int byte = 0; byte < width; ++byte) bytes[at++] = static_cast<char>(code >> (8 * byte));
     }
-    bytes = team.gather_on_leader<char>(bytes);
-    if (file != nullptr) file->append(bytes);
-  }
+    return bytes;
+  });
 }
 
 // Empty if the file has no such column.
-std::vector<float> get_packed(const ModelReader& file, const std::string& name, Index count) {
-  if (file.has(name)) return get_finite<float>(file, name, count);
+std::vector<float> get_packed(const ModelReader& file, const std::string& name,
+                              const SectionPart& part) {
+  if (file.has(name)) return get_finite<float>(file, name, part);
   if (!file.has(name + ".levels")) return {};
   const std::vector<float> levels = get_finite<float>(file, name + ".levels");
   const int width = code_bytes(levels.size());
-  const std::vector<char> bytes = file.get<char>(name + ".codes", count * width);
-  std::vector<float> values(count);
-  for (Index i = 0; i < count; ++i) {
+  const std::vector<char> bytes = get_part<char>(file, name + ".codes", part * width);
+  std::vector<float> values(part.size);
+  for (Index i = 0; i < part.size; ++i) {
     std::size_t code = 0;
     for (int byte = 0; byte < width; ++byte) {
       code |= std::size_t{static_cast<unsigned char>(bytes[i * width + byte])} << (8 * byte);
@@ -115,7 +110,7 @@ SparseMatrix get_sparse(const ModelReader& file, const std::string& name) {
                       .columns = file.get<std::int32_t>(name + ".columns"),
                       .column_count = get_positive<std::int32_t>(file, name + ".column_count")};
   const Index entries = std::ssize(matrix.columns);
-  matrix.values = get_packed(file, name + ".values", entries);
+  matrix.values = get_packed(file, name + ".values", SectionPart::all(entries));
   const auto exists = [&](std::int32_t column) {
     return column >= 0 && column < matrix.column_count;
   };
@@ -149,7 +144,8 @@ void put_dense(ModelWriter& file, const std::string& name, const FeatureMatrix& 
 FeatureMatrix get_dense(const ModelReader& file, const std::string& name, Index rows,
                         std::int32_t width) {
   if (!file.has(name + ".offsets")) {
-    FeatureMatrix matrix{get_packed(file, name + ".values", rows * width), rows, width};
+    FeatureMatrix matrix{get_packed(file, name + ".values", SectionPart::all(rows * width)), rows,
+                         width};
     file.verify(!matrix.values.empty(), name);
     return matrix;
   }
@@ -186,7 +182,7 @@ void put_evidence(const Team& team, ModelWriter* file, const FactorData& model) 
   put("evidence.ages", evidence.ages, false);
 }
 
-Evidence get_evidence(const ModelReader& file, Index entries, bool rated) {
+Evidence get_evidence(const ModelReader& file, const SectionPart& entries, bool rated) {
   if (!file.has("evidence.latest")) return {};
   const auto get_amounts = [&](const char* name, float most) {
     std::vector<float> values = get_packed(file, name, entries);
@@ -198,7 +194,7 @@ Evidence get_evidence(const ModelReader& file, Index entries, bool rated) {
   constexpr float kAny = std::numeric_limits<float>::max();
   const Array values = rated ? Array(get_packed(file, "evidence.values", entries))
                              : get_amounts("evidence.values", kAny);
-  file.verify(!rated || values.size() == entries, "evidence.values");
+  file.verify(!rated || values.size() == entries.size, "evidence.values");
   return {.known = true,
           .values = values,
           .weights = get_amounts("evidence.weights", kAny),

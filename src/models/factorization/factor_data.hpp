@@ -133,8 +133,9 @@ struct FactorData {
   /// Each user's training items, ascending, possibly with repeats. Both are empty if not kept.
   Array<std::int64_t> seen_offsets;
   Array<std::int32_t> seen_items;
-  /// Set if several processes trained the model: the only users whose items this one holds.
-  std::optional<UserRange> seen_users;
+  /// Set if several processes share the model: the only users whose factors, biases and seen items
+  /// this one holds. The factors and biases start at the first of them; ids and offsets are of all.
+  std::optional<UserRange> own_users;
   /// SVD++ only: y, items x rank. A user's stored factor is z = p + |N|^-1/2 sum of y over the set
   /// N of their items, and the penalty is on p.
   Array<float> implicit_factors;

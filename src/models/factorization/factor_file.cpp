@@ -9,6 +9,7 @@
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/projection_file.hpp"
 #include "models/factorization/row_decay.hpp"
+#include "models/factorization/row_owners.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "models/model_arrays.hpp"
 
@@ -85,35 +86,49 @@ void get_weighting(const ModelReader& file, FactorData& model) {
   }
 }
 
-void put_side(ModelWriter& file, const std::string& name, const FactorSide& side) {
-  file.put_ids(name + ".ids", *side.ids);
+using PutSections = std::function<void(ModelWriter&)>;
+
+void put_rows(ModelWriter& file, const std::string& name, const FactorSide& side) {
   put_array(file, name + ".factors", side.factors);
   put_array(file, name + ".biases", side.biases);
+}
+
+void put_inputs(ModelWriter& file, const std::string& name, const FactorSide& side) {
   if (side.projection) put_projection(file, name + ".projection", *side.projection);
   put_side_terms(file, name, side);
 }
 
-FactorSide get_side(const ModelReader& file, const std::string& name, const FactorData& model) {
+SectionPart rows_of(const std::optional<UserRange>& own, Index count) {
+  return own ? SectionPart{own->first, own->end - own->first, count} : SectionPart::all(count);
+}
+
+FactorSide get_side(const ModelReader& file, const std::string& name, const FactorData& model,
+                    const std::optional<UserRange>& own) {
   auto ids = std::make_shared<const Ids>(file.get_ids(name + ".ids"));
   const Index count = ids->size();
+  const SectionPart rows = rows_of(own, count);
   const bool biased = model.objective.biased;
   FactorSide side{
       .ids = std::move(ids),
-      .factors = Array(get_finite<float>(file, name + ".factors", count * model.rank)),
-      .biases = Array(get_finite<float>(file, name + ".biases", biased ? count : 0)),
+      .factors = Array(get_finite<float>(file, name + ".factors", rows * model.rank)),
+      .biases = Array(get_finite<float>(file, name + ".biases", rows * (biased ? 1 : 0))),
       .projection = get_projection(file, name + ".projection", {model.rank, biased}, count)};
   get_side_terms(file, name, side);
   return side;
 }
 
-void write_factors(const ModelTarget& target, const FactorData& model,
-                   const std::function<void(ModelWriter&)>& put_seen_items) {
+void write_factors(const ModelTarget& target, const FactorData& model, const PutSections& put_users,
+                   const PutSections& put_seen_items) {
   ModelWriter file(target, model.kind);
   file.put_value("rank", model.rank);
   put_objective(file, model.objective);
   put_range(file, model);
-  put_side(file, "users", model.users);
-  put_side(file, "items", model.items);
+  file.put_ids("users.ids", *model.users.ids);
+  put_users(file);
+  put_inputs(file, "users", model.users);
+  file.put_ids("items.ids", *model.items.ids);
+  put_rows(file, "items", model.items);
+  put_inputs(file, "items", model.items);
   put_seen_items(file);
   put_weighting(file, model);
   put_item_power(file, model.item_power);
@@ -124,11 +139,61 @@ void write_factors(const ModelTarget& target, const FactorData& model,
 }
 
 void write_whole(const ModelTarget& target, const FactorData& model) {
-  require_seen_items(model, {0, model.users.ids->size()});
-  write_factors(target, model, [&](ModelWriter& file) {
-    put_seen(file, model);
-    put_evidence(Team(), &file, model);
-  });
+  require_whole(model);
+  write_factors(
+      target, model, [&](ModelWriter& file) { put_rows(file, "users", model.users); },
+      [&](ModelWriter& file) {
+        put_seen(file, model);
+        put_evidence(Team(), &file, model);
+      });
+}
+
+// Nothing for a model that only one process could have trained, or that needs all of its users to
+// guess the items' popularity.
+std::optional<UserRange> users_to_read(const Team& team, const ModelReader& file) {
+  if (team.alone() || (file.kind() != "mf" && file.kind() != "pu") ||
+      file.has("users.graph.strength") || !file.has("popularity.counts")) {
+    return std::nullopt;
+  }
+  const Index users = file.count<Index>("users.ids.ends");
+  const std::vector<Index> offsets = file.has("seen.offsets")
+                                         ? file.get<Index>("seen.offsets", users + 1)
+                                         : std::vector<Index>(users + 1);
+  file.verify(offsets.front() == 0 && std::ranges::is_sorted(offsets) &&
+                  (offsets.back() == 0 || offsets.back() == file.count<std::int32_t>("seen.items")),
+              "seen.offsets");
+  return own_range(team, split_by_entries(offsets, team.count()));
+}
+
+FactorModel read_factors(const Team& team, const ModelSource& source) {
+  const ModelReader file(source);
+  require(std::ranges::count(kFactorKinds, file.kind()) == 1,
+          "{} holds a model of kind '{}', which is not a factorization", file.name(), file.kind());
+  // The rank has no upper limit, since a machine's samples side by side can pass the trainers'.
+  // There is always an item, so the file's own size bounds it.
+  FactorData model{.kind = file.kind(),
+                   .rank = get_positive<std::int32_t>(file, "rank"),
+                   .objective = get_objective(file)};
+  get_range(file, model);
+  model.own_users = users_to_read(team, file);
+  model.users = get_side(file, "users", model, model.own_users);
+  model.items = get_side(file, "items", model, std::nullopt);
+  file.verify(!model.items.ids->empty(), "items.ids");
+  const SectionPart entries = get_seen(file, rows_of(model.own_users, model.users.ids->size()),
+                                       model.items.ids->size(), model);
+  get_weighting(file, model);
+  model.item_power = get_item_power(file, model.items.ids->size());
+  model.evidence = get_evidence(file, entries, model.objective.biased);
+  model.settings = get_settings(file);
+  if (model.kind == "svdpp") {
+    file.verify(model.objective.biased, "confidence.form");
+    model.implicit_factors =
+        Array(get_finite<float>(file, "items.implicit_factors", model.items.factors.size()));
+  }
+  model.popularity = get_popularity(file, model.items.ids->size());
+  file.verify(!model.own_users || !model.popularity.counts.empty(), "popularity.counts");
+  if (model.popularity.counts.empty()) model.popularity = guess_popularity(model);
+  return FactorModel(std::move(model));
 }
 
 }  // namespace
@@ -144,42 +209,26 @@ std::vector<std::byte> FactorModel::bytes() const {
 void FactorModel::save(Context& context, const std::filesystem::path& path) const {
   const Team team = team_of(context);
   team.together([&] {
-    if (!team.any(data_->seen_users.has_value())) {
+    if (!team.any(data_->own_users.has_value())) {
       if (team.leads()) save(path);
-    } else if (team.leads()) {
-      write_factors(path, *data_, [&](ModelWriter& file) { put_shared_seen(team, *data_, &file); });
-    } else {
-      put_shared_seen(team, *data_, nullptr);
+      return;
     }
+    split_users(team, *data_);
+    if (team.leads()) {
+      return write_factors(
+          path, *data_, [&](ModelWriter& file) { put_shared_users(team, *data_, &file); },
+          [&](ModelWriter& file) { put_shared_seen(team, *data_, &file); });
+    }
+    put_shared_users(team, *data_, nullptr);
+    put_shared_seen(team, *data_, nullptr);
   });
 }
 
-FactorModel FactorModel::load(const ModelSource& source) {
-  const ModelReader file(source);
-  require(std::ranges::count(kFactorKinds, file.kind()) == 1,
-          "{} holds a model of kind '{}', which is not a factorization", file.name(), file.kind());
-  // The rank has no upper limit, since a machine's samples side by side can pass the trainers'.
-  // There is always an item, so the file's own size bounds it.
-  FactorData model{.kind = file.kind(),
-                   .rank = get_positive<std::int32_t>(file, "rank"),
-                   .objective = get_objective(file)};
-  get_range(file, model);
-  model.users = get_side(file, "users", model);
-  model.items = get_side(file, "items", model);
-  file.verify(!model.items.ids->empty(), "items.ids");
-  get_seen(file, model.users.ids->size(), model.items.ids->size(), model);
-  get_weighting(file, model);
-  model.item_power = get_item_power(file, model.items.ids->size());
-  model.evidence = get_evidence(file, model.seen_items.size(), model.objective.biased);
-  model.settings = get_settings(file);
-  if (model.kind == "svdpp") {
-    file.verify(model.objective.biased, "confidence.form");
-    model.implicit_factors =
-        Array(get_finite<float>(file, "items.implicit_factors", model.items.factors.size()));
-  }
-  model.popularity = get_popularity(file, model.items.ids->size());
-  if (model.popularity.counts.empty()) model.popularity = guess_popularity(model);
-  return FactorModel(std::move(model));
+FactorModel FactorModel::load(const ModelSource& source) { return read_factors(Team(), source); }
+
+FactorModel FactorModel::load(Context& context, const ModelSource& source) {
+  const Team team = team_of(context);
+  return team.together([&] { return read_factors(team, source); });
 }
 
 }  // namespace tare

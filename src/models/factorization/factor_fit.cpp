@@ -9,6 +9,7 @@
 #include "models/factorization/factor_defaults.hpp"
 #include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "training/fit_driver.hpp"
 
 namespace tare::detail {
@@ -31,14 +32,14 @@ ModelShape shape_of(const Team& team, const RatingsView& log, const Options& opt
           .validation_rows = team.sum(validation ? validation->size() : 0)};
 }
 
-Buffer<std::int32_t> rows_in(Queue& queue, const IdSpace& space, const Ids& start) {
+std::vector<std::int32_t> rows_in(const IdSpace& space, const Ids& start) {
   std::vector<std::int32_t> rows(space.count, kUnknown);
   if (space.ids != nullptr) {
     rows = space.ids->indices_in(start);
   } else {
     std::iota(rows.begin(), rows.begin() + std::min(space.count, start.size()), 0);
   }
-  return upload(queue, rows);
+  return rows;
 }
 
 template <class Options>
@@ -51,7 +52,8 @@ class FactorFit final : public FitTask {
         tuning_error_(std::move(tuning_error)),
         placement_(place_log(context, log, options)),
         graphs_(placement_.device(), log, graph_of(options), report_.warnings),
-        data_(load()) {
+        data_(load()),
+        owners_(user_owners(placement_.home(), placement_.team(), data_.entries)) {
     if (!graph_of(used_).any()) settings_.refuse({"graph"}, "needs `graph.users` or `graph.items`");
     if (const auto& old = used_.training.warm_start) {
       if (!used_.rank.given) used_.rank = old->rank();
@@ -75,8 +77,9 @@ class FactorFit final : public FitTask {
   Knobs knobs() override { return knobs_of(used_, data_, graphs_); }
 
   TrialRuns hold_out(bool tune) override {
-    if (!tune && data_.entries.size() < kFewestEntriesToSearch) return {};
-    validation({{0, log_.user_count}});  // Bad rows are refused before the time is spent.
+    const Team& team = placement_.team();
+    if (!tune && team.sum(data_.entries.size()) < kFewestEntriesToSearch) return {};
+    validation(owners_);  // Bad rows are refused before the time is spent.
     if (tuning_error_) {
       return [this] {
         pick_solver();
@@ -86,7 +89,8 @@ class FactorFit final : public FitTask {
     Queue& home = placement_.home();
     const auto split = TuningSplit::make(
         home, data_.entries,
-        tuning_rows(home, data_.entries, kPositiveOnly<Options>, tune, used_.seed), tune);
+        tuning_rows(home, data_.entries, kPositiveOnly<Options>, tune, used_.seed, team), tune,
+        team);
     if (!split) return {};
     return [this, split, rows = std::shared_ptr<TrialRows>()]() mutable {
       pick_solver();
@@ -121,9 +125,14 @@ class FactorFit final : public FitTask {
   void start_warm() override {
     Queue& queue = placement_.device();
     const FactorModel& old = *used_.training.warm_start;
-    const auto users = rows_in(queue, users_of(log_), old.user_ids());
-    const auto items = rows_in(queue, items_of(log_), old.item_ids());
-    trainer_->start_from(old.data(), {users, items});
+    const Team& team = placement_.team();
+    const std::vector<std::int32_t> all_users = rows_in(users_of(log_), old.user_ids());
+    const auto [first, end] = own_range(team, owners_);
+    std::span<const std::int32_t> users = std::span(all_users).first(end).subspan(first);
+    FactorData start = old.data();
+    if (start.own_users) start.users = fetch_users(team, start, std::exchange(users, {}));
+    trainer_->start_from(
+        start, {upload(queue, users), upload(queue, rows_in(items_of(log_), old.item_ids()))});
   }
 
   std::uint64_t fingerprint() const override {
@@ -161,7 +170,7 @@ class FactorFit final : public FitTask {
       kept.weights = rows->weights;
     }
     const RatingsView held = log_of(home, split.held_out.entries());
-    rows->matrix = sorted(kept, held.size());
+    rows->matrix = sorted(kept, placement_.team().sum(held.size()));
     // A positive's weight is its confidence, which says nothing of how much its user matters.
     const View<float> weights =
         kPositiveOnly<Options> ? View<float>() : view_of(home, split.held_out.weights);
@@ -191,6 +200,7 @@ class FactorFit final : public FitTask {
   RatingMatrix sorted(const Entries& entries, Index more_rows_to_score = 0) const {
     ModelShape shape = shape_of(placement_.team(), log_, used_);
     shape.validation_rows += more_rows_to_score;
+    shape.owners = owners_;
     return placement_.matrix(entries, shape);
   }
 
@@ -239,6 +249,7 @@ class FactorFit final : public FitTask {
   GraphTerms graphs_;
   const RatingsView& log_ = graphs_.log();
   TrainingLog data_;
+  RowCuts owners_;  // The same for trials, so that the fit can go on from one.
   RatingMatrix matrix_;
   std::optional<HeldOutScorer> validation_;
   std::shared_ptr<FactorTrainer> trainer_;
@@ -274,7 +285,6 @@ Placement place_log(Context& context, const RatingsView& log, const Options& opt
     team.require_alone(needs_whole_log);
     return queue;
   }
-  if (options.tune) team.require_alone("tuning");
   const ModelShape shape = shape_of(team, log, options);
   return {queue, team, Placement::whole_bytes(queue, log.size(), shape, options.tune) + more_bytes};
 }

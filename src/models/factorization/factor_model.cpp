@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/row_owners.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "models/unknown_rows.hpp"
 #include "parallel/team.hpp"
 
@@ -24,13 +25,40 @@ DeviceRatings joined_to(Queue& queue, const FactorModel& model, const RatingsVie
   return {queue, log, space_of(model.user_ids()), space_of(model.item_ids())};
 }
 
-Predictions predict_joined(Queue& queue, const FactorData& model, const DeviceRatings& rows) {
-  const ResidentSide users(queue, model.users, model.rank);
-  const ResidentSide items(queue, model.items, model.rank);
-  Buffer<float> scores(queue, rows.size());
-  run(queue, kernels::ScorePairs{rows.users, rows.items, users.span(), items.span(), scores,
+// The `users` are counted from the first that the model holds.
+Buffer<float> score_held(Queue& queue, const FactorData& model, Span<const std::int32_t> users,
+                         Span<const std::int32_t> items) {
+  const ResidentSide user_side(queue, model.users, model.rank);
+  const ResidentSide item_side(queue, model.items, model.rank);
+  Buffer<float> scores(queue, users.size());
+  run(queue, kernels::ScorePairs{users, items, user_side.span(), item_side.span(), scores,
                                  model.objective.mean, model.low, model.high});
-  Predictions predictions{.values = publish(queue, std::move(scores))};
+  return scores;
+}
+
+// Each row is scored by the process that holds its user.
+Buffer<float> score_shared(Queue& queue, const Team& team, const FactorData& model,
+                           const DeviceRatings& rows) {
+  std::vector<std::int32_t> users = download(queue, rows.users);
+  if (team.alone()) {
+    for (std::int32_t& user : users) {
+      if (user == kUnknown) continue;
+      require_held(model, {user, user + Index{1}});
+      user -= static_cast<std::int32_t>(held_users(model).first);
+    }
+    return score_held(queue, model, upload(queue, users), rows.items);
+  }
+  const ToOwners route(team, split_users(team, model), {users.data(), std::ssize(users)});
+  const Buffer<std::int32_t> own_users = upload(queue, route.users());
+  const Buffer<std::int32_t> items = upload(queue, route.send(download(queue, rows.items)));
+  return upload(queue, route.reply(download(queue, score_held(queue, model, own_users, items))));
+}
+
+Predictions predict_joined(Queue& queue, const Team& team, const FactorData& model,
+                           const DeviceRatings& rows) {
+  Predictions predictions{
+      .values = publish(queue, model.own_users ? score_shared(queue, team, model, rows)
+                                               : score_held(queue, model, rows.users, rows.items))};
   note_unknown_ids(queue, rows, predictions);
   return predictions;
 }
@@ -89,7 +117,9 @@ FactorModel FactorModel::on_device(Context& context) const {
 
 Predictions FactorModel::predict(Context& context, const RatingsView& rows) const {
   Queue& queue = queue_of(context);
-  return predict_joined(queue, *data_, joined_to(queue, *this, rows));
+  const Team team = data_->own_users ? team_of(context) : Team();
+  return team.together(
+      [&] { return predict_joined(queue, team, *data_, joined_to(queue, *this, rows)); });
 }
 
 std::string_view FactorModel::kind() const { return data_->kind; }
@@ -99,10 +129,15 @@ float FactorModel::mean() const { return data_->objective.mean; }
 const LogWeighting& FactorModel::weighting() const { return data_->weighting; }
 const Ids& FactorModel::user_ids() const { return *data_->users.ids; }
 const Ids& FactorModel::item_ids() const { return *data_->items.ids; }
-View<float> FactorModel::user_biases() const { return data_->users.biases; }
 View<float> FactorModel::item_biases() const { return data_->items.biases; }
 
+View<float> FactorModel::user_biases() const {
+  require_whole(*data_);
+  return data_->users.biases;
+}
+
 MatrixView FactorModel::user_factors() const {
+  require_whole(*data_);
   return {data_->users.factors, user_ids().size(), rank()};
 }
 
@@ -120,7 +155,7 @@ RatingErrors evaluate_ratings(Context& context, const FactorModel& model, const 
     Queue& queue = queue_of(context);
     const DeviceRatings rows = joined_to(queue, model, test);
     const Resident<float> row_weights = checked_weights(queue, team, weights, rows.size());
-    const Predictions predictions = predict_joined(queue, model.data(), rows);
+    const Predictions predictions = predict_joined(queue, team, model.data(), rows);
     const Resident<float> scores(queue, predictions.values);
     const auto sums =
         team.sum(reduce(queue, rows.size(), kernels::ErrorTerms{scores, rows.values, row_weights}));

@@ -36,7 +36,7 @@ struct Recipe {
   }
 };
 
-/// For each user and item, its row in another model, or `kUnknown`.
+/// For each of this process's users and each item, its row in another model, or `kUnknown`.
 struct RowSources {
   Span<const std::int32_t> users;
   Span<const std::int32_t> items;
@@ -50,6 +50,7 @@ class FactorTrainer : public Trainer {
 
   void sweep(int number) override;
   std::vector<Span<float>> parameters() const override;
+  std::size_t split_parameters() const override { return 2; }
   double objective_value() const override;
   /// Copies the rows that `start`, of the same kind and rank, has.
   virtual void start_from(const FactorData& start, const RowSources& sources);

@@ -47,7 +47,8 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
 void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) {
   const Orientation& rows = matrix.by_user;
   std::vector<Index> offsets(rows.first + 1);
-  offsets.reserve(rows.totals.size() + 1);
+  const Index users = rows.cuts.starts.back();
+  offsets.reserve(users + 1);
   const Index entries = rows.columns.size() + std::ssize(rows.streamed.columns);
   model.seen_items = filled_array<std::int32_t>(queue.threads(), entries, [&](std::int32_t* items) {
     rows.for_each_block(queue, [&](const RowBlock& block) {
@@ -57,8 +58,7 @@ void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) 
       for (const Index end : download(queue, ends)) offsets.push_back(start + end);
     });
   });
-  if (!matrix.team.alone()) model.seen_users = {rows.first, std::ssize(offsets) - 1};
-  offsets.resize(rows.totals.size() + 1, entries);
+  offsets.resize(users + 1, entries);
   model.seen_offsets = Array(std::move(offsets));
   model.evidence = download_evidence(queue, rows);
 }
@@ -106,6 +106,7 @@ void copy_rows(Queue& queue, View<float> from, MatrixSpan<float> to,
 
 Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float scale) {
   if (scale == 0) return {};
+  if (factors.rows == 0) return kernels::zeros<float>(queue, factors.stride * factors.stride);
   factors.columns = factors.stride;
   Buffer<float> gram(queue, factors.stride * factors.stride);
   run(queue, kernels::MatrixProduct<float>{.left = factors,
@@ -134,7 +135,7 @@ Factorization::Factorization(Queue& device, const RatingMatrix& data, const Obje
       matrix(data),
       objective(terms),
       users(queue, data.by_user, data.by_item.totals.size(), rank, terms),
-      items(queue, data.by_item, data.by_user.totals.size(), rank, terms) {
+      items(queue, data.by_item, data.team.sum(data.by_user.totals.size()), rank, terms) {
   for_each(queue, items.parameters(),
            kernels::DrawFactors{items.factors, data.by_item.totals, spread, kernels::Random(seed)});
 }
@@ -152,7 +153,7 @@ double Factorization::loss() const {
   kernels::Sums<4> errors;
   matrix.by_user.for_each_block(
       queue, [&](const RowBlock& block) { errors = errors + errors_of(*this, block); });
-  return loss_of(queue, matrix.team.sum(errors), users.span(), items.span(), objective.alpha);
+  return matrix.team.sum(loss_of(queue, errors, users.span(), items.span(), objective.alpha));
 }
 
 double Factorization::penalty(const Side& side) const {
@@ -172,6 +173,9 @@ FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& ite
                   .objective = objective,
                   .users = download_side(queue, users, {}),
                   .items = download_side(queue, items, item_space)};
+  if (const Index first = matrix.by_user.first; !matrix.team.alone()) {
+    data.own_users = {first, first + users.factors.rows};
+  }
   if (keep_seen) download_seen(queue, matrix, data);
   data.users.ids = user_ids.get();
   return data;

@@ -51,18 +51,21 @@ Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors);
 double squared_loss(Queue& queue, const Entries& entries, const kernels::FactorSpan& users,
                     const kernels::FactorSpan& items, float mean, float alpha);
 
+/// Under several processes, `users` are this one's, and the items are the same on all.
 struct Factorization {
   /// Borrows `data`. Users start at zero, and items at random with the given standard deviation.
   Factorization(Queue& device, const RatingMatrix& data, const Objective& terms, int rank,
                 float spread, std::uint64_t seed);
 
-  /// The objective's value, in O(entries x rank + rows x rank^2).
-  double objective_value() const { return loss() + penalty(users) + penalty(items); }
+  /// The objective's value, in O(entries x rank + rows x rank^2). Collective.
+  double objective_value() const {
+    return loss() + matrix.team.sum(penalty(users)) + penalty(items);
+  }
   /// The objective without its penalties. Collective.
   double loss() const;
   double penalty(const Side& side) const;
 
-  /// Downloads the parameters, and the seen items of the users that this process owns. The caller
+  /// Downloads the parameters and the seen items that this process holds. The caller
   /// fills in the kind and the range.
   FactorData snapshot(const IdSpace& user_space, const IdSpace& item_space, bool keep_seen) const;
 

@@ -29,11 +29,11 @@ HalfSteps::HalfSteps(Queue& queue, const FactorData& model, const HalfStepSettin
   settings_.graphs.cg_steps = 2 * std::max(settings.graphs.cg_steps, kStepsUnderNewWeights);
 }
 
-void HalfSteps::solve_users(const Team& team, const WeighedSide& entries, const Side& items,
+void HalfSteps::solve_users(const WeighedSide& entries, const Side& items,
                             const Side& users) const {
   users.set_penalties(queue_, entries.rows, items.factors.rows, objective_);
   if (implicit_.factors.rows == 0) {
-    return half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, items, users,
+    return half_sweep(queue_, Team(), objective_, entries.rows, entries.weight_range, items, users,
                       settings_, settings_.graphs.users);
   }
   UserSets(queue_, entries.rows, entries.weight_range)
@@ -42,7 +42,7 @@ void HalfSteps::solve_users(const Team& team, const WeighedSide& entries, const 
 
 void HalfSteps::solve_items(const Team& team, const WeighedSide& entries, const Side& users,
                             const Side& items) const {
-  items.set_penalties(queue_, entries.rows, users.factors.rows, objective_);
+  items.set_penalties(queue_, entries.rows, team.sum(users.factors.rows), objective_);
   half_sweep(queue_, team, objective_, entries.rows, entries.weight_range, users, items, settings_,
              settings_.graphs.items);
 }

@@ -29,10 +29,10 @@ class HalfSteps {
   /// Borrows `model` and the graphs.
   HalfSteps(Queue& queue, const FactorData& model, const HalfStepSettings& settings);
 
-  /// Each replaces its last argument, whose penalties then follow the new weights. Collective. The
-  /// users may be some of the model's, unless they have a graph. For SVD++, their columns ascend.
-  void solve_users(const Team& team, const WeighedSide& entries, const Side& items,
-                   const Side& users) const;
+  /// Each replaces its last argument, whose penalties then follow the new weights. The users
+  /// may be some of the model's, unless they have a graph. For SVD++, their columns ascend.
+  void solve_users(const WeighedSide& entries, const Side& items, const Side& users) const;
+  /// Collective: the entries and the users are this process's.
   void solve_items(const Team& team, const WeighedSide& entries, const Side& users,
                    const Side& items) const;
 

@@ -48,6 +48,8 @@ HeldOutScorer::HeldOutScorer(const Placement& placement, const RatingsView& log,
         distribute_relevant(placement, {home, team, log, users, items, options}, user_blocks);
   } else {
     require(whole.has_values, "the validation log has no rating column");
+    if (!team.alone())
+      own_ratings_ = ToOwners(team, user_blocks, rows_.users).entries(home, entries());
   }
 }
 
@@ -85,11 +87,12 @@ double HeldOutScorer::rating_error(const ScoredFactors& model) const {
   constexpr Index kBytesPerRow = 5 * 4;
   Queue& queue = placement_.device();
   kernels::Sums<4> sums;
-  in_slices(queue, rows_.size(), kBytesPerRow, [&](Index first, Index count) {
+  const Entries all = placement_.team().alone() ? entries() : own_ratings_.entries();
+  in_slices(queue, all.size(), kBytesPerRow, [&](Index first, Index count) {
     const ResidentEntries rows(
         queue, placement_.home(),
-        {rows_.users.subspan(first, count), rows_.items.subspan(first, count),
-         rows_.values.subspan(first, count), part_of(weights_, first, count)});
+        {all.users.subspan(first, count), all.items.subspan(first, count),
+         all.values.subspan(first, count), part_of(all.weights, first, count)});
     const Buffer<float> scores(queue, count);
     run(queue, kernels::ScorePairs{rows.users, rows.items, model.users, model.items, scores,
                                    model.mean, model.low, model.high});

@@ -56,6 +56,7 @@ class HeldOutScorer {
   bool positive_only_;
   DeviceRatings rows_;
   Resident<float> weights_;
+  EntryBuffers own_ratings_;         // Under several processes, those of this one's users.
   std::vector<UserItems> relevant_;  // If positive-only.
 };
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <utility>
 
+#include "models/factorization/shared_items.hpp"
+#include "parallel/device_arrays.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -62,14 +65,16 @@ Index longest_row(std::span<const Index> offsets) {
   return longest;
 }
 
-// One orientation of the whole log, before it holds.
+// One orientation of a log that `holders` share, before it is sorted.
 struct Outline {
-  Outline(const Placement& placement, const Entries& entries)
-      : share(entries),
-        offsets(user_offsets(placement.home(), placement.team(), share)),
-        owners(split_by_entries(offsets, placement.team().count())),
-        first(owners.first_row(placement.team().index())),
-        end(owners.first_row(placement.team().index() + 1)) {}
+  Outline(Queue& host, const Team& holders, const Entries& entries, const RowCuts& given = {})
+      : team(holders),
+        share(entries),
+        offsets(user_offsets(host, team, share)),
+        owners(team.alone() || given.starts.empty() ? split_by_entries(offsets, team.count())
+                                                    : given),
+        first(owners.first_row(team.index())),
+        end(owners.first_row(team.index() + 1)) {}
 
   Index owned_entries() const { return offsets[end] - offsets[first]; }
 
@@ -80,6 +85,7 @@ struct Outline {
     return upload(queue, own);
   }
 
+  Team team;
   Entries share;
   std::vector<Index> offsets;
   RowCuts owners;
@@ -92,32 +98,40 @@ struct BlockPlan {
   bool has_weights = false;
   bool streamed = false;
   Index block_entries = 0;
+  Index most_entries = std::numeric_limits<Index>::max();  // Of a block that can be streamed.
 };
 
 // All processes follow the one with the least room, since they take part in the same rounds.
-BlockPlan plan_blocks(const Placement& placement, const Outline& users, const Outline& items,
-                      const ModelShape& model) {
+// `item_offsets` are those of the whole log, and empty if the entries are wanted by user alone.
+BlockPlan plan_blocks(const Placement& placement, const Outline& users,
+                      std::span<const Index> item_offsets, ModelShape model) {
   Queue& device = placement.device();
   const Team& team = placement.team();
+  const auto most = [&](Index mine) { return std::ranges::max(team.gather_each(mine)); };
   BlockPlan plan{.has_values = team.any(!users.share.values.empty()),
                  .has_weights = team.any(!users.share.weights.empty()),
                  .block_entries = usual_block(users.offsets.back(), team.count())};
   const Index entry_bytes = 4 + (plan.has_values ? 4 : 0) + (plan.has_weights ? 4 : 0);
-  constexpr Index kSlopeBytes = 4;  // For each entry of a block, under coordinate descent.
-  const Index longest = std::max(longest_row(users.offsets), longest_row(items.offsets));
-  const Index fixed = model_bytes(device, model, longest);
+  // For each entry of a block, under coordinate descent or several processes.
+  constexpr Index kScratchBytes = 4;
+  const Index longest = std::max(longest_row(users.offsets), longest_row(item_offsets));
+  const Index entries = most(users.owned_entries());
+  if (!team.alone()) model.users = most(users.end - users.first);
+  Index fixed = model_bytes(device, model, longest);
+  if (!team.alone()) {
+    fixed += shared_items_bytes(model.items, kernels::padded_rank(model.rank), entries);
+  }
 
-  const Index resident = entry_bytes * (users.owned_entries() + items.owned_entries()) +
-                         kSlopeBytes * std::max(users.owned_entries(), items.owned_entries());
-  plan.streamed = team.any(!device.has_room(fixed + resident));
+  plan.streamed = team.any(!device.has_room(fixed + (2 * entry_bytes + kScratchBytes) * entries));
   if (!plan.streamed) return plan;
 
   // Each block also has an offset past its last row.
   const Index spare = fixed + 8 * (model.users + model.items);
-  const Index chunk_bytes = 2 * entry_bytes + kSlopeBytes;
+  const Index chunk_bytes = 2 * entry_bytes + kScratchBytes;
   device.require_room(spare + chunk_bytes * longest);
   const auto room = static_cast<Index>((device.free_bytes() - spare) / chunk_bytes);
-  plan.block_entries = std::ranges::min(team.gather_each(std::min(plan.block_entries, room)));
+  plan.most_entries = std::ranges::min(team.gather_each(room));
+  plan.block_entries = std::min(plan.block_entries, plan.most_entries);
   return plan;
 }
 
@@ -127,7 +141,7 @@ class Collector {
   Collector(Queue& device, const Outline& outline, const BlockPlan& plan)
       : device_(device), outline_(outline), streamed_(plan.streamed) {
     side_.first = outline.first;
-    side_.totals = {device, outline.share.user_count};
+    side_.totals = {device, outline.end - outline.first};
     const Index entries = outline.owned_entries();
     allocate(side_.columns, side_.streamed.columns, entries);
     allocate(side_.values, side_.streamed.values, plan.has_values ? entries : 0);
@@ -137,7 +151,8 @@ class Collector {
   void add(Queue& sorter, Index row, const Orientation& sorted) {
     const Index rows = sorted.totals.size();
     const Index entry = outline_.offsets[row] - outline_.offsets[outline_.first];
-    move_to_device(sorter, sorted.totals, side_.totals.data() + row);
+    const Index own_row = row - outline_.first;
+    move_to_device(sorter, sorted.totals, side_.totals.data() + own_row);
     store(sorter, sorted.columns, entry, side_.columns, side_.streamed.columns);
     store(sorter, sorted.values, entry, side_.values, side_.streamed.values);
     store(sorter, sorted.weights, entry, side_.weights, side_.streamed.weights);
@@ -145,11 +160,10 @@ class Collector {
     Buffer<Index> offsets = outline_.offsets_of(device_, row, rows);
     kernels::RowOrder order(device_, offsets);
     side_.streamed.blocks.push_back(
-        {row, entry, sorted.columns.size(), std::move(offsets), std::move(order)});
+        {own_row, entry, sorted.columns.size(), std::move(offsets), std::move(order)});
   }
 
-  Orientation finish(const Team& team, const RowCuts& blocks) && {
-    team.complete(device_, side_.totals, outline_.owners.starts);
+  Orientation finish(const RowCuts& blocks) && {
     side_.cuts = streamed_ ? blocks : outline_.owners;
     if (!streamed_) {
       side_.offsets = outline_.offsets_of(device_, outline_.first, outline_.end - outline_.first);
@@ -188,16 +202,48 @@ class Collector {
   Orientation side_;
 };
 
-Orientation distribute_rows(const Placement& placement, const Outline& outline,
-                            const BlockPlan& plan) {
-  const RowCuts blocks = cut_into_blocks(outline.offsets, outline.owners, plan.block_entries);
+Orientation sort_blocks(const Placement& placement, const Outline& outline, const BlockPlan& plan,
+                        const RowCuts& blocks) {
   Collector collector(placement.device(), outline, plan);
-  placement.distribute(outline.share, blocks, [&](Index first, const Entries& block) {
-    Queue& sorter = placement.sorter(block.size() + block.user_count);
-    const ResidentEntries entries(sorter, placement.home(), block);
-    collector.add(sorter, first, sorted_by_user(sorter, entries.entries()));
-  });
-  return std::move(collector).finish(placement.team(), blocks);
+  distribute_blocks(placement.home(), outline.team, outline.share, blocks,
+                    [&](Index first, const Entries& block) {
+                      Queue& sorter = placement.sorter(block.size() + block.user_count);
+                      const ResidentEntries entries(sorter, placement.home(), block);
+                      collector.add(sorter, first, sorted_by_user(sorter, entries.entries()));
+                    });
+  return std::move(collector).finish(blocks);
+}
+
+Orientation sort_users(const Placement& placement, const Outline& users, const BlockPlan& plan) {
+  return sort_blocks(placement, users, plan,
+                     cut_into_blocks(users.offsets, users.owners, plan.block_entries));
+}
+
+// The entries of this process's users at home, borrowed from their sorted rows if those are there.
+ResidentEntries own_entries(const Placement& placement, const Outline& users,
+                            const Orientation& sorted, std::vector<std::int32_t>& entry_users) {
+  entry_users.reserve(users.owned_entries());
+  for (Index user = users.first; user < users.end; ++user) {
+    entry_users.resize(users.offsets[user + 1] - users.offsets[users.first],
+                       static_cast<std::int32_t>(user - users.first));
+  }
+  placement.device().wait();
+  Entries own{{},
+              sorted.columns,
+              sorted.values,
+              sorted.weights,
+              static_cast<std::int32_t>(std::max<Index>(users.end - users.first, 1)),
+              users.share.item_count};
+  const StreamedRows& streamed = sorted.streamed;
+  if (!streamed.blocks.empty()) {
+    own.items = {streamed.columns.data(), std::ssize(streamed.columns)};
+    own.values = {streamed.values.data(), std::ssize(streamed.values)};
+    own.weights = {streamed.weights.data(), std::ssize(streamed.weights)};
+  }
+  ResidentEntries entries(placement.home(),
+                          streamed.blocks.empty() ? placement.device() : placement.home(), own);
+  entries.users = {placement.home(), entry_users};
+  return entries;
 }
 
 }  // namespace
@@ -227,23 +273,36 @@ void Placement::distribute(const Entries& share, const RowCuts& cuts,
 
 RowCuts Placement::blocks_for(const Entries& share) const {
   if (whole()) return {{0, share.user_count}};
-  const Outline outline(*this, share);
+  const Outline outline(home(), team_, share);
   return cut_into_blocks(outline.offsets, outline.owners,
                          usual_block(outline.offsets.back(), team_.count()));
 }
 
 RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) const {
   constexpr Index kLeastBytesPerEntry = 4 + 4;  // Its column in each orientation.
-  device().require_capacity(model_bytes(device(), model, 0) + kLeastBytesPerEntry * share.size());
+  ModelShape least = model;
+  least.users /= team_.count();
+  device().require_capacity(model_bytes(device(), least, 0) + kLeastBytesPerEntry * share.size());
   if (whole()) return {device(), share};
-  const Outline users(*this, share);
-  const Outline items(*this, share.transposed());
-  const BlockPlan plan = plan_blocks(*this, users, items, model);
+  const Outline users(home(), team_, share, model.owners);
+  const std::vector<Index> item_offsets = user_offsets(home(), team_, share.transposed());
+  const BlockPlan plan = plan_blocks(*this, users, item_offsets, model);
   RatingMatrix spread;
   spread.team = team_;
-  spread.by_user = distribute_rows(*this, users, plan);
-  spread.by_item = distribute_rows(*this, items, plan);
   spread.weight_range = weight_range_of(home(), share, team_);
+  spread.by_user = sort_users(*this, users, plan);
+
+  std::vector<std::int32_t> entry_users;
+  const ResidentEntries own = team_.alone()
+                                  ? ResidentEntries(home(), home(), share)
+                                  : own_entries(*this, users, spread.by_user, entry_users);
+  // The processes solve a block of items together, so the whole log's entries decide its size.
+  const RowCuts item_blocks =
+      cut_into_blocks(item_offsets, {{0, share.item_count}},
+                      std::min(plan.block_entries * team_.count(), plan.most_entries));
+  spread.by_item =
+      sort_blocks(*this, Outline(home(), Team(), own.entries().transposed()), plan, item_blocks);
+  sum_everywhere(team_, device(), spread.by_item.totals);
   return spread;
 }
 
@@ -251,8 +310,13 @@ Orientation Placement::by_user(const Entries& share, const ModelShape& model) co
   if (whole()) {
     return orient(device(), group_by(device(), share.users, share.user_count), share.items, share);
   }
-  const Outline rows(*this, share);
-  return distribute_rows(*this, rows, plan_blocks(*this, rows, rows, model));
+  const Outline users(home(), team_, share, model.owners);
+  return sort_users(*this, users, plan_blocks(*this, users, {}, model));
+}
+
+Orientation Placement::by_item(const Entries& share, const ModelShape& model) const {
+  if (team_.alone()) return by_user(share.transposed(), model);
+  return std::move(matrix(share, model).by_item);
 }
 
 ResidentEntries::ResidentEntries(Queue& queue, const Queue& from, const Entries& entries)

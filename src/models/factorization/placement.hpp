@@ -1,9 +1,9 @@
 #pragma once
 
 // Where the entries of a fit lie. In one process with room, the log goes to the device whole and is
-// sorted there. Otherwise a process's share stays on the host, and its entries are sent to their
-// owners and sorted a block at a time. The sorted rows then stay on the device if they fit beside
-// the model, and are streamed if not.
+// sorted there. Otherwise a process's share stays on the host, and its entries are sent to the
+// owners of their users and sorted a block at a time: by user, and then by item. The sorted rows
+// stay on the device if they fit beside the model, and are streamed if not.
 
 #include <cstddef>
 #include <memory>
@@ -20,6 +20,7 @@ struct ModelShape {
   bool exact = false;  ///< Whether rows are solved exactly.
   bool positive_only = false;
   Index validation_rows = 0;
+  RowCuts owners;  ///< Which process holds which users. One process may leave it out.
 };
 
 /// All methods that take entries are collective.
@@ -50,8 +51,9 @@ class Placement {
   /// room for the model and two copies of the longest row.
   RatingMatrix matrix(const Entries& share, const ModelShape& model) const;
 
-  /// Likewise by user alone, and with the columns of a row in no order.
+  /// Likewise for one orientation alone, and with the columns of a row in no order.
   Orientation by_user(const Entries& share, const ModelShape& model) const;
+  Orientation by_item(const Entries& share, const ModelShape& model) const;
 
   /// Moves an array from home to the device.
   template <class T>

@@ -91,7 +91,7 @@ Groups group_by_user(Queue& queue, const Entries& entries) {
 void Orientation::for_each_block(Queue& queue,
                                  const std::function<void(const RowBlock&)>& use) const {
   if (!streamed.blocks.empty()) return stream_blocks(queue, streamed, use);
-  if (offsets.size() > 1) use({first, rows(), &order});
+  if (offsets.size() > 1) use({0, rows(), &order});
 }
 
 Orientation sorted_by_user(Queue& queue, const Entries& entries) {

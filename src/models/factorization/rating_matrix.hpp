@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -21,11 +22,14 @@ struct RowCuts {
   Index rounds = 1;
 
   Index first_row(int process) const { return starts[process * rounds]; }
+  int owner_of(Index row) const {
+    return static_cast<int>((std::ranges::upper_bound(starts, row) - starts.begin() - 1) / rounds);
+  }
 };
 
 /// Consecutive rows on the device. Their offsets count from their own first entry.
 struct RowBlock {
-  Index first;
+  Index first;  ///< Counted from this process's first row.
   kernels::WeightedRows rows;
   const kernels::RowOrder* order;
 };
@@ -46,8 +50,8 @@ struct StreamedRows {
   kernels::Pinned<float> weights;
 };
 
-/// The entries by user or by item, of the rows that this process owns. Columns ascend within a row.
-/// The rows are either resident, as one block, or streamed.
+/// This process's entries, by its own users or by all the items. The users are counted from its
+/// first. Columns ascend within a row. The rows are either resident, as one block, or streamed.
 struct Orientation {
   // The resident block.
   Buffer<Index> offsets;
@@ -56,9 +60,9 @@ struct Orientation {
   Buffer<float> weights;
   kernels::RowOrder order;
 
-  Buffer<float> totals;  ///< The total weight of every row, whoever owns it.
+  Buffer<float> totals;  ///< The total weight of each row, over the entries of all processes.
   Index first = 0;       ///< This process's first row.
-  RowCuts cuts;          ///< The blocks of all processes.
+  RowCuts cuts;          ///< By user, the blocks of all processes.
   StreamedRows streamed;
 
   kernels::WeightedRows rows() const { return {offsets, columns, values, weights}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "core/checks.hpp"
 #include "core/model_sections.hpp"
@@ -103,10 +104,25 @@ Buffer<float> weights_by_age(Queue& queue, const Team& team, const DatedRows& ro
   return weights;
 }
 
-double typical_age(Queue& queue, const DatedRows& rows) {
-  const Buffer<Age> ages = sorted_ages(queue, rows.ages);
-  const Age median = download_one(queue, ages, ages.size() / 2);
-  return rows.scale.days(median > 0 ? median : download_one(queue, ages, ages.size() - 1));
+double typical_age(Queue& queue, const DatedRows& rows, const Team& team) {
+  const RankedAges ages(queue, team, rows.ages);
+  const Age median = ages[ages.size() / 2];
+  return rows.scale.days(median > 0 ? median : ages[ages.size() - 1]);
+}
+
+RankedAges::RankedAges(Queue& queue, const Team& team, Span<const Age> ages)
+    : queue_(queue),
+      team_(team),
+      ascending_(sorted_ages(queue, ages)),
+      size_(team.sum(ages.size())) {}
+
+// The least age with more than `place` rows at or under it. Shared rows are on the host.
+Age RankedAges::operator[](Index place) const {
+  if (team_.alone()) return download_one(queue_, ascending_, place);
+  const auto ages = std::views::iota(Index{0}, Index{std::numeric_limits<Age>::max()} + 1);
+  return static_cast<Age>(*std::ranges::partition_point(ages, [&](Index age) {
+    return team_.sum(kernels::count_at_most(ascending_, age)) <= place;
+  }));
 }
 
 }  // namespace tare::detail

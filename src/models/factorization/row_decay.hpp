@@ -47,7 +47,23 @@ Buffer<float> weights_by_age(Queue& queue, const Team& team, const DatedRows& ro
 
 /// The median age of the rows in days, which the half-lives to try are fractions of. If that is 0,
 /// the greatest.
-double typical_age(Queue& queue, const DatedRows& rows);
+double typical_age(Queue& queue, const DatedRows& rows, const Team& team = Team());
+
+/// The ages of all processes' rows, in ascending order. Each process sorts and keeps its own.
+class RankedAges {
+ public:
+  RankedAges(Queue& queue, const Team& team, Span<const Age> ages);
+
+  Index size() const { return size_; }
+  /// Collective.
+  Age operator[](Index place) const;
+
+ private:
+  Queue& queue_;
+  Team team_;
+  Buffer<Age> ascending_;
+  Index size_;
+};
 
 /// The total weight of each key's rows, in units of 1 / `per_unit`. Empty weights count the rows.
 struct KeyTotals {

@@ -6,7 +6,6 @@
 #include <ranges>
 
 #include "core/checks.hpp"
-#include "parallel/distributor.hpp"
 #include "runtime/random.hpp"
 
 namespace tare::detail {
@@ -58,16 +57,22 @@ std::vector<Index> user_offsets(Queue& host, const Team& team, const Entries& sh
   return offsets;
 }
 
-// A row counts as one entry more, so that rows with none are shared too.
 RowCuts split_by_entries(std::span<const Index> offsets, int processes) {
+  constexpr Index kEntriesPerRow = 16;  // As many as take the room of a factor of rank 64.
   const Index rows = std::ssize(offsets) - 1;
   RowCuts owners{.starts = std::vector<Index>(processes + 1)};
   for (int p = 0; p <= processes; ++p) {
-    const Index load = (offsets.back() + rows) * p / processes;
+    const Index load = (offsets.back() + kEntriesPerRow * rows) * p / processes;
     owners.starts[p] = *std::ranges::partition_point(
-        std::views::iota(Index{0}, rows + 1), [&](Index row) { return offsets[row] + row < load; });
+        std::views::iota(Index{0}, rows + 1),
+        [&](Index row) { return offsets[row] + kEntriesPerRow * row < load; });
   }
   return owners;
+}
+
+RowCuts user_owners(Queue& host, const Team& team, const Entries& share) {
+  if (team.alone()) return {{0, share.user_count}};
+  return split_by_entries(user_offsets(host, team, share), team.count());
 }
 
 RowCuts cut_into_blocks(std::span<const Index> offsets, const RowCuts& owners, Index most_entries) {
@@ -122,6 +127,33 @@ void distribute_blocks(Queue& host, const Team& team, const Entries& share, cons
     receive(first, {host_span(users), host_span(items), host_span(values), host_span(weights),
                     count, share.item_count});
   }
+}
+
+ToOwners::ToOwners(const Team& team, const RowCuts& owners, Span<const std::int32_t> users)
+    : team_(team),
+      users_(users),
+      first_user_(static_cast<std::int32_t>(owners.first_row(team.index()))),
+      end_user_(static_cast<std::int32_t>(owners.first_row(team.index() + 1))),
+      rows_(team, users.size(), [&](Index row, std::span<std::int32_t> keys) {
+        for (std::int32_t& key : keys) {
+          const std::int32_t user = users[row++];
+          key = user == kUnknown ? team.index() : owners.owner_of(user);
+        }
+      }) {}
+
+std::vector<std::int32_t> ToOwners::users() const {
+  std::vector<std::int32_t> arrived = send(users_);
+  for (std::int32_t& user : arrived) user -= user == kUnknown ? 0 : first_user_;
+  return arrived;
+}
+
+EntryBuffers ToOwners::entries(Queue& host, const Entries& share) const {
+  return {upload(host, users()),
+          upload(host, send(share.items)),
+          upload(host, send(share.values)),
+          upload(host, send(share.weights)),
+          std::max(end_user_ - first_user_, 1),
+          share.item_count};
 }
 
 }  // namespace tare::detail

@@ -1,60 +1,117 @@
 #include "models/factorization/user_shares.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/slices.hpp"
+#include "parallel/shared_sections.hpp"
 
 namespace tare::detail {
+namespace {
+
+template <class T>
+void put_shared_array(const Team& team, ModelWriter* file, std::string_view name, View<T> mine) {
+  put_shared<T>(team, file, name, mine.size(),
+                [&](Index first, Index count) { return part_of(mine, first, count).to_vector(); });
+}
+
+// Fills in row r of `to` from the user wanted[r], a bounded number of rows at a time.
+void fetch_rows(const Team& team, const RowCuts& owners, View<float> table, Index width,
+                std::span<const std::int32_t> wanted, std::vector<float>& to) {
+  const View<float> own = table.memory() == Memory::host ? table : View<float>(table.to_vector());
+  const Index first_user = owners.first_row(team.index());
+  const Index step = std::max<Index>(kSectionPieceBytes / 4 / width, 1);
+  const Index most = std::ranges::max(team.gather_each(std::ssize(wanted)));
+  for (Index first = 0; first < most; first += step) {
+    std::vector<std::vector<Index>> places(team.count());
+    std::vector<std::vector<std::int32_t>> asked(team.count());
+    for (Index row = first; row < std::min(first + step, std::ssize(wanted)); ++row) {
+      if (wanted[row] == kUnknown) continue;
+      const int owner = owners.owner_of(wanted[row]);
+      places[owner].push_back(row);
+      asked[owner].push_back(wanted[row]);
+    }
+    std::vector<Index> lengths;
+    std::vector<float> answers;
+    for (const Index user : team.exchange<std::int32_t>({asked.begin(), asked.end()}, &lengths)) {
+      const float* row = own.data() + (user - first_user) * width;
+      answers.insert(answers.end(), row, row + width);
+    }
+    std::vector<std::span<const float>> pieces(team.count());
+    for (Index p = 0, start = 0; p < team.count(); start += lengths[p++] * width) {
+      pieces[p] = std::span(answers).subspan(start, lengths[p] * width);
+    }
+    const std::vector<float> arrived = team.exchange(pieces);
+    for (const float* from = arrived.data(); const std::vector<Index>& rows : places) {
+      for (const Index row : rows) {
+        std::copy_n(from, width, to.data() + row * width);
+        from += width;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+UserRange held_users(const FactorData& model) {
+  return model.own_users.value_or(UserRange{0, model.users.ids->size()});
+}
 
 UserRange own_range(const Team& team, const RowCuts& owners) {
   return {owners.first_row(team.index()), owners.first_row(team.index() + 1)};
 }
 
-void require_seen_items(const FactorData& model, const UserRange& users) {
-  if (!model.seen_users) return;
-  const auto [first, end] = *model.seen_users;
+void require_held(const FactorData& model, const UserRange& users) {
+  if (!model.own_users) return;
+  const auto [first, end] = *model.own_users;
   require(users.first >= first && users.end <= end,
-          "several processes trained this model, and this one holds the seen items of only {} "
-          "users, from index {}; have all of them call save(context, path), and load the file",
+          "several processes share this model, and this one holds only {} of its users, from index "
+          "{}; have all of them call save(context, path), and load the file",
           end - first, first);
 }
 
-RowCuts split_users(const Team& team, const FactorData& model, bool needed) {
+void require_whole(const FactorData& model) { require_held(model, {0, model.users.ids->size()}); }
+
+RowCuts split_users(const Team& team, const FactorData& model) {
   const Index users = model.users.ids->size();
   const Index even = users * team.index() / team.count();
-  const bool held = needed && model.seen_users && !team.alone();
-  RowCuts owners{team.gather_each(held ? model.seen_users->first : even)};
+  RowCuts owners{team.gather_each(model.own_users ? model.own_users->first : even)};
   owners.starts.front() = 0;
   owners.starts.push_back(users);
   require(std::ranges::is_sorted(owners.starts), "the processes hold different models");
-  if (needed) require_seen_items(model, own_range(team, owners));
+  require_held(model, own_range(team, owners));
   return owners;
 }
 
+FactorSide fetch_users(const Team& team, const FactorData& model,
+                       std::span<const std::int32_t> wanted) {
+  const Team holders = model.own_users ? team : Team();
+  const RowCuts owners = split_users(holders, model);
+  std::vector<float> factors(wanted.size() * model.rank);
+  std::vector<float> biases(model.objective.biased ? wanted.size() : 0);
+  fetch_rows(holders, owners, model.users.factors, model.rank, wanted, factors);
+  if (model.objective.biased) fetch_rows(holders, owners, model.users.biases, 1, wanted, biases);
+  return {.factors = Array(std::move(factors)), .biases = Array(std::move(biases))};
+}
+
+void put_shared_users(const Team& team, const FactorData& model, ModelWriter* file) {
+  put_shared_array<float>(team, file, "users.factors", model.users.factors);
+  put_shared_array<float>(team, file, "users.biases", model.users.biases);
+}
+
 void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file) {
-  const UserRange own = own_range(team, split_users(team, model, /*needed=*/true));
-  std::vector<Index> offsets =
-      part_of(model.seen_offsets, own.first, own.end - own.first + 1).to_vector();
-  const Index start = offsets.front();
-  const Share share = team.share(offsets.back() - start);
-  for (Index& offset : offsets) offset += share.first - start;
-  if (!team.leads()) offsets.erase(offsets.begin());
-  offsets = team.gather_on_leader<Index>(offsets);
-  if (file != nullptr) {
-    file->put("seen.offsets", offsets);
-    file->open_section<std::int32_t>("seen.items", share.total);
-  }
-  constexpr Index kPiece = 1 << 20;
-  for (Index first = 0; first < share.total; first += kPiece) {
-    const Index begin = std::clamp<Index>(first - share.first, 0, share.size);
-    const Index end = std::clamp<Index>(first + kPiece - share.first, 0, share.size);
-    const auto piece = team.gather_on_leader<std::int32_t>(
-        part_of(model.seen_items, start + begin, end - begin).to_vector());
-    if (file != nullptr) file->append(piece);
-  }
+  if (model.seen_offsets.empty()) return;
+  const UserRange own = held_users(model);
+  const Index before = team.share(model.seen_items.size()).first;
+  const Index from = team.leads() ? 0 : own.first + 1;
+  put_shared<Index>(team, file, "seen.offsets", own.end + 1 - from, [&](Index first, Index count) {
+    std::vector<Index> offsets = part_of(model.seen_offsets, from + first, count).to_vector();
+    for (Index& offset : offsets) offset += before;
+    return offsets;
+  });
+  put_shared_array<std::int32_t>(team, file, "seen.items", model.seen_items);
   put_evidence(team, file, model);
 }
 

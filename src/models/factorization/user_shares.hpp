@@ -1,7 +1,12 @@
 #pragma once
 
 // A model's users, split between processes. After several processes have trained a model, each
-// holds the seen items of its own users alone, since all of them are as large as the log.
+// holds the factors and the seen items of its own users alone. Calls that take a team are
+// collective.
+
+#include <cstdint>
+#include <span>
+#include <vector>
 
 #include "core/model_file.hpp"
 #include "models/factorization/factor_data.hpp"
@@ -9,18 +14,29 @@
 
 namespace tare::detail {
 
-/// Throws `InvalidInput` if the model has left the seen items of some of `users` on other
-/// processes.
-void require_seen_items(const FactorData& model, const UserRange& users);
+/// The users whose rows `model.users` has.
+UserRange held_users(const FactorData& model);
 
-/// Which process serves which users: those whose seen items it holds, if these are `needed`, and
-/// otherwise an equal part. Throws `InvalidInput` unless the processes hold all that are needed.
-RowCuts split_users(const Team& team, const FactorData& model, bool needed);
+/// Throws `InvalidInput` if the model has left some of `users` on other processes.
+void require_held(const FactorData& model, const UserRange& users);
+/// Likewise for any user at all.
+void require_whole(const FactorData& model);
+
+/// Which process serves which users: those that it holds, or an equal part of a whole model's.
+/// Throws `InvalidInput` unless the processes hold all users between them.
+RowCuts split_users(const Team& team, const FactorData& model);
 
 /// The users that this process serves.
 UserRange own_range(const Team& team, const RowCuts& owners);
 
-/// As `put_seen`, with each process sending its part, piece by piece. Only process 0 has a `file`.
+/// The factors and biases of the `wanted` users, on the host, from whichever process holds them.
+/// `kUnknown` gives zeros.
+FactorSide fetch_users(const Team& team, const FactorData& model,
+                       std::span<const std::int32_t> wanted);
+
+/// The users' factors and biases, and then what `put_seen` and `put_evidence` write, with each
+/// process sending its part piece by piece. Only process 0 has a `file`.
+void put_shared_users(const Team& team, const FactorData& model, ModelWriter* file);
 void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file);
 
 }  // namespace tare::detail

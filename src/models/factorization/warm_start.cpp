@@ -99,6 +99,15 @@ void append_rows(Array<float>& table, const Array<float>& from, const IndexList&
   table = Array(std::move(all));
 }
 
+void append_users(const Team& team, const FactorData& old, IndexList users, FactorData& model) {
+  if (team.index() + 1 < team.count()) users.clear();
+  const FactorSide rows = fetch_users(team, old, users);
+  const IndexList all = count_up<std::int32_t>(std::ssize(users));
+  append_rows(model.users.factors, rows.factors, all, model.rank);
+  append_rows(model.users.biases, rows.biases, all, 1, old.objective.mean - model.objective.mean);
+  if (model.own_users) model.own_users->end += std::ssize(users);
+}
+
 // Adds row `row` of `from`, which is of the same kind and width.
 void append_features(const SideFeatures& from, std::int32_t row, SideFeatures& to) {
   to.ids.add(from.ids.name(row));
@@ -222,7 +231,7 @@ ExtendedLog::ExtendedLog(const Team& team, const FactorData* model, const Rating
   const auto users = absent_from(team, *model->users.ids, users_of(log), log.users, "user");
   const auto items = absent_from(team, *model->items.ids, items_of(log), log.items, "item");
   if (!all && std::ranges::count(users, true) + std::ranges::count(items, true) == 0) return;
-  const RowCuts owners = split_users(team, *model, /*needed=*/true);
+  const RowCuts owners = split_users(team, *model);
   HostRows rows =
       stored_rows(*model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
   std::vector<bool> wanted(rows.size());
@@ -348,7 +357,7 @@ std::optional<SideFeatures> extended_features(const SideFeatures* stored, const 
 }
 
 void keep_missing_ids(const FactorData& old, bool by_index, bool drop, FactorData& model,
-                      std::vector<std::string>& warnings) {
+                      std::vector<std::string>& warnings, const Team& team) {
   for (const bool of_users : {true, false}) {
     const FactorSide& from = of_users ? old.users : old.items;
     FactorSide& side = of_users ? model.users : model.items;
@@ -371,18 +380,17 @@ void keep_missing_ids(const FactorData& old, bool by_index, bool drop, FactorDat
     }
     side.ids = std::make_shared<const Ids>(std::move(ids));
     side.background = std::make_shared<BackgroundCache>();
+    if (of_users) {
+      append_users(team, old, missing, model);
+      continue;
+    }
     append_rows(side.factors, from.factors, missing, model.rank);
-    append_rows(side.biases, from.biases, missing, 1,
-                of_users ? old.objective.mean - model.objective.mean : 0);
-    if (!of_users) append_rows(model.implicit_factors, old.implicit_factors, missing, model.rank);
+    append_rows(side.biases, from.biases, missing, 1);
+    append_rows(model.implicit_factors, old.implicit_factors, missing, model.rank);
   }
   if (model.seen_offsets.empty() || model.seen_offsets.size() > model.users.ids->size()) return;
   std::vector<Index> offsets = model.seen_offsets.to_vector();
-  const Index users = model.users.ids->size();
-  if (model.seen_users && model.seen_users->end + 1 == std::ssize(offsets)) {
-    model.seen_users->end = users;
-  }
-  offsets.resize(users + 1, model.seen_items.size());
+  offsets.resize(model.users.ids->size() + Index{1}, model.seen_items.size());
   model.seen_offsets = Array(std::move(offsets));
 }
 

@@ -90,9 +90,9 @@ std::optional<SideFeatures> extended_features(const SideFeatures* stored, const 
 SideFeatures copy_features(const FeaturesView& features, const IdSpace& ids);
 
 /// Adds the ids of `old` that `model` lacks as they were, or with `drop` only counts them.
-/// `by_index` joins a model whose log had no ids.
+/// `by_index` joins a model whose log had no ids. The last process of a `team` gets the users.
 void keep_missing_ids(const FactorData& old, bool by_index, bool drop, FactorData& model,
-                      std::vector<std::string>& warnings);
+                      std::vector<std::string>& warnings, const Team& team = Team());
 
 /// A fit of a factor model of this kind, which `train` does with the log and the options that it
 /// gets: those of the caller, completed from the warm start if there is one.
@@ -136,7 +136,9 @@ Fitted<FactorModel, Options> fit_from_start(Context& context, std::string_view k
   model.settings = settings_to_store(fields(report.options), report);
   // The defaults of inductive completion come from a search.
   if (kind != "imc") mark_ruled_settings(fields(options), report, model.settings);
-  if (old != nullptr) keep_missing_ids(*old, log.user_ids == nullptr, drop, model, warnings);
+  if (old != nullptr) {
+    keep_missing_ids(*old, log.user_ids == nullptr, drop, model, warnings, team_of(context));
+  }
   if constexpr (requires { options.graph; }) {
     if (options.keep_seen) {
       store_graph(options.graph.users, !log.user_ids, report.options.graph, threads, model.users);

@@ -179,10 +179,10 @@ FmModel FmModel::load(const ModelSource& source) {
   model.parameters = get_parameters(file, model.shape());
   const std::vector<FmSide>& sides = model.space->sides;
   if (!sides.empty()) {
-    get_seen(file, sides[0].trained, sides[1].trained, model);
+    get_seen(file, SectionPart::all(sides[0].trained), sides[1].trained, model);
     model.popularity = get_popularity(file, sides[1].ids.size());
   }
-  model.evidence = get_evidence(file, model.seen_items.size(), /*rated=*/true);
+  model.evidence = get_evidence(file, SectionPart::all(model.seen_items.size()), /*rated=*/true);
   model.settings = get_settings(file);
   return FmModel(std::move(model));
 }

@@ -7,6 +7,7 @@
 #include "data/log_checks.hpp"
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/positives.hpp"
+#include "models/factorization/user_shares.hpp"
 #include "parallel/team.hpp"
 
 namespace tare::detail {
@@ -119,10 +120,18 @@ void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
 }
 
 void HomeLog::store_dated_rows(FactorData& model) const {
-  store_rows(queue(),
-             {download(queue(), rows_.users), download(queue(), rows_.items),
-              download(queue(), rows_.values), download(queue(), weights_), log_.times.to_vector()},
-             model);
+  HostRows rows{download(queue(), rows_.users), download(queue(), rows_.items),
+                download(queue(), rows_.values), download(queue(), weights_),
+                log_.times.to_vector()};
+  if (!team().alone()) {
+    const ToOwners route(team(), split_users(team(), model), rows_.users);
+    rows.users = route.send(rows.users);
+    rows.items = route.send(rows.items);
+    rows.values = route.send(rows.values);
+    rows.weights = route.send(rows.weights);
+    rows.times = route.send(rows.times);
+  }
+  store_rows(queue(), std::move(rows), model, team());
 }
 
 WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& settings,
@@ -137,11 +146,15 @@ WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& 
     scale_by_item(queue(), pairs.items, model.item_power.scales(pairs.item_count), pairs.weights);
     entries = pairs.entries();
   }
-  const ModelShape shape{entries.user_count, entries.item_count, model.rank, settings.exact,
-                         !model.objective.biased};
-  const bool pooled = !by_item && !model.implicit_factors.empty();
-  return {pooled ? sorted_by_user(placement_.device(), entries)
-                 : placement_.by_user(by_item ? entries.transposed() : entries, shape),
+  const ModelShape shape{.users = entries.user_count,
+                         .items = entries.item_count,
+                         .rank = model.rank,
+                         .exact = settings.exact,
+                         .positive_only = !model.objective.biased,
+                         .owners = split_users(team(), model)};
+  return {by_item                          ? placement_.by_item(entries, shape)
+          : model.implicit_factors.empty() ? placement_.by_user(entries, shape)
+                                           : sorted_by_user(placement_.device(), entries),
           weight_range_of(queue(), entries, team())};
 }
 
@@ -154,7 +167,7 @@ void HomeLog::solve_side(FactorData& model, const HalfStepSettings& settings,
   if (by_item) {
     steps.solve_items(team(), entries, users, items);
   } else {
-    steps.solve_users(team(), entries, items, users);
+    steps.solve_users(entries, items, users);
   }
   const Side& solved = by_item ? items : users;
   if (!is_finite(device, solved)) {

@@ -47,7 +47,7 @@ class HomeLog {
   void solve_sides(FactorData& model, const HalfStepSettings& settings, Span<const float> weights,
                    const LogWeighting& weighting, const GivenSides& given) const;
 
-  /// Stores every row in `model` with its time, which later decays need. For one process.
+  /// Stores every row in `model` with its time, which later decays need.
   void store_dated_rows(FactorData& model) const;
 
  private:

@@ -96,7 +96,7 @@ class LatticeSearch {
     }
     const TrialSplit& latest = splits.front();
     if (by_value) values_.emplace(queue, latest);
-    if (!latest.kept.ages.empty()) typical_age_ = typical_age(queue, latest.kept.rows());
+    if (latest.timed) typical_age_ = typical_age(queue, latest.kept.rows(), latest.team);
   }
 
   LatticeSet coarse() const {
@@ -172,9 +172,7 @@ class LatticeSearch {
     for (std::size_t i = 0; i < points.size(); ++i) {
       const LogWeighting weighting = weighting_at(points[i]);
       if (i == 0 || points[i].items != points[i - 1].items) model.decay_items(weighting.items);
-      // Processes may round differently, and must all walk the same way.
-      const std::vector<float> own = model.losses(weighting.users);
-      losses.push_back(team_of(context_).broadcast<float>(own));
+      losses.push_back(model.losses(weighting.users));
       report(context_, {"choosing weights", ++steps_, 0});
     }
     return losses;

@@ -6,12 +6,31 @@
 #include "adapt/trial.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/positives.hpp"
+#include "models/factorization/user_shares.hpp"
+#include "parallel/device_arrays.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
+namespace {
 
-SortedSide::SortedSide(Queue& queue, const Entries& rows, const FactorData& model, bool by_item)
-    : queue_(queue), rows_(by_item ? rows.transposed() : rows) {
+DatedBuffers kept_at_owners(Queue& host, const TrialSplit& split, const FactorData& model) {
+  if (split.team.alone()) return {};
+  const DatedRows kept = split.kept.rows();
+  const ToOwners route(split.team, split_users(split.team, model), kept.entries.users);
+  return {route.entries(host, kept.entries), upload(host, route.send(kept.ages)), kept.scale};
+}
+
+Side load_solved_users(Queue& queue, const TrialSplit& split, const FactorData& model) {
+  if (!model.own_users) return load_side(queue, model.users, model.rank, split.solved);
+  return load_side(queue, fetch_users(split.team, model, download(queue, split.solved)),
+                   model.rank);
+}
+
+}  // namespace
+
+SortedSide::SortedSide(Queue& queue, const Team& holders, const Entries& rows,
+                       const FactorData& model, bool by_item)
+    : queue_(queue), holders_(holders), rows_(by_item ? rows.transposed() : rows) {
   const Objective& objective = model.objective;
   kernels::Groups groups = group_by_user(queue, rows_);
   order_ = clone(queue, groups.order);
@@ -53,6 +72,7 @@ const WeighedSide& SortedSide::under(Span<const float> weights) {
     for_each(queue_, sorted.size(), kernels::Gather<float>{weights, order_, sorted});
   }
   run(queue_, kernels::SumRowWeights{side_.rows.rows(), side_.rows.totals});
+  sum_everywhere(holders_, queue_, side_.rows.totals);
   if (!sorted.empty()) {
     side_.weight_range = reduce(queue_, sorted.size(), kernels::FindExtent<float>{sorted});
   }
@@ -62,8 +82,9 @@ const WeighedSide& SortedSide::under(Span<const float> weights) {
 SortedTrial::SortedTrial(Queue& device, const TrialSplit& rows, const FactorData& model)
     : queue(device),
       split(rows),
-      by_item(queue, split.kept.entries.entries(), model, /*by_item=*/true),
-      by_user(queue, split.own.entries.entries(), model, /*by_item=*/false) {
+      moved(kept_at_owners(queue, split, model)),
+      by_item(queue, split.team, kept().entries, model, /*by_item=*/true),
+      by_user(queue, Team(), split.own.entries.entries(), model, /*by_item=*/false) {
   if (!split.own.ages.empty()) places = places_from_end(queue, Team(), split.own.rows());
 }
 
@@ -72,11 +93,11 @@ TrialModel::TrialModel(SortedTrial& trial, const TrialFit& fit, const LogWeighti
       queue_(trial.queue),
       model_(fit.model.data()),
       steps_(queue_, model_, fit.settings),
-      kept_weights_(weights_by_value(queue_, trial.split.kept.entries.entries(), weighting)),
+      kept_weights_(weights_by_value(queue_, trial.kept().entries, weighting)),
       own_weights_(weights_by_value(queue_, trial.split.own.entries.entries(), weighting)),
-      all_users_(load_side(queue_, model_.users, model_.rank)),
+      held_users_(load_side(queue_, model_.users, model_.rank)),
       trained_items_(load_side(queue_, model_.items, model_.rank)),
-      trained_users_(load_side(queue_, model_.users, model_.rank, trial.split.solved)),
+      trained_users_(load_solved_users(queue_, trial.split, model_)),
       items_(queue_, trained_items_.factors.rows, model_.rank, model_.objective.biased),
       users_(queue_, trained_users_.factors.rows, model_.rank, model_.objective.biased) {}
 
@@ -90,12 +111,12 @@ void TrialModel::decay_items(const Decay& decay) {
   Buffer<float> decayed;
   if (decay.any()) {
     double scale = 0;
-    decayed = weights_by_age(queue_, Team(), trial_.split.kept.rows().under(kept_weights_), decay,
+    decayed = weights_by_age(queue_, trial_.split.team, trial_.kept().under(kept_weights_), decay,
                              model_.objective.biased ? nullptr : &scale);
   }
   restart(trained_items_, items_);
   const Span<const float> weights = decay.any() ? Span<const float>(decayed) : kept_weights_;
-  steps_.solve_items(Team(), trial_.by_item.under(weights), all_users_, items_);
+  steps_.solve_items(trial_.split.team, trial_.by_item.under(weights), held_users_, items_);
 }
 
 std::vector<float> TrialModel::losses(const Decay& decay) {
@@ -107,8 +128,10 @@ std::vector<float> TrialModel::losses(const Decay& decay) {
   restart(trained_users_, users_);
   const WeighedSide& entries =
       trial_.by_user.under(decay.any() ? Span<const float>(decayed) : own_weights_);
-  steps_.solve_users(Team(), entries, items_, users_);
-  return model_.objective.biased ? squared_errors() : ranking_losses(entries.rows);
+  steps_.solve_users(entries, items_, users_);
+  // Processes may round differently, and must all walk the same way.
+  return trial_.split.team.broadcast<float>(model_.objective.biased ? squared_errors()
+                                                                    : ranking_losses(entries.rows));
 }
 
 std::vector<float> TrialModel::squared_errors() const {

@@ -1,7 +1,9 @@
 #pragma once
 
 // Scores one trained model under many decays. The rows are sorted once, so a decay costs half a
-// sweep: over the kept rows for the items, and over the scored users' rows for the users.
+// sweep: over the kept rows for the items, and over the scored users' rows for the users. Under
+// several processes all calls are collective: each process has its own users' kept rows, and all
+// solve the few scored users.
 
 #include <optional>
 #include <vector>
@@ -21,14 +23,16 @@ struct TrialFit {
 class SortedSide {
  public:
   /// Borrows `rows`. Those of positive-only data all have an event, and are merged into pairs.
-  /// `by_item` sorts them by item.
-  SortedSide(Queue& queue, const Entries& rows, const FactorData& model, bool by_item);
+  /// `by_item` sorts them by item, and then `holders` each have some rows of every item.
+  SortedSide(Queue& queue, const Team& holders, const Entries& rows, const FactorData& model,
+             bool by_item);
 
   /// `weights` are in the order of the rows, or empty. The result lasts until the next call.
   const WeighedSide& under(Span<const float> weights);
 
  private:
   Queue& queue_;
+  Team holders_;
   Entries rows_;
   std::optional<kernels::ConfidenceRule> rule_;
   Buffer<kernels::Position> order_;
@@ -42,8 +46,12 @@ class SortedSide {
 struct SortedTrial {
   SortedTrial(Queue& device, const TrialSplit& rows, const FactorData& model);
 
+  /// The kept rows of the users whom the models hold here, counted from the first of those.
+  DatedRows kept() const { return split.team.alone() ? split.kept.rows() : moved.rows(); }
+
   Queue& queue;
   const TrialSplit& split;
+  DatedBuffers moved;
   SortedSide by_item;
   SortedSide by_user;
   Buffer<float> places;  ///< Of the split's `own` rows.
@@ -71,7 +79,7 @@ class TrialModel {
   HalfSteps steps_;
   Resident<float> kept_weights_;
   Resident<float> own_weights_;
-  Side all_users_;
+  Side held_users_;
   Side trained_items_;
   Side trained_users_;
   Side items_;

@@ -9,6 +9,7 @@
 #include "core/host_arrays.hpp"
 #include "data/hold_out.hpp"
 #include "factors/factors.hpp"
+#include "models/factorization/row_owners.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
@@ -92,45 +93,80 @@ void gather_shares(Queue& queue, const Team& team, Buffer<T>& share) {
   if (!team.alone()) share = upload(queue, team.gather(download(queue, share)));
 }
 
+DatedBuffers from_all_processes(Queue& queue, const Team& team, DatedBuffers rows) {
+  gather_shares(queue, team, rows.entries.users);
+  gather_shares(queue, team, rows.entries.items);
+  gather_shares(queue, team, rows.entries.values);
+  gather_shares(queue, team, rows.entries.weights);
+  gather_shares(queue, team, rows.ages);
+  gather_shares(queue, team, rows.fine_ages);
+  return rows;
+}
+
 // The age under which `tenths` of the rows lie. Rows of one time stay on one side of it, and the
 // latest are always under it.
-Index age_limit(Queue& queue, Span<const Age> ascending, int tenths) {
+Index age_limit(const RankedAges& ages, int tenths) {
   if (tenths == 0) return 0;
-  const Age at_cut = download_one(queue, ascending, ascending.size() * tenths / 10);
-  return std::max<Index>(at_cut, Index{download_one(queue, ascending)} + 1);
+  const Age at_cut = ages[ages.size() * tenths / 10];
+  return std::max<Index>(at_cut, Index{ages[0]} + 1);
 }
 
 // Each user's rows from the latest to the earliest, with those of one time shuffled.
-Timelines shuffled_timelines(Queue& queue, const DatedRows& rows, std::uint64_t seed) {
+Timelines shuffled_timelines(Queue& queue, const DatedRows& rows, std::uint64_t seed,
+                             Span<const Index> numbers) {
   const Span<const std::int32_t> users = rows.entries.users;
   const std::int32_t count = rows.entries.user_count;
-  if (rows.fine_ages.empty()) return {queue, users, rows.ages, count, rows.scale, seed};
+  if (rows.fine_ages.empty()) return {queue, users, rows.ages, count, rows.scale, seed, numbers};
   // One key cannot hold both ages, so a stable sort by the second follows a sort within it.
   AgeScale second;
   second.oldest = DatedRows::kOldestFineAge;
-  const Timelines within(queue, users, rows.fine_ages, count, second, seed);
+  const Timelines within(queue, users, rows.fine_ages, count, second, seed, numbers);
   Timelines timelines(queue, gathered(queue, users, within.order),
                       gathered(queue, rows.ages, within.order), count, rows.scale);
   timelines.order = gathered(queue, Span<const kernels::Position>(within.order), timelines.order);
   return timelines;
 }
 
-// The rows to keep, and those to hold out.
-std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& rows,
-                                              const SplitPlan& plan) {
-  const Entries& entries = rows.entries;
+Buffer<std::uint8_t> mark_latest(Queue& queue, const DatedRows& rows, std::uint64_t seed,
+                                 Span<const Index> numbers = {}) {
   Buffer<std::uint8_t> marks(queue, rows.size());
+  const Timelines timelines = shuffled_timelines(queue, rows, seed, numbers);
+  for_each(queue, rows.size(),
+           kernels::CutLatestRows{rows.entries.users, timelines.order, timelines.offsets(queue),
+                                  kLatestRows, marks});
+  return marks;
+}
+
+// A user's rows meet on one process, which marks them as it would in the whole log.
+Buffer<std::uint8_t> mark_shared_latest(Queue& host, const Team& team, const DatedRows& rows,
+                                        std::uint64_t seed) {
+  const ToOwners route(team, user_owners(host, team, rows.entries), rows.entries.users);
+  std::vector<Index> numbers(rows.size());
+  std::iota(numbers.begin(), numbers.end(), team.share(rows.size()).first);
+  numbers = route.send(numbers);
+  const DatedBuffers own{{.users = upload(host, route.send(rows.entries.users)),
+                          .user_count = rows.entries.user_count},
+                         upload(host, route.send(rows.ages)),
+                         rows.scale,
+                         upload(host, route.send(rows.fine_ages))};
+  const auto marks = mark_latest(host, own.rows(), seed, upload(host, numbers));
+  return upload(host, route.reply(download(host, marks)));
+}
+
+// The rows to keep, and those to hold out.
+std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const Team& team, const DatedRows& rows,
+                                              const SplitPlan& plan) {
+  Buffer<std::uint8_t> marks;
   Index limit = 0;
   if (plan.serve == Serve::next) {
-    const Timelines timelines =
-        shuffled_timelines(queue, rows, kernels::Random(plan.seed).bits(ties));
-    for_each(queue, rows.size(),
-             kernels::CutLatestRows{entries.users, timelines.order, timelines.offsets(queue),
-                                    kLatestRows, marks});
-  } else if (rows.size() > 0) {
-    const Buffer<Age> ascending = sorted_ages(queue, rows.ages);
-    const Index least = age_limit(queue, ascending, plan.tenths_back);
-    limit = age_limit(queue, ascending, plan.tenths_back + 1);
+    const std::uint64_t seed = kernels::Random(plan.seed).bits(ties);
+    marks =
+        team.alone() ? mark_latest(queue, rows, seed) : mark_shared_latest(queue, team, rows, seed);
+  } else if (team.any(rows.size() > 0)) {
+    const RankedAges ages(queue, team, rows.ages);
+    const Index least = age_limit(ages, plan.tenths_back);
+    limit = age_limit(ages, plan.tenths_back + 1);
+    marks = {queue, rows.size()};
     for_each(queue, rows.size(), kernels::CutYoungRows{rows.ages, least, limit, marks});
   }
   const HoldOut choice(queue, std::move(marks));
@@ -145,22 +181,23 @@ std::pair<DatedBuffers, DatedBuffers> cut_log(Queue& queue, const DatedRows& row
 // Rows to score, before their users are chosen.
 struct ScorableRows {
   Entries entries;
+  Team holders;                 // The processes that each have a share of them.
   Numbers kept_users;           // Each of their users in the kept rows, or `kUnknown`.
   std::vector<bool> unsampled;  // Whether the log knows the user, but its sample does not.
 };
 
 // Each candidate solves the scored users, and for positive-only data ranks every item for them. So
 // they are limited, to a cost that stays a small part of a fit of all `log_rows`.
-Numbers choose_scored(Queue& queue, const ScorableRows& scorable, const Entries& kept,
-                      Index log_rows, const SplitPlan& plan) {
+Numbers choose_scored(Queue& queue, const Team& team, const ScorableRows& scorable,
+                      const Entries& kept, Index log_rows, const SplitPlan& plan) {
   constexpr Index kFewestUsers = 2000;
   constexpr Index kMostUsers = 20'000;
   const Index most_rows = std::max<Index>(log_rows / 20, 300'000);
   const Index most_scores = std::max<Index>(3 * log_rows, 50'000'000);
   const Index most_users =
       plan.positive_only ? std::min(most_scores / kept.item_count, kMostUsers) : kMostUsers;
-  const std::vector<Index> kept_lengths = rows_by_user(queue, Team(), kept);
-  const std::vector<Index> held_lengths = rows_by_user(queue, Team(), scorable.entries);
+  const std::vector<Index> kept_lengths = rows_by_user(queue, team, kept);
+  const std::vector<Index> held_lengths = rows_by_user(queue, scorable.holders, scorable.entries);
   Numbers chosen;
   Index rows = 0;
   for (const std::int32_t user : shuffled(count_up<std::int32_t>(scorable.entries.user_count),
@@ -195,13 +232,15 @@ void take_scored(Queue& queue, const ScorableRows& scorable, const Numbers& chos
     if (solved[place] != kUnknown) own_numbers[solved[place]] = place;
   }
   split.solved = upload(queue, solved);
-  split.own = renumber_users(queue, split.kept.rows(), own_numbers, std::ssize(solved));
-  EntryBuffers held = renumber_users(queue, {scorable.entries}, held_numbers, std::ssize(solved),
-                                     plan.positive_only)
+  split.own = from_all_processes(
+      queue, split.team, renumber_users(queue, split.kept.rows(), own_numbers, std::ssize(solved)));
+  EntryBuffers held = from_all_processes(queue, scorable.holders,
+                                         renumber_users(queue, {scorable.entries}, held_numbers,
+                                                        std::ssize(solved), plan.positive_only))
                           .entries;
   const UnseenRows unseen(queue, split.own.entries.entries(), held.users, held.items);
   split.trained_on = unseen.trained_on;
-  if (unseen.trained_on > 0 && !plan.positive_only && !split.kept.ages.empty()) {
+  if (unseen.trained_on > 0 && !plan.positive_only && split.timed) {
     held = select_users(queue, {held.entries()}, unseen.users, held.user_count).entries;
   }
   kernels::Groups groups = group_by(queue, held.users, held.user_count);
@@ -255,17 +294,12 @@ Serve kind_of_target(Queue& queue, const Team& team, const RatingsView& log, std
   return kRowsPerNewUserRow * strangers > total ? Serve::future : Serve::next;
 }
 
-TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
-                       const SplitPlan& plan) {
+TrialSplit::TrialSplit(Queue& queue, const Team& holders, const DatedRows& log,
+                       const SplitPlan& plan)
+    : team(holders) {
   const Numbers sampled = sample_users(rows_by_user(queue, team, log.entries), plan);
   const std::int32_t user_count = std::ranges::max(sampled) + 1;
   kept = renumber_users(queue, log, sampled, user_count, plan.positive_only);
-  gather_shares(queue, team, kept.entries.users);
-  gather_shares(queue, team, kept.entries.items);
-  gather_shares(queue, team, kept.entries.values);
-  gather_shares(queue, team, kept.entries.weights);
-  gather_shares(queue, team, kept.ages);
-  gather_shares(queue, team, kept.fine_ages);
 
   ScorableRows scorable;
   DatedBuffers held_out;
@@ -276,13 +310,14 @@ TrialSplit::TrialSplit(Queue& queue, const Team& team, const DatedRows& log,
       scorable.unsampled.push_back(user != kUnknown && sampled[user] == kUnknown);
     }
   } else {
-    std::tie(kept, held_out) = cut_log(queue, kept.rows(), plan);
-    scorable = {held_out.entries.entries(), count_up<std::int32_t>(user_count),
+    std::tie(kept, held_out) = cut_log(queue, team, kept.rows(), plan);
+    scorable = {held_out.entries.entries(), team, count_up<std::int32_t>(user_count),
                 std::vector<bool>(user_count)};
   }
+  timed = team.any(!kept.ages.empty());
   const Numbers chosen =
-      choose_scored(queue, scorable, kept.entries.entries(), team.sum(log.size()), plan);
-  if (chosen.empty() || total_weight(queue, kept.entries.entries()) == 0) return;
+      choose_scored(queue, team, scorable, kept.entries.entries(), team.sum(log.size()), plan);
+  if (chosen.empty() || total_weight(queue, kept.entries.entries(), team) == 0) return;
   take_scored(queue, scorable, chosen, plan, *this);
   describe_scored(queue, chosen, plan, *this);
 }

@@ -60,15 +60,17 @@ struct SplitPlan {
   int tenths_back = 0;
 };
 
-/// Every process gets the same split.
+/// Each process keeps its share of the `kept` rows. All else is small, and the same on every one.
 struct TrialSplit {
   /// `log` is this process's share. Collective.
-  TrialSplit(Queue& queue, const Team& team, const DatedRows& log, const SplitPlan& plan);
+  TrialSplit(Queue& queue, const Team& holders, const DatedRows& log, const SplitPlan& plan);
 
   /// Whether there is anything to train on and to score.
-  bool usable() const { return !kept.entries.users.empty() && !scored.ratios.empty(); }
+  bool usable() const { return !scored.ratios.empty(); }
 
+  Team team;
   DatedBuffers kept;
+  bool timed = false;  ///< Whether the kept rows have ages.
   /// The users that a candidate solves for: each one's number in `kept`, or `kUnknown`.
   Buffer<std::int32_t> solved;
   /// The kept and the scored rows of those users, who are numbered by their place in `solved`.

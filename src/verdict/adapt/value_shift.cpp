@@ -41,14 +41,16 @@ ValueShift::ValueShift(Queue& queue, const TrialSplit& split) {
   constexpr Index kRowsForLevels = 1 << 16;
   const EntryBuffers& log = split.kept.entries;
   const std::vector<float> target = download(queue, split.held.values);
-  edges_ = rating_edges(
-      target, download(queue, log.values.subspan(0, std::min(log.values.size(), kRowsForLevels))));
+  const Share share = split.team.share(log.values.size());
+  const Index first_rows = std::clamp<Index>(kRowsForLevels - share.first, 0, share.size);
+  edges_ =
+      rating_edges(target, split.team.gather(download(queue, log.values.subspan(0, first_rows))));
 
   const auto bin_count = static_cast<std::int32_t>(edges_.size() + 1);
   const Buffer<std::int32_t> bins(queue, log.values.size());
   for_each(queue, bins.size(), kernels::BinRatings{log.values, upload(queue, edges_), bins});
   const std::vector<Index> totals =
-      download(queue, KeyTotals(queue, Team(), bins, bin_count, log.weights).sums);
+      download(queue, KeyTotals(queue, split.team, bins, bin_count, log.weights).sums);
   const auto total = static_cast<double>(std::reduce(totals.begin(), totals.end()));
   for (const Index sum : totals) log_shares_.push_back(static_cast<double>(sum) / total);
 

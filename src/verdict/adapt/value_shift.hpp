@@ -11,7 +11,7 @@ namespace tare::detail {
 
 class ValueShift {
  public:
-  /// Of a split's kept rows against its scored ones.
+  /// Of a split's kept rows against its scored ones. Collective.
   ValueShift(Queue& queue, const TrialSplit& split);
 
   /// Whether the histograms differ by more than the scored rows' sampling explains.

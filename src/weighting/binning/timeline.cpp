@@ -82,7 +82,7 @@ Buffer<Age> sorted_ages(Queue& queue, Span<const Age> ages) {
 
 Timelines::Timelines(Queue& queue, Span<const std::int32_t> users, Span<const Age> ages,
                      std::int32_t known_users, const AgeScale& scale,
-                     std::optional<std::uint64_t> seed)
+                     std::optional<std::uint64_t> seed, Span<const Index> numbers)
     : keys(queue, users.size()), user_count(known_users) {
   const int user_bits = bits_of(std::uint64_t{1} + user_count);
   const int age_bits = bits_of(scale.oldest);
@@ -90,7 +90,7 @@ Timelines::Timelines(Queue& queue, Span<const std::int32_t> users, Span<const Ag
   user_shift = age_bits + tie_bits;
   for_each(queue, keys.size(),
            kernels::MakeTimelineKeys{users, ages, user_count, age_bits, tie_bits,
-                                     kernels::Random(seed.value_or(0)), keys});
+                                     kernels::Random(seed.value_or(0)), keys, numbers});
   order = sort_timeline_keys(queue, keys, user_bits + user_shift);
 }
 

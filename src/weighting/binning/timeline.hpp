@@ -39,10 +39,11 @@ Buffer<Age> sorted_ages(Queue& queue, Span<const Age> ages);
 /// Rows by user, and from the latest to the earliest within each.
 struct Timelines {
   /// Costs one sort. Users may be `kUnknown`. Rows of one time are shuffled if `seed` is given, and
-  /// otherwise share a place.
+  /// otherwise share a place. Rows that were taken from a log are shuffled by their `numbers` in
+  /// it.
   Timelines(Queue& queue, Span<const std::int32_t> users, Span<const Age> ages,
-            std::int32_t known_users, const AgeScale& scale,
-            std::optional<std::uint64_t> seed = {});
+            std::int32_t known_users, const AgeScale& scale, std::optional<std::uint64_t> seed = {},
+            Span<const Index> numbers = {});
 
   /// Where each user's rows start in `order`. The unknown user comes last.
   Buffer<Index> offsets(Queue& queue) const;
