@@ -91,6 +91,13 @@ def test_arrays_are_read_in_place_on_the_callers_stream(own_stream: bool) -> Non
     assert [one.streams for one in arrays] == [[stream or 1]] * 3
 
 
+def test_a_kept_log_is_ready_for_a_later_stream() -> None:
+    log = tare.read_log(tare.Indices(OnGpu(USERS, "i4"), OnGpu(ITEMS, "i4"), shape=(8, 6)))
+    model = tare.fit("pu", log, device="cuda", **SMALL)
+    wanted = tare.fit("pu", tare.Indices(USERS, ITEMS), device="cuda", **SMALL)
+    assert_array_equal(model.user_factors, wanted.user_factors)
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_other_types_and_strides_go_through_the_host(device: str) -> None:
     pairs = np.column_stack([USERS, ITEMS])
