@@ -67,8 +67,9 @@ void bind_files(nb::module_& module) {
                        {"user_weights", read.user_weights},
                        {"item_weights", read.item_weights}});
       });
-  module.def("open_file", [](const Path& path, nb::handle settings) {
-    const ReadOptions options = reading_from(settings);
+  module.def("open_file", [](const Path& path, nb::handle settings, bool may_be_empty) {
+    ReadOptions options = reading_from(settings);
+    options.may_be_empty = may_be_empty;
     return unlocked([&] { return DataFile(path, options); });
   });
   module.def("open_stream", open_stream);

@@ -106,7 +106,7 @@ def open_table(table: Any, name: str, reading: Mapping[str, Any]) -> Any:
 
 def open_data(data: Any, name: str, reading: Mapping[str, Any]) -> Any:
     if is_path(data):
-        return _core.open_file(checked_path(data), dict(reading))
+        return _core.open_file(checked_path(data), dict(reading), False)
     return open_table(_frames.to_table(data, name), name, reading)
 
 
@@ -165,12 +165,14 @@ def _known_columns(names: Collection[str], known: Origin, pairs: bool) -> list[s
     return found[:2] if pairs else found if complete else []
 
 
-def _of_file(path: Path, reading: Mapping[str, Any]) -> Log:
-    return log_of_file(_core.open_file(checked_path(path), dict(reading)))
+def _of_file(path: Path, reading: Mapping[str, Any], may_be_empty: bool) -> Log:
+    return log_of_file(_core.open_file(checked_path(path), dict(reading), may_be_empty))
 
 
 def log_of_file(file: Any) -> Log:
     log = file.log()
+    if len(log) == 0:
+        return Log(log, Origin(IdType(), IdType()))
     types = (INDICES if file.holds_integers(one) else IdType() for one in file.log_columns()[:2])
     return Log(log, Origin(next(types), next(types)))
 
@@ -237,7 +239,8 @@ def as_log(
     if _arrays.is_sparse(data):
         return _of_indices(call, _entries(data, name), name)
     if is_path(data):
-        return _of_file(data, reading | ({"ignore_values": "true"} if pairs else {}))
+        reading |= {"ignore_values": "true"} if pairs else {}
+        return _of_file(data, reading, may_be_empty=known is not None)
     plain = _arrays.is_array(data) and not getattr(getattr(data, "dtype", None), "names", None)
     if plain and "log_columns" in reading:
         known = None
