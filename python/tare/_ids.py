@@ -39,7 +39,7 @@ def plain_id(given: object) -> int | bytes | str:
 def id_list(given: Any, name: str) -> list[Any]:
     """Ids from a list, an array or a column, or from the file at a `Path`."""
     if isinstance(given, os.PathLike):
-        return list(IdType().array(_core.open_file(given, {}).ids()).to_pylist())
+        return list(IdType().array(_core.open_file(given, {}, False).ids()).to_pylist())
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(given, method) and getattr(given, "ndim", 1) == 1:
             return list(getattr(given, method)())
