@@ -18,6 +18,7 @@ namespace tare::kernels {
 namespace {
 
 constexpr std::size_t kBufferAlignment = 64;
+constexpr std::string_view kNeedsAtLeast = "the job needs at least";
 
 // Rounds up, so that a size that a message asks for is enough when it is given as the limit.
 std::string in_words(std::size_t bytes) {
@@ -59,21 +60,20 @@ std::size_t Queue::free_bytes() const {
 void Queue::require_room(std::size_t bytes) const {
   const std::size_t held = held_bytes_;
   if (bytes > left_under(limit_bytes_, held)) {
-    throw OutOfMemory(fmt::format("the job needs at least {}, over the memory limit of {}",
+    throw OutOfMemory(fmt::format("{} {}, over the memory limit of {}", kNeedsAtLeast,
                                   in_words(held + bytes), in_words(limit_bytes_)));
   }
   if (const std::size_t most = device_room(*this, bytes).most; bytes > most) {
     throw OutOfMemory(
-        fmt::format("the job needs at least {}, and the GPU has {} for it; use `device=cpu`, or "
-                    "a GPU with more free memory",
-                    in_words(held + bytes), in_words(held + most)));
+        fmt::format("{} {}, and the GPU has {} for it; use `device=cpu`, or a larger GPU",
+                    kNeedsAtLeast, in_words(held + bytes), in_words(held + most)));
   }
   require_capacity(bytes);
 }
 
 void Queue::require_capacity(std::size_t bytes) const {
   if (bytes <= capacity_bytes() - held_bytes_) return;
-  throw OutOfMemory(fmt::format("the job needs at least {}, and this machine has {}",
+  throw OutOfMemory(fmt::format("{} {}, and this machine has {}", kNeedsAtLeast,
                                 in_words(held_bytes_ + bytes), in_words(capacity_bytes())));
 }
 
@@ -86,6 +86,17 @@ bool leaves_half_free(const Queue& queue, std::size_t bytes) {
   const GpuRoom room = device_room(queue, bytes);
   if (bytes + room.safe_in_all / 2 > room.safe) return false;
   return queue.limit_bytes() == 0 || queue.has_room(bytes + queue.limit_bytes() / 2);
+}
+
+void require_whole(const Queue& queue, std::string_view work, double bytes) {
+  // The partial results of reductions and sorts.
+  const double small_workspaces = 65536 + 2048.0 * queue.gpu().multiprocessors;
+  try {
+    queue.require_room(static_cast<std::size_t>(std::clamp(bytes + small_workspaces, 0.0, 0x1p62)));
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(fmt::format("{} does not stream, and needs about{}", work,
+                                  std::string_view(error.what()).substr(kNeedsAtLeast.size())));
+  }
 }
 
 std::shared_ptr<void> Queue::pinned(std::size_t bytes) {

@@ -34,6 +34,12 @@ bool inherits_weighting(const Team& team, const Options& options) {
          !options.target && !has_side_weights(team, options);
 }
 
+// The log with its ages and two sets of weights; under tuning, a split of all of it too.
+template <class Options>
+std::size_t weighting_bytes(const RatingsView& log, const Options& options) {
+  return (24 + (options.tune ? 72 : 0)) * log.size();
+}
+
 template <class Options>
 Placement place_job(Context& context, const RatingsView& log, const Options& options) {
   check_fields(options);
@@ -54,9 +60,7 @@ Placement place_job(Context& context, const RatingsView& log, const Options& opt
     require(options.sampled_zeros == 0 || !(chooses || decays || sided),
             "`sampled_zeros` does not go with weights for a side, given or chosen");
   }
-  // The log with its ages and two sets of weights; under tuning, a split of all of it too.
-  const Index bytes_per_row = 24 + (options.tune ? 72 : 0);
-  return place_log(context, log, options, bytes_per_row * log.size());
+  return place_log(context, log, options, weighting_bytes(log, options));
 }
 
 template <class Options>
@@ -188,10 +192,18 @@ Fitted<FactorModel, Options> fit_log(Context& context, const RatingsView& log, O
   const auto match_and_train = [&](const RatingsView& rows, Options all) {
     if (!all.matching) return train(rows, all);
     if (!all.weighting) all.weighting.emplace();
-    return fit_matched(context, rows, all, train);
+    check_fields(all);
+    const bool whole = place_log(context, rows, all, weighting_bytes(rows, all)).whole();
+    return fit_matched(context, rows, all, whole, train);
   };
-  return team.together(
-      [&] { return fit_from_start(context, kKindOf<Options>, log, options, match_and_train); });
+  const auto need = [&] {
+    const bool weighs = options.adapt || options.target || options.weighting;
+    return factor_need(queue_of(context), log, options, weighs ? weighting_bytes(log, options) : 0);
+  };
+  return stating_need(context, need, [&] {
+    return team.together(
+        [&] { return fit_from_start(context, kKindOf<Options>, log, options, match_and_train); });
+  });
 }
 
 template <class Options>

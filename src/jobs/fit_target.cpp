@@ -7,14 +7,15 @@
 #include "tare/candidates.hpp"
 
 #include "models/fm/fit_fm.hpp"
+#include "models/fm/fm_options.hpp"
 #include "models/imc/fit_inductive.hpp"
 
 namespace tare {
 namespace detail {
 
 TargetWeights::TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
-                             TargetMatching matching, View<float> base_weights,
-                             std::uint64_t seed) {
+                             TargetMatching matching, View<float> base_weights, std::uint64_t seed,
+                             bool on_device) {
   require(matching.match.base_weights.empty(),
           "a fit's `weights` are the base weights of its `matching`");
   matching.match.base_weights = std::move(base_weights);
@@ -22,8 +23,7 @@ TargetWeights::TargetWeights(Context& context, const RatingsView& log, const Rat
   Matching result = soft_match(
       context, rating_coordinates(context, log, target, matching.coordinates, matching.binning),
       matching.match);
-  // Under a memory limit, the model gets all the room.
-  weights = context.memory_limit() == 0 ? result.weights : Array(result.weights.to_vector());
+  weights = on_device ? result.weights : Array(result.weights.to_vector());
   result.weights = result.multipliers = {};
   matching_ = std::move(result);
 }
@@ -56,13 +56,14 @@ void TargetWeights::add_to(FitSummary& report) const {
 namespace {
 
 template <class Options, class Train, class MakeLearner>
-auto fit_to_target(Context& context, const RatingsView& log, const Options& options,
-                   const Train& train, const MakeLearner& make_learner) {
+auto weigh_and_train(Context& context, const RatingsView& log, const Options& options,
+                     const Train& train, const MakeLearner& make_learner) {
   const auto train_plain = [&](const RatingsView& rows, Options plain) {
     plain.target.reset();
     return train(rows, plain);
   };
-  if (options.matching) return detail::fit_matched(context, log, options, train_plain);
+  if (options.matching)
+    return detail::fit_matched(context, log, options, /*whole=*/true, train_plain);
   if (!options.target) return train(log, options);
   Options trial = options;
   trial.weights = {};
@@ -76,12 +77,28 @@ auto fit_to_target(Context& context, const RatingsView& log, const Options& opti
   return fitted;
 }
 
+template <class Options, class Need, class Train, class MakeLearner>
+auto fit_to_target(Context& context, const RatingsView& log, const Options& options,
+                   const Need& need, const Train& train, const MakeLearner& make_learner) {
+  const auto with_target = [&] {
+    // Both logs, their bins, and the candidates' weights.
+    constexpr double kBytesPerRow = 64;
+    detail::MemoryNeed all = need();
+    if (options.target)
+      all.bytes += kBytesPerRow * static_cast<double>(log.size() + options.target->size());
+    return all;
+  };
+  return detail::stating_need(context, with_target, [&] {
+    return weigh_and_train(context, log, options, train, make_learner);
+  });
+}
+
 }  // namespace
 
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
                                   const FmOptions& options) {
   return fit_to_target(
-      context, log, options,
+      context, log, options, [&] { return detail::machine_need(log, options); },
       [&](const RatingsView& rows, const FmOptions& plain) {
         return detail::train_machine(context, rows, plain);
       },
@@ -93,7 +110,7 @@ Fitted<FmModel, FmOptions> fit_fm(Context& context, const RatingsView& log,
 Fitted<FactorModel, ImcOptions> fit_imc(Context& context, const RatingsView& log,
                                         const ImcFeatures& features, const ImcOptions& options) {
   auto fitted = fit_to_target(
-      context, log, options,
+      context, log, options, [&] { return detail::inductive_need(log, features, options); },
       [&](const RatingsView& rows, const ImcOptions& plain) {
         return detail::train_inductive(context, rows, features, plain);
       },

@@ -14,9 +14,10 @@ namespace tare::detail {
 /// The weights to train under, and what a fit's report says of them.
 class TargetWeights {
  public:
-  /// Those of a fixed matching. Collective.
+  /// Those of a fixed matching, which lie on the host unless `on_device`. Collective.
   TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
-                TargetMatching matching, View<float> base_weights, std::uint64_t seed);
+                TargetMatching matching, View<float> base_weights, std::uint64_t seed,
+                bool on_device);
   /// Those of a matching that helps `learner`, or else the base weights.
   TargetWeights(Context& context, const RatingsView& log, const RatingsView& target,
                 const Learner& learner, View<float> base_weights, std::uint64_t seed);
@@ -30,17 +31,18 @@ class TargetWeights {
   std::shared_ptr<const Verdict> verdict_;
 };
 
-/// Calls `train(rows, options)` with the options' `matching` turned into their weights.
+/// Calls `train(rows, options)` with the options' `matching` turned into their weights. If the
+/// training holds the `whole` log on the device, matching shares that upload.
 template <class Options, class Train>
-auto fit_matched(Context& context, const RatingsView& log, Options options, const Train& train) {
+auto fit_matched(Context& context, const RatingsView& log, Options options, bool whole,
+                 const Train& train) {
   require(options.target.has_value(), "`matching` needs `target`");
-  // Matching and training share one upload, unless they may have to stream or to move the rows.
   std::optional<ResidentRatings> resident;
-  if (context.memory_limit() == 0 && context.process_count() == 1) resident.emplace(context, log);
+  if (whole) resident.emplace(context, log);
   const RatingsView rows = resident ? RatingsView(*resident) : log;
   const TargetWeights matched(context, rows, *options.target,
                               options.matching.value_or(TargetMatching()), options.weights,
-                              options.seed);
+                              options.seed, whole);
   options.weights = matched.weights;
   options.matching.reset();
   auto fitted = train(rows, std::move(options));

@@ -21,6 +21,15 @@ float sampled_zeros_of(const Options& options) {
   return 0;
 }
 
+// What keeps a fit from streaming its log or sharing it, if anything does.
+template <class Options>
+std::string_view whole_log_work(const Options& options) {
+  if (kKindOf<Options> == "svdpp") return "SVD++";
+  if (options.solver == Solver::sgd) return "the solver sgd";
+  if (graph_of(options).any()) return "a fit with a graph";
+  return sampled_zeros_of(options) > 0 ? "a fit with `sampled_zeros`" : "";
+}
+
 template <class Options>
 ModelShape shape_of(const Team& team, const RatingsView& log, const Options& options) {
   const std::optional<RatingsView>& validation = options.training.validation;
@@ -276,17 +285,37 @@ Placement place_log(Context& context, const RatingsView& log, const Options& opt
 
   Queue& queue = queue_of(context);
   const Team team = team_of(context);
-  const std::string_view needs_whole_log = kKindOf<Options> == "svdpp" ? "SVD++"
-                                           : sgd                       ? "the solver sgd"
-                                           : graphed                   ? "a fit with a graph"
-                                           : sampled ? "a fit with `sampled_zeros`"
-                                                     : "";
-  if (!needs_whole_log.empty()) {
-    team.require_alone(needs_whole_log);
+  if (const std::string_view work = whole_log_work(options); !work.empty()) {
+    team.require_alone(work);
     return queue;
   }
   const ModelShape shape = shape_of(team, log, options);
   return {queue, team, Placement::whole_bytes(queue, log.size(), shape, options.tune) + more_bytes};
+}
+
+template <class Options>
+MemoryNeed factor_need(Queue& queue, const RatingsView& log, const Options& options,
+                       std::size_t more_bytes) {
+  const GraphRegularization graphs = graph_of(options);
+  ModelShape shape = shape_of(Team(), log, options);
+  double bytes = static_cast<double>(more_bytes);
+  for (auto [graph, rows] : {std::pair{graphs.users, &shape.users}, {graphs.items, &shape.items}}) {
+    if (graph == nullptr) continue;
+    *rows = std::max(*rows, graph->edges.rows());
+    bytes += 48.0 * static_cast<double>(graph->edges.columns.size());
+  }
+  bytes += static_cast<double>(Placement::whole_bytes(queue, log.size(), shape, options.tune));
+  // SGD shuffles a copy of each row, and two of a heavy one. Sampled zeros are sorted anew.
+  const double shuffled = options.solver != Solver::sgd ? 0 : options.weights.empty() ? 8 : 40;
+  const double zeros = sampled_zeros_of(options);
+  const double more_per_row = zeros > 0 ? 52 * (1 + zeros) : shuffled;
+  // Rows that are solved together take the vectors of conjugate gradients.
+  const Index more_factors = graphs.any()                  ? 10 * std::max(shape.users, shape.items)
+                             : kKindOf<Options> == "svdpp" ? 2 * shape.users + 8 * shape.items
+                                                           : 0;
+  return {whole_log_work(options),
+          bytes + more_per_row * static_cast<double>(log.size()) +
+              4.0 * static_cast<double>(more_factors * kernels::padded_rank(shape.rank))};
 }
 
 template <class Options>
@@ -299,6 +328,9 @@ Fitted<FactorModel, Options> train_factors(Context& context, const RatingsView& 
 template Placement place_log(Context&, const RatingsView&, const MfOptions&, std::size_t);
 template Placement place_log(Context&, const RatingsView&, const SvdppOptions&, std::size_t);
 template Placement place_log(Context&, const RatingsView&, const PuOptions&, std::size_t);
+template MemoryNeed factor_need(Queue&, const RatingsView&, const MfOptions&, std::size_t);
+template MemoryNeed factor_need(Queue&, const RatingsView&, const SvdppOptions&, std::size_t);
+template MemoryNeed factor_need(Queue&, const RatingsView&, const PuOptions&, std::size_t);
 template Fitted<FactorModel, MfOptions> train_factors(Context&, const RatingsView&,
                                                       const MfOptions&,
                                                       const TrialError<MfOptions>&);

@@ -9,6 +9,7 @@
 #include "tare/pu.hpp"
 #include "tare/svdpp.hpp"
 
+#include "core/memory_need.hpp"
 #include "models/factorization/placement.hpp"
 #include "training/tuning.hpp"
 
@@ -33,6 +34,11 @@ GraphRegularization graph_of(const Options& options) {
 template <class Options>
 Placement place_log(Context& context, const RatingsView& log, const Options& options,
                     std::size_t more_bytes = 0);
+
+/// Of a fit that needs its whole log on the device, likewise beside `more_bytes`.
+template <class Options>
+MemoryNeed factor_need(Queue& queue, const RatingsView& log, const Options& options,
+                       std::size_t more_bytes);
 
 /// If `tuning_error` is set, tuning goes by it in place of a split of its own.
 template <class Options>

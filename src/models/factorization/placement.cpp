@@ -129,7 +129,10 @@ BlockPlan plan_blocks(const Placement& placement, const Outline& users,
   const Index spare = fixed + 8 * (model.users + model.items);
   const Index chunk_bytes = 2 * entry_bytes + kScratchBytes;
   device.require_room(spare + chunk_bytes * longest);
-  const auto room = static_cast<Index>((device.free_bytes() - spare) / chunk_bytes);
+  // What is free leaves a margin on a GPU, which the longest row may take.
+  const std::size_t free =
+      std::max<std::size_t>(device.free_bytes(), spare + chunk_bytes * longest);
+  const auto room = static_cast<Index>((free - spare) / chunk_bytes);
   plan.most_entries = std::ranges::min(team.gather_each(room));
   plan.block_entries = std::min(plan.block_entries, plan.most_entries);
   return plan;

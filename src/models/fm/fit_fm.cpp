@@ -273,17 +273,20 @@ FmOptions with_inherited_settings(FmOptions options) {
 Fitted<FmModel, FmOptions> fit_fm(Context& context, const SparseView& rows, View<float> labels,
                                   const FmOptions& given_options) {
   const FmOptions options = with_inherited_settings(given_options);
-  FmFit task(context, options, /*on_log=*/false);
-  Queue& queue = queue_of(context);
-  FmSpace space;
-  SparseBuffers plain;
-  {
-    const DeviceSparse given = ordered_rows(queue, rows);  // Its copy is gone before training.
-    space = space_of_rows(queue, given.span(), options);
-    plain = plain_rows(queue, space, given.span());
-  }
-  task.load(std::move(space), std::move(plain), labels);
-  return std::move(task).fit();
+  const auto need = [&] { return machine_need(rows, options); };
+  return stating_need(context, need, [&] {
+    FmFit task(context, options, /*on_log=*/false);
+    Queue& queue = queue_of(context);
+    FmSpace space;
+    SparseBuffers plain;
+    {
+      const DeviceSparse given = ordered_rows(queue, rows);  // Its copy is gone before training.
+      space = space_of_rows(queue, given.span(), options);
+      plain = plain_rows(queue, space, given.span());
+    }
+    task.load(std::move(space), std::move(plain), labels);
+    return std::move(task).fit();
+  });
 }
 
 Fitted<FmModel, FmOptions> detail::train_machine(Context& context, const RatingsView& given_log,

@@ -341,7 +341,42 @@ class InductiveFit final : public FitTask {
   std::shared_ptr<ImcTrainer> trainer_;
 };
 
+// The features with their transpose or their map, the factors, and the parameters with the vectors
+// of conjugate gradients.
+double inductive_side_bytes(double rows, const FeaturesView& features, const ImcSideOptions& side,
+                            int rank) {
+  double width = 0;
+  double bytes = 0;
+  if (features.dense) {
+    rows = std::max(rows, static_cast<double>(features.dense->rows));
+    width = features.dense->columns;
+    bytes = 12 * rows * width;
+  } else if (features.sparse) {
+    const auto entries = static_cast<double>(features.sparse->columns.size());
+    rows = std::max(rows, static_cast<double>(features.sparse->rows()));
+    width = std::min<double>(features.sparse->column_count, entries);
+    bytes = 32 * entries;
+  }
+  if (side.map.kind != MapKind::none) {
+    width = side.map.size;
+    bytes += 8 * rows * width;
+  }
+  const double parameters = width + (features.empty() || side.identity ? rows : 0);
+  return bytes + 48 * rows +
+         4 * static_cast<double>(Columns{rank, true}.stride()) * (3 * rows + 8 * parameters);
+}
+
 }  // namespace
+
+MemoryNeed inductive_need(const RatingsView& log, const ImcFeatures& features,
+                          const ImcOptions& options) {
+  const Index rows = log.size() + options.training.validation.value_or(RatingsView()).size();
+  const bool searches = options.tune || !options.l2;  // That holds a split too.
+  return {"inductive completion",
+          (searches ? 112.0 : 60.0) * static_cast<double>(rows) +
+              inductive_side_bytes(log.user_count, features.users, options.users, options.rank) +
+              inductive_side_bytes(log.item_count, features.items, options.items, options.rank)};
+}
 
 Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& task,
                                               const ImcOptions& options) {

@@ -6,6 +6,7 @@
 
 #include "tare/imc.hpp"
 
+#include "core/memory_need.hpp"
 #include "data/entries.hpp"
 #include "models/factorization/factor_data.hpp"
 
@@ -26,6 +27,10 @@ struct ImcTask {
 
 Fitted<FactorModel, ImcOptions> fit_inductive(Context& context, const ImcTask& task,
                                               const ImcOptions& options);
+
+/// Only the sizes of `log` are read.
+MemoryNeed inductive_need(const RatingsView& log, const ImcFeatures& features,
+                          const ImcOptions& options);
 
 /// `fit_imc`, but for the options' target.
 Fitted<FactorModel, ImcOptions> train_inductive(Context& context, const RatingsView& log,

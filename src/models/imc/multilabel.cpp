@@ -69,11 +69,9 @@ FactorModel without_users(const FactorModel& model) {
   return FactorModel(std::move(data));
 }
 
-}  // namespace
-
-Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const MultilabelRows& examples,
-                                               const ImcOptions& options,
-                                               const MultilabelRows* validation) {
+Fitted<FactorModel, ImcOptions> train_multilabel(Context& context, const MultilabelRows& examples,
+                                                 const ImcOptions& options,
+                                                 const MultilabelRows* validation) {
   detail::team_of(context).require_alone("multi-label training");
   require(!options.users.identity, "multi-label examples have no ids, and so no `users.identity`");
   require(options.confidence == Confidence::automatic || options.confidence == Confidence::binary,
@@ -127,6 +125,23 @@ Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const Multilabe
   }
   fitted.model = FactorModel(std::move(model));
   return fitted;
+}
+
+}  // namespace
+
+Fitted<FactorModel, ImcOptions> fit_multilabel(Context& context, const MultilabelRows& examples,
+                                               const ImcOptions& options,
+                                               const MultilabelRows* validation) {
+  const auto need = [&] {
+    const std::vector<std::int32_t>& labels = examples.labels.columns;
+    const auto distinct = std::min<Index>(examples.labels.column_count, std::ssize(labels));
+    ImcOptions used = options;
+    if (!used.rank.given) used.rank = static_cast<int>(std::clamp<Index>(distinct, 32, 128));
+    return inductive_need({.users = labels, .item_count = static_cast<std::int32_t>(distinct)},
+                          {.users = examples.features}, used);
+  };
+  return stating_need(context, need,
+                      [&] { return train_multilabel(context, examples, options, validation); });
 }
 
 RankingMetrics evaluate_multilabel(Context& context, const FactorModel& model,

@@ -13,6 +13,7 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
+#include "core/memory_need.hpp"
 #include "data/device_matrix.hpp"
 #include "data/hold_out.hpp"
 #include "factors/factors.hpp"
@@ -253,29 +254,49 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
   return {LinearModel(std::move(data)), std::move(summary)};
 }
 
+// A bag is a copy of some rows. Newton's method keeps its vectors in double.
+MemoryNeed classifier_need(Index rows, Index columns, Index feature_bytes,
+                           const PuLinearOptions& options) {
+  const Index copies = options.method == PuMethod::bagging ? 2 : 1;
+  return {"a linear model", static_cast<double>(copies * feature_bytes + 64 * rows + 96 * columns)};
+}
+
 }  // namespace
 
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const SparseView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
-  Queue& queue = queue_of(context);
-  const DeviceSparse matrix(queue, rows);
-  const Buffer<std::int32_t> known = distinct_columns(queue, matrix.columns);
-  const Buffer<std::int32_t> places(queue, matrix.columns.size());
-  reduce(queue, places.size(), kernels::LocateColumns{matrix.columns, known, places});
-  const Features features(queue, {matrix.offsets, places, matrix.values},
-                          static_cast<std::int32_t>(known.size()));
-  return fit_classifier(context, features, labels, options,
-                        {rows.column_count, download(queue, known)});
+  const auto need = [&] {
+    // An entry is held by row and by column, and sorted.
+    const Index entries = rows.columns.size();
+    return classifier_need(rows.rows(), std::min<Index>(rows.column_count, entries), 44 * entries,
+                           options);
+  };
+  return stating_need(context, need, [&] {
+    Queue& queue = queue_of(context);
+    const DeviceSparse matrix(queue, rows);
+    const Buffer<std::int32_t> known = distinct_columns(queue, matrix.columns);
+    const Buffer<std::int32_t> places(queue, matrix.columns.size());
+    reduce(queue, places.size(), kernels::LocateColumns{matrix.columns, known, places});
+    const Features features(queue, {matrix.offsets, places, matrix.values},
+                            static_cast<std::int32_t>(known.size()));
+    return fit_classifier(context, features, labels, options,
+                          {rows.column_count, download(queue, known)});
+  });
 }
 
 Fitted<LinearModel, PuLinearOptions> fit_pu_linear(Context& context, const MatrixView& rows,
                                                    View<float> labels,
                                                    const PuLinearOptions& options) {
-  const DeviceDense matrix(queue_of(context), rows);
-  LinearData data{rows.columns, count_up<std::int32_t>(rows.columns)};
-  return fit_classifier(context, {queue_of(context), matrix.span}, labels, options,
-                        std::move(data));
+  const auto need = [&] {
+    return classifier_need(rows.rows, rows.columns, 4 * rows.values.size(), options);
+  };
+  return stating_need(context, need, [&] {
+    const DeviceDense matrix(queue_of(context), rows);
+    LinearData data{rows.columns, count_up<std::int32_t>(rows.columns)};
+    return fit_classifier(context, {queue_of(context), matrix.span}, labels, options,
+                          std::move(data));
+  });
 }
 
 }  // namespace tare

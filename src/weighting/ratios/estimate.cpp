@@ -8,6 +8,7 @@
 #include "tare/ratios.hpp"
 
 #include "core/checks.hpp"
+#include "core/memory_need.hpp"
 #include "dense/dense.hpp"
 #include "ratios/box.hpp"
 #include "ratios/samples.hpp"
@@ -78,14 +79,17 @@ void check_request(const Team& team, Index source_rows, Index target_rows,
   require(team.sum(target_rows) > 0, "the target has no rows");
 }
 
+bool has_kernel_basis(RatioMethod method) {
+  return method != logistic && method != kmm && method != discrepancy;
+}
+
 // Chooses what the caller left open. A learned kernel stretches the features of `samples`.
 RatioFit choose_and_fit(Context& context, Samples& samples, const RatioOptions& options) {
   Queue& queue = queue_of(context);
   const RatioMethod method = options.method;
-  const bool has_basis = method != logistic && method != kmm && method != discrepancy;
   std::optional<Pilot> pilot;
   std::optional<Samples> distinct;
-  if (has_basis) distinct = pilot.emplace(queue, samples, options).pooled(queue);
+  if (has_kernel_basis(method)) distinct = pilot.emplace(queue, samples, options).pooled(queue);
   const Survey seen = survey(queue, distinct ? *distinct : samples);
 
   // A few rows cannot fill five folds. Where most of the target has no ratio, a learned kernel
@@ -152,8 +156,8 @@ double finish_weights(Queue& queue, const Team& team, const Sample& source,
 }
 
 // `encoder` has made, and standardised, the matrices if it has columns.
-RatioWeighting estimate(Context& context, const MatrixView& source, const MatrixView& target,
-                        const RatioOptions& options, const FeatureEncoder& encoder) {
+RatioWeighting estimate_pooled(Context& context, const MatrixView& source, const MatrixView& target,
+                               const RatioOptions& options, const FeatureEncoder& encoder) {
   Queue& queue = queue_of(context);
   const Team team = team_of(context);
   const bool standardize = options.features.standardize;
@@ -184,6 +188,22 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
     result.ratio.emplace(std::make_shared<const RatioModel>(std::move(*fit.model)));
   }
   return result;
+}
+
+RatioWeighting estimate(Context& context, const MatrixView& source, const MatrixView& target,
+                        const RatioOptions& options, const FeatureEncoder& encoder) {
+  const auto need = [&] {
+    // The rows as given, pooled and packed for the kernel, and a solver's vectors in double.
+    const auto rows = static_cast<double>(source.rows + target.rows);
+    MemoryNeed all{"a density ratio", rows * (12.0 * source.columns + 96)};
+    if (!has_kernel_basis(options.method)) return all;
+    // The pilot's rows, and square matrices over the centres with a block of rows to go through.
+    const double centers = options.centers.value_or(100);
+    all.bytes += std::min(rows, 20'000.0) * (8.0 * source.columns + 64) + 32 * centers * centers;
+    return all;
+  };
+  return stating_need(context, need,
+                      [&] { return estimate_pooled(context, source, target, options, encoder); });
 }
 
 RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinates,

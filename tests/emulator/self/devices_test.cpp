@@ -112,6 +112,21 @@ TEST_P(ProgramOnGpus, OpensOnlyThoseOfItsProcesses) {
   EXPECT_EQ(run_json("fit mf log.csv --rank 2 --iterations 1 -o model.tare")["device"], "cuda:0");
 }
 
+TEST_P(ProgramOnGpus, ReportsWhatItsProcessesMove) {
+  TARE_SKIP_WITHOUT_MPI();
+  folder.write("log.csv", "user,item,rating\na,x,1\na,y,2\nb,x,3\nc,y,4\n");
+  use_gpus("86 80");
+  const std::string fit = "fit mf log.csv --rank 2 --iterations 1 -o model.tare";
+  EXPECT_FALSE(run_json(fit).contains("bytes_sent"));
+  processes = 2;
+  const auto report = run_json(fit);
+  EXPECT_GT(report["bytes_sent"][0], 0);
+  EXPECT_EQ(report["bytes_sent"][0], report["bytes_received"][1]);
+  EXPECT_EQ(report["bytes_sent"][1], report["bytes_received"][0]);
+  // The double of NCCL joins threads alone.
+  EXPECT_TRUE(contains(report["gpu_transport"].dump(), "host memory, without NCCL: NCCL failed"));
+}
+
 TEST(DeviceViews, AreRefusedIfTheirArrayIsOnTheHost) {
   const int value = 0;
   EXPECT_ERROR(InvalidInput, "not in GPU memory", View<int>(&value, 1, Memory::device).to_vector());
