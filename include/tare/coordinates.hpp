@@ -3,7 +3,7 @@
 // Coordinates put every source row in a bin, and say which share of the target each bin holds.
 //
 // Under several processes, rows and their weights are each process's share, and so are the bins.
-// Cut points, levels, shares and warnings are those of all rows. Under a memory limit, rows that do
+// Cut points, levels, shares and warnings are those of all rows. On a small device, rows that do
 // not fit are read from the host in chunks, with the same result.
 
 #include <cstdint>
@@ -30,7 +30,7 @@ struct CoordinateState;
 inline constexpr int kMostBins = 65535;
 
 /// One histogram to match. It is immutable and holds 2 bytes a row: on the device that made it, or
-/// on the host if they would leave less than half of its memory limit free. Copies share that
+/// on the host if they would leave less than half of its memory free. Copies share that
 /// memory, and it may outlive its context.
 class Coordinate {
  public:

@@ -5,7 +5,7 @@
 // O(rows x coordinates); memory grows with rows + bins.
 //
 // Under several processes, rows and their weights are each process's share, and so are the results'
-// `weights` and `multipliers`; the rest is equal on every process. Under a memory limit, rows that
+// `weights` and `multipliers`; the rest is equal on every process. On a small device, rows that
 // do not fit are read from the host in chunks. Both change the weights by rounding only.
 //
 // Every function throws `InvalidInput` for an option out of range, and `Infeasible`, naming the

@@ -68,7 +68,7 @@ inline Fields fields(MfOptions& options) {
 /// device holds the log in both orientations and the factors. The same seed, device and build give
 /// the same bytes, except under `Solver::sgd`.
 ///
-/// If the log does not fit the context's memory limit, it is streamed from the host, and only the
+/// If the log does not fit the GPU or the memory limit, it is streamed from the host, and only the
 /// factors must fit. Under several processes, `log`, the weights and the validation rows are this
 /// one's shares; all get the model of one process, to rounding, and save it with their context.
 /// SGD and graphs do neither, and tuning needs one process.

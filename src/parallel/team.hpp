@@ -141,15 +141,6 @@ class Team {
     combine(std::span(values), std::plus());
   }
 
-  /// As `combine`, for an array in a queue's memory.
-  template <class T, class Join = std::plus<>>
-  void combine(Queue& queue, Span<T> values, const Join& join = {}) const {
-    if (alone()) return;
-    std::vector<T> host = download(queue, values);
-    combine(std::span(host), join);
-    upload(queue, host, values);
-  }
-
   /// Process p has computed `values[bounds[p], bounds[p + 1])`. Fills in the others' parts.
   template <class T>
   void complete(Queue& queue, Span<T> values, std::vector<Index> bounds) const {

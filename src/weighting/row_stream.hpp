@@ -1,7 +1,7 @@
 #pragma once
 
 // Passes over rows that may be shared among processes, and may not fit the device. An array with an
-// element for each row stays on the device while that leaves half of the memory limit free, and
+// element for each row stays on the device while that leaves half of its memory free, and
 // otherwise lies on the host and crosses the bus in chunks. One process whose arrays are all on its
 // device has one chunk, and copies nothing.
 
