@@ -34,9 +34,7 @@ exec ip netns exec "$host" unshare --uts sh -c "hostname $host; $*"
 
 
 def ip(words: str) -> str:
-    return subprocess.run(
-        ["ip", *words.split()], check=True, capture_output=True, text=True
-    ).stdout
+    return subprocess.run(["ip", *words.split()], check=True, capture_output=True, text=True).stdout
 
 
 def processes_in(space: str) -> dict[int, str]:
@@ -77,8 +75,7 @@ class Cluster:
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.hub = stack.enter_context(namespace(f"tare{os.getpid()}hub"))
         self.hosts = [
-            stack.enter_context(namespace(f"tare{os.getpid()}n{i}"))
-            for i in range(count)
+            stack.enter_context(namespace(f"tare{os.getpid()}n{i}")) for i in range(count)
         ]
         ip(f"-n {self.hub} link add wire type bridge")
         ip(f"-n {self.hub} address add 10.0.0.254/24 dev wire")
@@ -120,10 +117,7 @@ class Cluster:
         return out
 
     def bytes_sent(self) -> list[int]:
-        links = [
-            json.loads(ip(f"-n {host} -json -s link show wire"))[0]
-            for host in self.hosts
-        ]
+        links = [json.loads(ip(f"-n {host} -json -s link show wire"))[0] for host in self.hosts]
         return [link["stats64"]["tx"]["bytes"] for link in links]
 
 
@@ -203,12 +197,8 @@ def main() -> None:
         fit += ["--threads", "1", "--quiet", "--json"]
 
         reported = json.loads(cluster.run([*fit, "-o", "unbroken.tare"]))["bytes_sent"]
-        for process, (own, counted) in enumerate(
-            zip(reported, cluster.bytes_sent(), strict=True)
-        ):
-            print(
-                f"process {process} reports {own:,} bytes sent, and its link counts {counted:,}"
-            )
+        for process, (own, counted) in enumerate(zip(reported, cluster.bytes_sent(), strict=True)):
+            print(f"process {process} reports {own:,} bytes sent, and its link counts {counted:,}")
             expect(0 < own <= counted, "more was reported than was sent")
         lose(cluster, fit, "process", 0)
         for what in ("process", "machine", "link"):

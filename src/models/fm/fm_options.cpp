@@ -9,7 +9,7 @@ namespace tare::detail {
 namespace {
 
 constexpr int kSamplingSweeps = 120;
-constexpr int kMostSamples = 200;
+constexpr int kUsualMaxSamples = 200;
 
 void check_input_kind(const FmOptions& options, bool on_log, Settings& settings) {
   const FmTraining& training = options.training;
@@ -44,7 +44,7 @@ MemoryNeed need_of_machine(double rows, double entries, double features, const F
   }
   const int samples = pick_solver(options) == Solver::mcmc
                           ? std::min(options.iterations.value_or(kSamplingSweeps),
-                                     options.max_samples.value_or(kMostSamples))
+                                     options.max_samples.value_or(kUsualMaxSamples))
                           : 0;
   // A row has its label, weight and state. An entry is held by row and by column, and sorted.
   const double floats = options.form == FmForm::polynomial ? 1 : options.rank + 4.0;
@@ -69,7 +69,7 @@ void settle_options(FmOptions& used, bool on_log, Settings& settings,
   if (!sampling) return settings.refuse({"burn_in", "max_samples"}, "needs `solver=mcmc`");
 
   require(used.form != FmForm::diagonal, "mcmc cannot train the diagonal form; use als or sgd");
-  used.max_samples = used.max_samples.value_or(kMostSamples);
+  used.max_samples = used.max_samples.value_or(kUsualMaxSamples);
   used.burn_in = used.burn_in.value_or(std::min(*used.iterations / 6, 20));
   require(*used.burn_in < *used.iterations,
           "`burn_in` is {}; it must be from 0 to {}, to leave a sample", *used.burn_in,
