@@ -45,7 +45,7 @@ struct ContextOptions {
   Device device = Device::automatic;
   int gpu_index = 0;
   int threads = 0;
-  /// Under a limit, matching and ALS stream rows that do not fit (see docs/scale.md).
+  /// Matching and ALS stream rows that do not fit this limit or the GPU (see docs/scale.md).
   std::size_t memory_limit = 0;
   /// A `cudaStream_t` to queue all work on, in place of a stream of the context's own. It must
   /// outlive the context and every `Array` that the context returned.

@@ -35,16 +35,16 @@ class Queue : public std::enable_shared_from_this<Queue> {
   std::size_t peak_bytes() const { return peak_bytes_; }
   /// 0 if there is no limit.
   std::size_t limit_bytes() const { return limit_bytes_; }
-  /// What the memory limit still allows; the largest size if there is none.
+  /// What the memory limit and a GPU's free memory still allow; the largest size if neither binds.
   std::size_t free_bytes() const;
   bool has_room(std::size_t bytes) const { return bytes <= free_bytes(); }
-  /// Throws `OutOfMemory`, with the size that the job needs, unless `has_room(bytes)`.
+  /// Throws `OutOfMemory`, with the size that the job needs, if `bytes` more cannot fit.
   void require_room(std::size_t bytes) const;
   /// Likewise if the device itself is too small for `bytes` more, whatever the limit.
   void require_capacity(std::size_t bytes) const;
 
   /// The bytes that a tiled operation should keep its workspace under: `wanted`, or less when the
-  /// memory limit is near.
+  /// free memory is low.
   std::size_t workspace_bytes(std::size_t wanted) const;
 
   /// Uninitialised memory, aligned to 64 bytes. Throws `OutOfMemory`.
