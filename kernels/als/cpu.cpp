@@ -1,125 +1,13 @@
+// Exact solves on the CPU. Conjugate gradients are in refine.cpp.
+
 #include <algorithm>
-#include <type_traits>
-#include <vector>
 
 #include "als/als.hpp"
 #include "als/row_solvers.hpp"
-#include "runtime/dots.hpp"
+#include "runtime/simd.hpp"
 
 namespace tare::kernels {
 namespace {
-
-constexpr int kPrefetchAhead = 2 * kDotBatch;  // Entries.
-
-// Applies M without forming it. Later passes find the row's fixed factors in the cache.
-template <int Lanes>
-class MatrixFreeRow {
- public:
-  MatrixFreeRow(const RowProblems& problems, Index row)
-      : problems_(problems),
-        stride_(problems.stride()),
-        begin_(problems.entries.offsets[row]),
-        end_(problems.entries.offsets[row + 1]) {}
-
-  RowTotals start(const float* x, float* q, float* s) const {
-    std::fill_n(s, stride_, 0.0F);
-    return pass<true>(x, q, s);
-  }
-
-  void multiply(const float* p, float* q) const { pass<false>(p, q, nullptr); }
-
-  float dot(const float* u, const float* v) const {
-    Floats<Lanes> sum{};
-    for (int k = 0; k < stride_; k += Lanes) sum += load<Lanes>(u + k) * load<Lanes>(v + k);
-    return sum_of_lanes<Lanes>(sum);
-  }
-
-  void combine(float* out, float a, const float* u, float b, const float* v) const {
-    for (int k = 0; k < stride_; k += Lanes) {
-      store(out + k, a * load<Lanes>(u + k) + b * load<Lanes>(v + k));
-    }
-  }
-
- private:
-  // out += sum of scales[e] * rows[e]
-  void add_rows(const float* scales, const RowBatch& rows, float* __restrict__ out) const {
-    for (int k = 0; k < stride_; k += Lanes) {
-      Floats<Lanes> sum = scales[0] * load<Lanes>(rows[0] + k);
-#pragma GCC unroll kDotBatch
-      for (int e = 1; e < kDotBatch; ++e) sum += scales[e] * load<Lanes>(rows[e] + k);
-      store(out + k, load<Lanes>(out + k) + sum);
-    }
-  }
-
-  void multiply_background(const float* p, float* q) const {
-    if (problems_.background_is_diagonal()) {
-      for (int k = 0; k < stride_; k += Lanes) {
-        store(q + k, load<Lanes>(&problems_.background[k]) * load<Lanes>(p + k));
-      }
-      return;
-    }
-    std::fill_n(q, stride_, 0.0F);
-    if (problems_.background.empty()) return;
-    for (int j = 0; j < problems_.factors.columns; j += kDotBatch) {
-      RowBatch rows;
-      for (int e = 0; e < kDotBatch; ++e) rows[e] = &problems_.background[Index{j + e} * stride_];
-      add_rows(p + j, rows, q);
-    }
-  }
-
-  template <bool Start>
-  RowTotals pass(const float* p, float* q, float* s) const {
-    constexpr Index kCachedFloats = 1 << 17;
-    const WeightedRows entries = problems_.entries;
-    const MatrixSpan<const float> fixed = problems_.fixed;
-    // The first pass prefetches past the row's end, for the next row.
-    const bool cached = !Start && (end_ - begin_) * stride_ <= kCachedFloats;
-    const Index prefetch_end = cached ? 0 : entries.columns.size() - kDotBatch;
-    RowTotals totals{};
-
-    // `count` is a constant for a whole batch. A shorter one repeats its last entry, at scale 0.
-    const auto add_batch = [&](Index first, auto count) {
-      RowBatch y;
-      float weights[kDotBatch];
-      float pulls[kDotBatch] = {};
-#pragma GCC unroll kDotBatch
-      for (int e = 0; e < kDotBatch; ++e) {
-        const Index entry = first + std::min<int>(e, count - 1);
-        y[e] = fixed.row(entries.columns[entry]);
-        weights[e] = e < count ? entries.weight(entry) : 0;
-        if constexpr (Start) {
-          pulls[e] = weights[e] * problems_.target(entry, entries.columns[entry]);
-          totals = totals + RowTotals{weights[e], pulls[e]};
-        }
-      }
-      float scales[kDotBatch];
-      store(scales, (load<kDotBatch>(weights) - problems_.alpha) * dots<Lanes>(p, y, stride_) -
-                        load<kDotBatch>(pulls));
-      for (int e = count; e < kDotBatch; ++e) scales[e] = 0;
-      // Here the prefetches fill the wait for the dot products; ahead of those they delay them.
-      if (const Index ahead = first + kPrefetchAhead; ahead <= prefetch_end) {
-#pragma GCC unroll kDotBatch
-        for (int e = 0; e < kDotBatch; ++e)
-          prefetch_floats(fixed.row(entries.columns[ahead + e]), stride_);
-      }
-      add_rows(scales, y, q);
-      if (Start && !problems_.biases.empty()) add_rows(weights, y, s);
-    };
-
-    multiply_background(p, q);
-    Index first = begin_;
-    for (; first + kDotBatch <= end_; first += kDotBatch) {
-      add_batch(first, std::integral_constant<int, kDotBatch>{});
-    }
-    if (first < end_) add_batch(first, static_cast<int>(end_ - first));
-    return totals;
-  }
-
-  const RowProblems& problems_;
-  int stride_;
-  Index begin_;
-  Index end_;
-};
 
 struct OneThread {
   static constexpr int kGroups = 1;
@@ -222,8 +110,7 @@ void for_each_row(Queue& queue, const RowProblems& problems, const RowOrder& ord
   });
 }
 
-// One worker's floats. A page between workers keeps their prefetchers apart.
-Index refining_floats(Index stride) { return 4 * stride + 1024; }
+// One worker's floats.
 Index solving_floats(Index unknowns, Index stride) {
   return (unknowns + 1 + kChunk + 2) * (stride + kWidestLanes);
 }
@@ -231,20 +118,7 @@ Index solving_floats(Index unknowns, Index stride) {
 }  // namespace
 
 Index MeasureWorkspace::on_cpu(Queue& queue) const {
-  return Index{sizeof(float)} * queue.threads() *
-         (exact ? solving_floats(stride, stride) : refining_floats(stride));
-}
-
-void RefineRows::on_cpu(Queue& queue) const {
-  const int stride = problems.stride();
-  for_each_row(queue, problems, *order, refining_floats(stride),
-               [&](auto lanes, Index row, float* scratch) {
-                 const MatrixFreeRow<lanes> system(problems, row);
-                 RowVectors<float*> vectors{problems.factors.row(row), scratch, scratch + stride,
-                                            scratch + 2 * stride, scratch + 3 * stride};
-                 const float bias = refine_row(system, vectors, problems, row, steps);
-                 if (!problems.biases.empty()) problems.biases[row] = bias;
-               });
+  return exact ? Index{sizeof(float)} * queue.threads() * solving_floats(stride, stride) : 0;
 }
 
 void SolveRows::on_cpu(Queue& queue) const {

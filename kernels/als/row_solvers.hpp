@@ -30,46 +30,82 @@ struct RowVectors {
   Vector coupling;  ///< s
 };
 
-/// Conjugate gradients on `v.x`; returns the bias. The bias is eliminated as b = (T - s.x) / W,
-/// which leaves a system of exactly `rank` unknowns, and removes its stiffest direction.
+/// Conjugate gradients on `v.x`, between the products with M. The bias is eliminated as
+/// b = (T - s.x) / W, which leaves a system of exactly `rank` unknowns, and removes its stiffest
+/// direction.
 ///
 /// `System` says how vectors are spread over threads. All its calls are collective:
-///   start(x, q, s)             q = M x - sum c t y and s = sum c y; returns the RowTotals
-///   multiply(p, q)             q = M p
 ///   dot(u, v)                  the same value in every thread
 ///   combine(out, a, u, b, v)   out = a u + b v
-template <class System, class Vector>
-TARE_HOST_DEVICE float refine_row(System& system, RowVectors<Vector>& v,
-                                  const RowProblems& problems, Index row, int steps) {
-  const float penalty = problems.penalties[row];
-  const RowTotals totals = system.start(v.x, v.product, v.coupling);
-  const float mass = totals.weight + problems.bias_penalty;
-  const bool biased = !problems.biases.empty() && mass > 0;
-  const auto best_bias = [&] {
-    return biased ? (totals.target - system.dot(v.coupling, v.x)) / mass : 0.0F;
-  };
-  system.combine(v.residual, -1, v.product, -penalty, v.x);
-  system.combine(v.residual, 1, v.residual, -best_bias(), v.coupling);
-  system.combine(v.direction, 1, v.residual, 0, v.residual);
+class RowSteps {
+ public:
+  TARE_HOST_DEVICE RowSteps(const RowProblems& problems, Index row)
+      : penalty_(problems.penalties[row]),
+        mass_(problems.bias_penalty),
+        biased_(!problems.biases.empty()) {}
 
-  float norm = system.dot(v.residual, v.residual);
-  const float rounding_noise = 1e-14F * norm;
-  for (int step = 0; step < steps && norm > rounding_noise; ++step) {
-    system.multiply(v.direction, v.product);
-    system.combine(v.product, 1, v.product, penalty, v.direction);
-    if (biased) {
-      const float bias_change = -system.dot(v.coupling, v.direction) / mass;
+  /// With `v.product` = M x - sum c t y, and `v.coupling` = s.
+  template <class System, class Vector>
+  TARE_HOST_DEVICE void begin(System& system, RowVectors<Vector>& v, RowTotals totals) {
+    target_ = totals.target;
+    mass_ += totals.weight;
+    biased_ = biased_ && mass_ > 0;
+    system.combine(v.residual, -1, v.product, -penalty_, v.x);
+    system.combine(v.residual, 1, v.residual, -best_bias(system, v), v.coupling);
+    system.combine(v.direction, 1, v.residual, 0, v.residual);
+    norm_ = system.dot(v.residual, v.residual);
+    rounding_noise_ = 1e-14F * norm_;
+  }
+
+  TARE_HOST_DEVICE bool unfinished() const { return norm_ > rounding_noise_; }
+
+  /// With `v.product` = M `v.direction`.
+  template <class System, class Vector>
+  TARE_HOST_DEVICE void step(System& system, RowVectors<Vector>& v) {
+    system.combine(v.product, 1, v.product, penalty_, v.direction);
+    if (biased_) {
+      const float bias_change = -system.dot(v.coupling, v.direction) / mass_;
       system.combine(v.product, 1, v.product, bias_change, v.coupling);
     }
     const float curvature = system.dot(v.direction, v.product);
-    if (curvature <= 0) break;
-    system.combine(v.x, 1, v.x, norm / curvature, v.direction);
-    system.combine(v.residual, 1, v.residual, -norm / curvature, v.product);
+    if (curvature <= 0) {
+      norm_ = 0;
+      return;
+    }
+    system.combine(v.x, 1, v.x, norm_ / curvature, v.direction);
+    system.combine(v.residual, 1, v.residual, -norm_ / curvature, v.product);
     const float next_norm = system.dot(v.residual, v.residual);
-    system.combine(v.direction, 1, v.residual, next_norm / norm, v.direction);
-    norm = next_norm;
+    system.combine(v.direction, 1, v.residual, next_norm / norm_, v.direction);
+    norm_ = next_norm;
   }
-  return best_bias();
+
+  template <class System, class Vector>
+  TARE_HOST_DEVICE float best_bias(System& system, RowVectors<Vector>& v) const {
+    return biased_ ? (target_ - system.dot(v.coupling, v.x)) / mass_ : 0.0F;
+  }
+
+ private:
+  float penalty_;
+  float mass_;  // W
+  bool biased_;
+  float target_ = 0;
+  float norm_ = 0;
+  float rounding_noise_ = 0;
+};
+
+/// Takes those steps, and returns the bias. `System` also has:
+///   start(x, q, s)             q = M x - sum c t y and s = sum c y; returns the RowTotals
+///   multiply(p, q)             q = M p
+template <class System, class Vector>
+TARE_HOST_DEVICE float refine_row(System& system, RowVectors<Vector>& v,
+                                  const RowProblems& problems, Index row, int steps) {
+  RowSteps solver(problems, row);
+  solver.begin(system, v, system.start(v.x, v.product, v.coupling));
+  for (int step = 0; step < steps && solver.unfinished(); ++step) {
+    system.multiply(v.direction, v.product);
+    solver.step(system, v);
+  }
+  return solver.best_bias(system, v);
 }
 
 /// The upper triangle of both equations. Unknown `bias()` follows the factor's, which are padded to

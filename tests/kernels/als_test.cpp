@@ -23,12 +23,11 @@ struct AlsShape {
   float weight_scale = 1;
   float factor_scale = 1;
   bool rotated = false;  // Solved in the eigenbasis of the background.
+  int columns = 50;
 };
 
 // Random rows against a random fixed side, on the host.
 struct AlsProblem {
-  static constexpr int kColumns = 50;
-
   explicit AlsProblem(const AlsShape& wanted) : shape(wanted), stride(padded_rank(wanted.rank)) {
     const Random random(wanted.rank);
     std::uint64_t draw = 0;
@@ -39,16 +38,17 @@ struct AlsProblem {
       }
       return matrix;
     };
-    fixed = fill(kColumns, 0.02 * shape.factor_scale, 0.2 * shape.factor_scale);
+    fixed = fill(shape.columns, 0.02 * shape.factor_scale, 0.2 * shape.factor_scale);
     start = fill(std::ssize(shape.lengths), 0, 0.1 / shape.factor_scale);
-    for (int j = 0; j < kColumns && shape.alpha == 0; ++j)
+    for (int j = 0; j < shape.columns && shape.alpha == 0; ++j)
       fixed_biases.push_back(random.normal(draw++));
     for (const Index length : shape.lengths) {
       for (Index e = 0; e < length; ++e) {
-        columns.push_back(random.below(draw++, kColumns));
+        columns.push_back(random.below(draw++, shape.columns));
         values.push_back(3 + random.normal(draw++));
         weights.push_back(shape.weight_scale * (shape.least_weight + 2 * random.uniform(draw++)));
       }
+      std::sort(columns.end() - length, columns.end());
       offsets.push_back(std::ssize(columns));
       penalties.push_back((1 + 0.05 * length) * shape.weight_scale * shape.factor_scale *
                           shape.factor_scale);
@@ -57,7 +57,7 @@ struct AlsProblem {
     for (Index i = 0; i < std::ssize(background); ++i) {
       const float* y = fixed.data();
       float sum = 0;
-      for (int j = 0; j < kColumns; ++j, y += stride) sum += y[i / stride] * y[i % stride];
+      for (int j = 0; j < shape.columns; ++j, y += stride) sum += y[i / stride] * y[i % stride];
       background[i] = shape.alpha * sum;
     }
   }
@@ -68,8 +68,8 @@ struct AlsProblem {
 
   // Entries of one column are merged, which leaves the equations as they are and keeps this fast.
   reference::RowProblem reference_row(Index row) const {
-    reference::RowProblem problem{.weights = Vector(kColumns, shape.alpha),
-                                  .targets = Vector(kColumns),
+    reference::RowProblem problem{.weights = Vector(shape.columns, shape.alpha),
+                                  .targets = Vector(shape.columns),
                                   .alpha = shape.alpha,
                                   .penalty = penalties[row],
                                   .bias_penalty = 2,
@@ -79,7 +79,7 @@ struct AlsProblem {
       problem.weights[columns[e]] += double{weights[e]} - shape.alpha;
       problem.targets[columns[e]] += weights[e] * (values[e] - 2.5 - bias);
     }
-    for (int j = 0; j < kColumns; ++j) {
+    for (int j = 0; j < shape.columns; ++j) {
       problem.factors.push_back(row_of(fixed, j));
       if (problem.weights[j] != 0) problem.targets[j] /= problem.weights[j];
     }
@@ -111,7 +111,7 @@ std::vector<Vector> solve_on(Queue& queue, const AlsProblem& host, Method method
   const Index rows = penalties.size();
   const Buffer<float> biases(queue, host.shape.alpha == 0 ? rows : 0);
   RowProblems problems{{offsets, columns, values, weights},
-                       {fixed.data(), AlsProblem::kColumns, host.shape.rank, host.stride},
+                       {fixed.data(), host.shape.columns, host.shape.rank, host.stride},
                        fixed_biases,
                        2.5F,
                        host.shape.alpha,
@@ -247,6 +247,26 @@ TEST_P(AlsKernels, ResultsRepeatAtAnyThreadCountAndWorkspace) {
   Context other(tight);
   EXPECT_EQ(solve_on(queue(), problem, Method::halves),
             solve_on(detail::queue_of(other), problem, Method::halves));
+}
+
+// One thread takes the long rows through three blocks of the fixed side together. Eight would each
+// use it too little for that, and solve them one by one.
+TEST_P(AlsKernels, LongRowsGiveTheSameBitsTogetherAsAlone) {
+  if (GetParam().device != Device::cpu) GTEST_SKIP() << "only the CPU groups rows";
+  for (const int rank : {32, 64, 100, 128}) {
+    const int columns = 140'000 / rank;
+    const AlsProblem problem({.rank = rank,
+                              .lengths = {columns, 7, 2 * columns + 3, 0, columns + 500},
+                              .alpha = rank == 64 ? 0.1F : 0,
+                              .columns = columns});
+    const auto solved = [&](int threads) {
+      ContextOptions settings = options();
+      settings.threads = threads;
+      Context other(settings);
+      return solve_on(detail::queue_of(other), problem, Method::floats);
+    };
+    EXPECT_EQ(solved(1), solved(8)) << rank;
+  }
 }
 
 }  // namespace
