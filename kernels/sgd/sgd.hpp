@@ -58,9 +58,6 @@ struct Move {
     return step * decay / (1 + step * decay);
 #endif
   }
-  static Move of(float step, float slope, float decay) {
-    return {-step * slope, shrink_of(step, decay)};
-  }
   TARE_HOST_DEVICE float change(float own, float other) const {
     return along * other - shrink * own;
   }
