@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #endif
 
 #include "runtime/dots.hpp"
+#include "topk/byte_screen.hpp"
 #include "topk/lists.hpp"
 #include "topk/sketch.hpp"
 
@@ -20,7 +22,7 @@ namespace {
 
 /// With fewer queries than this, a vector runs along one dot product instead of across queries.
 constexpr Index kFewestPanelQueries = 8;
-/// Queries that share a task, and so each read of the items from memory.
+/// The fewest queries that share a task, and so each read of the items from memory.
 constexpr Index kTaskQueries = 128;
 constexpr int kTileItems = 6;
 /// Items that stay in cache while each of a task's panels passes over them.
@@ -211,9 +213,15 @@ class Panel {
     }
   }
 
-  void scan(const Search& search, Index begin, Index end) {
-    for (Index first = begin; first < end; first += kTileItems) {
-      const auto rows = tile_rows(search, first, end);
+  /// The score that each query has to beat.
+  const float* thresholds() const { return thresholds_.data(); }
+
+  /// `items` ascend. In the last tile the last one repeats.
+  void scan(const Search& search, const std::int32_t* items, Index count) {
+    for (Index first = 0; first < count; first += kTileItems) {
+      std::array<const float*, kTileItems> rows{};
+      for (int j = 0; j < kTileItems; ++j)
+        rows[j] = search.items.row(items[std::min(first + j, count - 1)]);
       Floats<Lanes> sums[kTileItems][kVectors] = {};
       for (Index d = 0; d < std::ssize(columns_); ++d) {
 #pragma GCC unroll 8
@@ -226,7 +234,7 @@ class Panel {
       }
 #pragma GCC unroll 8
       for (int j = 0; j < kTileItems; ++j) {
-        if (first + j < end) offer(search, first + j, sums[j]);
+        if (first + j < count) offer(search, items[first + j], sums[j]);
       }
     }
   }
@@ -260,24 +268,65 @@ class Panel {
 };
 
 template <int Lanes>
-void scan_together(const Search& search, Index first_query, std::span<const Selection> selections,
-                   Index begin, Index end) {
-  std::vector<Panel<Lanes>> panels;
-  for (Index q = 0; q < std::ssize(selections); q += Panel<Lanes>::kQueries) {
-    const Index width = std::min(Panel<Lanes>::kQueries, std::ssize(selections) - q);
-    panels.emplace_back(search, first_query + q, selections.subspan(q, width));
-  }
+void scan_chunk(const Search& search, std::vector<Panel<Lanes>>& panels, Index begin, Index end) {
+  std::array<std::int32_t, kChunkItems> items;
+  std::iota(items.begin(), items.begin() + (end - begin), static_cast<std::int32_t>(begin));
+  for (Panel<Lanes>& panel : panels) panel.scan(search, items.data(), end - begin);
+}
+
+/// Each panel scores only the items that the byte screen leaves it.
+template <int Lanes>
+void scan_screened(const Search& search, const std::vector<ByteRows>& queries,
+                   std::vector<Panel<Lanes>>& panels, Index begin, Index end) {
+  static_assert(Panel<Lanes>::kQueries == kScreenQueries);
+  ByteRows items;
+  std::array<std::int32_t, kChunkItems> survivors;
+  // The screen rests while most items pass it, as they do until the lists hold good ones.
+  Index rest_end = begin + kChunkItems;
   for (Index chunk = begin; chunk < end; chunk += kChunkItems) {
-    for (Panel<Lanes>& panel : panels)
-      panel.scan(search, chunk, std::min(chunk + kChunkItems, end));
+    const Index chunk_end = std::min(chunk + kChunkItems, end);
+    if (chunk < rest_end) {
+      scan_chunk(search, panels, chunk, chunk_end);
+      continue;
+    }
+    code_items(search, chunk, chunk_end, items);
+    Index passed = 0;
+    for (Index p = 0; p < std::ssize(panels); ++p) {
+      const Index count = screen_items(search, queries[p], panels[p].thresholds(), items, chunk,
+                                       chunk_end, survivors.data());
+      panels[p].scan(search, survivors.data(), count);
+      passed += count;
+    }
+    if (2 * passed > kChunkItems * std::ssize(panels)) rest_end = chunk + (chunk - begin) / 2;
   }
 }
 
-/// Fills the lists of one slice for up to `kTaskQueries` queries, from `first` in the batch.
-void select(const Queue& queue, const Search& search, const Lists& lists, Index first,
+template <int Lanes>
+void scan_together(const Queue& queue, const Search& search, Index first_query,
+                   std::span<const Selection> selections, Index begin, Index end) {
+  [[maybe_unused]] const bool screened = can_screen_in_bytes(queue, search);
+  std::vector<Panel<Lanes>> panels;
+  std::vector<ByteRows> coded;
+  for (Index q = 0; q < std::ssize(selections); q += Panel<Lanes>::kQueries) {
+    const Index width = std::min(Panel<Lanes>::kQueries, std::ssize(selections) - q);
+    panels.emplace_back(search, first_query + q, selections.subspan(q, width));
+    if constexpr (Lanes == 16) {
+      if (screened) coded.push_back(code_queries(search, first_query + q, width));
+    }
+  }
+  if constexpr (Lanes == 16) {
+    if (screened) return scan_screened(search, coded, panels, begin, end);
+  }
+  for (Index chunk = begin; chunk < end; chunk += kChunkItems) {
+    scan_chunk(search, panels, chunk, std::min(chunk + kChunkItems, end));
+  }
+}
+
+/// Fills the lists of one slice for the queries [first, last) of the batch.
+void select(const Queue& queue, const Search& search, const Lists& lists, Index first, Index last,
             Index slice) {
   std::vector<Selection> selections;
-  for (Index query = first; query < std::min(first + kTaskQueries, lists.queries); ++query) {
+  for (Index query = first; query < last; ++query) {
     selections.emplace_back(search, lists, query, slice);
   }
   const Index first_query = lists.first_query + first;
@@ -285,7 +334,7 @@ void select(const Queue& queue, const Search& search, const Lists& lists, Index 
   const Index end = std::min(begin + lists.slice_items, search.items.rows);
   with_simd(queue, [&](auto lanes) {
     if (search.query_count() >= kFewestPanelQueries) {
-      return scan_together<lanes>(search, first_query, selections, begin, end);
+      return scan_together<lanes>(queue, search, first_query, selections, begin, end);
     }
     for (Index q = 0; q < std::ssize(selections); ++q) {
       const float* query = search.queries.row(search.row_of(first_query + q));
@@ -309,9 +358,14 @@ void TopK::on_cpu(Queue& queue) const {
   const Index slices = std::min(ceil_div(queue.threads(), ceil_div(queries, kTaskQueries)),
                                 search.items.rows * search.items.columns / kLeastSliceFloats);
   select_and_merge(queue, *this, slices, queries, [&](const Lists& lists) {
-    const Index tasks = ceil_div(lists.queries, kTaskQueries) * lists.slices;
+    // Each task codes the items for the screen, so with many queries it takes more of them.
+    const Index shares = lists.queries / (2 * kTaskQueries * queue.threads());
+    const Index grain = kTaskQueries * std::clamp<Index>(shares + 1, 1, 4);
+    const Index tasks = ceil_div(lists.queries, grain) * lists.slices;
     parallel_tasks(queue.threads(), tasks, [&](Index task, int /*worker*/) {
-      select(queue, search, lists, task / lists.slices * kTaskQueries, task % lists.slices);
+      const Index first = task / lists.slices * grain;
+      select(queue, search, lists, first, std::min(first + grain, lists.queries),
+             task % lists.slices);
     });
   });
 }

@@ -216,6 +216,40 @@ TEST_P(TopK, SeparatesScoresThatHalvesCannot) {
   EXPECT_TRUE(solves(problem, 5, 2e-5));
 }
 
+TEST_P(TopK, FindsScoresThatBytesRoundAway) {
+  // Beside 127, each 31/64 has the code 0. Yet they give the best score, by one part in a thousand.
+  constexpr Index kRank = 34;
+  std::vector<float> fine(kRank, 31.0F / 64);
+  std::vector<float> coarse(kRank, 127);
+  fine[0] = 127;
+  coarse[0] = 0;
+  for (const bool fine_queries : {true, false}) {
+    TopKProblem problem{kRank, {}, std::vector<float>(400 * kRank)};
+    const std::vector<float>& query = fine_queries ? fine : coarse;
+    for (int q = 0; q < 8; ++q)
+      problem.queries.insert(problem.queries.end(), query.begin(), query.end());
+    std::ranges::copy(fine_queries ? coarse : fine, problem.items.begin() + 300 * kRank);
+    problem.biases.resize(400);
+    problem.biases[0] = (kRank - 1) * 127 * fine[1] - 2;
+    EXPECT_TRUE(solves(problem, 1));
+  }
+}
+
+TEST_P(TopK, ScreensRowsOfAnyLength) {
+  TopKProblem problem = whole_problem(70, emulated() ? 300 : 3000, 19);
+  problem.queries = whole(std::ssize(problem.queries), 500);
+  problem.items = whole(std::ssize(problem.items), 500);
+  std::fill_n(problem.queries.begin(), 19, 0.0F);
+  EXPECT_TRUE(solves(problem, 2));
+  for (const float scale : {0x1p-90F, 0x1p90F}) {
+    TopKProblem scaled = problem;
+    for (Index i = 0; i < std::ssize(scaled.items); ++i) {
+      scaled.items[i] *= scale < 1 || i / 19 % 50 == 0 ? scale : 1;
+    }
+    EXPECT_TRUE(solves(scaled, 2)) << scale;
+  }
+}
+
 TEST_P(TopK, IsUnchangedByTheScaleOfItsInput) {
   const TopKProblem problem{24, normal(Index{10} * 24), normal(Index{400} * 24)};
   const Answer plain = solve(queue(), problem, 6);
