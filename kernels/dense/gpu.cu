@@ -133,6 +133,5 @@ template struct GpuForEach<CgTurn<double>>;
 template struct GpuReduce<DifferentiateLoss>;
 template struct GpuReduce<LossAlong>;
 template struct GpuForEach<FinishScores>;
-template struct GpuForEach<TransposeEntries>;
 
 }  // namespace tare::kernels

@@ -76,17 +76,4 @@ struct FinishScores {
   }
 };
 
-/// Entry i of a sparse matrix's transpose is entry order[i] of the matrix.
-struct TransposeEntries {
-  Span<const Index> offsets;
-  Span<const float> values;
-  Span<const Position> order;
-  Span<std::int32_t> out_columns;
-  Span<float> out_values;
-  TARE_HOST_DEVICE void operator()(Index i) const {
-    out_columns[i] = static_cast<std::int32_t>(count_at_most(offsets, Index{order[i]}) - 1);
-    out_values[i] = values[order[i]];
-  }
-};
-
 }  // namespace tare::kernels

@@ -46,4 +46,14 @@ void PoolRows::on_cpu(Queue& queue) const {
   });
 }
 
+void ListEntryRows::on_cpu(Queue& queue) const {
+  parallel_ranges(queue.threads(), rows.size(), kElementsPerTask, [&](Index begin, Index end) {
+    for (Index row = count_at_most(offsets, first + begin) - 1, e = begin; e < end; ++row) {
+      const Index row_end = std::min(offsets[row + 1] - first, end);
+      std::fill(rows.data() + e, rows.data() + row_end, static_cast<std::int32_t>(row));
+      e = row_end;
+    }
+  });
+}
+
 }  // namespace tare::kernels

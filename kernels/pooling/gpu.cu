@@ -74,9 +74,10 @@ void PoolRows::on_gpu(Queue& queue) const {
   launch_rows<1>(queue, *this, rows.subspan(long_rows, rows.size() - long_rows));
 }
 
+void ListEntryRows::on_gpu(Queue& queue) const { for_each(queue, rows.size(), *this); }
+
 template struct GpuForEach<ScaleBySetSize>;
 template struct GpuForEach<ScaleRows>;
-template struct GpuForEach<ListEntryRows>;
 template struct GpuForEach<SubtractFrom>;
 
 }  // namespace tare::kernels

@@ -62,9 +62,13 @@ struct ListEntryRows {
   Span<const Index> offsets;
   Span<std::int32_t> rows;
   Index first = 0;  ///< The entry that `rows` starts at.
+
   TARE_HOST_DEVICE void operator()(Index e) const {
     rows[e] = static_cast<std::int32_t>(count_at_most(offsets, first + e) - 1);
   }
+  /// Searches once for each task, and not for each entry.
+  void on_cpu(Queue& queue) const;
+  void on_gpu(Queue& queue) const;
 };
 
 /// values = from - values

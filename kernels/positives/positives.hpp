@@ -43,6 +43,20 @@ struct RateCells {
   }
 };
 
+/// The confidence of each row, where no two are of one cell. Empty `values` or `weights` are all 1.
+struct RateRows {
+  Span<const float> values;
+  Span<const float> weights;
+  ConfidenceRule rule;
+  Span<float> confidences;
+
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    PairEvents events;
+    events.add(values.empty() ? 1 : values[i], weights.empty() ? 1 : weights[i]);
+    confidences[i] = events.confidence(rule);
+  }
+};
+
 /// events = trained x values, and ratios = side / trained. Empty `values` are all 1.
 struct SplitSideWeights {
   Span<const float> values;

@@ -1,5 +1,6 @@
 #include "device/elementwise.cuh"
 #include "sparse/entries.hpp"
+#include "sparse/grouped_rows.hpp"
 #include "sparse/held_rows.hpp"
 #include "sparse/sparse.hpp"
 #include "sparse/weighted_rows.hpp"
@@ -7,6 +8,8 @@
 namespace tare::kernels {
 
 template struct GpuForEach<FindOffsets>;
+template struct GpuForEach<GatherEntryRows>;
+template struct GpuReduce<CountOutOfOrder>;
 template struct GpuForEach<LengthKeys>;
 template struct GpuForEach<MarkDistinct<std::uint32_t>>;
 template struct GpuForEach<MarkDistinct<std::uint64_t>>;

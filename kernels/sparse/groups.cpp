@@ -6,6 +6,7 @@
 
 #include "tare/error.hpp"
 
+#include "sparse/grouped_rows.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
@@ -18,10 +19,7 @@ struct SortedKeys {
 };
 
 SortedKeys sort_keys(Queue& queue, Span<const std::int32_t> keys, std::int32_t group_count) {
-  if (keys.size() > kMostSortedRows) {
-    throw InvalidInput(fmt::format("there are {} rows, and one device takes at most {}",
-                                   keys.size(), kMostSortedRows));
-  }
+  require_sortable(keys.size());
   SortedKeys sorted{{queue, keys.size()}, {queue, keys.size()}};
   queue.copy(sorted.keys.data(), keys.data(), keys.bytes());
   for_each(queue, keys.size(), Sequence{sorted.order});
@@ -32,6 +30,12 @@ SortedKeys sort_keys(Queue& queue, Span<const std::int32_t> keys, std::int32_t g
 }
 
 }  // namespace
+
+void require_sortable(Index rows) {
+  if (rows <= kMostSortedRows) return;
+  throw InvalidInput(
+      fmt::format("there are {} rows, and one device takes at most {}", rows, kMostSortedRows));
+}
 
 Groups group_by(Queue& queue, Span<const std::int32_t> keys, std::int32_t group_count) {
   SortedKeys sorted = sort_keys(queue, keys, group_count);

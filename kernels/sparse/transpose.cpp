@@ -1,19 +1,14 @@
 #include <utility>
 
-#include "dense/linear.hpp"
 #include "sparse/entries.hpp"
-#include "sparse/sparse.hpp"
+#include "sparse/grouped_rows.hpp"
 
 namespace tare::kernels {
 
 SparseBuffers transposed(Queue& queue, const SparseSpan& matrix, std::int32_t columns) {
-  const Index entries = matrix.values.size();
-  Groups groups = group_by(queue, matrix.columns, columns);
-  SparseBuffers built{std::move(groups.offsets), {queue, entries}, {queue, entries}};
-  for_each(
-      queue, entries,
-      TransposeEntries{matrix.offsets, matrix.values, groups.order, built.columns, built.values});
-  return built;
+  GroupedRows built = run(
+      queue, GroupEntries::transposing({matrix.offsets, matrix.columns, matrix.values}, columns));
+  return {std::move(built.offsets), std::move(built.columns), std::move(built.values)};
 }
 
 }  // namespace tare::kernels

@@ -76,7 +76,11 @@ class FactorFit final : public FitTask {
     plan.fixed_length = used_.solver == Solver::sgd;
     plan.resumable = !plan.fixed_length;
     run_fit(context_, *this, plan, settings_, report_);
-    FactorData model = trainer_->snapshot(users_of(log_), items_of(log_), used_.keep_seen);
+    // Each copy takes the room of what was freed before it.
+    matrix_.by_item = {};
+    FactorData model = trainer_->snapshot(users_of(log_), items_of(log_), /*keep_seen=*/false);
+    trainer_.reset();
+    if (used_.keep_seen) download_seen(placement_.device(), matrix_, model);
     model.item_power = data_.outline.item_power;
     drop_arrays(used_);
     if constexpr (requires { used_.graph; }) used_.graph.users = used_.graph.items = nullptr;

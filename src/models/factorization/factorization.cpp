@@ -31,10 +31,10 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
   const kernels::FactorSpan users{model.users.factors.row_range(block.first, rows.rows()),
                                   part_of(model.users.biases, block.first, rows.rows())};
   kernels::Sums<4> errors;
-  in_slices(queue, rows.columns.size(), 8, [&](Index first, Index count) {
+  in_small_slices(queue, rows.columns.size(), 8, [&](Index first, Index count) {
     const Buffer<std::int32_t> entry_users(queue, count);
     const Buffer<float> scores(queue, count);
-    for_each(queue, count, kernels::ListEntryRows{rows.offsets, entry_users, first});
+    run(queue, kernels::ListEntryRows{rows.offsets, entry_users, first});
     run(queue, kernels::ScorePairs{entry_users, rows.columns.subspan(first, count), users,
                                    model.items.span(), scores, model.objective.mean});
     errors = errors + reduce(queue, count,
@@ -43,6 +43,8 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
   });
   return errors;
 }
+
+}  // namespace
 
 void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) {
   const Orientation& rows = matrix.by_user;
@@ -62,8 +64,6 @@ void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model) 
   model.seen_offsets = Array(std::move(offsets));
   model.evidence = download_evidence(queue, rows);
 }
-
-}  // namespace
 
 FactorSide download_side(Queue& queue, const Side& side, const IdSpace& space) {
   return {std::make_shared<const Ids>(ids_of(space)), download_factors(queue, side.factors),
@@ -119,7 +119,10 @@ Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float s
 
 Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors) {
   return filled_array<float>(queue.threads(), factors.rows * factors.columns, [&](float* host) {
-    in_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
+    if (factors.columns == factors.stride) {
+      return queue.download(host, factors.data, sizeof(float) * factors.rows * factors.columns);
+    }
+    in_small_slices(queue, factors.rows, 4 * factors.columns, [&](Index first, Index count) {
       const Buffer<float> unpadded(queue, count * factors.columns);
       for_each(queue, unpadded.size(),
                kernels::CopyRows{

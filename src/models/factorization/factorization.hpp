@@ -51,6 +51,9 @@ Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors);
 double squared_loss(Queue& queue, const Entries& entries, const kernels::FactorSpan& users,
                     const kernels::FactorSpan& items, float mean, float alpha);
 
+/// Gives `model` the seen items of the users that this process owns, with their evidence.
+void download_seen(Queue& queue, const RatingMatrix& matrix, FactorData& model);
+
 /// Under several processes, `users` are this one's, and the items are the same on all.
 struct Factorization {
   /// Borrows `data`. Users start at zero, and items at random with the given standard deviation.

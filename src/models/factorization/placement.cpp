@@ -286,7 +286,7 @@ RatingMatrix Placement::matrix(const Entries& share, const ModelShape& model) co
   ModelShape least = model;
   least.users /= team_.count();
   device().require_capacity(model_bytes(device(), least, 0) + kLeastBytesPerEntry * share.size());
-  if (whole()) return {device(), share};
+  if (whole()) return {device(), share, /*in_place=*/true};
   const Outline users(home(), team_, share, model.owners);
   const std::vector<Index> item_offsets = user_offsets(home(), team_, share.transposed());
   const BlockPlan plan = plan_blocks(*this, users, item_offsets, model);

@@ -3,12 +3,14 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "data/device_ratings.hpp"
 #include "parallel/team.hpp"
 #include "positives/positives.hpp"
+#include "sparse/grouped_rows.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
@@ -77,10 +79,7 @@ EntryBuffers merge_in_blocks(const Placement& placement, const Entries& share,
           share.item_count};
 }
 
-}  // namespace
-
-EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
-                             const kernels::ConfidenceRule& rule) {
+void check_counts(const Placement& placement, const Entries& rows) {
   Queue& queue = placement.home();
   const Index first_row = placement.team().share(rows.size()).first;
   const auto negative =
@@ -90,12 +89,39 @@ EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
     refuse("the value of row {} is {}; positive-only data has counts, which are not negative",
            first_row + negative.index + 1, download_one(queue, rows.values, negative.index));
   }
+}
+
+Buffer<float> checked_confidences(Buffer<float> confidences, kernels::Extent range) {
+  require(std::isfinite(range.high),
+          "a pair's confidence is too large for single precision; rescale the counts");
+  if (range.low == 1 && range.high == 1) return {};
+  return confidences;
+}
+
+// Nothing unless the rows are the pairs already, as those of a sparse matrix are.
+std::optional<Buffer<float>> confidences_in_place(const Placement& placement, const Entries& rows,
+                                                  const kernels::ConfidenceRule& rule) {
+  Queue& queue = placement.home();
+  if (!placement.whole() || !kernels::in_order(queue, {rows.users, rows.items, /*distinct=*/true}))
+    return {};
+  check_counts(placement, rows);
+  Buffer<float> confidences(queue, rows.size());
+  for_each(queue, rows.size(), kernels::RateRows{rows.values, rows.weights, rule, confidences});
+  const auto range = reduce(queue, rows.size(), kernels::FindExtent<float>{confidences});
+  if (range.low <= 0) return {};
+  return checked_confidences(std::move(confidences), range);
+}
+
+}  // namespace
+
+EntryBuffers merge_positives(const Placement& placement, const Entries& rows,
+                             const kernels::ConfidenceRule& rule) {
+  Queue& queue = placement.home();
+  check_counts(placement, rows);
   EntryBuffers pairs =
       placement.whole() ? merge_cells(queue, rows, rule) : merge_in_blocks(placement, rows, rule);
   const kernels::Extent range = weight_range_of(queue, pairs.entries(), placement.team());
-  require(std::isfinite(range.high),
-          "a pair's confidence is too large for single precision; rescale the counts");
-  if (range.low == 1 && range.high == 1) pairs.weights = {};
+  pairs.weights = checked_confidences(std::move(pairs.weights), range);
   return pairs;
 }
 
@@ -114,23 +140,28 @@ SidePositives::SidePositives(Queue& queue, const Entries& trained, Span<const fl
 }
 
 // The log itself leaves the device once its pairs are known.
-EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, View<float> weights,
-                            const kernels::ConfidenceRule& rule,
-                            std::vector<std::string>& warnings) {
+PositivePairs positive_pairs(const Placement& placement, const RatingsView& log,
+                             View<float> weights, const kernels::ConfidenceRule& rule,
+                             std::vector<std::string>& warnings) {
   Queue& queue = placement.home();
   const Team& team = placement.team();
   require(team.any(log.size() > 0), "the training log has no rows");
-  const DeviceRatings rows(queue, log);
+  DeviceRatings rows(queue, log);
   const Resident<float> row_weights = checked_weights(queue, team, weights, rows.size());
-  EntryBuffers pairs = merge_positives(
-      placement, {rows.users, rows.items, rows.values, row_weights, log.user_count, log.item_count},
-      rule);
+  const Entries events{rows.users,  rows.items,     rows.values,
+                       row_weights, log.user_count, log.item_count};
+  if (auto confidences = confidences_in_place(placement, events, rule)) {
+    return {std::move(rows.users), std::move(rows.items), *std::move(confidences), log.user_count,
+            log.item_count};
+  }
+  EntryBuffers pairs = merge_positives(placement, events, rule);
   require(team.any(!pairs.users.empty()), "no row of the training log has a positive count");
   if (team.sum(reduce(queue, rows.values.size(), kernels::FindExtent<float>{rows.values})).low ==
       0) {
     warnings.emplace_back("some rows have the value 0, and count as unobserved");
   }
-  return pairs;
+  return {Resident(std::move(pairs.users)), Resident(std::move(pairs.items)),
+          std::move(pairs.weights), pairs.user_count, pairs.item_count};
 }
 
 Confidence confidence_for(bool has_values, Confidence given) {

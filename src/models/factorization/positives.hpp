@@ -33,11 +33,22 @@ struct SidePositives {
   Buffer<float> ratios_;
 };
 
+/// A log's distinct pairs. They borrow its columns if it lists them in order already.
+struct PositivePairs {
+  Resident<std::int32_t> users;
+  Resident<std::int32_t> items;
+  Buffer<float> weights;
+  std::int32_t user_count = 0;
+  std::int32_t item_count = 0;
+
+  Entries entries() const { return {users, items, {}, weights, user_count, item_count}; }
+};
+
 /// Checks a training log and its weights, and merges them so. Throws `InvalidInput` also if no pair
 /// is left.
-EntryBuffers positive_pairs(const Placement& placement, const RatingsView& log, View<float> weights,
-                            const kernels::ConfidenceRule& rule,
-                            std::vector<std::string>& warnings);
+PositivePairs positive_pairs(const Placement& placement, const RatingsView& log,
+                             View<float> weights, const kernels::ConfidenceRule& rule,
+                             std::vector<std::string>& warnings);
 
 /// `given`, or what `Confidence::automatic` stands for on a log with or without values.
 Confidence confidence_for(bool has_values, Confidence given);

@@ -5,12 +5,15 @@
 
 #include "dense/dense.hpp"
 #include "factors/factors.hpp"
+#include "sparse/grouped_rows.hpp"
 #include "sparse/sparse.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
 
+using kernels::GroupedRows;
+using kernels::GroupEntries;
 using kernels::Groups;
 using kernels::Position;
 
@@ -68,19 +71,55 @@ void stream_blocks(Queue& queue, const StreamedRows& rows,
       });
 }
 
-}  // namespace
-
-Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns,
-                   const Entries& entries) {
-  Orientation side{.offsets = std::move(groups.offsets),
-                   .columns = gathered(queue, columns, groups.order),
-                   .values = gathered(queue, entries.values, groups.order),
-                   .weights = gathered(queue, entries.weights, groups.order)};
+Orientation resident_block(Queue& queue, GroupedRows rows) {
+  Orientation side{.offsets = std::move(rows.offsets),
+                   .columns = std::move(rows.columns),
+                   .values = std::move(rows.values),
+                   .weights = std::move(rows.weights)};
   side.totals = Buffer<float>(queue, side.rows().rows());
   run(queue, kernels::SumRowWeights{side.rows(), side.totals});
   side.order = kernels::RowOrder(queue, side.offsets);
   side.cuts.starts = {0, side.totals.size()};
   return side;
+}
+
+// Grouping keeps the order within a group, so the columns of a transpose ascend.
+GroupedRows rows_by_user(Queue& queue, const Entries& entries) {
+  const GroupedRows by_item =
+      run(queue, GroupEntries{entries.items,
+                              entries.item_count,
+                              {{}, entries.users, entries.values, entries.weights}});
+  return run(queue, GroupEntries::transposing(by_item.rows(), entries.user_count));
+}
+
+// A buffer that has no queue frees nothing. No one writes to the entries of a `RatingMatrix`.
+template <class T>
+Buffer<T> borrowed(Span<const T> values) {
+  Buffer<T> buffer;
+  static_cast<Span<T>&>(buffer) = {const_cast<T*>(values.data()), values.size()};
+  return buffer;
+}
+
+GroupedRows rows_as_they_are(Queue& queue, const Entries& sorted, bool in_place) {
+  kernels::require_sortable(sorted.size());
+  const auto take = [&](auto values) { return in_place ? borrowed(values) : clone(queue, values); };
+  GroupedRows rows{{queue, Index{sorted.user_count} + 1},
+                   take(sorted.items),
+                   take(sorted.values),
+                   take(sorted.weights)};
+  const Span<const std::uint32_t> users(reinterpret_cast<const std::uint32_t*>(sorted.users.data()),
+                                        sorted.size());
+  for_each(queue, rows.offsets.size(), kernels::FindOffsets{users, rows.offsets});
+  return rows;
+}
+
+}  // namespace
+
+Orientation orient(Queue& queue, Groups groups, Span<const std::int32_t> columns,
+                   const Entries& entries) {
+  return resident_block(queue, {std::move(groups.offsets), gathered(queue, columns, groups.order),
+                                gathered(queue, entries.values, groups.order),
+                                gathered(queue, entries.weights, groups.order)});
 }
 
 Groups group_by_user(Queue& queue, const Entries& entries) {
@@ -95,16 +134,20 @@ void Orientation::for_each_block(Queue& queue,
 }
 
 Orientation sorted_by_user(Queue& queue, const Entries& entries) {
-  return orient(queue, group_by_user(queue, entries), entries.items, entries);
+  // A request has a few entries, and must not pay for each item of the catalogue.
+  if (entries.size() < entries.item_count) {
+    return orient(queue, group_by_user(queue, entries), entries.items, entries);
+  }
+  return resident_block(queue, rows_by_user(queue, entries));
 }
 
-// All sorting comes before the gathers, so that its workspace is free again by then.
-RatingMatrix::RatingMatrix(Queue& queue, const Entries& rows) : entries(rows) {
-  Groups users = group_by_user(queue, rows);
-  Groups items = regroup(queue, rows.items, rows.item_count, users.order);
-  by_user = orient(queue, std::move(users), rows.items, rows);
-  by_item = orient(queue, std::move(items), rows.users, rows);
-  weight_range = weight_range_of(queue, rows);
-}
+RatingMatrix::RatingMatrix(Queue& queue, const Entries& rows, bool in_place)
+    : entries(rows),
+      by_user(resident_block(queue, kernels::in_order(queue, {rows.users, rows.items})
+                                        ? rows_as_they_are(queue, rows, in_place)
+                                        : rows_by_user(queue, rows))),
+      by_item(resident_block(
+          queue, run(queue, GroupEntries::transposing(by_user.rows(), rows.item_count)))),
+      weight_range(weight_range_of(queue, rows)) {}
 
 }  // namespace tare::detail

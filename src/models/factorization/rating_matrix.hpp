@@ -83,8 +83,9 @@ Orientation sorted_by_user(Queue& queue, const Entries& entries);
 /// Both orientations of a log. `Placement::matrix` makes those that are shared or streamed.
 struct RatingMatrix {
   RatingMatrix() = default;
-  /// A whole log, sorted on the device. Borrows `rows`.
-  RatingMatrix(Queue& queue, const Entries& rows);
+  /// A whole log, sorted on the device. `entries` borrows `rows`. With `in_place`, so does
+  /// `by_user` if they are in its order already.
+  RatingMatrix(Queue& queue, const Entries& rows, bool in_place = false);
 
   Entries entries;  ///< Empty unless the log is whole.
   Team team;

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "core/checks.hpp"
-#include "models/factorization/positives.hpp"
 #include "vector/vector.hpp"
 
 namespace tare::detail {

@@ -6,6 +6,7 @@
 
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/placement.hpp"
+#include "models/factorization/positives.hpp"
 
 namespace tare::detail {
 
@@ -36,7 +37,7 @@ class TrainingLog {
 
   std::optional<DeviceRatings> rows_;
   Resident<float> weights_;
-  EntryBuffers pairs_;
+  PositivePairs pairs_;
 };
 
 }  // namespace tare::detail

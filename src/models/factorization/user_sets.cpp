@@ -11,7 +11,7 @@ UserSets::UserSets(Queue& queue, const Orientation& by_user, kernels::Extent wei
       weight_range_(weight_range),
       entry_users_(queue, by_user.columns.size()),
       norms_(scales({}, -0.5)) {
-  for_each(queue, entry_users_.size(), kernels::ListEntryRows{by_user.offsets, entry_users_});
+  run(queue, kernels::ListEntryRows{by_user.offsets, entry_users_});
 }
 
 Buffer<float> UserSets::scales(Span<const float> factors, double exponent) const {

@@ -82,15 +82,17 @@ Fitted<FactorModel, ImcOptions> train_multilabel(Context& context, const Multila
   const LabelLog log(queue, examples, options.weights, 0, "training");
   const kernels::ConfidenceRule rule{Confidence::binary};
   std::vector<std::string> none;
-  EntryBuffers pairs = positive_pairs(queue, log.view(), {}, rule, none);
+  const PositivePairs pairs = positive_pairs(queue, log.view(), {}, rule, none);
 
   // Scaling an example's features and targets by the root of its weight weighs its zeros too.
   std::vector<float> scales = log.weights_by_example;
   for (float& scale : scales) scale = std::sqrt(scale);
-  pairs.values = {queue, scales.empty() ? 0 : pairs.users.size()};
-  for_each(queue, pairs.values.size(),
-           kernels::CopyRows{as_matrix(upload(queue, scales), 1), as_matrix(pairs.values, 1),
-                             pairs.users});
+  const Buffer<float> targets(queue, scales.empty() ? 0 : pairs.users.size());
+  for_each(
+      queue, targets.size(),
+      kernels::CopyRows{as_matrix(upload(queue, scales), 1), as_matrix(targets, 1), pairs.users});
+  Entries entries = pairs.entries();
+  entries.values = targets;
 
   ImcOptions used = options;
   if (const auto& start = options.training.warm_start; start && start->kind() == "multilabel") {
@@ -111,7 +113,7 @@ Fitted<FactorModel, ImcOptions> train_multilabel(Context& context, const Multila
       context,
       {.users = users_of(log.view()),
        .items = items_of(log.view()),
-       .entries = pairs.entries(),
+       .entries = entries,
        .features = {.users = validation != nullptr ? all_features : examples.features},
        .user_scales = std::move(scales),
        .outline = {.kind = "multilabel", .objective = {.biased = false, .confidence = rule}}},
