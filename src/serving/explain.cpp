@@ -87,6 +87,9 @@ Explanation explain(Context& context, const FactorModel& model, const UserHistor
   FoldedIn folded = fold_in_user(context, model, history);
   const FactorData& data = folded.model.data();
   const std::int32_t user = data.users.ids->find(history.user);
+  require(user != kUnknown || !model.data().folded_in,
+          "the new users take the place of the model's own, and their log lacks the user '{}'",
+          history.user);
   require(user != kUnknown,
           "the model has no history of the user '{}', who gets the popular items; give `history`",
           history.user);

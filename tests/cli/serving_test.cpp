@@ -209,6 +209,7 @@ TEST_P(ServingCommands, NewUsersAreSaidToReplaceTheOthers) {
   folder.write("signups.csv", "user,item,rating\nn,y1,5\n");
   EXPECT_TRUE(contains(run("recommend m.tare --new-users signups.csv --user a").err,
                        "their log has no known item of the user 'a'"));
+  EXPECT_TRUE(refuses("explain m.tare --new-users signups.csv --user a --item y1", "log lacks"));
 }
 
 }  // namespace
