@@ -121,7 +121,8 @@ ColumnGroups::ColumnGroups(Queue& queue, const SparseSpan& columns, Index rows,
     const auto of_size = [&](int size) {
       return features_.subspan(bounds[size], bounds[size + 1] - bounds[size]);
     };
-    groups_.push_back({placed.field, placed.whole_entries, of_size(0), of_size(1), of_size(2),
+    groups_.push_back({placed.field, groups_.empty() ? placed.field : groups_.back().field,
+                       placed.whole_entries, of_size(0), of_size(1), of_size(2),
                        piece_bounds_.subspan(placed.first_bound, of_size(2).size() + 1),
                        pieces_.subspan(placed.first_piece, placed.pieces)});
   }

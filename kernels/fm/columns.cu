@@ -1,4 +1,4 @@
-// One launch updates a coordinate, however many groups it has. A short column gets four lanes, a
+// One launch updates a panel, however many groups it has. A short column gets four lanes, a
 // medium one a warp, and each piece of a long one a block. No sum depends on timing.
 //
 // Blocks take numbered tasks from a counter, and a task waits until those of the earlier groups are
@@ -58,28 +58,32 @@ class Gate {
 };
 
 // A thread's part of a column: the entries begin, begin + Step, ... before `end`, in batches.
-template <Role Kind, int Step>
+template <class Update, int Step>
 class ColumnShare {
  public:
-  __device__ ColumnShare(const Coordinate& job, Index begin, Index end)
+  using Moments = typename Update::Moments;
+  using Change = typename Update::Change;
+  using Factors = typename Update::Factors;
+
+  __device__ ColumnShare(const Panel& job, Index begin, Index end)
       : job_(job), begin_(begin), length_(static_cast<int>(end - begin)) {
     list();
   }
 
-  __device__ Moments<Kind> sum(float value) {
-    Moments<Kind> sums;
+  __device__ Moments sum(const Factors& values) {
+    Moments sums;
     for (;; first_ += kBatch, list()) {
       gather();
 #pragma unroll
       for (int k = 0; k < kInFlight; ++k) {
-        if (rows_[k] >= 0) Coordinate::add<Kind>(states_[k], xs_[k], value, sums);
+        if (rows_[k] >= 0) add(k, values, sums);
       }
       if (first_ + kBatch >= length_) return sums;
     }
   }
 
   // Goes back from the batch that `sum` left in registers.
-  __device__ void apply_summed(Change change) {
+  __device__ void apply_summed(const Change& change) {
     for (scatter(change); first_ > 0; scatter(change)) {
       first_ -= kBatch;
       list();
@@ -87,7 +91,7 @@ class ColumnShare {
     }
   }
 
-  __device__ void apply(Change change) {
+  __device__ void apply(const Change& change) {
     for (; first_ < length_; first_ += kBatch, list()) {
       gather();
       scatter(change);
@@ -96,6 +100,7 @@ class ColumnShare {
 
  private:
   static constexpr int kBatch = kInFlight * Step;
+  static constexpr int kWidth = Update::kWidth;
 
   __device__ void list() {
 #pragma unroll
@@ -106,39 +111,75 @@ class ColumnShare {
     }
   }
 
+  __device__ Factors& sums_of(std::int32_t row) const {
+    return reinterpret_cast<Factors*>(job_.sums.data())[row];
+  }
+
   __device__ void gather() {
 #pragma unroll
     for (int k = 0; k < kInFlight; ++k) {
-      if (rows_[k] >= 0) states_[k] = job_.states[rows_[k]];
+      if (rows_[k] < 0) continue;
+      states_[k] = job_.states[rows_[k]];
+      if constexpr (kWidth > 0) sums_[k] = sums_of(rows_[k]);
     }
   }
 
-  __device__ void scatter(Change change) {
+  __device__ void add(int k, const Factors& values, Moments& sums) const {
+    float z[kWidth + 2];
+    if constexpr (kWidth > 0) {
+#pragma unroll
+      for (int t = 0; t < kWidth; ++t) z[t] = Update::slope(sums_[k].at[t], xs_[k], values.at[t]);
+    }
+    z[Update::kExtra] = Update::extra_slope(xs_[k]);
+    z[Update::kError] = states_[k].error;
+#pragma unroll
+    for (int i = 0; i <= kWidth; ++i) {
+      const float weighted = states_[k].weight * z[i];
+#pragma unroll
+      for (int j = i; j < kWidth + 2; ++j) sums.terms[Moments::place(i, j)] += weighted * z[j];
+    }
+  }
+
+  __device__ void scatter(const Change& change) {
 #pragma unroll
     for (int k = 0; k < kInFlight; ++k) {
       if (rows_[k] < 0) continue;
-      job_.states[rows_[k]] = Coordinate::changed<Kind>(states_[k], xs_[k], change);
+      float moved = change.extra * Update::extra_slope(xs_[k]);
+      if constexpr (kWidth > 0) {
+#pragma unroll
+        for (int t = 0; t < kWidth; ++t) {
+          moved += change.steps.at[t] * Update::slope(sums_[k].at[t], xs_[k], change.from.at[t]);
+          sums_[k].at[t] += change.steps.at[t] * xs_[k];
+        }
+        if constexpr (Update::kForm != PairForm::fields) sums_of(rows_[k]) = sums_[k];
+      }
+      job_.states[rows_[k]].error = states_[k].error + moved;
     }
   }
 
-  const Coordinate& job_;
+  const Panel& job_;
   Index begin_;
   int length_;
   int first_ = 0;
   std::int32_t rows_[kInFlight];
   float xs_[kInFlight];
   RowState states_[kInFlight] = {};
+  Factors sums_[kInFlight];
 };
 
 // Task `index` of its stage.
-template <Role Kind>
+template <class Update>
 struct Task {
-  const Coordinate& job;
+  using Moments = typename Update::Moments;
+  using Change = typename Update::Change;
+  using Start = typename Update::Start;
+
+  const Panel& job;
   const Stage& stage;
   Index index;
   Gate& gate;
-  Span<Moments<Kind>> partials;  // For each piece.
-  Span<Change> changes;          // For each long column.
+  Span<Moments> partials;  // For each piece.
+  Span<Change> changes;    // For each long column.
 
   template <int Lanes>
   __device__ void update_whole(Span<const std::int32_t> features) const {
@@ -148,14 +189,15 @@ struct Task {
     const bool present = i < features.size();
     const std::int32_t feature = features[present ? i : 0];
     const Index begin = job.columns.offsets[feature] + lane;
-    const Parameter old = present ? job.parameter(feature) : Parameter{};
-    ColumnShare<Kind, Lanes> share(job, begin, present ? job.columns.offsets[feature + 1] : begin);
+    const Start old = present ? Update::start(job, feature) : Start{};
+    ColumnShare<Update, Lanes> share(job, begin,
+                                     present ? job.columns.offsets[feature + 1] : begin);
     gate.wait_for(stage.after);
-    const Moments<Kind> sums = group_sum<Lanes>(share.sum(old.value));
+    const Moments sums = group_sum<Lanes>(share.sum(old.factors));
     if (!present) return;
-    const Change change = job.solve<Kind>(old, sums);
+    const Change change = Update::solve(job, old, sums);
     share.apply_summed(change);
-    if (lane == 0) job.values(feature, 0) = change.from + change.step;
+    if (lane == 0) Update::commit(job, feature, change);
   }
 
   __device__ Index pieces_of(Index column) const {
@@ -166,14 +208,14 @@ struct Task {
     const Piece piece = stage.group.pieces[index];
     const std::int32_t feature = stage.group.long_columns[piece.owner];
     const bool whole = pieces_of(piece.owner) == 1;
-    const Parameter old = job.parameter(feature);
-    ColumnShare<Kind, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
+    const Start old = Update::start(job, feature);
+    ColumnShare<Update, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
     gate.wait_for(stage.after);
-    const Moments<Kind> sums = block_sum<kThreads>(share.sum(old.value));
+    const Moments sums = block_sum<kThreads>(share.sum(old.factors));
     if (whole) {
-      const Change change = job.solve<Kind>(old, sums);
+      const Change change = Update::solve(job, old, sums);
       share.apply_summed(change);
-      if (threadIdx.x == 0) job.values(feature, 0) = change.from + change.step;
+      if (threadIdx.x == 0) Update::commit(job, feature, change);
     } else if (threadIdx.x == 0) {
       partials[index] = sums;
     }
@@ -183,21 +225,21 @@ struct Task {
     const std::int32_t feature = stage.group.long_columns[index];
     const Index first = stage.group.piece_bounds[index];
     const Index pieces = pieces_of(index);
-    const Parameter old = pieces > 1 ? job.parameter(feature) : Parameter{};
+    const Start old = pieces > 1 ? Update::start(job, feature) : Start{};
     gate.wait_for(stage.after);
     if (pieces == 1) return;
-    Moments<Kind> sums;
+    Moments sums;
     for (Index p = threadIdx.x; p < pieces; p += kThreads) sums = sums + partials[first + p];
     sums = block_sum<kThreads>(sums);
     if (threadIdx.x != 0) return;
-    const Change change = changes[index] = job.solve<Kind>(old, sums);
-    job.values(feature, 0) = change.from + change.step;
+    const Change change = changes[index] = Update::solve(job, old, sums);
+    Update::commit(job, feature, change);
   }
 
   __device__ void apply_piece() const {
     const Piece piece = stage.group.pieces[index];
     const bool whole = pieces_of(piece.owner) == 1;
-    ColumnShare<Kind, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
+    ColumnShare<Update, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
     gate.wait_for(stage.after);
     if (!whole) share.apply(changes[piece.owner]);
   }
@@ -205,10 +247,11 @@ struct Task {
 
 // Every task passes the gate before it counts as done. So once n are done, where n is the start of
 // a group, they are the first n.
-template <Role Kind>
-__global__ void __launch_bounds__(kThreads, Kind == Role::diagonal ? 2 : 3)
-    update_coordinate_kernel(const UpdateCoordinate job, const Stages stages, Counters* counters,
-                             Span<Moments<Kind>> partials, Span<Change> changes) {
+template <class Update>
+__global__ void __launch_bounds__(kThreads, Update::kWidth == Panel::kWidest ? 1 : 2)
+    update_panel_kernel(const UpdatePanel job, const Stages stages, Counters* counters,
+                        Span<typename Update::Moments> partials,
+                        Span<typename Update::Change> changes) {
   using Work = Stage::Work;
   __shared__ Index taken;
   Gate gate(counters);
@@ -225,7 +268,7 @@ __global__ void __launch_bounds__(kThreads, Kind == Role::diagonal ? 2 : 3)
       end = stages.task_bounds[at + 1];
     }
     const Stage& stage = stages.list[at];
-    const Task<Kind> task{job.coordinate, stage, number - first, gate, partials, changes};
+    const Task<Update> task{job.panel, stage, number - first, gate, partials, changes};
     const Work work = stage.work;
     if (work == Work::short_columns) {
       task.template update_whole<Stage::kShortLanes>(stage.group.short_columns);
@@ -237,11 +280,11 @@ __global__ void __launch_bounds__(kThreads, Kind == Role::diagonal ? 2 : 3)
       task.solve_long_column();
     } else if (work == Work::apply_pieces) {
       task.apply_piece();
-    } else if constexpr (Kind == Role::fields) {
+    } else if constexpr (Update::kForm == PairForm::fields) {
       gate.wait_for(stage.after);
       const Index begin = task.index * Stage::kFieldRows + threadIdx.x;
       for (Index row = begin; row < begin + Stage::kFieldRows; row += kThreads) {
-        if (row < job.rows.rows()) job.start_field(stage.group.field, row);
+        if (row < job.rows.rows()) job.start_field<Update::kWidth>(stage.group, row);
       }
     }
   }
@@ -249,19 +292,21 @@ __global__ void __launch_bounds__(kThreads, Kind == Role::diagonal ? 2 : 3)
 
 }  // namespace
 
-void UpdateCoordinate::on_gpu(Queue& queue) const {
+void UpdatePanel::on_gpu(Queue& queue) const {
   // Enough to have the next few groups' entries at hand. More would only poll.
   constexpr Index kBlocksAhead = 16;
-  const Stages& stages = groups->stages(role);
+  const Stages& stages = groups->stages(panel.width > 0 && panel.shape.form == PairForm::fields);
   const Index wanted = std::min(2 * stages.most_at_once + kBlocksAhead, stages.tasks);
   const unsigned blocks = strided_blocks(queue, wanted, 1);
   const Buffer<Counters> counters = zeros<Counters>(queue, 1);
-  const Buffer<Change> changes(queue, stages.most_pieces);
-  with_role(role, [&](auto kind) {
-    constexpr Role kKind = decltype(kind)::value;
-    const Buffer<Moments<kKind>> partials(queue, stages.most_pieces);
-    launch(queue, update_coordinate_kernel<kKind>, {blocks, kThreads}, *this, stages,
-           counters.data(), Span<Moments<kKind>>(partials), Span<Change>(changes));
+  with_update(panel, [&](auto update) {
+    using Update = decltype(update);
+    using Moments = typename Update::Moments;
+    using Change = typename Update::Change;
+    const Buffer<Moments> partials(queue, stages.most_pieces);
+    const Buffer<Change> changes(queue, stages.most_pieces);
+    launch(queue, update_panel_kernel<Update>, {blocks, kThreads}, *this, stages, counters.data(),
+           Span<Moments>(partials), Span<Change>(changes));
   });
 }
 

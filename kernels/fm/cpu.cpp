@@ -1,8 +1,5 @@
 #include <algorithm>
-#include <utility>
-#include <vector>
 
-#include "fm/coordinate.hpp"
 #include "fm/row.hpp"
 #include "runtime/dots.hpp"
 #include "runtime/simd.hpp"
@@ -66,75 +63,6 @@ constexpr Index kRowsAhead = 4;
   }
 }
 
-template <Role Kind>
-Moments<Kind> sum_entries(const Coordinate& job, Index begin, Index end, float value) {
-  Moments<Kind> sums;
-  for (Index e = begin; e < end; ++e) {
-    Coordinate::add<Kind>(job.states[job.columns.columns[e]], job.columns.values[e], value, sums);
-  }
-  return sums;
-}
-
-template <Role Kind>
-void change_rows(const Coordinate& job, Index begin, Index end, Change change) {
-  for (Index e = begin; e < end; ++e) {
-    RowState& row = job.states[job.columns.columns[e]];
-    row = Coordinate::changed<Kind>(row, job.columns.values[e], change);
-  }
-}
-
-template <Role Kind>
-void update_whole_columns(Queue& queue, const Coordinate& shared, const ColumnGroup& group) {
-  const Index shorts = group.short_columns.size();
-  const Index count = shorts + group.medium_columns.size();
-  const Index grain = task_size(count, group.whole_entries);
-  parallel_ranges(queue.threads(), count, grain, [&](Index first, Index last) {
-    with_simd(queue, [&](auto /*lanes*/) {
-      const Coordinate job = shared;
-      for (Index i = first; i < last; ++i) {
-        const std::int32_t feature =
-            i < shorts ? group.short_columns[i] : group.medium_columns[i - shorts];
-        const Index begin = job.columns.offsets[feature];
-        const Index end = job.columns.offsets[feature + 1];
-        const Parameter old = job.parameter(feature);
-        const Change change = job.solve<Kind>(old, sum_entries<Kind>(job, begin, end, old.value));
-        change_rows<Kind>(job, begin, end, change);
-        job.values(feature, 0) += change.step;
-      }
-    });
-  });
-}
-
-template <Role Kind>
-void update_long_columns(Queue& queue, const Coordinate& shared, const ColumnGroup& group) {
-  const auto for_pieces = [&](const auto& body) {
-    constexpr Index kGrain = kEntriesPerTask / ColumnGroup::kPieceEntries;
-    parallel_ranges(queue.threads(), group.pieces.size(), kGrain, [&](Index first, Index last) {
-      with_simd(queue, [&](auto /*lanes*/) {
-        const Coordinate job = shared;
-        for (Index p = first; p < last; ++p) body(job, p, group.pieces[p]);
-      });
-    });
-  };
-  std::vector<Moments<Kind>> partials(group.pieces.size());
-  for_pieces([&](const Coordinate& job, Index p, const Piece& piece) {
-    const float value = job.values(group.long_columns[piece.owner], 0);
-    partials[p] = sum_entries<Kind>(job, piece.begin, piece.end, value);
-  });
-  std::vector<Change> changes(group.long_columns.size());
-  for (Index i = 0; i < group.long_columns.size(); ++i) {
-    Moments<Kind> sums;
-    for (Index p = group.piece_bounds[i]; p < group.piece_bounds[i + 1]; ++p) {
-      sums = sums + partials[p];
-    }
-    changes[i] = shared.solve<Kind>(shared.parameter(group.long_columns[i]), sums);
-    shared.values(group.long_columns[i], 0) += changes[i].step;
-  }
-  for_pieces([&](const Coordinate& job, Index /*p*/, const Piece& piece) {
-    change_rows<Kind>(job, piece.begin, piece.end, changes[piece.owner]);
-  });
-}
-
 }  // namespace
 
 void ScoreRows::on_cpu(Queue& queue) const {
@@ -167,22 +95,6 @@ void AdaGradSteps::on_cpu(Queue& queue) const {
       }
     });
   });
-}
-
-void UpdateCoordinate::on_cpu(Queue& queue) const {
-  Index field = -1;
-  for (const ColumnGroup& group : groups->groups()) {
-    if (role == Role::fields && std::exchange(field, group.field) != group.field) {
-      parallel_ranges(queue.threads(), rows.rows(), kElementsPerTask, [&](Index begin, Index end) {
-        const UpdateCoordinate job = *this;
-        for (Index row = begin; row < end; ++row) job.start_field(field, row);
-      });
-    }
-    with_role(role, [&](auto kind) {
-      update_whole_columns<kind>(queue, coordinate, group);
-      update_long_columns<kind>(queue, coordinate, group);
-    });
-  }
 }
 
 }  // namespace tare::kernels::fm

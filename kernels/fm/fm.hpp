@@ -6,7 +6,7 @@
 //   fields     the same, but only where a and b lie in different fields
 //   diagonal   |q|^2
 //
-// This file has the operations that go row by row; coordinate.hpp has those that go by column.
+// This file has the operations that go row by row; panel.hpp has those that go by column.
 
 #include <cmath>
 #include <cstdint>

@@ -8,7 +8,7 @@ template struct GpuForEach<fm::AddPredictions>;
 template struct GpuForEach<fm::FinishPredictions>;
 template struct GpuReduce<fm::TotalLoss>;
 
-template struct GpuForEach<fm::StartColumn>;
+template struct GpuForEach<fm::StartPanel>;
 
 template struct GpuForEach<fm::StartRows>;
 template struct GpuReduce<fm::ErrorMoments>;

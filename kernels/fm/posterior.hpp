@@ -4,9 +4,11 @@
 // the noise and the priors (Freudenthaler et al. 2011).
 
 #include <cmath>
+#include <cstring>
 
 #include "fm/coordinate.hpp"
 #include "runtime/random.hpp"
+#include "runtime/reductions.hpp"
 
 namespace tare::kernels::fm {
 
@@ -67,7 +69,7 @@ struct StartRows {
       target *= weight / (2 * omega);
       weight = omega / 2;
     }
-    states[i] = {static_cast<float>(score - target), static_cast<float>(weight), 0, 0};
+    states[i] = {static_cast<float>(score - target), static_cast<float>(weight)};
   }
 };
 
@@ -112,10 +114,56 @@ struct ShiftErrors {
   TARE_HOST_DEVICE void operator()(Index i) const { states[i].error += *step; }
 };
 
+/// Over batches: standard normal draws, in pairs by Box and Muller. The logarithm, sine and cosine
+/// are series, good to a float's rounding, which vectorise and are the same on both devices.
 struct DrawNormals {
+  static constexpr int kBatch = 32;
+
   Random random;
-  Span<float> out;
-  TARE_HOST_DEVICE void operator()(Index i) const { out[i] = static_cast<float>(random.normal(i)); }
+  Span<float> out;  ///< Whole batches.
+
+  /// Of a positive number, as m 2^k with m between sqrt(1/2) and sqrt(2).
+  TARE_HOST_DEVICE static float logarithm(float value) {
+    constexpr std::int32_t kRootOfHalf = 0x3f3504f3;
+    std::int32_t bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    const std::int32_t exponent = (bits - kRootOfHalf) >> 23;
+    bits -= exponent * (1 << 23);
+    std::memcpy(&value, &bits, sizeof bits);
+    const float s = (value - 1) / (value + 1);
+    const float s2 = s * s;
+    return static_cast<float>(exponent) * 0.69314718F +
+           s * (2 + s2 * (2.0F / 3 + s2 * (2.0F / 5 + s2 * (2.0F / 7))));
+  }
+
+  TARE_HOST_DEVICE void operator()(Index batch) const {
+    constexpr int kPairs = kBatch / 2;
+    std::int32_t lengths[kPairs];
+    std::int32_t angles[kPairs];
+    for (int i = 0; i < kPairs; ++i) {
+      const std::uint64_t bits = random.bits(batch * kPairs + i);
+      lengths[i] = static_cast<std::int32_t>(bits >> 33);
+      angles[i] = static_cast<std::int32_t>(bits);
+    }
+    float* draws = out.data() + batch * kBatch;
+    for (int i = 0; i < kPairs; ++i) {
+      const float uniform = (static_cast<float>(lengths[i]) + 0.5F) * 0x1p-31F;
+      // The angle covers half of the circle, and its lowest bit picks which.
+      const float radius = static_cast<float>(1 - 2 * (angles[i] & 1)) *
+                           std::sqrt(std::fabs(2 * logarithm(uniform)));
+      const float a = static_cast<float>(angles[i]) * (1.57079633F * 0x1p-31F);
+      const float a2 = a * a;
+      float sine = 1;
+      float cosine = 1;
+      TARE_UNROLLED
+      for (int n = 10; n > 0; n -= 2) {
+        sine = 1 - a2 * (1.0F / static_cast<float>(n * (n + 1))) * sine;
+        cosine = 1 - a2 * (1.0F / static_cast<float>(n * (n - 1))) * cosine;
+      }
+      draws[i] = radius * a * sine;
+      draws[kPairs + i] = radius * cosine;
+    }
+  }
 };
 
 /// Over runs of features x coordinates, where w is coordinate 0: the sums of 1, theta and theta^2.

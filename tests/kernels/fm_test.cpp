@@ -64,10 +64,10 @@ struct DeviceMachine {
   Buffer<float> parameters;
 };
 
-// Updates the first column of V by ALS, and returns the rows' states.
-std::vector<fm::RowState> update_first_column(Queue& queue, const DeviceMachine& machine,
-                                              const reference::MachineProblem& problem,
-                                              std::vector<std::int32_t>& order) {
+// Updates V, of rank 8 at most, and w if `linear`, by ALS. Returns the rows' states.
+std::vector<fm::RowState> update_panel(Queue& queue, const DeviceMachine& machine,
+                                       const reference::MachineProblem& problem,
+                                       std::vector<std::int32_t>& order, bool linear = false) {
   const SparseBuffers rows = on_device(queue, problem.rows);
   const SparseBuffers columns = on_device(queue, transposed(problem.rows));
   const Index count = std::ssize(problem.rows);
@@ -78,19 +78,28 @@ std::vector<fm::RowState> update_first_column(Queue& queue, const DeviceMachine&
       queue, count,
       fm::StartRows{
           {Loss::squared, labels, weights}, machine.scores(queue, rows), false, Random(0), states});
-  const MatrixSpan<float> values{machine.parameters.data(), machine.shape.features, 1,
-                                 machine.shape.stride()};
-  for_each(queue, count, fm::StartColumn{rows.span(), values, states});
+  const Index width = machine.shape.stride();
+  const Buffer<float> sums(queue, count * width);
+  const MatrixSpan<const float> factors{machine.parameters.data(), machine.shape.features, width,
+                                        width};
+  for_each(queue, count, fm::StartPanel{rows.span(), factors, as_matrix(sums, width)});
   const auto block = upload(queue, std::vector{0, machine.bounds.back()});
-  const auto priors = upload(queue, std::vector{fm::Prior{static_cast<float>(problem.l2)}});
+  std::vector penalties(machine.shape.rank + 1, fm::Prior{static_cast<float>(problem.l2)});
+  penalties[0].precision = static_cast<float>(problem.linear_l2);
+  const auto priors = upload(queue, penalties);
   const auto precision = upload(queue, std::vector{1.0});
-  const fm::Coordinate coordinate{columns.span(), states, values,          {},
-                                  block,          priors, precision.data()};
-  const fm::Role role = machine.shape.form == fm::PairForm::fields     ? fm::Role::fields
-                        : machine.shape.form == fm::PairForm::diagonal ? fm::Role::diagonal
-                                                                       : fm::Role::standard;
+  const fm::Panel panel{.columns = columns.span(),
+                        .states = states,
+                        .sums = sums,
+                        .shape = machine.shape,
+                        .parameters = machine.parameters,
+                        .block_bounds = block,
+                        .priors = as_matrix(priors, 1),
+                        .noise_precision = precision.data(),
+                        .width = static_cast<int>(width),
+                        .linear = linear};
   const fm::ColumnGroups groups(queue, columns.span(), count, machine.bounds);
-  run(queue, fm::UpdateCoordinate{coordinate, role, &groups, rows.span(), machine.field_bounds});
+  run(queue, fm::UpdatePanel{panel, &groups, rows.span()});
   for (const fm::ColumnGroup& group : groups.groups()) {
     for (const auto part : {group.short_columns, group.medium_columns, group.long_columns}) {
       for (const std::int32_t feature : download(queue, part)) order.push_back(feature);
@@ -123,7 +132,7 @@ TEST_P(FmKernels, WorkedExample) {
   const DeviceMachine standard(queue(), machine);
   EXPECT_NEAR(download_one(queue(), standard.scores(queue(), rows)), -.3, 1e-5);
   std::vector<std::int32_t> order;
-  update_first_column(queue(), standard, problem, order);
+  update_panel(queue(), standard, problem, order);
   EXPECT_NEAR(download_one(queue(), standard.parameters), 1.609756, 1e-5);
 
   machine.form = FmForm::diagonal;
@@ -204,7 +213,7 @@ TEST_P(FmKernels, AlsMovesEachParameterToItsBestValue) {
     Machine machine = reference::random_machine(form, 5, 1, 8);
     const DeviceMachine trained(queue(), machine);
     std::vector<std::int32_t> order;
-    const std::vector<fm::RowState> states = update_first_column(queue(), trained, problem, order);
+    const std::vector<fm::RowState> states = update_panel(queue(), trained, problem, order);
     ASSERT_EQ(order.size(), 5);
     for (const std::int32_t a : order) {
       minimise(problem, machine, machine.factors[a]);
@@ -213,6 +222,40 @@ TEST_P(FmKernels, AlsMovesEachParameterToItsBestValue) {
     }
     for (int row = 0; row < count; ++row) {
       ASSERT_NEAR(states[row].error, machine.score(problem.rows[row]) - problem.labels[row], 1e-3);
+    }
+  }
+}
+
+TEST_P(FmKernels, APanelMovesEachOfAFeaturesParametersInTurn) {
+  // The columns are medium, and longer than the CPU's tile.
+  constexpr int kRows = 150;
+  reference::MachineProblem problem{.rows = reference::random_rows(kRows, 4, 0.9, 5)};
+  problem.l2 = 2;
+  problem.linear_l2 = 0.5;
+  for (int row = 0; row < kRows; ++row) {
+    problem.labels.push_back(static_cast<float>(row % 5) / 2);
+    problem.weights.push_back(static_cast<float>(row % 3));
+  }
+  for (const FmForm form : kForms) {
+    const bool linear = form != FmForm::diagonal;
+    const int rank = form == FmForm::standard ? 8 : 6;
+    Machine machine = reference::random_machine(form, 4, rank, 8);
+    const DeviceMachine trained(queue(), machine);
+    std::vector<std::int32_t> order;
+    const auto states = update_panel(queue(), trained, problem, order, linear);
+    const std::vector<float> after = download(queue(), trained.parameters);
+    // Each is checked from the values that the kernel gave to those before it.
+    const auto check = [&](double& parameter, Index place) {
+      parameter = after[place];
+      EXPECT_NEAR(problem.derivative(machine, parameter), 0, 2e-3) << place;
+    };
+    for (const std::int32_t a : order) {
+      if (linear) check(machine.linear[a], trained.shape.linear(a));
+      for (int t = 0; t < rank; ++t)
+        check(machine.factors[a * rank + t], trained.shape.factor(a) + t);
+    }
+    for (int row = 0; row < kRows; ++row) {
+      ASSERT_NEAR(states[row].error, machine.score(problem.rows[row]) - problem.labels[row], 1e-4);
     }
   }
 }
@@ -226,7 +269,7 @@ TEST_P(FmKernels, ManySmallGroupsTakeTheirTurns) {
                                           .l2 = 2};
   const DeviceMachine trained(queue(), reference::random_machine(FmForm::fields, kFeatures, 1, 8));
   std::vector<std::int32_t> order;
-  const std::vector<fm::RowState> states = update_first_column(queue(), trained, problem, order);
+  const std::vector<fm::RowState> states = update_panel(queue(), trained, problem, order);
   const std::vector<float> scores =
       download(queue(), trained.scores(queue(), on_device(queue(), problem.rows)));
   for (int row = 0; row < kRows; ++row) ASSERT_NEAR(states[row].error, scores[row] - 1, 1e-3);
@@ -258,6 +301,30 @@ TEST_P(FmKernels, GroupsShareNoRowAndOneHotFieldsAreOneEach) {
   }
   EXPECT_EQ(groups_of(one_hot), 3);
   EXPECT_GT(groups_of(reference::random_rows(40, 200, 0.3, 9)), 64);
+}
+
+TEST_P(FmKernels, NormalDrawsFollowTheNormalDistributionInIndependentPairs) {
+  constexpr int kBatch = fm::DrawNormals::kBatch;
+  constexpr int kDraws = 2000 * kBatch;
+  const Buffer<float> buffer(queue(), kDraws);
+  for_each(queue(), kDraws / kBatch, fm::DrawNormals{Random(1), buffer});
+  std::vector<float> draws = download(queue(), buffer);
+  double products = 0;
+  double square_products = 0;
+  for (int i = 0; i < kDraws; ++i) {
+    const double product = draws[i] * draws[i ^ (kBatch / 2)];
+    products += product / kDraws;
+    square_products += product * product / kDraws;
+  }
+  EXPECT_NEAR(products, 0, 0.02);
+  EXPECT_NEAR(square_products, 1, 0.06);
+  std::ranges::sort(draws);
+  for (int i = 0; i < kDraws; i += 50) {
+    ASSERT_NEAR(std::erfc(-draws[i] / std::sqrt(2)) / 2, (i + 0.5) / kDraws, 2 / std::sqrt(kDraws));
+  }
+  for (const float value : {0x1p-32F, 1e-3F, 0.7F, 0.71F, 0.999F}) {
+    EXPECT_NEAR(fm::DrawNormals::logarithm(value) / std::log(value), 1, 1e-6);
+  }
 }
 
 TEST(FmDraws, TheQuarticMinimumIsTheGlobalOne) {

@@ -10,8 +10,6 @@
 namespace tare::detail {
 namespace {
 
-using fm::Role;
-
 // Coordinate 0 is w, and coordinate t + 1 is column t of V. Each has a prior for each block.
 class CoordinateTrainer final : public FmTrainer {
  public:
@@ -24,8 +22,9 @@ class CoordinateTrainer final : public FmTrainer {
         blocks_(model_.space->block_bounds()),
         block_bounds_(upload(queue_, blocks_)),
         priors_(upload(queue_, first_priors())),
-        noise_(queue_, sampling() ? shape_.size() : 0),
-        kept_(kernels::zeros<float>(queue_, noise_.size() * samples_after(*options_.iterations))) {
+        sums_(queue_, rows_.rows() * width_from(0)),
+        noise_(queue_, sampling() ? kernels::round_up(shape_.size(), fm::DrawNormals::kBatch) : 0),
+        kept_(kernels::zeros<float>(queue_, shape_.size() * samples_after(*options_.iterations))) {
     draw_factors(download(queue_, columns_.offsets));
     if (sampling()) cut_runs();
   }
@@ -33,9 +32,13 @@ class CoordinateTrainer final : public FmTrainer {
   void advance(int number) override {
     const kernels::Random random = random_.stream(number);
     start_sweep(random.stream(0));
-    for_each(queue_, noise_.size(), fm::DrawNormals{random.stream(1), noise_}, kDrawsPerTask);
-    if (options_.linear) update(0, Role::linear);
-    for (Index coordinate = 1; coordinate <= shape_.rank; ++coordinate) update_factors(coordinate);
+    for_each(queue_, noise_.size() / fm::DrawNormals::kBatch,
+             fm::DrawNormals{random.stream(1), noise_}, kBatchesPerTask);
+    const bool joins = shape_.rank > 0 && shape_.form != fm::PairForm::diagonal;
+    if (options_.linear && !joins) update(0, 0, /*linear=*/true);
+    for (Index first = 0; first < shape_.rank; first += fm::Panel::kWidest) {
+      update(first, width_from(first), options_.linear && joins && first == 0);
+    }
     if (!sampling()) return;
     draw_priors(random.stream(2));
     const Index slot = samples_after(number);
@@ -57,7 +60,7 @@ class CoordinateTrainer final : public FmTrainer {
   }
 
  private:
-  static constexpr Index kDrawsPerTask = 2048;
+  static constexpr Index kBatchesPerTask = 512;
   static constexpr Index kRunsPerTask = 512;
 
   bool masked() const { return shape_.form == fm::PairForm::fields; }
@@ -77,33 +80,30 @@ class CoordinateTrainer final : public FmTrainer {
     return priors;
   }
 
-  // One coordinate of an array that is laid out as the parameters are.
-  MatrixSpan<float> part(Span<float> all, Index coordinate) const {
-    if (all.empty()) return {};
-    if (coordinate == 0) return {all.data() + shape_.linear(0), shape_.features, 1, 1};
-    return {all.data() + coordinate - 1, shape_.features, 1, shape_.stride()};
+  int width_from(Index first) const {
+    return static_cast<int>(std::min<Index>(shape_.stride() - first, fm::Panel::kWidest));
   }
 
-  fm::Coordinate job(Index coordinate) const {
-    return {columns_.span(),
-            states_,
-            part(parameters_, coordinate),
-            part(noise_, coordinate),
-            block_bounds_,
-            priors_.subspan(coordinate * block_count(), block_count()),
-            noise_precision_.data()};
-  }
-
-  void update(Index coordinate, Role role) {
-    run(queue_, fm::UpdateCoordinate{job(coordinate), role, &groups_, rows_, field_bounds_});
-  }
-
-  void update_factors(Index coordinate) {
-    const Role role = masked()                                ? Role::fields
-                      : shape_.form == fm::PairForm::diagonal ? Role::diagonal
-                                                              : Role::standard;
-    for_each(queue_, rows_.rows(), fm::StartColumn{rows_, part(parameters_, coordinate), states_});
-    update(coordinate, role);
+  void update(Index first, int width, bool linear) {
+    const Span<float> sums = sums_.subspan(0, rows_.rows() * width);
+    if (width > 0) {
+      const MatrixSpan<const float> factors{parameters_.data() + first, shape_.features, width,
+                                            shape_.stride()};
+      for_each(queue_, rows_.rows(), fm::StartPanel{rows_, factors, as_matrix(sums, width)});
+    }
+    const fm::Panel panel{.columns = columns_.span(),
+                          .states = states_,
+                          .sums = sums,
+                          .shape = shape_,
+                          .parameters = parameters_,
+                          .noise = noise_,
+                          .block_bounds = block_bounds_,
+                          .priors = as_matrix(priors_, block_count()),
+                          .noise_precision = noise_precision_.data(),
+                          .first = first,
+                          .width = width,
+                          .linear = linear};
+    run(queue_, fm::UpdatePanel{panel, &groups_, rows_});
   }
 
   // A thread sums a run, and then one sums a block's runs, so both have about sqrt(features) terms.
@@ -138,6 +138,7 @@ class CoordinateTrainer final : public FmTrainer {
   Buffer<std::int32_t> run_bounds_;
   Buffer<Index> block_runs_;
   Buffer<fm::Prior> priors_;
+  Buffer<float> sums_;
   Buffer<float> noise_;
   Buffer<float> kept_;
 };
