@@ -63,21 +63,63 @@ constexpr Index kRowsAhead = 4;
   }
 }
 
+// `MachineRow::partial_score` without the field mask, in vectors. On so few entries the compiler
+// finds none by itself.
+template <int Lanes>
+float unmasked_score(const ScoreRows& job, Index begin, Index end) {
+  const MachineShape& shape = job.shape;
+  Floats<Lanes> pairs{};
+  for (Index column = 0; column < shape.stride(); column += Lanes) {
+    Floats<Lanes> sum{};
+    Floats<Lanes> products{};
+    for (Index e = begin; e < end; ++e) {
+      const float* factor = &job.parameters[shape.factor(job.rows.columns[e]) + column];
+      const Floats<Lanes> term = job.rows.values[e] * load<Lanes>(factor);
+      products += term * sum;
+      sum += term;
+    }
+    pairs += shape.form == PairForm::diagonal ? sum * sum : products;
+  }
+  float score = sum_of_lanes<Lanes>(pairs);
+  for (Index e = begin; e < end; ++e) {
+    score += job.rows.values[e] * job.parameters[shape.linear(job.rows.columns[e])];
+  }
+  return score;
+}
+
+template <class Score>
+void score_range(const ScoreRows& job, Index begin, Index end, const Score& score) {
+  constexpr Index kCachedFloats = 1 << 16;
+  const SparseSpan& rows = job.rows;
+  const bool cached = job.shape.size() <= kCachedFloats;
+  const float bias = job.parameters[job.shape.bias()];
+  for (Index r = begin; r < end; ++r) {
+    const Index ahead = std::min(r + kRowsAhead, end - 1);
+    for (Index e = rows.offsets[ahead]; !cached && e < rows.offsets[ahead + 1]; ++e) {
+      prefetch_parameters(job.shape, job.parameters.data(), rows.columns[e]);
+    }
+    job.scores[r] = bias + score(rows.offsets[r], rows.offsets[r + 1]);
+  }
+}
+
 }  // namespace
 
 void ScoreRows::on_cpu(Queue& queue) const {
   const Index grain = task_size(scores.size(), rows.values.size());
   parallel_ranges(queue.threads(), scores.size(), grain, [&](Index begin, Index end) {
-    with_row_type(queue, shape, [&]<class Row>(Row* /*type*/) {
-      for (Index r = begin; r < end; ++r) {
-        const Index ahead = std::min(r + kRowsAhead, end - 1);
-        for (Index e = rows.offsets[ahead]; e < rows.offsets[ahead + 1]; ++e) {
-          prefetch_parameters(shape, parameters.data(), rows.columns[e]);
-        }
-        const Row row{rows, shape, parameters.data(), rows.offsets[r], rows.offsets[r + 1]};
-        scores[r] = parameters[shape.bias()] + row.partial_score();
-      }
-    });
+    with_row_type(
+        queue, shape,
+        [&]<int Width, bool Masked>(MachineRow<Width, Masked, PlainAccess>* /*type*/) {
+          const ScoreRows job = *this;
+          score_range(job, begin, end, [&](Index first, Index last) {
+            if constexpr (Masked) {
+              using Row = MachineRow<Width, true, PlainAccess>;
+              return Row{job.rows, job.shape, job.parameters.data(), first, last}.partial_score();
+            } else {
+              return unmasked_score<Width>(job, first, last);
+            }
+          });
+        });
   });
 }
 

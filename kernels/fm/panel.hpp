@@ -75,6 +75,9 @@ struct Panel {
   Index first = 0;      ///< The first column of V.
   int width = 0;        ///< 0, 4 or 8, with V's padding.
   bool linear = false;  ///< Whether it has w. Under the diagonal form, w needs a panel of its own.
+  /// A draw's mean lies this many times as far as the mode, and its spread keeps the posterior as
+  /// it is (Adler 1981). Above 1, the samples' errors partly cancel.
+  float reach = 1;
 
   TARE_HOST_DEVICE float* factors(std::int32_t feature) const {
     return parameters.data() + shape.factor(feature) + first;
@@ -180,7 +183,7 @@ struct FeatureUpdate {
     for (int i = 0; i <= Width; ++i) pulls[i] = sums(i, kError);
     Change change{old.factors};
     if (panel.linear) {
-      change.extra = step_of(old, kExtra, old.linear, sums(kExtra, kExtra), pulls[kExtra]);
+      change.extra = step_of(panel, old, kExtra, old.linear, sums(kExtra, kExtra), pulls[kExtra]);
       TARE_UNROLLED
       for (int t = 0; t < Width; ++t) pulls[t] += change.extra * sums(t, kExtra);
     }
@@ -189,7 +192,7 @@ struct FeatureUpdate {
       if (panel.first + t >= panel.shape.rank) continue;
       const float step = Form == PairForm::diagonal
                              ? quartic_step(old, t, sums, pulls[t], pulls[kExtra])
-                             : step_of(old, t, old.factors.at[t], sums(t, t), pulls[t]);
+                             : step_of(panel, old, t, old.factors.at[t], sums(t, t), pulls[t]);
       change.steps.at[t] = step;
       if constexpr (Form == PairForm::diagonal) change.extra += step * step;
       TARE_UNROLLED
@@ -208,12 +211,14 @@ struct FeatureUpdate {
   }
 
  private:
-  TARE_HOST_DEVICE static float step_of(const Start& old, int i, float value, float squares,
-                                        float pull) {
+  TARE_HOST_DEVICE static float step_of(const Panel& panel, const Start& old, int i, float value,
+                                        float squares, float pull) {
     const Prior prior = old.priors[i];
     const float deviation = 1 / std::sqrt(old.noise_precision * squares + prior.precision);
     const float gradient = old.noise_precision * pull + prior.precision * (value - prior.mean);
-    return deviation * (old.normals[i] - deviation * gradient);
+    const float noise = std::sqrt(panel.reach * (2 - panel.reach)) * old.normals[i];
+    // Squares that overflow would give a step of 0. The last term makes that NaN, which shows.
+    return deviation * (noise - panel.reach * deviation * gradient) + 0 * squares;
   }
 
   // Only ALS takes the diagonal form, so the noise precision is 1 and the prior's mean 0.

@@ -259,7 +259,26 @@ TEST_P(Fm, ExtremeInputGivesAFiniteModelOrNamesTheCause) {
   EXPECT_ERROR(Diverged, "the rate", fit(data, {.iterations = 3, .rate = 1e30F}));
   std::ranges::fill(data.matrix.values, 1e30F);
   for (const Solver solver : {Solver::als, Solver::mcmc}) {
-    EXPECT_ERROR(Diverged, "the features", fit(data, {.rank = 1, .solver = solver}));
+    for (const int rank : {0, 1}) {
+      EXPECT_ERROR(Diverged, "the features", fit(data, {.rank = rank, .solver = solver}));
+    }
+  }
+}
+
+TEST_P(Fm, FeaturesInLargeUnitsAreLearned) {
+  MachineSample train(150, 3);
+  MachineSample test(100, 4);
+  for (SparseMatrix* rows : {&train.matrix, &test.matrix}) {
+    for (std::size_t e = 0; e < rows->values.size(); ++e) {
+      rows->values[e] *= rows->columns[e] < 2 ? 1e6F : 1;
+    }
+  }
+  const double linear =
+      evaluate(fit(train, {.rank = 0, .iterations = 3, .linear_l2 = 1}).model, test).rmse;
+  for (const FmOptions& options :
+       {FmOptions{.rank = 3, .iterations = 15, .l2 = 0.1F, .linear_l2 = 0.1F},
+        {.rank = 3, .iterations = 24, .burn_in = 16}}) {
+    EXPECT_LT(evaluate(fit(train, options).model, test).rmse, linear / 2);
   }
 }
 

@@ -25,7 +25,9 @@ class CoordinateTrainer final : public FmTrainer {
         sums_(queue_, rows_.rows() * width_from(0)),
         noise_(queue_, sampling() ? kernels::round_up(shape_.size(), fm::DrawNormals::kBatch) : 0),
         kept_(kernels::zeros<float>(queue_, shape_.size() * samples_after(*options_.iterations))) {
-    draw_factors(download(queue_, columns_.offsets));
+    const std::vector<Index> offsets = download(queue_, columns_.offsets);
+    draw_factors(offsets);
+    shrink_large_features(offsets);
     if (sampling()) cut_runs();
   }
 
@@ -60,6 +62,7 @@ class CoordinateTrainer final : public FmTrainer {
   }
 
  private:
+  static constexpr float kReach = 1.5F;  // Halfway from plain Gibbs sampling to a reflection.
   static constexpr Index kBatchesPerTask = 512;
   static constexpr Index kRunsPerTask = 512;
 
@@ -78,6 +81,23 @@ class CoordinateTrainer final : public FmTrainer {
       priors[block] = {static_cast<float>(linear_penalty(blocks_[block]))};
     }
     return priors;
+  }
+
+  // A feature in large units, such as an income, would start with pair terms far beyond the labels,
+  // which one parameter at a time takes too long to undo.
+  void shrink_large_features(const std::vector<Index>& offsets) {
+    constexpr float kLargestUsual = 10;
+    const std::vector<float> values = download(queue_, columns_.values);
+    std::vector<float> start = download(queue_, parameters_);
+    for (Index feature = 0; feature < shape_.features; ++feature) {
+      float largest = 0;
+      for (Index e = offsets[feature]; e < offsets[feature + 1]; ++e) {
+        largest = std::max(largest, std::abs(values[e]));
+      }
+      if (largest <= kLargestUsual) continue;
+      for (Index t = 0; t < shape_.rank; ++t) start[shape_.factor(feature) + t] /= largest;
+    }
+    upload(queue_, start, parameters_);
   }
 
   int width_from(Index first) const {
@@ -102,7 +122,8 @@ class CoordinateTrainer final : public FmTrainer {
                           .noise_precision = noise_precision_.data(),
                           .first = first,
                           .width = width,
-                          .linear = linear};
+                          .linear = linear,
+                          .reach = sampling() ? kReach : 1};
     run(queue_, fm::UpdatePanel{panel, &groups_, rows_});
   }
 
