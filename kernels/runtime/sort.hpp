@@ -15,7 +15,7 @@ using Position = std::uint32_t;
 inline constexpr Index kMostSortedRows = 0xffffffff;
 
 /// Sorts `keys` ascending and moves `values` with them. Stable. Keys are `uint32_t` or `uint64_t`
-/// and below 2^bits. Needs a second copy of both arrays.
+/// and below 2^bits. `values` may be empty. Needs a second copy of both arrays.
 template <class Key>
 struct SortByKey {
   Span<Key> keys;

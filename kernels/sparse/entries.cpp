@@ -7,7 +7,7 @@ namespace {
 
 template <class Out, class Key>
 Buffer<Out> distinct(Queue& queue, Span<Key> keys, int bits) {
-  run(queue, SortByKey<Key>{keys, zeros<Position>(queue, keys.size()), bits});
+  run(queue, SortByKey<Key>{keys, {}, bits});
   const Buffer<Index> places(queue, keys.size() + 1);
   for_each(queue, places.size(), MarkDistinct<Key>{keys, places});
   run(queue, ExclusiveScan{places});

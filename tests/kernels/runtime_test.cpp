@@ -68,6 +68,38 @@ TEST_P(Runtime, GroupsStably) {
   }
 }
 
+TEST_P(Runtime, SortsLongKeysStablyHoweverTheyCrowd) {
+  const auto crowded = [](std::uint64_t bits) { return bits >> (bits % 64); };
+  const auto tied = [](std::uint64_t bits) { return Random(3).bits(bits % 300) << 8; };
+  const auto one_apart = [](std::uint64_t bits) { return bits % 1000 == 0 ? bits : bits >> 44; };
+  const auto check = [&](Index rows, const auto& key_of) {
+    std::vector<std::uint64_t> keys(rows);
+    for (Index i = 0; i < rows; ++i) keys[i] = key_of(Random(2).bits(i));
+    std::vector<Position> rising(rows);
+    std::iota(rising.begin(), rising.end(), 0);
+    const auto paired = upload(queue(), keys);
+    const auto alone = upload(queue(), keys);
+    const auto places = upload(queue(), rising);
+    run(queue(), SortByKey<std::uint64_t>{paired, places});
+    run(queue(), SortByKey<std::uint64_t>{alone, {}});
+    const std::vector<std::uint64_t> sorted = download(queue(), paired);
+    const std::vector<Position> order = download(queue(), places);
+    EXPECT_TRUE(download(queue(), alone) == sorted);
+    Index wrong = 0;
+    for (Index i = 0; i < rows; ++i) {
+      const bool rises = i == 0 || sorted[i - 1] < sorted[i] ||
+                         (sorted[i - 1] == sorted[i] && order[i - 1] < order[i]);
+      wrong += rises && sorted[i] == keys[order[i]] ? 0 : 1;
+    }
+    EXPECT_EQ(wrong, 0) << rows;
+  };
+  for (const Index rows : {40, 5000}) {
+    check(rows, crowded);
+    check(rows, tied);
+  }
+  if (!queue().on_gpu()) check(150'000, one_apart);  // All threads share the one large bucket.
+}
+
 TEST_P(Runtime, SortsDoublesByOrderedKeyAndScans) {
   const auto keys = upload(queue(), std::vector{ordered_key(2.5), ordered_key(-1e300),
                                                 ordered_key(0.0), ordered_key(-0.5)});

@@ -28,6 +28,10 @@ void run_with_workspace(Queue& queue, const char* action, const Algorithm& algor
 template <class Key>
 void SortByKey<Key>::on_gpu(Queue& queue) const {
   if (keys.size() < 2 || bits == 0) return;
+  if (values.empty()) {
+    const Buffer<Position> unused = zeros<Position>(queue, keys.size());
+    return SortByKey{keys, unused, bits}.on_gpu(queue);
+  }
   const Buffer<Key> spare_keys(queue, keys.size());
   const Buffer<Position> spare_values(queue, keys.size());
   cub::DoubleBuffer<Key> both_keys(keys.data(), spare_keys.data());

@@ -30,8 +30,7 @@ SortedValues<Real>::SortedValues(const RowStream& rows, const Array<T>& values)
   const auto sort_chunk = [&](const RowChunk& chunk) {
     const Span<Key> keys = chunk[keys_];
     for_each(queue, keys.size(), kernels::WriteSortKeys<T, Real>{chunk[values], keys});
-    run(queue,
-        kernels::SortByKey<Key>{keys, kernels::zeros<kernels::Position>(queue, keys.size())});
+    run(queue, kernels::SortByKey<Key>{keys, {}});
     runs_.emplace_back(keys_.data() + chunk.first(), keys.size(), keys_.memory());
 
     const Index step = rounded_root(keys.size());

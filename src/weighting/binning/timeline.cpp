@@ -75,8 +75,7 @@ double AgeScale::days(double age) const { return std::ldexp(age, shift) / 86400;
 
 Buffer<Age> sorted_ages(Queue& queue, Span<const Age> ages) {
   Buffer<Age> sorted = clone(queue, ages);
-  run(queue,
-      kernels::SortByKey<Age>{sorted, kernels::zeros<kernels::Position>(queue, ages.size())});
+  run(queue, kernels::SortByKey<Age>{sorted, {}});
   return sorted;
 }
 
