@@ -15,7 +15,7 @@ void require_ordered_bounds(double min_weight, double max_weight) {
 }
 
 void scale_weights(const RowStream& rows, const RowBuffer<float>& weights, double factor) {
-  if (factor == 1) return;
+  if (std::abs(factor - 1) < 0x1p-26) return;  // Every float would round back to itself.
   rows.in_chunks({updated(weights)}, [&](const RowChunk& chunk) {
     for_each(rows.queue, chunk.size(), kernels::ScaleWeights{chunk[weights], factor});
   });

@@ -90,6 +90,7 @@ class HistogramTest : public DeviceTest {
 TEST_P(HistogramTest, PassTakesAnyRowsAndCoordinates) {
   for (const int rows : {1, 7, 8, 9, 513}) check_pass({rows, {3, 1}});
   for (const int count : {1, 4, 6, 7, 11}) check_pass({300, std::vector(count, 5)});
+  check_pass({100, std::vector(14, 9)});
   check_pass({1001, {4, 9}}, Link::linear, true);
   check_pass({1001, {4, 9}}, Link::exponential, false);
 }
@@ -97,8 +98,9 @@ TEST_P(HistogramTest, PassTakesAnyRowsAndCoordinates) {
 TEST_P(HistogramTest, PassTakesWeightsThatReachNoBound) {
   for (const bool with_base : {false, true}) {
     check_pass({.rows = 1001, .counts = {4, 9}, .bounded = false}, Link::exponential, with_base);
-    check_pass({.rows = 1001, .counts = {4, 9}, .spread = 0, .bounded = false}, Link::exponential,
-               with_base);
+    for (const Link link : {Link::linear, Link::exponential}) {
+      check_pass({.rows = 1001, .counts = {4, 9}, .spread = 0, .bounded = false}, link, with_base);
+    }
   }
 }
 
