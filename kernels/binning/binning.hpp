@@ -41,6 +41,17 @@ struct BinByCode {
   }
 };
 
+/// bins = table[value + 1], or the nearer end of the table.
+struct BinByCount {
+  Span<const std::int32_t> values;
+  Span<const Bin> table;
+  Span<Bin> bins;
+  TARE_HOST_DEVICE void operator()(Index i) const {
+    const Index place = values[i] < 0 ? 0 : Index{values[i]} + 1;
+    bins[i] = table[place < table.size() ? place : table.size() - 1];
+  }
+};
+
 /// Crosses `bins` with a further coordinate, which has `count` bins.
 struct CrossBins {
   Span<const Bin> bins;

@@ -8,6 +8,7 @@ namespace tare::kernels {
 template struct GpuForEach<BinByEdges<double>>;
 template struct GpuForEach<BinByEdges<std::int32_t>>;
 template struct GpuForEach<BinByCode>;
+template struct GpuForEach<BinByCount>;
 template struct GpuForEach<CrossBins>;
 template struct GpuReduce<CountUnbinned>;
 template struct GpuReduce<SummarizeValues<double>>;

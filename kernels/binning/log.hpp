@@ -16,6 +16,10 @@ namespace tare::kernels {
 inline constexpr std::int32_t kMostDays = 1 << 24;
 
 TARE_HOST_DEVICE inline std::int64_t day_of(std::int64_t time, std::int64_t unit) {
+  // A double divides several times as fast, and below 2^52 it never rounds up to a whole number.
+  if (time >= 0 && time < std::int64_t{1} << 52) {
+    return static_cast<std::int64_t>(static_cast<double>(time) / static_cast<double>(unit));
+  }
   return time / unit - (time % unit < 0 ? 1 : 0);
 }
 

@@ -15,7 +15,9 @@ struct WidenRows {
   Span<const double> factors;
   Span<double> out;
   TARE_HOST_DEVICE void operator()(Index i) const {
-    out[i] = factors.empty() ? rows.data[i] : rows.data[i] * factors[i / rows.columns];
+    // Doubles divide several times as fast as integers, and exactly enough.
+    const auto row = static_cast<Index>(static_cast<double>(i) / static_cast<double>(rows.columns));
+    out[i] = factors.empty() ? rows.data[i] : rows.data[i] * factors[row];
   }
 };
 

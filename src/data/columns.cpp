@@ -48,17 +48,19 @@ Ids respelled(const Ids& levels) {
 Column as_levels(const Column& column) {
   if (column.type == ColumnType::text) return with_plain_levels(column);
   Column text{.name = column.name, .type = ColumnType::text};
-  std::unordered_map<double, std::int32_t> codes;
-  text.codes.reserve(column.numbers.size());
-  for (std::int64_t row = 0; row < column.size(); ++row) {
+  // Most levels are small whole numbers, which need no hash.
+  std::vector<std::int32_t> whole(std::min<std::size_t>(column.numbers.size(), 1 << 16), kUnknown);
+  const auto limit = static_cast<double>(whole.size());
+  std::unordered_map<double, std::int32_t> others;
+  text.codes.resize(column.numbers.size(), kUnknown);
+  for (std::int64_t row = 0; row < std::ssize(column.numbers); ++row) {
     const double number = column.numbers[row];
-    if (std::isnan(number)) {
-      text.codes.push_back(kUnknown);
-      continue;
-    }
-    const auto [place, added] = codes.try_emplace(number);
-    if (added) place->second = text.levels.add(number == 0 ? "0" : column.text(row));  // Not -0.
-    text.codes.push_back(place->second);
+    if (std::isnan(number)) continue;
+    const int place = number >= 0 && number < limit ? static_cast<int>(number) : 0;
+    std::int32_t& code =
+        place == number ? whole[place] : others.try_emplace(number, kUnknown).first->second;
+    if (code == kUnknown) code = text.levels.add(number == 0 ? "0" : column.text(row));  // Not -0.
+    text.codes[row] = code;
   }
   return text;
 }

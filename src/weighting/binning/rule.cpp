@@ -43,6 +43,19 @@ std::vector<double> uniform_edges(const Extent& extent, int bins) {
   return edges;
 }
 
+// The bin of each whole number from -1 to the last edge, which spares each row a search. Empty if
+// that would not pay, or if negative numbers differ in their bins.
+std::vector<Bin> bins_of_counts(const std::vector<double>& edges, Index rows) {
+  const auto most = static_cast<double>(std::min<Index>(rows, 1 << 18));
+  if (edges.empty() || !(edges.front() >= 0 && edges.back() <= most)) return {};
+  std::vector<Bin> table;
+  for (Bin bin = 0; const double edge : edges) {
+    table.resize(static_cast<std::size_t>(std::ceil(edge)) + 1, bin++);
+  }
+  table.push_back(static_cast<Bin>(edges.size()));
+  return table;
+}
+
 void require_bounded(const Extent& extent, const std::string& name, std::string_view sample) {
   require(extent.low > extent.high || (std::isfinite(extent.low) && std::isfinite(extent.high)),
           "the {}'s column '{}' holds an infinity", sample, name);
@@ -87,6 +100,14 @@ void check_options(const CoordinateOptions& options, const std::vector<std::stri
 
 template <class T>
 Array<Bin> bin_numbers(const RowStream& rows, const BinRule& rule, const Array<T>& values) {
+  if constexpr (std::is_integral_v<T>) {
+    if (const std::vector<Bin> table = bins_of_counts(rule.edges, rows.size()); !table.empty()) {
+      const Buffer<Bin> device_table = upload(rows.queue, table);
+      return rows.map<Bin>({values}, [&](const RowChunk& chunk, Span<Bin> bins) {
+        return kernels::BinByCount{chunk[values], device_table, bins};
+      });
+    }
+  }
   const Buffer<double> edges = upload(rows.queue, rule.edges);
   return rows.map<Bin>({values}, [&](const RowChunk& chunk, Span<Bin> bins) {
     return kernels::BinByEdges<T>{chunk[values], edges, rule.missing_bin(), bins};

@@ -49,15 +49,20 @@ struct SquaredError {
     const std::optional<VectorXd> definite = solve_definite(quadratic, linear);
     const VectorXd alpha = definite ? *definite : VectorXd(solve(quadratic, linear));
     if (refits == 0 || alpha.minCoeff() >= 0) return alpha.cwiseMax(0.0);
-    SquaredError rest = *this;
+    std::vector<Index> kept;
     for (Index t = 0; t < alpha.size(); ++t) {
-      if (alpha[t] >= 0) continue;
-      rest.quadratic.row(t).setZero();
-      rest.quadratic.col(t).setZero();
-      rest.quadratic(t, t) = 1;
-      rest.linear[t] = 0;
+      if (alpha[t] >= 0) kept.push_back(t);
     }
-    return rest.clipped_fit(refits - 1);
+    const Index size = std::ssize(kept);
+    SquaredError rest{MatrixXd(size, size), VectorXd(size)};
+    for (Index j = 0; j < size; ++j) {
+      rest.linear[j] = linear[kept[j]];
+      for (Index i = 0; i < size; ++i) rest.quadratic(i, j) = quadratic(kept[i], kept[j]);
+    }
+    const VectorXd refitted = size > 0 ? rest.clipped_fit(refits - 1) : VectorXd();
+    VectorXd whole = VectorXd::Zero(alpha.size());
+    for (Index j = 0; j < size; ++j) whole[kept[j]] = refitted[j];
+    return whole;
   }
 };
 
@@ -244,12 +249,11 @@ std::vector<double> held_out_losses(const RatioProblem& problem, const Centers& 
   std::vector<double> losses(count, kLossOfOnes);
   const auto test = [&](Index fold, Index folds, const SquaredError& training,
                         const SquaredError&) {
-    std::vector<float> fits;
-    for (const double lambda : lambdas) {
-      for (const double alpha : training.with_ridge(lambda, true).clipped_fit(kRefits)) {
-        fits.push_back(static_cast<float>(alpha));
-      }
-    }
+    std::vector<float> fits(count * centers.count);
+    kernels::parallel_tasks(queue.threads(), count, [&](Index l, int /*worker*/) {
+      const VectorXd alpha = training.with_ridge(lambdas[l], true).clipped_fit(kRefits);
+      std::ranges::copy(cells_of(alpha), fits.begin() + l * centers.count);
+    });
     const Buffer<float> alphas = upload(queue, fits);
     for (Basis* basis : {&bases.source, &bases.target}) {
       const bool target = basis == &bases.target;
@@ -260,10 +264,13 @@ std::vector<double> held_out_losses(const RatioProblem& problem, const Centers& 
                                                  .out = as_matrix(product, count),
                                                  .transpose_right = true});
         const std::vector<float> ratios = download(queue, product);
-        for (Index i = 0; i < std::ssize(ratios); ++i) {
-          const float odds = target ? 1 / std::max(ratios[i], kLeastRatio) : ratios[i];
-          const double share = (target ? target_shares : source_shares)[part.begin + i / count];
-          losses[i % count] += share * std::log((1 + odds) / 2);
+        for (Index i = 0; i < part.size(); ++i) {
+          const double share = (target ? target_shares : source_shares)[part.begin + i];
+          for (Index l = 0; l < count; ++l) {
+            const float ratio = ratios[i * count + l];
+            const float odds = target ? 1 / std::max(ratio, kLeastRatio) : ratio;
+            losses[l] += share * std::log((1 + odds) / 2);
+          }
         }
       };
       basis->for_each_block(fold_of(fold, folds, basis->rows()), add_losses);
