@@ -21,9 +21,9 @@ using HostArray = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
 
 template <class T, class Borrowed>
 View<T> shared_view(const Borrowed& array, Memory memory) {
-  const View<T> elements(static_cast<const T*>(array.data()),
-                         static_cast<std::int64_t>(array.size()), memory);
-  return {elements, std::make_shared<const Borrowed>(array)};
+  View<T> elements(static_cast<const T*>(array.data()), static_cast<std::int64_t>(array.size()),
+                   memory);
+  return {std::move(elements), std::make_shared<const Borrowed>(array)};
 }
 
 nb::dict layout_record(const GpuArray& on_gpu) {

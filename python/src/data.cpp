@@ -228,7 +228,7 @@ SideFeatures matrix_features(nb::handle rows, nb::handle ids) {
 }
 
 void bind_sides(nb::module_& module) {
-  nb::class_<SideFeatures>(module, "Features");
+  const nb::class_<SideFeatures> features(module, "Features");
   module.def("read_features", read_features, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("matrix_features", matrix_features, nb::arg(), nb::arg().none());
   nb::class_<Graph>(module, "Graph")

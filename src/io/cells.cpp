@@ -23,6 +23,7 @@ void widen(const Cells& cells, Index first, std::span<Out> out) {
   const Index stride = cells.stride;
   const char* at = cells.data + (cells.offset + first) * stride;
   for (Out& value : out) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here.
     value = static_cast<Out>(load_as<Stored>(at));
     at += stride;
   }
@@ -91,9 +92,9 @@ std::string decimal_text(std::string_view bytes, int scale) {
   std::string digits(std::max(-scale, 0), '0');
   while (!magnitude.empty() || std::ssize(digits) <= scale) {
     unsigned rest = 0;
-    for (auto byte = magnitude.rbegin(); byte != magnitude.rend(); ++byte) {
-      rest = rest << 8 | *byte;
-      *byte = static_cast<std::uint8_t>(rest / 10);
+    for (std::size_t place = magnitude.size(); place-- > 0;) {
+      rest = rest << 8 | magnitude[place];
+      magnitude[place] = static_cast<std::uint8_t>(rest / 10);
       rest %= 10;
     }
     digits.insert(digits.begin(), static_cast<char>('0' + rest));

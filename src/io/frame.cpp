@@ -45,8 +45,8 @@ void DataFrame::append(const DataFrame& other) {
 
 TypedFile in_memory(const FileText& text, const DataFrame& frame) {
   const Team team = text.team();
-  const DataFrame share = frame.slice(frame.rows() * team.index() / team.count(),
-                                      frame.rows() * (team.index() + 1) / team.count());
+  DataFrame share = frame.slice(frame.rows() * team.index() / team.count(),
+                                frame.rows() * (team.index() + 1) / team.count());
   return {frame.slice(0, kHeadRows), [share](const std::vector<int>& /*wanted*/) { return share; }};
 }
 

@@ -29,10 +29,9 @@ TARE_FOR_EACH_VECTOR_WIDTH bool narrow_floats(const double* numbers, double low,
 
 TARE_FOR_EACH_VECTOR_WIDTH bool are_plain_seconds(std::span<const std::int64_t> times) {
   std::int64_t unusual = 0;
-#pragma omp simd reduction(| : unusual)
-  for (std::size_t row = 0; row < times.size(); ++row)
+  for (const std::int64_t time : times)
     unusual |=
-        static_cast<std::uint64_t>(times[row]) < static_cast<std::uint64_t>(kLatestSecond) ? 0 : -1;
+        static_cast<std::uint64_t>(time) < static_cast<std::uint64_t>(kLatestSecond) ? 0 : -1;
   return unusual == 0;
 }
 

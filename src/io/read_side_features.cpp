@@ -13,9 +13,9 @@ SideFeatures read_side_features(const std::filesystem::path& path,
   return read_side_features(DataFile(path, reading), options, encoder);
 }
 
-SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions& options,
+SideFeatures read_side_features(const DataFile& file, const SideFeatureOptions& options,
                                 const FeatureEncoder* encoder) {
-  const ReadOptions& reading = given.options();
+  const ReadOptions& reading = file.options();
   ReadOptions with_text = reading;
   std::vector<std::string>& text = with_text.text_columns;
   text.insert(text.end(), options.features.categorical.begin(), options.features.categorical.end());
@@ -23,12 +23,12 @@ SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions&
   for (const EncodedColumn& column : encoder ? encoder->columns : std::vector<EncodedColumn>()) {
     if (column.categorical) text.push_back(column.name);
   }
-  const DataFile file = given.with(std::move(with_text));
-  const bool sparse = file.is_libsvm();
-  MultilabelRows rows = sparse ? file.multilabel() : MultilabelRows();
-  const Table table = sparse ? Table() : file.table();
+  const DataFile typed = file.with(std::move(with_text));
+  const bool sparse = typed.is_libsvm();
+  MultilabelRows rows = sparse ? typed.multilabel() : MultilabelRows();
+  const Table table = sparse ? Table() : typed.table();
   SideFeatures features;
-  // The encoder's messages name a column and a row, but not the file.
+  // The encoder's messages name a column and a row, but not the typed.
   try {
     if (sparse && options.id_column.empty()) {
       return {.ids = Ids::numbered(static_cast<std::int32_t>(rows.features.rows())),
@@ -38,10 +38,10 @@ SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions&
                : encoder ? encode_side_features(*encoder, table, options.id_column)
                          : fit_side_features(table, options);
   } catch (const InvalidInput& error) {
-    detail::refuse("{}: {}", file.name(), error.what());
+    detail::refuse("{}: {}", typed.name(), error.what());
   }
   for (const std::string& warning : features.matrix.warnings) {
-    if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", file.name(), warning));
+    if (reading.on_warning) reading.on_warning(fmt::format("{}: {}", typed.name(), warning));
   }
   const detail::ColumnIndex index(table);
   const auto names_ids = [&](const std::string& name) {
@@ -49,7 +49,7 @@ SideFeatures read_side_features(const DataFile& given, const SideFeatureOptions&
   };
   if (std::ranges::none_of(reading.text_columns, names_ids)) {
     features.ids =
-        detail::with_whole_numbers(std::move(features.ids), file.name(), options.id_column);
+        detail::with_whole_numbers(std::move(features.ids), typed.name(), options.id_column);
   }
   return features;
 }

@@ -45,9 +45,9 @@ namespace {
 std::vector<Margin> chosen_margins(const WeighRequest& request) {
   if (request.options.columns.empty()) return *request.margins;
   const ColumnIndex source(request.source.table());
-  const auto exact = [&](const std::string& name) -> const std::string& {
+  const auto exact = [&](const std::string& name) {
     const Column* column = source.find(name);
-    return column != nullptr ? column->name : name;
+    return std::string_view(column != nullptr ? column->name : name);
   };
   std::multimap<std::string_view, const Margin*> by_column;
   for (const Margin& margin : *request.margins) by_column.emplace(exact(margin.column), &margin);
