@@ -28,7 +28,7 @@ SideFeatures read_side_features(const DataFile& file, const SideFeatureOptions& 
   MultilabelRows rows = sparse ? typed.multilabel() : MultilabelRows();
   const Table table = sparse ? Table() : typed.table();
   SideFeatures features;
-  // The encoder's messages name a column and a row, but not the typed.
+  // The encoder's messages name a column and a row, but not the file.
   try {
     if (sparse && options.id_column.empty()) {
       return {.ids = Ids::numbered(static_cast<std::int32_t>(rows.features.rows())),
