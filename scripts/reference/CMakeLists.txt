@@ -1,9 +1,11 @@
 # Every options struct of the public headers is listed, so one without a field table fails to build.
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/tare/*.hpp)
 set(script ${CMAKE_CURRENT_SOURCE_DIR}/write.py)
-add_custom_command(OUTPUT option_structs.inc COMMAND ${script} structs option_structs.inc
-                   DEPENDS ${script} ${headers} VERBATIM)
-add_executable(print-options print_options.cpp option_structs.inc)
+# Written when configuring, so that the lint needs no build.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${script} ${headers})
+execute_process(COMMAND ${script} structs ${CMAKE_CURRENT_BINARY_DIR}/option_structs.inc
+                COMMAND_ERROR_IS_FATAL ANY)
+add_executable(print-options print_options.cpp)
 tare_configure_target(print-options)
 target_compile_options(print-options PRIVATE -O0)
 target_include_directories(print-options PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
