@@ -175,6 +175,15 @@ TEST_P(Scale, ProcessesLoadTheirOwnUsersAndGoOnFromThem) {
   }
 }
 
+TEST_P(Scale, ProcessesRefuseToLoadDifferentModels) {
+  fit_mf(context(), held.log, {.rank = 2, .iterations = 1}).model.save(folder / "stale");
+  fit_mf(context(), held.log, {.rank = 2, .iterations = 2}).model.save(folder / "fresh");
+  on_shares(cuts_to_try[1], [&](Context& process) {
+    const char* name = process.process_index() == 0 ? "fresh" : "stale";
+    EXPECT_ERROR(InvalidInput, "different models", FactorModel::load(process, folder / name));
+  });
+}
+
 TEST_P(Scale, ProcessesValidateAndStartWarmAsOne) {
   const Training early{.patience = 1};
   expect_one_model(fit_pu, PuOptions{.rank = 2, .iterations = 3, .training = early}, true,

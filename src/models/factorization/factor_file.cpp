@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/checks.hpp"
+#include "core/checksum.hpp"
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/projection_file.hpp"
 #include "models/factorization/row_decay.hpp"
@@ -165,6 +166,19 @@ std::optional<UserRange> users_to_read(const Team& team, const ModelReader& file
   return own_range(team, split_by_entries(offsets, team.count()));
 }
 
+// Each process opens the path itself, and may find a stale copy on its own disk, or a file that was
+// replaced meanwhile. Any training moves the items, which all of them have read.
+void require_one_file(const Team& team, const ModelReader& file, const FactorData& model) {
+  if (team.alone()) return;
+  const Array<float>& items = model.items.factors;
+  const std::string_view bytes(reinterpret_cast<const char*>(items.data()),
+                               items.size() * sizeof(float));
+  const std::vector<std::uint32_t> sums =
+      team.gather_each(extend_checksum(static_cast<std::uint32_t>(model.users.ids->size()), bytes));
+  require(std::ranges::count(sums, sums.front()) == team.count(),
+          "the processes have read different models from {}; give all the same file", file.name());
+}
+
 FactorModel read_factors(const Team& team, const ModelSource& source) {
   const ModelReader file(source);
   require(std::ranges::count(kFactorKinds, file.kind()) == 1,
@@ -179,6 +193,7 @@ FactorModel read_factors(const Team& team, const ModelSource& source) {
   model.users = get_side(file, "users", model, model.own_users);
   model.items = get_side(file, "items", model, std::nullopt);
   file.verify(!model.items.ids->empty(), "items.ids");
+  require_one_file(team, file, model);
   const SectionPart entries = get_seen(file, rows_of(model.own_users, model.users.ids->size()),
                                        model.items.ids->size(), model);
   get_weighting(file, model);
