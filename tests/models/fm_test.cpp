@@ -280,6 +280,8 @@ TEST_P(Fm, FeaturesInLargeUnitsAreLearned) {
         {.rank = 3, .iterations = 24, .burn_in = 16}}) {
     EXPECT_LT(evaluate(fit(train, options).model, test).rmse, linear / 2);
   }
+  const FmOptions steps{.rank = 3, .iterations = 15, .l2 = 0.1F, .linear_l2 = 0.1F, .rate = 0.3F};
+  EXPECT_LT(evaluate(fit(train, steps).model, test).rmse, linear / 2);
 }
 
 TEST_P(Fm, RanksAreAsAsked) {
