@@ -80,7 +80,7 @@ WrittenLists write_for(Context& context, const ListOutput& output, const FactorM
                 .batch = recommender.batch_size(),
                 .held = held};
   std::vector<std::uint8_t> blank = download(queue, recommender.blank_users());
-  if (model.data().own_users) blank = team_of(context).gather(blank);
+  if (held) blank = team_of(context).gather(blank);
   for (const std::int32_t user : audience.users) {
     file.marks.push_back(user == kUnknown ? 1 : blank[user]);
   }
