@@ -136,13 +136,15 @@ std::vector<PartitionKey> partition_keys(const FileText& whole,
       const std::size_t mark = step.native().find('=');
       if (mark == std::string::npos) continue;
       const std::string name = percent_decoded(step.native().substr(0, mark));
-      std::optional value = percent_decoded(step.native().substr(mark + 1));
+      const std::string value = percent_decoded(step.native().substr(mark + 1));
       if (&text == texts.data()) keys.push_back({name});
       same = count < keys.size() && keys[count].name == name;
       if (!same) break;
-      if (value == "__HIVE_DEFAULT_PARTITION__") value.reset();
-      keys[count].holds_integers &= !value || spells_int64(*value);
-      keys[count++].values.push_back(std::move(value));
+      PartitionKey& key = keys[count++];
+      key.values.emplace_back();
+      if (value == "__HIVE_DEFAULT_PARTITION__") continue;
+      key.holds_integers &= spells_int64(value);
+      key.values.back() = value;
     }
     require(same && count == keys.size(),
             "cannot read {}: the folders of {} and {} name different columns", whole.name(),
