@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
 from . import _core, _inputs
@@ -9,7 +10,7 @@ from ._call import Call
 from ._errors import InvalidInput, InvalidType
 from ._ids import Origin
 from ._inputs import Rows
-from ._logs import Path, as_log, checked_path, is_path
+from ._logs import Log, Path, as_log, checked_path, is_path
 from ._model import Model
 from ._results import fit_report
 from ._settings import CALLS, documented
@@ -30,12 +31,12 @@ if TYPE_CHECKING:
 _KINDS = ("mf", "svdpp", "pu", "fm", "imc", "pu-linear")
 
 
-def _training_rows(call: Call, kind: str, data: Any, labels: Any) -> Rows:
+def _training_rows(call: Call, kind: str, data: Any, labels: Any, start: Origin) -> Rows:
     labelled = labels is not None or "label_column" in call.settings["reading"]
     if kind in ("mf", "svdpp", "pu") and labelled:
         raise InvalidInput(f"'{kind}' trains on a log, which has its own values, and no labels")
     if labelled or kind == "pu-linear":
-        rows = _inputs.feature_rows(call, data, labels, kind, "the data")
+        rows = _inputs.feature_rows(call, data, labels, kind, "the data", order=start.columns[:-1])
         if not rows.labelled:
             raise InvalidInput("give `labels`: an array, or the name of a column")
         return rows
@@ -63,22 +64,30 @@ def _validation(call: Call, kind: str, rows: Rows) -> dict[str, Any]:
     return {"validation": held, "validation_weights": numbers}
 
 
-def _warm_start(given: Any) -> Any:
+def _warm_start(given: Any) -> tuple[Any, Origin]:
     if given is None:
-        return None
+        return None, Origin()
     if isinstance(given, Model):
-        return given._held
+        return given._held, given._origin
     if not is_path(given):
         raise InvalidType(f"`warm_start` takes a model or its path, and not {type(given).__name__}")
-    return _core.load_model(checked_path(given))[0]
+    held, note = _core.load_model(checked_path(given))
+    return held, Origin.of_note(note)
 
 
-def _given(call: Call, kind: str, data: Any, rows: Rows) -> dict[str, Any]:
+def _origin(data: Any, own: Origin, start: Origin) -> Origin:
+    """A file says less than a warm start remembers, such as the type of the ids."""
+    of_file = is_path(data) or (isinstance(data, Log) and not own.columns)
+    if of_file and start != Origin():
+        return start
+    return replace(own, library=own.library or start.library)
+
+
+def _given(call: Call, kind: str, data: Any, rows: Rows, start: Any) -> dict[str, Any]:
     """What the extension takes beside the settings."""
     for name in ("target", "user_features", "item_features"):
         if name in call.data and not rows.is_log:
             raise InvalidInput(f"`{name}` needs a log, and the data is rows of features")
-    start = _warm_start(call.data.get("warm_start"))
     target = call.data.get("target")
     return {
         **_inputs.all_weights(call, data),
@@ -138,11 +147,13 @@ def fit(kind: str, data: Any, labels: Any = None, **options: Any) -> Model:
     kind = kind.replace("_", "-")
     with Call(options, CALLS[kind]) as call:
         data = _inputs.settled(data)
-        rows = _training_rows(call, kind, data, labels)
-        given = _given(call, kind, data, rows)
+        start, remembered = _warm_start(call.data.get("warm_start"))
+        rows = _training_rows(call, kind, data, labels, remembered)
+        given = _given(call, kind, data, rows, start)
         trainer = getattr(_core, "fit_" + kind.replace("-", "_"))
         held, found = trainer(call.context, rows.held, call.settings[kind], given)
-        return Model(held, rows.origin, call.place, fit_report(found, rows.origin.library))
+        origin = _origin(data, rows.origin, remembered)
+        return Model(held, origin, call.place, fit_report(found, origin.library))
 
 
 def load(path: Path, **options: Unpack[ContextKeywords]) -> Any:

@@ -1,6 +1,6 @@
 """Weights, rows of features, side features and graphs, as the extension takes them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,7 +99,7 @@ def file_rows(call: Call, path: Any, kind: str, may_be_log: bool = False) -> Row
 
 
 def _frame_matrix(
-    data: Any, label: Any, name: str, known: Origin | None, aside: Any
+    data: Any, label: Any, name: str, known: Origin | None, aside: Any, order: Sequence[str]
 ) -> tuple[Any, tuple[str, ...]]:
     """The features, and their names followed by the label's."""
     table = _frames.to_table(data, name, index=False)
@@ -108,14 +108,24 @@ def _frame_matrix(
         names = list(known.columns[:-1])
     else:
         apart = (label, aside if isinstance(aside, str) else "")
-        names = [one for one in table.column_names if one not in apart]
+        taken = {*apart, *order}
+        names = [*order, *(one for one in table.column_names if one not in taken)]
     return _frames.to_matrix(table, names, name), (*names, label)
 
 
 def feature_rows(
-    call: Call, data: Any, labels: Any, kind: str, name: str, known: Origin | None = None
+    call: Call,
+    data: Any,
+    labels: Any,
+    kind: str,
+    name: str,
+    known: Origin | None = None,
+    order: Sequence[str] = (),
 ) -> Rows:
-    """For a model of this `kind`. A frame's columns go by the names that `known` has."""
+    """For a model of this `kind`. A frame's columns go by the names that `known` has.
+
+    Without those it has all its columns, and first those in `order`, which a warm start knows.
+    """
     if is_path(data):
         if isinstance(labels, str):
             call.settings["reading"]["label_column"] = labels
@@ -126,7 +136,8 @@ def feature_rows(
         labels = call.settings["reading"].get("label_column")
     features, columns = data, tuple[str, ...]()
     if is_frame(data):
-        features, columns = _frame_matrix(data, labels, name, known, call.data.get("weights"))
+        aside = call.data.get("weights")
+        features, columns = _frame_matrix(data, labels, name, known, aside, order)
     origin = Origin(INDICES, INDICES, columns, _frames.library_of(data))
     if kind in ("imc", "multilabel"):
         rows = _arrays.csr(features, name)

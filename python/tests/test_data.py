@@ -207,3 +207,23 @@ def test_columns_are_not_copied_on_the_way() -> None:
         tracemalloc.stop()
         pa.set_memory_pool(usual)
         assert most + pool.max_memory() < len(rows)
+
+
+def test_a_warm_start_from_a_file_keeps_the_type_of_ids(ratings: Any, tmp_path: Any) -> None:
+    start = tare.fit("pu", pl.from_pandas(ratings.astype({"item": np.uint16})), rank=2)
+    start.save(saved := tmp_path / "start.tare")
+    ratings.to_csv(path := tmp_path / "log.csv", index=False)
+    for data, given in ((path, start), (path, saved), (tare.read_log(path), start)):
+        model = tare.fit("pu", data, warm_start=given, iterations=1)
+        assert model.item_ids.dtype == np.uint16 and type(model.recommend(1007)[0][0]) is int
+        assert isinstance(model.recommend_many(), pl.DataFrame)
+
+
+def test_a_warm_start_takes_features_by_name(survey: Any) -> None:
+    rows, labels = survey[["age", "income"]] / 50, survey["age"] / 10
+    start = tare.fit("fm", rows, labels, rank=2, solver="als", iterations=5)
+    same, turned = (
+        tare.fit("fm", one, labels, solver="als", iterations=1, warm_start=start)
+        for one in (rows, rows[["income", "age"]])
+    )
+    assert_array_equal(turned.predict(rows), same.predict(rows))
