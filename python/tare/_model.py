@@ -286,6 +286,13 @@ class Model:
         """Measures the model on held-out rows, and compares it with the model `against`."""
         if against is not None and not isinstance(against, Model):
             raise InvalidType("`against` takes a model")
+        if against is not None and not self._facts["takes_log"]:
+            own, other = self._origin.columns[:-1], against._origin.columns[:-1]
+            if own and other and own != other:  # Both get the same matrix.
+                raise InvalidInput(
+                    f"`against` has the features {', '.join(other)}, and this model "
+                    f"{', '.join(own)}; they must be the same, in the same order"
+                )
         with self._call(options, "evaluate") as call:
             test = _inputs.settled(test)
             rows = self._rows(call, test, labels)

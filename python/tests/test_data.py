@@ -227,3 +227,11 @@ def test_a_warm_start_takes_features_by_name(survey: Any) -> None:
         for one in (rows, rows[["income", "age"]])
     )
     assert_array_equal(turned.predict(rows), same.predict(rows))
+
+
+def test_models_of_other_features_are_not_compared(survey: Any) -> None:
+    rows, labels = survey[["age", "income"]] / 50, survey["age"] / 10
+    model, turned = (tare.fit("fm", one, labels, rank=2) for one in (rows, rows[["income", "age"]]))
+    assert model.evaluate(rows, labels, against=model).differences is not None
+    with pytest.raises(tare.InvalidInput, match="`against` has the features income, age"):
+        model.evaluate(rows, labels, against=turned)
