@@ -41,9 +41,14 @@ def id_filter(allow: Any, deny: Any, deny_pairs: Any, origin: Origin) -> Any:
     )
 
 
-def history(given: Any) -> Any:
+def history(given: Any, origin: Origin) -> Any:
     if given is None:
         return None
+    if _frames.library_of(given) == "pandas" and given.ndim == 1 and hasattr(given, "index"):
+        item = origin.columns[1] if len(origin.columns) > 1 else "item"
+        if given.index.name == item != given.name:  # Ratings or counts by item.
+            values = _arrays.vector(given, np.float32, "the values of `history`")
+            return id_list(given.index, "`history`"), values
     if not isinstance(given, dict):
         return id_list(given, "`history`"), None
     return list(given), _arrays.vector(list(given.values()), np.float32, "the values of `history`")

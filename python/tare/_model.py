@@ -177,8 +177,8 @@ class Model:
 
         A user whom the model does not know gets the popular items, with a warning. `history` has
         what a new or known user has done since training: items, the latest last, or a dict of
-        their ratings or counts. `factor` stands in place of a user. `allow` and `deny` are lists of
-        items, and `deny_pairs` is a log.
+        their ratings or counts, or a Series of those whose index is the column of items. `factor`
+        stands in place of a user. `allow` and `deny` are lists of items, and `deny_pairs` is a log.
         """
         if factor is not None:
             if user is not None or history is not None:
@@ -190,7 +190,7 @@ class Model:
         scored = self._held.recommend(
             serving_context(self._serving),
             "" if user is None else user,
-            _lists.history(history),
+            _lists.history(history, self._origin),
             factor,
             checked_count(count),
             bool(include_seen),
@@ -267,7 +267,7 @@ class Model:
         score, base, parts = self._held.explain(
             serving_context(self._serving),
             "" if user is None else user,
-            _lists.history(history),
+            _lists.history(history, self._origin),
             item,
             items.kind,
         )

@@ -235,3 +235,10 @@ def test_models_of_other_features_are_not_compared(survey: Any) -> None:
     assert model.evaluate(rows, labels, against=model).differences is not None
     with pytest.raises(tare.InvalidInput, match="`against` has the features income, age"):
         model.evaluate(rows, labels, against=turned)
+
+
+def test_a_series_by_item_is_a_history_of_values(ratings: Any) -> None:
+    model, own = tare.fit("pu", ratings, rank=2), ratings[ratings["user"] == 1007]
+    stars = own.set_index("item")["rating"]
+    assert model.recommend(history=stars) == model.recommend(history=stars.to_dict())
+    assert model.recommend(history=own["item"]) == model.recommend(history=list(own["item"]))
