@@ -53,6 +53,12 @@ class Log:
         return f"<tare.Log of {len(self)} rows, {users} users and {items} items>"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        sides = self.user_ids, self.item_ids
+        numbered = (ids.dtype.kind in "iu" and (ids == np.arange(len(ids))).all() for ids in sides)
+        # A table would lose the numbering of a matrix, and its empty rows and columns.
+        if all(numbered) and (own := self._held.columns())["nanoseconds"].size == 0:
+            columns = tuple(own[role] for role in _ROLES)
+            return _log_of_indices, (columns, tuple(map(len, sides)), self._origin)
         return _log_of_table, (self._arrow(), self._origin)
 
     @property
@@ -85,6 +91,10 @@ class Log:
 
 def _log_of_table(table: Any, origin: Origin) -> Log:
     return Log(open_table(table, "the log", {}).log(), origin)
+
+
+def _log_of_indices(columns: tuple[Any, ...], shape: tuple[int, int], origin: Origin) -> Log:
+    return Log(_core.indexed_log(columns, *shape), origin)
 
 
 def is_path(data: object) -> bool:

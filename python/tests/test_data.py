@@ -242,3 +242,11 @@ def test_a_series_by_item_is_a_history_of_values(ratings: Any) -> None:
     stars = own.set_index("item")["rating"]
     assert model.recommend(history=stars) == model.recommend(history=stars.to_dict())
     assert model.recommend(history=own["item"]) == model.recommend(history=list(own["item"]))
+
+
+def test_a_pickled_log_of_a_matrix_keeps_its_indices() -> None:
+    log = tare.read_log(sparse.csr_array([[0, 0, 2, 0], [0, 0, 0, 0], [3, 0, 1, 0]]))
+    same = pickle.loads(pickle.dumps(log))
+    assert same.user_ids.tolist() == [0, 1, 2] and same.item_ids.tolist() == [0, 1, 2, 3]
+    pd.testing.assert_frame_equal(same.table(), log.table())
+    assert_array_equal(*(tare.fit("pu", one, rank=2).item_factors for one in (same, log)))
