@@ -77,8 +77,7 @@ def _warm_start(given: Any) -> tuple[Any, Origin]:
 
 def _origin(data: Any, own: Origin, start: Origin) -> Origin:
     """A file says less than a warm start remembers, such as the type of the ids."""
-    of_file = is_path(data) or (isinstance(data, Log) and not own.columns)
-    if of_file and start != Origin():
+    if (is_path(data) or isinstance(data, Log)) and not own.columns and start != Origin():
         return start
     return replace(own, library=own.library or start.library)
 

@@ -88,14 +88,43 @@ def log_rows(call: Call, data: Any, name: str, known: Origin | None = None, **ho
     return Rows(_core.Rows(log._held), log._origin, is_log=True)
 
 
-def file_rows(call: Call, path: Any, kind: str, may_be_log: bool = False) -> Rows:
+def _named_columns(file: Any, label: Any) -> tuple[Any, tuple[str, ...]]:
+    """A file's table, and the names of its features and then its label, if it has names."""
+    if label is None:
+        return None, ()
+    try:
+        rows = _core.Dataset(file)
+        table, label = _frames.from_capsule(rows.table()), rows.column_name(label)
+    except InvalidInput:  # Reading it as libsvm rows says what is wrong, if anything is.
+        return None, ()
+    # The row labels of pandas and R are no features. A first column without a name is "1".
+    names = table.column_names[table.column_names[0] == "1" :]
+    names = [one for one in names if not one.startswith(("Unnamed: 0", "__index_level_"))]
+    if label not in names or any(one.isdigit() for one in names):
+        return None, ()
+    return table, (*(one for one in names if one != label), label)
+
+
+def file_rows(
+    call: Call,
+    path: Any,
+    kind: str,
+    may_be_log: bool = False,
+    known: Origin | None = None,
+    order: Sequence[str] = (),
+) -> Rows:
+    """A table with names goes by `known` and `order`, as a frame does in `feature_rows`."""
     file = open_data(path, "", call.settings["reading"])
     if may_be_log and not file.is_libsvm():
         log = log_of_file(file)
         return Rows(_core.Rows(log._held), log._origin, is_log=True)
     if kind in ("imc", "multilabel"):
         return Rows(file.multilabel(), Origin(INDICES, INDICES))
-    return Rows(file.libsvm(), Origin())
+    table, columns = _named_columns(file, call.settings["reading"].get("label_column"))
+    wanted = known.columns[:-1] if known else tuple(order)
+    if wanted and columns and wanted != columns[:-1]:
+        return feature_rows(call, table.select(columns), columns[-1], kind, str(path), known, order)
+    return Rows(file.libsvm(), Origin(columns=columns))
 
 
 def _frame_matrix(
@@ -131,7 +160,7 @@ def feature_rows(
             call.settings["reading"]["label_column"] = labels
         elif labels is not None:
             raise InvalidInput("a file has its own labels; `labels` may name their column")
-        return file_rows(call, data, kind)
+        return file_rows(call, data, kind, known=known, order=order)
     if labels is None:
         labels = call.settings["reading"].get("label_column")
     features, columns = data, tuple[str, ...]()

@@ -250,3 +250,19 @@ def test_a_pickled_log_of_a_matrix_keeps_its_indices() -> None:
     assert same.user_ids.tolist() == [0, 1, 2] and same.item_ids.tolist() == [0, 1, 2, 3]
     pd.testing.assert_frame_equal(same.table(), log.table())
     assert_array_equal(*(tare.fit("pu", one, rank=2).item_factors for one in (same, log)))
+
+
+@pytest.mark.parametrize("index", [False, True])
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_files_and_frames_of_features_agree_by_name(
+    survey: Any, tmp_path: Any, ending: str, index: bool
+) -> None:
+    rows = (survey[["age", "income"]] / 50).assign(y=survey["age"] / 10).sample(300, random_state=0)
+    turned = rows[["income", "y", "age"]]
+    getattr(turned, f"to_{ending}")(path := tmp_path / f"rows.{ending}", index=index)
+    for data, order in ((rows, ["age", "income"]), (path, ["income", "age"])):
+        model, matrix = tare.fit("fm", data, "y", rank=2, solver="als"), rows[order].to_numpy()
+        assert_array_equal(model.predict(rows), model.predict(matrix))
+        assert model.evaluate(path, "y")["rmse"] == model.evaluate(matrix, rows["y"])["rmse"]
+        warm = tare.fit("fm", path, "y", solver="als", iterations=1, warm_start=model)
+        assert_array_equal(warm.predict(rows), warm.predict(matrix))
