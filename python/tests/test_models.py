@@ -194,10 +194,10 @@ def test_an_update_and_a_warm_start_are_the_programs(program: Any, ratings: Any)
     assert_array_equal(warm.predict(ratings), tare.load("warm.tare").predict(ratings))
 
 
-def test_a_day_without_rows_leaves_the_model_as_it_was(ratings: Any) -> None:
+def test_a_day_without_rows_leaves_the_model_as_it_was(ratings: Any, tmp_path: Any) -> None:
     model = tare.fit("mf", ratings, rank=3)
-    ratings[:0].to_csv("none.csv", index=False)
-    for day in (ratings[:0], "none.csv"):
+    ratings[:0].to_csv(path := tmp_path / "none.csv", index=False)
+    for day in (ratings[:0], path):
         assert_array_equal(model.update(day).predict(ratings), model.predict(ratings))
         with pytest.raises(tare.InvalidInput):
             model.evaluate(day)
