@@ -97,10 +97,10 @@ TEST_P(Scale, ProcessesSolveManyItemsATileAtATime) {
 
 TEST_P(Scale, TheBytesOfASweepDependOnTheItemsAlone) {
   if (GetParam().device != Device::cpu) GTEST_SKIP() << "GPUs may pass the communicator by";
-  constexpr int kItems = 200;
+  constexpr int kManyItems = 200;
   const Cuts cuts{0, 0.5, 1};
   const auto sweep_bytes = [&](int users) {
-    train = {users, kItems - 1, 0.1, 1};
+    train = {users, kManyItems - 1, 0.1, 1};
     std::vector<std::size_t> after_sweep;
     on_shares(cuts, [&](Context& process) {
       const auto counter = std::make_shared<ArrivalCounter>(*process.communicator());
