@@ -77,6 +77,8 @@ struct FmOptions {
   std::optional<RatingsView> target;
   /// Matches the log to `target` so, with no trial.
   std::optional<TargetMatching> matching;
+  /// As in `LibsvmRows`. The model keeps them, and `Model::read` then reads tables by name.
+  Ids column_names;
 };
 
 inline Fields fields(FmOptions& options) {

@@ -104,6 +104,8 @@ class FmModel {
   /// How many sets of parameters it averages: 1 unless it comes from Gibbs sampling.
   int samples() const;
   bool trained_on_log() const;
+  /// Those of its options, or else of its warm start; perhaps empty.
+  const Ids& column_names() const;
   /// Empty if the model has none.
   const SideFeatures& user_features() const;
   const SideFeatures& item_features() const;

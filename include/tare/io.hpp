@@ -117,6 +117,11 @@ struct LibsvmRows {
   SparseMatrix features;
   std::vector<float> labels;          ///< Each row's label; empty if the file has none.
   std::vector<std::int64_t> queries;  ///< Each row's `qid`; empty if the file has none.
+  Ids column_names;                   ///< The features' names, if a table's header gave them.
+
+  /// Renumbers the features so that those with these names come first, in this order. Does nothing
+  /// unless both have names. Throws `InvalidInput`, which calls the rows `what`, if one is missing.
+  void order_columns(const Ids& names, std::string_view what);
 };
 
 /// The rows of a libsvm file whose labels are lists, as in `3,17 0:1 5:.5`.

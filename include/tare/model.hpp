@@ -141,7 +141,9 @@ class Model {
   /// together or not at all, as does the folder if it is missing.
   std::vector<std::string> export_to(const std::filesystem::path& folder) const;
 
-  /// Reads a file as the sort of rows that the model takes.
+  /// The names of its features, if it was trained on a table that had them.
+  Ids column_names() const;
+  /// Reads a file as the sort of rows that the model takes, and a table's columns by name.
   ModelInput read(const DataFile& file) const;
   /// Reads a file of users' or items' features as the model's own were. A multi-label model's users
   /// are examples, numbered from 0.

@@ -11,6 +11,7 @@
 #include "tare/context.hpp"
 #include "tare/export.hpp"
 #include "tare/fit.hpp"
+#include "tare/ids.hpp"
 #include "tare/model_file.hpp"
 #include "tare/predictions.hpp"
 #include "tare/sparse.hpp"
@@ -44,6 +45,8 @@ class LinearModel {
 
   /// The width of the training rows.
   std::int32_t column_count() const;
+  /// Those of its options; perhaps empty.
+  const Ids& column_names() const;
   /// The columns that training saw, ascending. On the host; the view keeps them alive.
   View<std::int32_t> columns() const;
   /// One for each of `columns()`.
@@ -97,6 +100,8 @@ struct PuLinearOptions {
   /// Goes by the AUC of held-out positive against unlabelled rows. Costs up to 12 trials for each
   /// setting, of one to five fits. Bagging keeps its `alpha`.
   bool tune = false;
+  /// As in `LibsvmRows`. The model keeps them, and `Model::read` then reads tables by name.
+  Ids column_names;
 };
 
 inline Fields fields(PuLinearOptions& options) {

@@ -233,6 +233,8 @@ void bind_model(nb::module_& module) {
   nb::class_<Model> type(module, "Model");
   bind_storage(module, type);
   type.def_prop_ro("kind", [](const Model& model) { return text_object(model.kind()); })
+      .def_prop_ro("column_names",
+                   [](const Model& model) { return id_list(model.column_names(), 'U'); })
       .def("describe", model_record)
       .def("parameters", machine_record)
       .def("factors",

@@ -72,7 +72,7 @@ def _warm_start(given: Any) -> tuple[Any, Origin]:
     if not is_path(given):
         raise InvalidType(f"`warm_start` takes a model or its path, and not {type(given).__name__}")
     held, note = _core.load_model(checked_path(given))
-    return held, Origin.of_note(note)
+    return held, Origin.of_saved(held, note)
 
 
 def _origin(data: Any, own: Origin, start: Origin) -> Origin:
@@ -94,6 +94,7 @@ def _given(call: Call, kind: str, data: Any, rows: Rows, start: Any) -> dict[str
         **_inputs.both_sides(call, start),
         **_inputs.graphs(call),
         "warm_start": start,
+        "column_names": [] if rows.is_log else list(rows.origin.columns[:-1]),
         "checkpoint": checked_path(call.data.get("checkpoint", ""), "`checkpoint`"),
         "target": None if target is None else as_log(call, target, "`target`", rows.origin)._held,
         "matching": call.settings.get("matching", {}),
@@ -166,4 +167,4 @@ def load(path: Path, **options: Unpack[ContextKeywords]) -> Any:
         return WeightingModel(held)
     if isinstance(held, _core.WordVectors):
         return WordVectors._of(held, place=call.place)
-    return Model(held, Origin.of_note(note), call.place)
+    return Model(held, Origin.of_saved(held, note), call.place)

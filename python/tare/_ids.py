@@ -134,7 +134,7 @@ class Origin:
         return json.dumps({"schema": schema, "columns": self.columns, "library": self.library})
 
     @classmethod
-    def of_note(cls, note: str) -> Self:
+    def of_saved(cls, held: Any, note: str) -> Self:
         """Another application's note says nothing."""
         try:
             found = json.loads(note)
@@ -142,4 +142,4 @@ class Origin:
             users, items = map(IdType, types)
             return cls(users, items, tuple(map(str, found["columns"])), str(found["library"]))
         except (ValueError, KeyError, TypeError, OSError):
-            return cls()
+            return cls(columns=(*names, "") if (names := held.column_names) else ())

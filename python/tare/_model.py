@@ -377,4 +377,4 @@ class Model:
 
 def _unpickled(state: bytes, report: FitReport | None) -> Model:
     held, note = _core.model_from_bytes(state)
-    return Model(held, Origin.of_note(note), report=report)
+    return Model(held, Origin.of_saved(held, note), report=report)

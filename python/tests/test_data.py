@@ -229,6 +229,19 @@ def test_a_warm_start_takes_features_by_name(survey: Any) -> None:
     assert_array_equal(turned.predict(rows), same.predict(rows))
 
 
+def test_the_program_and_python_share_the_names_of_features(program: Any, survey: Any) -> None:
+    rows = pd.DataFrame({"a": survey["age"] / 50, "b": survey.index % 3, "y": survey["age"] / 10})
+    rows.to_csv("rows.csv", index=False)
+    rows[["y", "b", "a"]].to_csv("swapped.csv", index=False)
+    program("fit fm rows.csv --label-column y --rank 2 -o theirs.tare")
+    theirs = tare.load("theirs.tare")
+    assert_array_equal(theirs.predict(rows[["b", "a"]]), theirs.predict(rows[["a", "b"]].values))
+    ours = tare.fit("fm", rows, "y", rank=2)
+    ours.save("ours.tare")
+    program("predict ours.tare swapped.csv --label-column y -o p.csv")
+    assert_allclose(pd.read_csv("p.csv")["prediction"], ours.predict(rows), rtol=1e-5)
+
+
 def test_models_of_other_features_are_not_compared(survey: Any) -> None:
     rows, labels = survey[["age", "income"]] / 50, survey["age"] / 10
     model, turned = (tare.fit("fm", one, labels, rank=2) for one in (rows, rows[["income", "age"]]))

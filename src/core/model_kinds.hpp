@@ -8,10 +8,10 @@
 //       [popularity.*], [weighting.*], [item_power.*], [evidence.*], [items.implicit_factors];
 //       under users. and items.: ids, factors, biases, [projection.*], [graph.*], [features.*]
 //   fm  task, form, rank, l2, linear_l2, labels.*, range, field_bounds, [pairs], [seen.*],
-//       [popularity.*], [settings], [evidence.*]; columns, or for a log users.* and items.*;
+//       [popularity.*], [settings], [evidence.*], [column_names]; columns, or users.* and items.*;
 //       biases, linear and factors, sample after sample
 //   pu-linear
-//       column_count, columns, and coefficients with the intercept last
+//       column_count, columns, [column_names], and coefficients with the intercept last
 //   matching
 //       rows, link, floor, cap, coordinates.*, duals, [time_unit], [base_scale], [encoder.*];
 //       scale or adjust.*

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "io/readers.hpp"
@@ -239,6 +240,15 @@ LibsvmRows libsvm_of(const FileText& text, const Table& table) {
     }
     features.offsets.push_back(std::ssize(features.columns));
   }
+  // Without a header, the columns are called by their places.
+  bool named = false;
+  for (std::size_t place = 0; place < table.columns.size(); ++place) {
+    const Column& column = table.columns[place];
+    if (column.is_index || &column == label) continue;
+    named |= column.name != std::to_string(place + 1);
+    rows.column_names.add(column.name);
+  }
+  if (!named || rows.column_names.size() != features.column_count) rows.column_names = {};
   return rows;
 }
 
@@ -248,3 +258,34 @@ MultilabelRows parse_multilabel(const FileText& text) {
 }
 
 }  // namespace tare::detail
+
+namespace tare {
+
+void LibsvmRows::order_columns(const Ids& names, std::string_view what) {
+  if (names.empty() || column_names.empty() || names == column_names) return;
+  for (std::int32_t i = 0; i < names.size(); ++i) {
+    detail::require(column_names.find(names.name(i)) != kUnknown,
+                    "{} lacks the column {}, which the training rows had", what, names.name(i));
+  }
+  Ids ordered = names;
+  std::vector<std::int32_t> places(column_names.size());
+  for (std::int32_t i = 0; i < column_names.size(); ++i) {
+    places[i] = ordered.add(column_names.name(i));
+  }
+  std::vector<std::pair<std::int32_t, float>> entries;
+  for (std::int64_t row = 0; row < features.rows(); ++row) {
+    entries.clear();
+    std::int64_t at = features.offsets[row];
+    for (std::int64_t e = at; e < features.offsets[row + 1]; ++e) {
+      entries.emplace_back(places.at(features.columns[e]), features.values[e]);
+    }
+    std::ranges::sort(entries);
+    for (const auto& [column, value] : entries) {
+      features.columns[at] = column;
+      features.values[at++] = value;
+    }
+  }
+  column_names = std::move(ordered);
+}
+
+}  // namespace tare

@@ -294,6 +294,10 @@ Evaluation Model::evaluate(Context& context, const ModelInput& test,
 
 Evaluation Model::compare(Context& context, const Model& other, const ModelInput& test,
                           const EvaluateOptions& options) const {
+  const Ids names = column_names();
+  const Ids other_names = other.column_names();
+  require(names.empty() || other_names.empty() || names == other_names,
+          "the two models were trained on different columns, or on another order of them");
   const bool ranks = checked_ranks(context, *this, options) || Measured::only_ranks(other);
   Measured own(context, *this, test, options, ranks);
   const Measured others(context, other, test, options, ranks);

@@ -116,10 +116,21 @@ std::vector<std::byte> Model::bytes() const {
   return std::visit([](const auto& model) { return model.bytes(); }, held());
 }
 
+Ids Model::column_names() const {
+  if (const auto* machine = std::get_if<FmModel>(&held())) return machine->column_names();
+  const auto* linear = std::get_if<LinearModel>(&held());
+  return linear != nullptr ? linear->column_names() : Ids();
+}
+
 ModelInput Model::read(const DataFile& file) const {
+  const auto by_name = [&] {
+    LibsvmRows rows = file.libsvm();
+    rows.order_columns(column_names(), file.name());
+    return rows;
+  };
   ModelInput rows = takes_a_log(*this)       ? ModelInput(file.ratings())
                     : kind() == "multilabel" ? ModelInput(file.multilabel())
-                                             : ModelInput(file.libsvm());
+                                             : ModelInput(by_name());
   rows.name = file.name();
   return rows;
 }

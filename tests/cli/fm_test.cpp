@@ -33,6 +33,28 @@ TEST_P(FmProgram, LearnsExclusiveOrFromLibsvm) {
       refuses("fit fm other.svm -o n.tare --rank 2 --warm-start m.tare", "shares no feature"));
 }
 
+TEST_P(FmProgram, ATablesColumnsGoByTheirNames) {
+  folder.write("t.csv", "a,b,y\n2,0,1\n3,1,1\n0,2,0\n1,4,0\n");
+  folder.write("swapped.csv", "y,b,a\n1,0,2\n1,1,3\n0,2,0\n0,4,1\n");
+  folder.write("other.csv", "a,c,y\n2,0,1\n");
+  const auto written = [&](const std::string& command, const std::string& table) {
+    run_json(command + " " + table + " --label-column y -o out");
+    return folder.read("out");
+  };
+  for (const std::string fit : {"fit pu-linear", "fit fm --rank 2 --iterations 2"}) {
+    run_json(fit + " t.csv --label-column y -o m.tare");
+    EXPECT_EQ(written("predict m.tare", "swapped.csv"), written("predict m.tare", "t.csv"));
+    EXPECT_TRUE(refuses("predict m.tare other.csv --label-column y -o out", "lacks the column b"));
+    run_json(fit + " swapped.csv --label-column y -o n.tare");
+    EXPECT_TRUE(refuses("evaluate m.tare t.csv --label-column y --against n.tare", "order"));
+  }
+  const std::string warm = "fit fm --iterations 1 --warm-start m.tare";
+  EXPECT_EQ(written(warm, "swapped.csv"), written(warm, "t.csv"));
+  const std::string stop = "fit fm t.csv --label-column y --iterations 2 -o n.tare --validation ";
+  EXPECT_EQ(run_json(stop + "swapped.csv")["validation_error"],
+            run_json(stop + "t.csv")["validation_error"]);
+}
+
 TEST_P(FmProgram, RecommendsToANewUserFromATable) {
   std::string log = "user,item,rating\n";
   std::string users = "id,likes,age\n";

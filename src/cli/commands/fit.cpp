@@ -129,15 +129,20 @@ class FitFm final : public FitCommand {
   }
 
  private:
-  Report fit_rows(Job& job, const LibsvmRows& rows) {
+  Report fit_rows(Job& job, LibsvmRows rows) {
     if (rows.labels.empty()) throw InvalidInput(train_path_ + " has no labels");
     job.refuse({"--user-features", "--item-features", "--target"},
                "needs a log, and " + train_path_ + " is libsvm");
-    const LibsvmRows validation =
+    LibsvmRows validation =
         validation_path_.empty() ? LibsvmRows() : inputs_.labelled(job, validation_path_);
+    read_training<FmModel>(job, options_, rows.features.rows(), validation.features.rows());
+    if (const auto& start = options_.training.warm_start) {
+      rows.order_columns(start->column_names(), train_path_);
+    }
+    validation.order_columns(rows.column_names, validation_path_);
+    options_.column_names = rows.column_names;
     if (!validation_path_.empty()) options_.training.validation_rows = validation.features;
     options_.training.validation_labels = validation.labels;
-    read_training<FmModel>(job, options_, rows.features.rows(), validation.features.rows());
     return finish_machine(job, fit(job.context(), rows.features, rows.labels, options_),
                           {{"rows", rows.features.rows()}});
   }
@@ -176,6 +181,7 @@ class FitPuLinear final : public FitCommand {
     const LibsvmRows train = inputs_.labelled(job, train_path_);
     options_.weights =
         Array(inputs_.weights(job, weights_path_, train.features.rows(), train_path_));
+    options_.column_names = train.column_names;
     const auto fitted = fit(job.context(), train.features, train.labels, options_);
     return finish(job, fitted,
                   {{"rows", train.features.rows()},

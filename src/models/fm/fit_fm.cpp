@@ -99,6 +99,7 @@ class FmFit final : public FitTask {
     model_.l2 = *used_.l2;
     model_.linear_l2 = *used_.linear_l2;
     model_.parameters = Array(download(queue_, trainer_->samples(report_.iterations)));
+    model_.column_names = used_.column_names;
     drop_arrays(used_);
     used_.user_features = used_.item_features = nullptr;
     model_.settings = settings_to_store(fields(used_), report_);
@@ -264,6 +265,12 @@ class FmFit final : public FitTask {
 FmOptions with_inherited_settings(FmOptions options) {
   if (const auto start = options.training.warm_start) {
     inherit_settings(options, settings_of(start->data()));
+    const Ids& known = start->column_names();
+    if (options.column_names.empty()) options.column_names = known;
+    for (std::int32_t i = 0; i < known.size(); ++i) {
+      require(options.column_names.find(known.name(i)) == i,
+              "the warm start has the column {} in another place", known.name(i));
+    }
   }
   return options;
 }

@@ -40,6 +40,7 @@ struct FmData {
   Popularity popularity;
   Evidence evidence;
   StoredSettings settings;
+  Ids column_names;
 
   /// `field_bounds` are the space's, on the device. The layout alone needs none.
   fm::MachineShape shape(Span<const std::int32_t> field_bounds = {}) const {

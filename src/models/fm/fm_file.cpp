@@ -150,6 +150,7 @@ void write_machine(const ModelTarget& target, const FmData& model) {
   put_popularity(file, model.popularity);
   put_evidence(Team(), &file, {.seen_offsets = model.seen_offsets, .evidence = model.evidence});
   put_settings(file, model.settings);
+  if (!model.column_names.empty()) file.put_ids("column_names", model.column_names);
   file.commit();
 }
 
@@ -184,6 +185,7 @@ FmModel FmModel::load(const ModelSource& source) {
   }
   model.evidence = get_evidence(file, SectionPart::all(model.seen_items.size()), /*rated=*/true);
   model.settings = get_settings(file);
+  if (file.has("column_names.ends")) model.column_names = file.get_ids("column_names");
   return FmModel(std::move(model));
 }
 

@@ -160,6 +160,7 @@ std::int32_t FmModel::feature_count() const {
   return static_cast<std::int32_t>(data_->space->features());
 }
 int FmModel::samples() const { return static_cast<int>(data_->samples()); }
+const Ids& FmModel::column_names() const { return data_->column_names; }
 bool FmModel::trained_on_log() const { return !data_->space->sides.empty(); }
 const SideFeatures& FmModel::user_features() const { return features_of(*data_, 0); }
 const SideFeatures& FmModel::item_features() const { return features_of(*data_, 1); }

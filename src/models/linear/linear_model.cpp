@@ -27,6 +27,7 @@ void write_linear(const ModelTarget& target, const LinearData& model) {
   file.put_value("column_count", model.column_count);
   file.put("columns", model.columns);
   file.put("coefficients", model.parameters);
+  if (!model.column_names.empty()) file.put_ids("column_names", model.column_names);
   file.commit();
 }
 
@@ -51,6 +52,7 @@ LinearModel LinearModel::load(const ModelSource& source) {
                   get_indices(file, "columns")};
   file.verify(data.columns.empty() || data.columns.back() < data.column_count, "columns");
   data.parameters = get_finite<double>(file, "coefficients", std::ssize(data.columns) + 1);
+  if (file.has("column_names.ends")) data.column_names = file.get_ids("column_names");
   return LinearModel(std::move(data));
 }
 
@@ -94,6 +96,7 @@ Predictions LinearModel::predict(Context& context, const MatrixView& rows) const
       rows.rows * (rows.columns - columns().size()), rows.values.size());
 }
 
+const Ids& LinearModel::column_names() const { return data_->column_names; }
 std::int32_t LinearModel::column_count() const { return data_->column_count; }
 View<std::int32_t> LinearModel::columns() const { return {data_->columns, data_}; }
 View<double> LinearModel::coefficients() const {

@@ -15,6 +15,7 @@ struct LinearData {
   std::int32_t column_count = 0;
   std::vector<std::int32_t> columns;
   std::vector<double> parameters;  ///< A coefficient for each of `columns`, then the intercept.
+  Ids column_names;
 };
 
 /// Throws `InvalidInput` if a score is too large for a float.

@@ -251,6 +251,7 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
                     used.iterations));
   }
   data.parameters = std::move(result.parameters);
+  data.column_names = used.column_names;
   return {LinearModel(std::move(data)), std::move(summary)};
 }
 
