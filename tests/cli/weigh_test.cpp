@@ -55,7 +55,10 @@ class WeighTest : public ProgramTest {
     const Table plain = read_table(folder / "w.csv");
     std::filesystem::remove(folder / "w.csv");
     processes = count;
-    const nlohmann::json found = run_json(job + " " + flags).flatten();
+    nlohmann::json report = run_json(job + " " + flags);
+    EXPECT_EQ(report.erase("bytes_sent") + report.erase("bytes_received"), count > 1 ? 2 : 0);
+    report.erase("gpu_transport");
+    const nlohmann::json found = report.flatten();
     const Table other = read_table(folder / "w.csv");
     for (const Column& column : plain.columns) {
       EXPECT_TRUE(all_near(other.at(column.name).numbers, column.numbers, 3e-6, 3e-6));

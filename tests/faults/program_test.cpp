@@ -227,9 +227,9 @@ TEST_P(ProgramFaults, NoCommandWritesOverAnInput) {
 
 #ifndef TARE_SANITIZED  // A sanitizer cannot start under a limit on address space.
 TEST_P(ProgramFaults, RunningOutOfHostMemoryEndsWithAMessage) {
-  std::filesystem::resize_file(folder / "mf.tare", 8ULL << 30);  // A hole, which takes no disk.
+  // A model that is no regular file is read whole, and this one never ends.
   const Limits limits{.memory_bytes = 2ULL << 30};
-  const Outcome loading = start("predict mf.tare recent.csv -o scores.csv", limits).wait();
+  const Outcome loading = start("predict /dev/zero recent.csv -o scores.csv", limits).wait();
   EXPECT_EQ(loading.status, 1);
   EXPECT_EQ(loading.err, "tare: this machine is out of memory\n");
   EXPECT_FALSE(std::filesystem::exists(folder / "scores.csv"));

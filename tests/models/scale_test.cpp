@@ -118,7 +118,7 @@ TEST_P(Scale, TheBytesOfASweepDependOnTheItemsAlone) {
   const std::size_t bytes = sweep_bytes(60);
   EXPECT_EQ(sweep_bytes(600), bytes);
   // Three vectors and seven numbers an item, of which each half arrives twice; and small headers.
-  constexpr std::size_t kSums = std::size_t{kItems} * 4 * (3 * 16 + 7);
+  constexpr std::size_t kSums = std::size_t{kManyItems} * 4 * (3 * 16 + 7);
   EXPECT_TRUE(bytes >= kSums && bytes < kSums + 2000) << bytes;
 }
 

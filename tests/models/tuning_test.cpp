@@ -14,18 +14,13 @@
 #include "reference/factor_objective.hpp"
 #include "reference/ratings.hpp"
 #include "support/files.hpp"
+#include "support/same_model.hpp"
 #include "support/testing.hpp"
 
 namespace tare::test {
 namespace {
 
 using namespace reference;
-
-std::string saved_bytes(const FactorModel& model) {
-  const TemporaryFolder folder;
-  model.save(folder / "model");
-  return folder.read("model");
-}
 
 // Item i has every (i + 1)th user, so the counts have a long tail.
 RatingLog long_tailed_clicks(int users, int items) {
@@ -94,7 +89,7 @@ TEST_F(Search, DefaultsFollowTheRulesOfTheManualAndCanBeGivenBack) {
   EXPECT_EQ(report.chosen, (std::vector<std::string>{"alpha", "l2_exponent", "l2", "item_power"}));
   const auto again = fit_pu(context, log, report.options);
   EXPECT_TRUE(again.report.chosen.empty());
-  EXPECT_TRUE(saved_bytes(again.model) == saved_bytes(model));
+  EXPECT_TRUE(bytes_without_rule_marks(again.model) == bytes_without_rule_marks(model));
 }
 
 TEST_F(Search, LowersAPenaltyOnFeaturesThatTheDataDoesNotNeed) {
@@ -104,7 +99,7 @@ TEST_F(Search, LowersAPenaltyOnFeaturesThatTheDataDoesNotNeed) {
   settings.iterations = 2;  // Too few to search.
   EXPECT_LT(report.options.l2,
             0.3F * fit_imc(context, log, {}, settings).report.options.l2.value_or(0));
-  EXPECT_TRUE(saved_bytes(fit_imc(context, log, {}, report.options).model) == saved_bytes(model));
+  EXPECT_TRUE(fit_imc(context, log, {}, report.options).model.bytes() == model.bytes());
 }
 
 TEST_F(Search, FallsBackOnTheRulesWhereOnlyTheFitHasRoom) {
@@ -149,7 +144,7 @@ TEST_F(Search, TunesTheRankAndThePowerAndDropsPoorTrials) {
   EXPECT_LT(report.tuning.best.error, report.tuning.trials.front().error);
   PuOptions given = report.options;
   given.tune = false;
-  EXPECT_TRUE(saved_bytes(fit_pu(context, clicks, given).model) == saved_bytes(model));
+  EXPECT_TRUE(fit_pu(context, clicks, given).model.bytes() == bytes_without_rule_marks(model));
 }
 
 TEST_F(Search, LowersARankThatWouldFitTheNoise) {

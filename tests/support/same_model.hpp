@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether several processes made the model of one.
+// Whether two fits made the same model.
 
 #include <algorithm>
 #include <cmath>
@@ -42,6 +42,13 @@ inline void expect_same_model(const ModelSource& actual, const ModelSource& expe
     }
   }
   EXPECT_TRUE(FactorModel(found).bytes() == wanted.bytes());
+}
+
+/// A model's file, less its marks of the settings that a rule chose. Only an update reads those.
+inline std::vector<std::byte> bytes_without_rule_marks(const FactorModel& model) {
+  detail::FactorData data = model.data();
+  std::erase_if(data.settings, [](const auto& entry) { return entry.first.ends_with(".by_rule"); });
+  return FactorModel(std::move(data)).bytes();
 }
 
 }  // namespace tare::test
