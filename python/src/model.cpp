@@ -234,7 +234,13 @@ void bind_model(nb::module_& module) {
   bind_storage(module, type);
   type.def_prop_ro("kind", [](const Model& model) { return text_object(model.kind()); })
       .def_prop_ro("column_names",
-                   [](const Model& model) { return id_list(model.column_names(), 'U'); })
+                   [](const Model& model) {
+                     const Ids names = model.column_names();
+                     nb::list list;
+                     for (std::int32_t i = 0; i < names.size(); ++i)
+                       list.append(text_object(names.name(i)));
+                     return list;
+                   })
       .def("describe", model_record)
       .def("parameters", machine_record)
       .def("factors",

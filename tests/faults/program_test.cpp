@@ -227,12 +227,15 @@ TEST_P(ProgramFaults, NoCommandWritesOverAnInput) {
 
 #ifndef TARE_SANITIZED  // A sanitizer cannot start under a limit on address space.
 TEST_P(ProgramFaults, RunningOutOfHostMemoryEndsWithAMessage) {
-  // A model that is no regular file is read whole, and this one never ends.
+  if (GetParam().device != Device::cpu) GTEST_SKIP() << "a GPU holds the factors itself";
+  std::string log = "user,item,rating\n";
+  for (int user = 0; user < 200'000; ++user) log += fmt::format("u{},i{},3\n", user, user % 50);
+  folder.write("many.csv", log);
   const Limits limits{.memory_bytes = 2ULL << 30};
-  const Outcome loading = start("predict /dev/zero recent.csv -o scores.csv", limits).wait();
-  EXPECT_EQ(loading.status, 1);
-  EXPECT_EQ(loading.err, "tare: this machine is out of memory\n");
-  EXPECT_FALSE(std::filesystem::exists(folder / "scores.csv"));
+  const Outcome fitting = start("fit mf many.csv --rank 4096 -o large.tare", limits).wait();
+  EXPECT_EQ(fitting.status, 1);
+  EXPECT_TRUE(contains(fitting.err, "3.1 GiB, and this machine has no room"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "large.tare"));
 }
 #endif
 
