@@ -93,7 +93,7 @@ TEST_P(FitCommand, PrintsItsDefaultsAsFlagsAndKeepsToATimeLimit) {
   const std::string command = "fit pu train.csv --rank 2 --iterations 2 ";
   const std::string flags = run_json(command + "-o first.tare")["chosen"];
   EXPECT_FALSE(run_json(command + flags + " -o again.tare").contains("chosen"));
-  EXPECT_TRUE(FactorModel::load(folder / "again.tare").bytes() ==
+  EXPECT_TRUE(bytes_without_rule_marks(FactorModel::load(folder / "again.tare")) ==
               bytes_without_rule_marks(FactorModel::load(folder / "first.tare")));
   EXPECT_EQ(run_json(command + "--time-limit 1e-9 -o m.tare")["iterations"], 1);
   EXPECT_TRUE(refuses(command + "--item-power -2 -o no.tare", "--item-power"));

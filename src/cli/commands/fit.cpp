@@ -174,6 +174,7 @@ class FitPuLinear final : public FitCommand {
  public:
   void declare(Flags& flags) override {
     declare_model(flags, "libsvm rows: 1 is positive, 0 or -1 is unlabelled", fields(options_));
+    inputs_.declare(flags);
   }
 
   Report run(Job& job) override {
