@@ -185,6 +185,7 @@ class RowTile {
       find_cells(group);
       const std::span columns(group.front().columns.data(), &group.back().columns.back() + 1);
       with_table_count(group.size(), [&](auto count) {
+        double* const places = cells_;
         for (int first = 0; first < rows_; first += kRowsPerLine) {
           // The next tile's bins come a line at a time, since a burst would stall.
           for (const BinColumn& column : columns) {
@@ -193,7 +194,7 @@ class RowTile {
           const int last = std::min(first + kRowsPerLine, rows_);
           for (int i = first; i < last; ++i) {
             std::array<double*, decltype(count)::value> cells;
-            for (std::size_t t = 0; t < cells.size(); ++t) cells[t] = found_[t][i];
+            for (std::size_t t = 0; t < cells.size(); ++t) cells[t] = places + found_[t][i];
             step(i, cells);
           }
         }
@@ -215,19 +216,19 @@ class RowTile {
           for (unsigned i = 0; i < rows; ++i) crossed[i] = bins[i] * count + further[i];
           bins = crossed;
         }
-        double* table = cells_ + 2 * group[t].first;
+        const auto table = static_cast<unsigned>(2 * group[t].first);
         if (layout_.copies == 1) {
-          for (unsigned i = 0; i < rows; ++i) found_[t][i] = table + 2 * Index{bins[i]};
+          for (unsigned i = 0; i < rows; ++i) found_[t][i] = table + 2U * bins[i];
           continue;
         }
         for (unsigned i = 0; i < rows; ++i) {
-          found_[t][i] = table + 2 * Index{bins[i] + i % CellLayout::kCopies * copy_cells};
+          found_[t][i] = table + 2 * (bins[i] + i % CellLayout::kCopies * copy_cells);
         }
       }
     });
   }
 
-  alignas(64) double* found_[kTablesAtOnce][kTileRows];
+  alignas(64) unsigned found_[kTablesAtOnce][kTileRows];
   alignas(64) std::array<double, kTileRows> values_;
   const Queue& queue_;
   const CellLayout& layout_;

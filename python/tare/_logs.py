@@ -141,11 +141,22 @@ def _of_indices(call: Call, given: Indices, name: str) -> Log:
     return Log(_core.indexed_log(columns, *shape), Origin(INDICES, INDICES))
 
 
+def _has_repeats(entries: Any) -> bool:
+    """Sorting the cells' numbers takes a fraction of the time of SciPy's `sum_duplicates`."""
+    rows, columns = entries.shape
+    cells = entries.row.astype(np.uint32 if rows * columns < 2**32 else np.uint64)
+    cells *= columns
+    np.add(cells, entries.col, out=cells, dtype=cells.dtype, casting="unsafe")
+    cells.sort()
+    return bool((cells[1:] == cells[:-1]).any())
+
+
 def _entries(data: Any, name: str) -> Indices:
     """In the order of the matrix's own values, unless some are repeats and so are added up."""
     shape = _arrays.sparse_shape(data, name)
     entries = data.tocoo(copy=False)
-    if data.format == "bsr" or not getattr(data, "has_canonical_format", False):
+    distinct = getattr(data, "has_canonical_format", False) or not _has_repeats(entries)
+    if data.format == "bsr" or not distinct:
         summed = _arrays.canonical(data)
         if summed.nnz != entries.nnz:
             entries = summed.tocoo(copy=False)
