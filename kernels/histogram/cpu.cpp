@@ -15,7 +15,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kTileRows = 256;            // A tile stays in the L1 cache between steps.
+constexpr int kTileRows = 512;            // A tile stays in the L1 cache between steps.
 constexpr std::size_t kTablesAtOnce = 6;  // A row's cells in these stay in registers.
 constexpr Index kFewestRowsPerTask = 1 << 15;
 constexpr Index kMostTasks = 256;
