@@ -26,12 +26,23 @@ def tutorial(tmp_path, monkeypatch):
     return run
 
 
+def run_page(page, names):
+    blocks = re.findall(r"(?ms)^```python\n(.*?)^```", (ROOT / page).read_text())
+    exec("".join(blocks), names)  # noqa: S102
+
+
+def test_the_readme(ratings, survey, census):
+    plays = ratings.assign(user=ratings["user"] - 1000)
+    names = {"plays": plays, "survey": survey, "census": census}
+    run_page("README.md", names)
+    assert 42 in names["model"].user_ids
+    assert len(names["weights"]) == len(survey)
+
+
 def test_the_manual(tmp_path, monkeypatch, survey, census):
     monkeypatch.chdir(tmp_path)
-    page = (ROOT / "docs/python.md").read_text()
-    blocks = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     names = {"survey": survey, "census": census, "user_items": sparse.eye(20, format="csr")}
-    exec("".join(blocks), names)  # noqa: S102
+    run_page("docs/python.md", names)
     assert len(names["weighed"].weights) == len(survey)
     assert Path("taste.tare").exists()
 
