@@ -83,8 +83,9 @@ Rankings search_items(Context& context, const FactorModel& model, const ItemQuer
   const DeviceSparse excluded(queue, queries.excluded);
   const auto unordered =
       reduce(queue, queries.excluded.rows(), kernels::fm::FindUnorderedRow{excluded.span()});
-  require(!unordered.found(), "row {} of `excluded` must ascend, with no item repeated",
-          unordered.index + 1);
+  if (unordered.found()) {
+    refuse("row {} of `excluded` must ascend, with no item repeated", unordered.index + 1);
+  }
   const Resident<float> values(queue, model.item_factors().values);
   const Resident<std::uint8_t> allowed(queue, queries.allowed);
   const MatrixSpan<const float> factors = as_matrix(values, model.rank());
