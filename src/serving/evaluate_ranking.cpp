@@ -125,8 +125,7 @@ RankingMetrics score_rankings(Queue& queue, const Team& team, const FactorModel&
                 totals);
   }
   RankingMetrics metrics = team.sum(totals.model).means();
-  const RankingMetrics baseline = team.sum(totals.baseline).means();
-  metrics.baseline = {baseline.precision, baseline.recall, baseline.ndcg, baseline.map};
+  metrics.baseline = team.sum(totals.baseline).means();
   metrics.by_user = team.gather(totals.by_user);
 
   team.combine(std::span(totals.listed), std::bit_or<std::uint8_t>());

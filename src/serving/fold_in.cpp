@@ -12,13 +12,13 @@
 
 #include "core/checks.hpp"
 #include "models/factorization/evidence.hpp"
+#include "models/factorization/half_step.hpp"
 #include "models/factorization/positives.hpp"
 #include "models/factorization/row_decay.hpp"
 #include "models/factorization/user_sets.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "parallel/team.hpp"
 #include "serving/priors.hpp"
-#include "vector/vector.hpp"
 
 namespace tare {
 namespace {
@@ -135,31 +135,13 @@ void scale_as_trained(Queue& queue, FactorData& model, bool for_users, const Ind
   scale_by_item(queue, for_users ? pairs.items : pairs.users, scales, pairs.weights);
 }
 
-/// Some rows of a side, or all of them if `sources` is empty, padded for the kernels.
-struct FixedRows {
-  FixedRows(Queue& queue, const kernels::FactorSpan& side, Span<const std::int32_t> sources) {
-    const Index rank = side.factors.columns;
-    const Index rows = sources.empty() ? side.factors.rows : sources.size();
-    storage = kernels::zeros<float>(queue, rows * kernels::padded_rank(rank));
-    factors = {storage.data(), rows, rank, kernels::padded_rank(rank)};
-    for_each(queue, rows * rank, kernels::CopyRows{side.factors, factors, sources});
-    biases = {queue, side.biases.empty() ? 0 : rows};
-    for_each(queue, biases.size(),
-             kernels::CopyRows{as_matrix(side.biases, 1), as_matrix(biases, 1), sources});
-  }
-
-  Buffer<float> storage;
-  MatrixSpan<float> factors;
-  Buffer<float> biases;
-};
-
-Buffer<float> background_of(Queue& queue, const FactorSide& side, const kernels::FactorSpan& span,
-                            float alpha) {
+Buffer<float> background_of(Queue& queue, const FactorData& model, const FactorSide& side) {
+  const float alpha = model.objective.alpha;
   if (alpha == 0) return {};
   const std::scoped_lock lock(side.background->lock);
   std::vector<float>& values = side.background->values[memory_of(queue)];
   if (values.empty()) {
-    values = download(queue, scaled_gram(queue, FixedRows(queue, span, {}).factors, alpha));
+    values = download(queue, scaled_gram(queue, load_side(queue, side, model.rank).factors, alpha));
   }
   return upload(queue, values);
 }
@@ -190,22 +172,19 @@ Side solve(Queue& queue, FactorData& model, bool for_users, HostRows history, In
   const Orientation rows = sorted_by_user(queue, entries.entries());
   const kernels::Extent weight_range = weight_range_of(queue, entries.entries());
 
-  const ResidentSide whole(queue, fixed, model.rank);
-  const FixedRows named(queue, whole.span(), sources);
-  const Buffer<float> background = background_of(queue, fixed, whole.span(), model.objective.alpha);
+  const Side named = load_side(queue, fixed, model.rank, sources);
+  const Buffer<float> background = background_of(queue, model, fixed);
   Side side(queue, rows, fixed.ids->size(), model.rank, model.objective);
   std::ranges::replace_if(solved, [&](std::int32_t id) { return id >= own.ids->size(); }, kUnknown);
   if (const RowPriors priors(queue, model, own, solved); !priors.empty()) {
-    priors.solve(queue, model.objective, entries.entries(), {named.factors, named.biases},
-                 background, side);
+    priors.solve(queue, model.objective, entries.entries(), named.span(), background, side);
   } else if (for_users && !model.implicit_factors.empty()) {
-    const Resident<float> y(queue, model.implicit_factors);
+    const Side y = load_side(queue, {.factors = model.implicit_factors}, model.rank, sources);
     UserSets(queue, rows, weight_range)
-        .update_with_centres(FixedRows(queue, {as_matrix(y, model.rank)}, sources).factors,
-                             model.objective, {named.factors, named.biases}, side, {.exact = true});
+        .update_with_centres(y.factors, model.objective, named.span(), side, {.exact = true});
   } else {
-    update_side(queue, model.objective, rows, weight_range, {named.factors, named.biases}, side,
-                {.exact = true}, {.background = background});
+    update_side(queue, model.objective, rows, weight_range, named.span(), side, {.exact = true},
+                {.background = background});
   }
   if (!is_finite(queue, side)) {
     throw Diverged("folding in overflowed: the history's values or weights are too large");
@@ -242,12 +221,10 @@ UserProblem detail::user_problem(Queue& queue, FactorData model, std::int32_t us
   scale_as_trained(queue, model, true, items, {user}, entries);
   const Side side(queue, sorted_by_user(queue, entries.entries()), model.items.ids->size(),
                   model.rank, model.objective);
-  const ResidentSide whole(queue, model.items, model.rank);
   UserProblem problem{.rows = {download(queue, entries.users), download(queue, entries.items),
                                download(queue, entries.values), download(queue, entries.weights)},
                       .penalty = download_one(queue, side.penalties),
-                      .background = download(queue, background_of(queue, model.items, whole.span(),
-                                                                  model.objective.alpha))};
+                      .background = download(queue, background_of(queue, model, model.items))};
   for (std::int32_t& item : problem.rows.items) item = items[item];
   problem.rows.values.resize(problem.rows.size(), 1);
   problem.rows.weights.resize(problem.rows.size(), 1);

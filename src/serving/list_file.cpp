@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "io/table_file.hpp"
 #include "parallel/team.hpp"
@@ -17,13 +18,12 @@ std::vector<OutputColumn> list_columns(const ListFile& file) {
   return columns;
 }
 
-/// Appends a row for each entry of the lists from `first` on, and returns how many there are.
-Index format_lists(Queue& queue, const ListFile& file, Index first, const ListBuffers& lists,
-                   RowCoding coding, std::string& text) {
-  const std::vector<std::int32_t> items = download(queue, lists.items);
-  const std::vector<float> scores = download(queue, lists.scores);
+/// Appends a row for each entry of the lists from `first` on.
+void format_lists(int threads, const ListFile& file, Index first, const Rankings& lists,
+                  RowCoding coding, std::string& text) {
+  const std::int32_t* items = lists.items.data();
   std::vector<Index> entries;
-  for (Index at = 0; at < std::ssize(items); ++at) {
+  for (Index at = 0; at < lists.items.size(); ++at) {
     if (items[at] != kUnknown) entries.push_back(at);
   }
   const auto add_cells = [&](Index row, RowText& out) {
@@ -32,24 +32,33 @@ Index format_lists(Queue& queue, const ListFile& file, Index first, const ListBu
     out.add_text(file.owners.name(list, file.owner_ids));
     out.add_number(at % file.length + 1);
     out.add_text(file.listed_ids.name(items[at]));
-    out.add_number(scores[at]);
+    out.add_number(lists.scores.data()[at]);
     if (!file.marks.empty()) out.add_number(int{file.marks[list]});
   };
   format_rows(
-      queue.threads(), std::ssize(entries), std::ssize(file.header), add_cells,
+      threads, std::ssize(entries), std::ssize(file.header), add_cells,
       [&](std::string_view piece) { text += piece; }, coding);
-  return std::ssize(entries);
+}
+
+void hand_over(const ListFile& file, Index first, Index count, const Rankings& lists,
+               const ListTaker& take) {
+  for (Index row = 0; row < count; ++row) {
+    OwnedList list{file.owners.name(first + row, file.owner_ids), lists.row(row, file.listed_ids)};
+    if (!file.marks.empty()) list.popular = file.marks[first + row] != 0;
+    take(list);
+  }
 }
 
 }  // namespace
 
 // In each round the processes make consecutive batches, and process 0 writes them in order.
-Index write_lists(Context& context, const std::filesystem::path& path, const ListFile& file,
-                  const std::function<void(Index, const ListSpans&)>& make) {
+Index deliver_lists(Context& context, const ListOutput& output, const ListFile& file,
+                    const std::function<void(Index, const ListSpans&)>& make) {
   Queue& queue = queue_of(context);
-  const Team team = team_of(context);
-  std::optional<TableFile> output;
-  if (team.leads()) output.emplace(path, list_columns(file));
+  const auto* path = std::get_if<std::filesystem::path>(&output);
+  const Team team = path != nullptr ? team_of(context) : Team();
+  std::optional<TableFile> table;
+  if (path != nullptr && team.leads()) table.emplace(*path, list_columns(file));
   constexpr Index kMostRows = 1 << 19;
   const Index batch = std::min(std::ranges::min(team.gather_each(file.batch)),
                                kernels::ceil_div(kMostRows, std::max<Index>(file.length, 1)));
@@ -67,14 +76,22 @@ Index write_lists(Context& context, const std::filesystem::path& path, const Lis
     if (count > 0) {
       const ListBuffers lists(queue, count, file.length);
       make(first, lists.spans);
-      rows += format_lists(queue, file, first, lists, coding_for(path), text);
+      std::vector<std::int32_t> items = download(queue, lists.items);
+      rows += std::ssize(items) - std::ranges::count(items, kUnknown);
+      const Rankings made{static_cast<std::int32_t>(file.length), Array(std::move(items)),
+                          Array(download(queue, lists.scores))};
+      if (path == nullptr) {
+        hand_over(file, first, count, made, std::get<ListTaker>(output));
+        continue;
+      }
+      format_lists(queue.threads(), file, first, made, coding_for(*path), text);
     }
     const std::vector<char> all = team.gather_on_leader<char>(text);
-    if (output) output->write({all.data(), all.size()});
+    if (table) table->write({all.data(), all.size()});
     report(context, {"ranking", start + size, total});
   }
   rows = team.sum(rows);
-  if (output) output->commit();
+  if (table) table->commit();
   return rows;
 }
 

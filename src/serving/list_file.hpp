@@ -1,11 +1,12 @@
 #pragma once
 
-// Ranked lists as a table, written a batch at a time.
+// Ranked lists, written as a table or handed to a caller, a batch at a time.
 
 #include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "serving/recommender.hpp"
@@ -24,8 +25,11 @@ struct ListFile {
   std::optional<UserRange> held;
 };
 
-/// `make(first, lists)` fills in some lists from `first` on. Returns the rows written. Collective.
-Index write_lists(Context& context, const std::filesystem::path& path, const ListFile& file,
-                  const std::function<void(Index, const ListSpans&)>& make);
+using ListOutput = std::variant<std::filesystem::path, ListTaker>;
+
+/// `make(first, lists)` fills in some lists from `first` on. Returns the number of their entries.
+/// Writing a file is collective. A function gets all of the lists, and no other process takes part.
+Index deliver_lists(Context& context, const ListOutput& output, const ListFile& file,
+                    const std::function<void(Index, const ListSpans&)>& make);
 
 }  // namespace tare::detail

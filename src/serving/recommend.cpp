@@ -1,7 +1,6 @@
 #include "tare/recommend.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <utility>
 
@@ -9,7 +8,7 @@
 #include "core/host_arrays.hpp"
 #include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "serving/list_output.hpp"
+#include "serving/list_file.hpp"
 
 namespace tare {
 namespace {
@@ -66,9 +65,13 @@ Rankings rank_for(Queue& queue, const FactorModel& model, const Audience& audien
 }
 
 WrittenLists write_for(Context& context, const ListOutput& output, const FactorModel& model,
-                       const Audience& audience, std::optional<UserRange> held,
-                       const RecommendOptions& options) {
+                       const std::optional<std::vector<std::string>>& names,
+                       std::optional<UserRange> held, const RecommendOptions& options) {
+  if (!held) require_whole(model.data());
   require_users(model);
+  const std::vector<std::int32_t> users =
+      names ? find_users(model, *names) : count_up<std::int32_t>(model.user_ids().size());
+  const Audience audience = names ? Audience{users, *names} : Audience{users};
   Queue& queue = queue_of(context);
   WrittenLists written{.lists = audience.size()};
   const Recommender recommender(queue, model.data(), options, written.warnings);
@@ -172,11 +175,7 @@ WrittenLists for_each_recommendation(Context& context, const FactorModel& model,
                                      const ListTaker& take,
                                      const std::optional<std::vector<std::string>>& users,
                                      const RecommendOptions& options) {
-  require_whole(model.data());
-  if (users)
-    return write_for(context, take, model, {find_users(model, *users), *users}, {}, options);
-  return write_for(context, take, model, {count_up<std::int32_t>(model.user_ids().size())}, {},
-                   options);
+  return write_for(context, take, model, users, {}, options);
 }
 
 WrittenLists write_recommendations(Context& context, const std::filesystem::path& path,
@@ -185,16 +184,11 @@ WrittenLists write_recommendations(Context& context, const std::filesystem::path
                                    const RecommendOptions& options) {
   const Team team = team_of(context);
   return team.together([&] {
-    if (users) {
-      require_whole(model.data());
-      return write_for(context, path, model, {find_users(model, *users), *users}, {}, options);
-    }
     std::optional<UserRange> held;
-    if (team.any(model.data().own_users.has_value())) {
+    if (!users && team.any(model.data().own_users.has_value())) {
       held = own_range(team, split_users(team, model.data()));
     }
-    return write_for(context, path, model, {count_up<std::int32_t>(model.user_ids().size())}, held,
-                     options);
+    return write_for(context, path, model, users, held, options);
   });
 }
 

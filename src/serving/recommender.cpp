@@ -116,10 +116,6 @@ Buffer<std::uint8_t> Recommender::blank_users() const {
   return mark_blank(queue_, users_.span().factors, users_.span().biases);
 }
 
-Buffer<std::uint8_t> Recommender::blank_users(const UserBatch& batch) const {
-  return mark_blank(queue_, as_matrix(batch.factors, model_.rank), batch.biases);
-}
-
 // The mean and a user's bias move all of that user's scores alike, so the search leaves them out.
 kernels::Search Recommender::search(const UserBatch& batch) const {
   return {.queries = as_matrix(batch.factors, model_.rank),
@@ -153,7 +149,8 @@ void Recommender::rank_by_popularity(const UserBatch& batch, const ListSpans& li
 }
 
 std::vector<std::uint8_t> Recommender::rank(const UserBatch& batch, const ListSpans& lists) const {
-  const Buffer<std::uint8_t> marks = blank_users(batch);
+  const Buffer<std::uint8_t> marks =
+      mark_blank(queue_, as_matrix(batch.factors, model_.rank), batch.biases);
   std::vector<std::uint8_t> blank = download(queue_, marks);
   const Index blanks = std::ranges::count(blank, 1);
   if (blanks < marks.size()) rank_by_score(batch, lists);

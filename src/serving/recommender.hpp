@@ -82,9 +82,8 @@ class Recommender {
 
   /// Throws `InvalidInput` for a user whom another process holds.
   UserBatch gather(const Audience& audience) const;
-  /// 1 for each user that the model holds, or of a batch's, of whom it knows nothing.
+  /// 1 for each user that the model holds, of whom it knows nothing.
   Buffer<std::uint8_t> blank_users() const;
-  Buffer<std::uint8_t> blank_users(const UserBatch& batch) const;
 
   void rank_by_score(const UserBatch& batch, const ListSpans& lists) const;
   /// Only the lists of the `marked` users, or all if that is empty.

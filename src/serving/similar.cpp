@@ -1,14 +1,13 @@
 // The nearest items or users, by the cosine of their factors.
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "parallel/team.hpp"
-#include "serving/list_output.hpp"
+#include "serving/list_file.hpp"
 #include "topk/requests.hpp"
 
 namespace tare {
