@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -77,6 +78,12 @@ Estimate estimate(const ScoredRows& rows, const Differences& differences, Half h
   if (rows.target_size > 0)
     variance += explained_variance(rows, shares, centred) / rows.target_size;
   return {mean, std::sqrt(variance)};
+}
+
+Comparison::Comparison(const ScoredRows& rows, Differences of_rows)
+    : differences(std::move(of_rows)) {
+  std::ranges::transform(kHalves, estimates_.begin(),
+                         [&](Half half) { return estimate(rows, differences, half); });
 }
 
 Differences splice(const ScoredRows& rows, Differences first, const Differences& second) {

@@ -2,6 +2,7 @@
 
 // The statistics of the verdict: a weighted mean of paired differences, and its standard error.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ struct ScoredRows {
 using Differences = std::vector<std::vector<float>>;
 
 enum class Half { first, second, both };
+inline constexpr std::array kHalves{Half::first, Half::second, Half::both};
 
 struct Estimate {
   double mean = 0;
@@ -36,6 +38,19 @@ struct Estimate {
 /// D = sum v d / sum v, with d averaged over seeds. Its variance has three parts: the rows, by
 /// cluster; the seeds; and the target sample, whose noise v shares with the candidates.
 Estimate estimate(const ScoredRows& rows, const Differences& differences, Half half = Half::both);
+
+/// What a candidate's differences show on each half of the rows, and on all of them.
+class Comparison {
+ public:
+  Comparison(const ScoredRows& rows, Differences of_rows);
+
+  const Estimate& on(Half half) const { return estimates_[static_cast<int>(half)]; }
+
+  Differences differences;
+
+ private:
+  std::array<Estimate, 3> estimates_;
+};
 
 /// `first` on the first half of the rows and `second` on the other.
 Differences splice(const ScoredRows& rows, Differences first, const Differences& second);

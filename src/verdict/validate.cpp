@@ -21,28 +21,18 @@ namespace {
 
 using namespace detail;
 
-constexpr std::array kHalves{Half::first, Half::second, Half::both};
-
-struct Tried {
+struct Tried : Comparison {
   Candidate candidate;
-  Differences differences;
   double effective_size = 0;
   std::vector<std::string> warnings;
-  std::array<Estimate, 3> estimates;
   /// A combination that was chosen on some rows may only be picked on those.
   std::array<bool, 3> eligible{true, true, true};
-
-  const Estimate& on(Half half) const { return estimates[static_cast<int>(half)]; }
 };
 
 class Search {
  public:
-  Search(Context& context, const Experiment& experiment, Index source_rows,
-         std::vector<std::string>& warnings)
-      : context_(context),
-        experiment_(experiment),
-        source_rows_(source_rows),
-        warnings_(warnings) {}
+  Search(Context& context, const Experiment& experiment, std::vector<std::string>& warnings)
+      : context_(context), experiment_(experiment), warnings_(warnings) {}
 
   /// Null if the candidate is infeasible.
   Tried* add(const Candidate& candidate) {
@@ -54,19 +44,16 @@ class Search {
       require(!weighting.weights.empty(), "the candidate '{}' gave no weights",
               label_text(candidate.label));
       Queue& queue = queue_of(context_);
-      const Resident<float> checked = checked_weights(queue, weighting.weights, source_rows_);
-      const kernels::WeightTotals totals =
-          reduce(queue, source_rows_, kernels::SumWeights{checked});
+      const Index rows = std::ssize(experiment_.base());
+      const Resident<float> checked = checked_weights(queue, weighting.weights, rows);
+      const kernels::WeightTotals totals = reduce(queue, rows, kernels::SumWeights{checked});
       if (weighting.status != Status::converged) {
         warnings_.push_back(fmt::format("{} did not converge", label_text(candidate.label)));
       }
-      Tried result{candidate, differences_of(candidate, weighting), totals.effective_size(),
-                   weighting.warnings};
-      for (const Half half : kHalves) {
-        result.estimates[static_cast<int>(half)] =
-            estimate(experiment_.rows(), result.differences, half);
-      }
-      return &tried.emplace_back(std::move(result));
+      return &tried.emplace_back(Tried{{experiment_.rows(), differences_of(candidate, weighting)},
+                                       candidate,
+                                       totals.effective_size(),
+                                       weighting.warnings});
     } catch (const Infeasible& error) {
       warnings_.push_back(
           fmt::format("left out {}: {}", label_text(candidate.label), error.what()));
@@ -127,7 +114,6 @@ class Search {
 
   Context& context_;
   const Experiment& experiment_;
-  Index source_rows_;
   std::vector<std::string>& warnings_;
 };
 
@@ -163,7 +149,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
     verdict.warnings.emplace_back(
         "the weights see the target's labels that score them, so the gain is too high");
   }
-  Search search(context, experiment, shift.front().source_bins().size(), verdict.warnings);
+  Search search(context, experiment, verdict.warnings);
   for (Index done = 0; const Candidate& candidate : candidates.list) {
     search.add(candidate);
     report(context, {"validating", ++done, std::ssize(candidates.list)});

@@ -11,14 +11,6 @@
 #include "parallel/team.hpp"
 
 namespace tare::detail {
-namespace {
-
-template <class T>
-Buffer<T> from_all_shares(Queue& queue, const Team& team, Span<const T> share) {
-  return team.alone() ? clone(queue, share) : upload(queue, team.gather(download(queue, share)));
-}
-
-}  // namespace
 
 HomeLog::HomeLog(const Placement& placement, const RatingsView& log, View<float> weights,
                  bool dated)
@@ -76,9 +68,12 @@ TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
   const DeviceRatings rows =
       positive_only ? TestRows(home, team(), target, own_users, items_of(log_), {}).rows
                     : DeviceRatings(home, target, own_users, items_of(log_));
-  TargetRows joined{.entries = {from_all_shares(home, team(), rows.users),
-                                from_all_shares(home, team(), rows.items),
-                                from_all_shares(home, team(), rows.values),
+  const auto whole = [&](const auto& share) {
+    return team().alone() ? clone(home, share) : upload(home, team().gather(download(home, share)));
+  };
+  TargetRows joined{.entries = {whole(rows.users),
+                                whole(rows.items),
+                                whole(rows.values),
                                 {},
                                 target.user_count,
                                 log_.item_count},

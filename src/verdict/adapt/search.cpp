@@ -52,13 +52,6 @@ struct Lattice {
 
 using LatticeSet = std::set<Lattice>;
 
-struct Outcome {
-  std::vector<float> differences;
-  std::array<Estimate, 3> estimates;
-
-  const Estimate& on(Half half) const { return estimates[static_cast<int>(half)]; }
-};
-
 // Least is best. Of the candidates that gain more than their standard error, that is the one that
 // gains most: to subtract the error from these too would favour weights that are too mild.
 double rank_of(const Estimate& e) { return e.pessimistic() < 0 ? e.mean : e.pessimistic(); }
@@ -159,7 +152,16 @@ class LatticeSearch {
     return weighting;
   }
 
-  const std::map<Lattice, Outcome>& outcomes() const { return outcomes_; }
+  const Comparison& outcome(const Lattice& point) const { return outcomes_.at(point); }
+  /// All that were evaluated, best first.
+  std::vector<Lattice> ranked() const {
+    std::vector<Lattice> points;
+    points.reserve(outcomes_.size());
+    for (const auto& entry : outcomes_) points.push_back(entry.first);
+    std::ranges::stable_sort(
+        points, {}, [&](const Lattice& point) { return rank_of(outcome(point).on(Half::both)); });
+    return points;
+  }
   /// Those of all folds, end to end.
   const ScoredRows& rows() const { return rows_; }
   GainScale scale() const {
@@ -209,10 +211,7 @@ class LatticeSearch {
       return;
     }
     std::ranges::transform(losses, baseline_, losses.begin(), std::minus());
-    Outcome& outcome = outcomes_[point] = {std::move(losses)};
-    for (const Half half : {Half::first, Half::second, Half::both}) {
-      outcome.estimates[static_cast<int>(half)] = estimate(rows_, {outcome.differences}, half);
-    }
+    outcomes_.emplace(point, Comparison(rows_, {std::move(losses)}));
   }
 
   Context& context_;
@@ -223,7 +222,7 @@ class LatticeSearch {
   std::map<std::pair<int, Half>, TrialFit> fits_;
   double typical_age_ = 0;
   std::vector<float> baseline_;
-  std::map<Lattice, Outcome> outcomes_;
+  std::map<Lattice, Comparison> outcomes_;
   Index steps_ = 0;
 };
 
@@ -246,19 +245,13 @@ LatticeSet neighbours(const Lattice& centre) {
   return points;
 }
 
-LatticeSet tried_points(const LatticeSearch& search) {
-  LatticeSet points;
-  for (const auto& [point, outcome] : search.outcomes()) points.insert(point);
-  return points;
-}
-
 // The gain of picking on each half and measuring on the other. A half's pick must not depend on the
 // other's losses, so it is made among the coarse points and that half's own join of them.
 Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
   const ScoredRows& rows = search.rows();
   std::array<LatticeSet, 3> open{coarse, coarse, coarse};
   LatticeSet joins;
-  for (const Half half : {Half::first, Half::second, Half::both}) {
+  for (const Half half : kHalves) {
     const Lattice join = search.joined(coarse, half);
     if (join == Lattice()) continue;
     open[static_cast<int>(half)].insert(join);
@@ -266,8 +259,7 @@ Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
   }
   search.evaluate(joins);
   const auto picked_on = [&](Half half) {
-    const Lattice pick = search.best_of(open[static_cast<int>(half)], half);
-    return Differences{search.outcomes().at(pick).differences};
+    return search.outcome(search.best_of(open[static_cast<int>(half)], half)).differences;
   };
   return estimate(rows, splice(rows, picked_on(Half::second), picked_on(Half::first)));
 }
@@ -302,21 +294,14 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
   }
 
   const Estimate picked = cross_validate(search, coarse);
-  const auto best = [&] { return search.best_of(tried_points(search), Half::both); };
-  const auto overall = [&](const Lattice& point) {
-    return search.outcomes().at(point).on(Half::both);
-  };
-  for (int round = 0; round < kWalkingRounds && overall(best()).mean < 0; ++round) {
-    search.evaluate(neighbours(best()));
+  for (int round = 0; round < kWalkingRounds; ++round) {
+    const Lattice best = search.ranked().front();
+    if (search.outcome(best).on(Half::both).mean < 0) search.evaluate(neighbours(best));
   }
 
-  const LatticeSet tried = tried_points(search);
-  std::vector<Lattice> ranked(tried.begin(), tried.end());
-  std::ranges::stable_sort(ranked, {},
-                           [&](const Lattice& point) { return rank_of(overall(point)); });
   std::vector<Estimate> estimates;
-  for (const Lattice& point : ranked) {
-    const Estimate& e = estimates.emplace_back(overall(point));
+  for (const Lattice& point : search.ranked()) {
+    const Estimate& e = estimates.emplace_back(search.outcome(point).on(Half::both));
     result.candidates.push_back(
         {search.weighting_at(point), scale.error(e.mean), scale.gain(e), scale.standard_error(e)});
   }
