@@ -118,6 +118,7 @@ struct LibsvmRows {
   std::vector<float> labels;          ///< Each row's label; empty if the file has none.
   std::vector<std::int64_t> queries;  ///< Each row's `qid`; empty if the file has none.
   Ids column_names;                   ///< The features' names, if a table's header gave them.
+  std::string label_name;             ///< That of a table's `label_column`.
 
   /// Renumbers the features so that those with these names come first, in this order. Does nothing
   /// unless both have names. Throws `InvalidInput`, which calls the rows `what`, if one is missing.

@@ -36,9 +36,12 @@ struct ModelInput {
       : features(rows), labels(row_labels) {}
   ModelInput(const MatrixView& rows, const View<float>& row_labels = {})
       : features(rows), labels(row_labels) {}
-  ModelInput(const LibsvmRows& rows) : features(rows.features), labels(rows.labels) {}
+  ModelInput(const LibsvmRows& rows)
+      : features(rows.features), labels(rows.labels), column_names(rows.column_names) {}
   ModelInput(LibsvmRows&& rows)
-      : features(std::move(rows.features)), labels(std::move(rows.labels)) {}
+      : features(std::move(rows.features)),
+        labels(std::move(rows.labels)),
+        column_names(std::move(rows.column_names)) {}
   ModelInput(const MultilabelRows& rows)
       : features(rows.features), examples(std::shared_ptr<void>(), &rows) {}
   ModelInput(MultilabelRows&& rows);
@@ -48,6 +51,7 @@ struct ModelInput {
   std::optional<RatingsView> log;
   FeaturesView features;
   View<float> labels;
+  Ids column_names;  ///< If the model has names too, the features go by name and not by place.
   std::shared_ptr<const MultilabelRows> examples;
   std::string name = "the data";  ///< What messages call it.
 };
@@ -141,6 +145,12 @@ class Model {
   /// together or not at all, as does the folder if it is missing.
   std::vector<std::string> export_to(const std::filesystem::path& folder) const;
 
+  /// A text of the application's own, such as the type of its ids; empty if there is none. Its file
+  /// keeps it, and so does a model that comes from it by `update` or a warm start.
+  const std::string& note() const;
+  /// A copy with this note.
+  Model with_note(std::string note) const;
+
   /// The names of its features, if it was trained on a table that had them.
   Ids column_names() const;
   /// Reads a file as the sort of rows that the model takes, and a table's columns by name.
@@ -161,7 +171,8 @@ class Model {
   /// Measures it on labelled rows, in one process.
   Evaluation evaluate(Context& context, const ModelInput& test,
                       const EvaluateOptions& options = {}) const;
-  /// As `evaluate`, with the difference from `other` in each metric that both have.
+  /// As `evaluate`, with the difference from `other` in each metric that both have. If both
+  /// have column names, they must be the same, in any order. Rows without names are in this one's.
   Evaluation compare(Context& context, const Model& other, const ModelInput& test,
                      const EvaluateOptions& options = {}) const;
 
@@ -190,6 +201,9 @@ Model load_model(const ModelSource& source);
 /// The same, called by every process of a job. They share a factorization as `FactorModel::load`
 /// does.
 Model load_model(Context& context, const ModelSource& source);
+
+/// Whether it starts as a model of any kind does, as opposed to word vectors, say.
+bool is_model_file(const ModelSource& source);
 
 /// A model, or else word vectors, whichever the file holds. It is read once, so it may be a pipe.
 std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,

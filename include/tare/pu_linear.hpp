@@ -55,6 +55,7 @@ class LinearModel {
 
   /// For the library's own use.
   explicit LinearModel(detail::LinearData data);
+  const detail::LinearData& data() const { return *data_; }
 
  private:
   std::shared_ptr<const detail::LinearData> data_;

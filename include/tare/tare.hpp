@@ -40,7 +40,6 @@
 #include "tare/mf.hpp"
 #include "tare/model.hpp"
 #include "tare/model_file.hpp"
-#include "tare/model_note.hpp"
 #include "tare/output_group.hpp"
 #include "tare/predictions.hpp"
 #include "tare/pu.hpp"

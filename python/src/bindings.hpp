@@ -72,12 +72,23 @@ bool call_python(const std::function<void()>& callback);
 /// Keeps warnings for the package to issue when this thread's call returns. Needs no GIL.
 void warn(const std::vector<std::string>& warnings);
 
+/// As `unlocked`, for a result that has `warnings`.
+template <class Work>
+auto warned(const Work& work) {
+  auto result = unlocked(work);
+  warn(result.warnings);
+  return result;
+}
+
 /// Ids and levels are bytes, so those that are not UTF-8 are escaped as in `os.fsdecode`.
 nb::object text_object(std::string_view text);
 
 /// An id as the readers spell it.
 std::string id_text(nb::handle id);
 std::vector<std::string> id_texts(nb::handle ids);
+/// Refuses a repeat, and calls it `what`.
+Ids distinct_ids(nb::handle ids, const std::string& what);
+nb::list text_list(const Ids& ids);
 
 /// Pairs of id and score. An id has the type with this kind in NumPy: 'i', 'f', 'S' or 'U'.
 nb::list scored_list(const std::vector<Scored>& ranked, char kind);

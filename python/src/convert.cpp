@@ -85,6 +85,21 @@ std::vector<std::string> id_texts(nb::handle ids) {
   return texts;
 }
 
+Ids distinct_ids(nb::handle ids, const std::string& what) {
+  Ids distinct;
+  for (const std::string& id : id_texts(ids)) {
+    const std::int32_t next = distinct.size();
+    if (distinct.add(id) != next) throw InvalidInput((what + " ").append(id) + " is there twice");
+  }
+  return distinct;
+}
+
+nb::list text_list(const Ids& ids) {
+  nb::list list;
+  for (std::int32_t i = 0; i < ids.size(); ++i) list.append(text_object(ids.name(i)));
+  return list;
+}
+
 nb::list scored_list(const std::vector<Scored>& ranked, char kind) {
   nb::list list;
   for (const Scored& entry : ranked) {

@@ -31,6 +31,15 @@ DataFile open_stream(nb::handle capsule, const std::string& name, nb::handle set
   return unlocked([&] { return DataFile(stream, name, options); });
 }
 
+// The rows, with the columns in `first` before any others, and the name of their label.
+nb::tuple libsvm_rows(const DataFile& file, nb::handle first) {
+  const Ids names = distinct_ids(first, "the column");
+  LibsvmRows rows = unlocked([&] { return file.libsvm(); });
+  run_unlocked([&] { rows.order_columns(names, file.name()); });
+  const nb::object label = text_object(rows.label_name);
+  return nb::make_tuple(ModelInput(std::move(rows)), label);
+}
+
 void bind_files(nb::module_& module) {
   nb::class_<DataFile>(module, "File")
       .def("is_libsvm",
@@ -55,8 +64,7 @@ void bind_files(nb::module_& module) {
            [](const DataFile& file) {
              return stream_capsule([&](ArrowArrayStream* out) { to_arrow(file.table(), out); });
            })
-      .def("libsvm",
-           [](const DataFile& file) { return unlocked([&] { return ModelInput(file.libsvm()); }); })
+      .def("libsvm", libsvm_rows)
       .def("multilabel",
            [](const DataFile& file) {
              return unlocked([&] { return ModelInput(file.multilabel()); });
@@ -120,6 +128,23 @@ nb::dict log_record(const RatingsView& log) {
                  {"nanoseconds", copy(log.parts_of_seconds())}});
 }
 
+// By each value of a column, as an estimate spells it: a row that has it, and its number or text.
+nb::dict distinct_cells(const Dataset& rows, nb::handle name) {
+  const Column& column = unlocked([&] { return &rows.table(); })->at(id_text(name));
+  std::map<std::string, std::int64_t> first_rows;
+  run_unlocked([&] {
+    for (std::int64_t row = 0; row < column.size(); ++row)
+      first_rows.try_emplace(column.text(row), row);
+  });
+  nb::dict cells;
+  for (const auto& [text, row] : first_rows) {
+    const nb::object key = text_object(text);
+    cells[key] = nb::make_tuple(
+        row, column.type == ColumnType::number ? nb::cast(column.numbers[row]) : key);
+  }
+  return cells;
+}
+
 void bind_logs(nb::module_& module) {
   nb::class_<Ids>(module, "Ids")
       .def("__len__", &Ids::size)
@@ -152,6 +177,7 @@ void bind_logs(nb::module_& module) {
            [](const Dataset& rows) {
              return table_capsule(*unlocked([&] { return &rows.table(); }));
            })
+      .def("distinct_cells", distinct_cells)
       .def("column_name", [](const Dataset& rows, nb::handle name_or_number) {
         const Column* column =
             unlocked([&] { return &rows.table(); })->find(id_text(name_or_number));
@@ -168,15 +194,20 @@ SparseMatrix copy_of(const SparseView& rows) {
 }
 
 void bind_rows(nb::module_& module) {
-  nb::class_<ModelInput>(module, "Rows").def(nb::init<RatingsView>());
+  nb::class_<ModelInput>(module, "Rows")
+      .def(nb::init<RatingsView>())
+      .def_prop_ro("column_names",
+                   [](const ModelInput& rows) { return text_list(rows.column_names); });
   module.def(
       "feature_rows",
-      [](nb::handle rows, nb::handle labels) {
-        return nb::isinstance<nb::tuple>(rows)
-                   ? ModelInput(sparse_of(rows), view_of<float>(labels))
-                   : ModelInput(matrix_of(rows), view_of<float>(labels));
+      [](nb::handle features, nb::handle labels, nb::handle names) {
+        ModelInput rows = nb::isinstance<nb::tuple>(features)
+                              ? ModelInput(sparse_of(features), view_of<float>(labels))
+                              : ModelInput(matrix_of(features), view_of<float>(labels));
+        rows.column_names = distinct_ids(names, "the column");
+        return rows;
       },
-      nb::arg(), nb::arg().none());
+      nb::arg(), nb::arg().none(), nb::arg());
   module.def("multilabel_rows", [](nb::handle rows, nb::handle labels) {
     return ModelInput(MultilabelRows{copy_of(sparse_of(rows)), copy_of(sparse_of(labels))});
   });
@@ -211,15 +242,8 @@ SideFeatures matrix_features(nb::handle rows, nb::handle ids) {
     features.matrix = {dense.values.to_vector(), dense.rows, dense.columns};
   }
   const std::int64_t count = std::max(features.sparse.rows(), features.matrix.rows);
-  if (ids.is_none()) {
-    features.ids = Ids::numbered(static_cast<std::int32_t>(count));
-    return features;
-  }
-  for (const std::string& id : id_texts(ids)) {
-    const std::int32_t next = features.ids.size();
-    if (features.ids.add(id) != next)
-      throw InvalidInput("the features have the id " + id + " twice");
-  }
+  features.ids = ids.is_none() ? Ids::numbered(static_cast<std::int32_t>(count))
+                               : distinct_ids(ids, "in the features, the id");
   if (features.ids.size() != count) {
     throw InvalidInput("the features have " + std::to_string(features.ids.size()) + " ids for " +
                        std::to_string(count) + " rows");

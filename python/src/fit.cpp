@@ -66,16 +66,10 @@ nb::tuple fit_factors(Context& context, const ModelInput& rows, nb::handle setti
   return fitted(context, rows.log.value(), sweep_options<Options>(settings, given));
 }
 
-Ids column_names_in(nb::handle given) {
-  Ids names;
-  for (const std::string& name : id_texts(given["column_names"])) names.add(name);
-  return names;
-}
-
 nb::tuple fit_machine(Context& context, const ModelInput& rows, nb::handle settings,
                       nb::handle given) {
   auto options = sweep_options<FmOptions>(settings, given);
-  options.column_names = column_names_in(given);
+  options.column_names = rows.column_names;
   options.user_features = pointer_to<SideFeatures>(given["user_features"]);
   options.item_features = pointer_to<SideFeatures>(given["item_features"]);
   if (const auto* validation = pointer_to<ModelInput>(given["validation"])) {
@@ -103,7 +97,7 @@ nb::tuple fit_inductive(Context& context, const ModelInput& rows, nb::handle set
 nb::tuple fit_classifier(Context& context, const ModelInput& rows, nb::handle settings,
                          nb::handle given) {
   auto options = options_from<PuLinearOptions>(settings);
-  options.column_names = column_names_in(given);
+  options.column_names = rows.column_names;
   options.weights = view_of<float>(given["weights"]);
   const FeaturesView& features = rows.features;
   return features.dense ? fitted(context, *features.dense, rows.labels, options)

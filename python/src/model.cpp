@@ -2,7 +2,6 @@
 
 #include "tare/model.hpp"
 
-#include "tare/model_note.hpp"
 #include "tare/weigh.hpp"
 
 #include "bindings.hpp"
@@ -28,17 +27,7 @@ UserHistory history_of(nb::handle user, nb::handle given) {
 
 ModelSide side_of(bool users) { return users ? ModelSide::users : ModelSide::items; }
 
-template <class Rank>
-nb::list ranked(char kind, const Rank& rank) {
-  const Ranking ranking = unlocked(rank);
-  warn(ranking.warnings);
-  return scored_list(ranking.items, kind);
-}
-
-template <class Rank>
-nb::dict listed(const Rank& rank) {
-  const Rankings lists = unlocked(rank);
-  warn(lists.warnings);
+nb::dict lists_record(const Rankings& lists) {
   std::vector<std::uint8_t> popular(lists.popular.begin(), lists.popular.end());
   return record({{"indices", array_object<std::int32_t>(lists.items, lists.count)},
                  {"scores", array_object<float>(lists.scores, lists.count)},
@@ -50,7 +39,9 @@ nb::list recommend_one(const Model& model, Context& context, nb::handle user, nb
                        char kind) {
   const RecommendOptions options{count, filter_of(filter), include_seen};
   const auto to = [&](const auto& whom) {
-    return ranked(kind, [&] { return recommend(context, model.factors(context), whom, options); });
+    return scored_list(
+        warned([&] { return recommend(context, model.factors(context), whom, options); }).items,
+        kind);
   };
   if (!history.is_none()) return to(history_of(user, history));
   if (!factor.is_none()) return to(view_of<float>(factor));
@@ -60,25 +51,27 @@ nb::list recommend_one(const Model& model, Context& context, nb::handle user, nb
 nb::dict recommend_lists(const Model& model, Context& context, nb::handle users, std::int32_t count,
                          bool include_seen, nb::handle filter) {
   const RecommendOptions options{count, filter_of(filter), include_seen};
-  if (users.is_none()) {
-    return listed([&] { return recommend_all(context, model.factors(context), options); });
-  }
-  const std::vector<std::string> names = id_texts(users);
-  return listed([&] { return recommend_to(context, model.factors(context), names, options); });
+  const auto names = users.is_none() ? std::nullopt : std::optional(id_texts(users));
+  return lists_record(warned([&] {
+    const FactorModel factors = model.factors(context);
+    return names ? recommend_to(context, factors, *names, options)
+                 : recommend_all(context, factors, options);
+  }));
 }
 
 nb::list similar_one(const Model& model, Context& context, nb::handle id, std::int32_t count,
                      bool users, nb::handle filter, char kind) {
   const SimilarOptions options{count, filter_of(filter)};
   const std::string name = id_text(id);
-  return ranked(kind, [&] { return model.similar(context, name, options, side_of(users)); });
+  return scored_list(
+      warned([&] { return model.similar(context, name, options, side_of(users)); }).items, kind);
 }
 
 nb::dict similar_lists(const Model& model, Context& context, std::int32_t count, bool users,
                        nb::handle filter) {
   const SimilarOptions options{count, filter_of(filter)};
-  return listed(
-      [&] { return similar_all(context, model.factors(context), options, side_of(users)); });
+  return lists_record(warned(
+      [&] { return similar_all(context, model.factors(context), options, side_of(users)); }));
 }
 
 nb::tuple explain_score(const Model& model, Context& context, nb::handle user, nb::handle given,
@@ -86,8 +79,7 @@ nb::tuple explain_score(const Model& model, Context& context, nb::handle user, n
   const UserHistory history = history_of(user, given);
   const std::string name = id_text(item);
   const Explanation found =
-      unlocked([&] { return explain(context, model.factors(context), history, name); });
-  warn(found.warnings);
+      warned([&] { return explain(context, model.factors(context), history, name); });
   return nb::make_tuple(found.score, found.base, scored_list(found.parts, kind));
 }
 
@@ -97,11 +89,10 @@ nb::dict evaluate_model(const Model& model, Context& context, const ModelInput& 
   options.weights = view_of<float>(given["weights"]);
   options.filter = filter_of(given["filter"]);
   const auto* other = pointer_to<Model>(given["against"]);
-  const Evaluation found = unlocked([&] {
+  const Evaluation found = warned([&] {
     return other != nullptr ? model.compare(context, *other, test, options)
                             : model.evaluate(context, test, options);
   });
-  warn(found.warnings);
   nb::list metrics;
   for (const Metric& metric : found.metrics) {
     metrics.append(record({{"metric", metric.name},
@@ -137,10 +128,7 @@ Model fold_in(const Model& model, Context& context, const RatingsView& history, 
   auto options = options_from<FoldInOptions>(settings);
   options.weights = view_of<float>(weights);
   const auto fold = users ? fold_in_users : fold_in_items;
-  const FoldedIn folded =
-      unlocked([&] { return fold(context, model.factors(context), history, options); });
-  warn(folded.warnings);
-  return folded.model;
+  return warned([&] { return fold(context, model.factors(context), history, options); }).model;
 }
 
 nb::dict factors_record(const FactorModel& model) {
@@ -183,22 +171,20 @@ nb::dict machine_record(const Model& model, int sample) {
                  {"factors", array_object<float>(std::move(parameters.factors), machine->rank())}});
 }
 
-nb::tuple load_from(const ModelSource& source) {
-  const auto [model, note] =
-      unlocked([&] { return std::pair{load_model(source), read_note(source)}; });
-  return nb::make_tuple(model, text_object(note));
+Model load_from(const ModelSource& source) {
+  return unlocked([&] { return load_model(source); });
 }
 
-// A model with its note, a weighting or word vectors.
-nb::tuple load_any(const Path& path) {
+// A model, a weighting or word vectors.
+nb::object load_any(const Path& path) {
   const ModelSource source(path);
   if (!unlocked([&] { return path.extension() == ".tare" || is_model_file(source); })) {
     const ReadOptions options{.on_warning = [](const std::string& text) { warn({text}); }};
-    return nb::make_tuple(unlocked([&] { return read_word_vectors(path, options); }), "");
+    return nb::cast(unlocked([&] { return read_word_vectors(path, options); }));
   }
   const std::string kind = model_kind(source);
-  if (kind != "matching" && kind != "ratio") return load_from(source);
-  return nb::make_tuple(unlocked([&] { return WeightingModel::load(source); }), "");
+  if (kind != "matching" && kind != "ratio") return nb::cast(load_from(source));
+  return nb::cast(unlocked([&] { return WeightingModel::load(source); }));
 }
 
 void bind_storage(nb::module_& module, nb::class_<Model>& type) {
@@ -207,11 +193,12 @@ void bind_storage(nb::module_& module, nb::class_<Model>& type) {
     return load_from(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()));
   });
   module.def("load", load_any);
+  type.def_prop_ro("note", [](const Model& model) { return text_object(model.note()); });
   type.def("save", [](const Model& model, const Path& path, const std::string& note) {
-    run_unlocked([&] { save_with_note(model, path, note); });
+    run_unlocked([&] { model.with_note(note).save(path); });
   });
   type.def("bytes", [](const Model& model, const std::string& note) {
-    const std::vector<std::byte> bytes = unlocked([&] { return bytes_with_note(model, note); });
+    const std::vector<std::byte> bytes = unlocked([&] { return model.with_note(note).bytes(); });
     return nb::bytes(bytes.data(), bytes.size());
   });
   type.def("export", [](const Model& model, const Path& folder) -> nb::object {
@@ -234,13 +221,9 @@ void bind_model(nb::module_& module) {
   bind_storage(module, type);
   type.def_prop_ro("kind", [](const Model& model) { return text_object(model.kind()); })
       .def_prop_ro("column_names",
-                   [](const Model& model) {
-                     const Ids names = model.column_names();
-                     nb::list list;
-                     for (std::int32_t i = 0; i < names.size(); ++i)
-                       list.append(text_object(names.name(i)));
-                     return list;
-                   })
+                   [](const Model& model) { return text_list(model.column_names()); })
+      .def("read", [](const Model& model,
+                      const DataFile& file) { return unlocked([&] { return model.read(file); }); })
       .def("describe", model_record)
       .def("parameters", machine_record)
       .def("factors",
@@ -253,17 +236,14 @@ void bind_model(nb::module_& module) {
            })
       .def("with_features",
            [](const Model& model, Context& context, const SideFeatures& features, bool users) {
-             const ModelWithFeatures changed =
-                 unlocked([&] { return model.with_features(context, side_of(users), features); });
-             warn(changed.warnings);
-             return changed.model;
+             return warned([&] { return model.with_features(context, side_of(users), features); })
+                 .model;
            })
-      .def("predict",
-           [](const Model& model, Context& context, const ModelInput& rows) {
-             const Predictions found = unlocked([&] { return model.predict(context, rows); });
-             warn(found.warnings);
-             return array_object<float>(found.values);
-           })
+      .def(
+          "predict",
+          [](const Model& model, Context& context, const ModelInput& rows) {
+            return array_object<float>(warned([&] { return model.predict(context, rows); }).values);
+          })
       .def("evaluate", evaluate_model)
       .def("explain", explain_score, any, any, optional, any, any)
       .def("recommend", recommend_one, any, any, optional, optional, any, any, optional, any)

@@ -38,11 +38,11 @@ std::vector<Margin> margins_of(nb::handle given) {
 template <class Job>
 auto toward(nb::handle given, const Job& job) {
   if (const auto* target = pointer_to<Dataset>(given["target"])) {
-    return unlocked([&] { return job(*target); });
+    return warned([&] { return job(*target); });
   }
-  if (given["margins"].is_none()) return unlocked(job);
+  if (given["margins"].is_none()) return warned(job);
   const std::vector<Margin> margins = margins_of(given["margins"]);
-  return unlocked([&] { return job(margins); });
+  return warned([&] { return job(margins); });
 }
 
 nb::list balance_rows(const Weighed& weighed, bool to_margins) {
@@ -111,7 +111,6 @@ nb::dict run_weigh(Context& context, const Dataset& source, nb::handle settings,
   const WeighOptions options = weigh_options(settings, given);
   const Weighed weighed = toward(
       given, [&](const auto&... target) { return weigh(context, source, target..., options); });
-  warn(weighed.warnings);
   return weighed_record(weighed, !given["margins"].is_none());
 }
 
@@ -119,11 +118,10 @@ nb::dict apply_weighting(const WeightingModel& model, Context& context, const Da
                          nb::handle settings, nb::handle given) {
   const WeighOptions options = weigh_options(settings, given);
   const auto* history = pointer_to<Dataset>(given["target"]);
-  const Weighed weighed = unlocked([&] {
+  const Weighed weighed = warned([&] {
     return history != nullptr ? model.apply(context, *history, rows, options)
                               : model.apply(context, rows, options);
   });
-  warn(weighed.warnings);
   return weighed_record(weighed, false);
 }
 
@@ -171,7 +169,6 @@ nb::dict run_estimate(Context& context, const Dataset& sample, nb::handle settin
     return weighs ? estimate(context, sample, target..., options)
                   : estimate(context, sample, fixed, options);
   });
-  warn(found.warnings);
   const auto weighing = [&](const std::optional<Weighed>& weighed) -> nb::object {
     if (!weighs || !weighed) return nb::none();
     return weighed_record(*weighed, !given["margins"].is_none());
@@ -228,11 +225,10 @@ nb::dict run_validate(Context& context, const Dataset& source, nb::handle settin
   const auto& target = nb::cast<const Dataset&>(given["target"]);
   const nb::object own = given["learner"];
   const Learner learner = own.is_none() ? Learner() : python_learner(own);
-  const Validated verdict = unlocked([&] {
+  const Validated verdict = warned([&] {
     return learner.losses ? validate(context, source, target, learner, options)
                           : validate(context, source, target, options);
   });
-  warn(verdict.warnings);
   nb::dict result = verdict_record(verdict);
   result.update(record({{"measure", verdict.measure},
                         {"weights", verdict.use.weights},

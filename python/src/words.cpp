@@ -38,12 +38,7 @@ nb::tuple run_embed(Context& context, const Corpus& corpus, nb::handle settings,
 }
 
 void make_vectors(WordVectors* place, nb::handle words, nb::handle values) {
-  Ids ids;
-  for (const std::string& word : id_texts(words)) {
-    const std::int32_t next = ids.size();
-    if (ids.add(word) != next) throw InvalidInput("the word " + word + " is there twice");
-  }
-  new (place) WordVectors(std::move(ids), view_of<float>(values).to_vector());
+  new (place) WordVectors(distinct_ids(words, "the word"), view_of<float>(values).to_vector());
 }
 
 nb::list nearest(const WordVectors& vectors, Context& context, nb::handle like, nb::handle unlike,

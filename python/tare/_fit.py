@@ -10,7 +10,7 @@ from ._call import Call
 from ._errors import InvalidInput, InvalidType
 from ._ids import Origin
 from ._inputs import Rows
-from ._logs import Log, Path, as_log, checked_path, is_path
+from ._logs import Log, Path, as_log, checked_path, is_path, log_of_file
 from ._model import Model
 from ._results import fit_report
 from ._settings import CALLS, documented
@@ -31,18 +31,22 @@ if TYPE_CHECKING:
 _KINDS = ("mf", "svdpp", "pu", "fm", "imc", "pu-linear")
 
 
-def _training_rows(call: Call, kind: str, data: Any, labels: Any, start: Origin) -> Rows:
+def _training_rows(call: Call, kind: str, data: Any, labels: Any, start: Model | None) -> Rows:
     labelled = labels is not None or "label_column" in call.settings["reading"]
     if kind in ("mf", "svdpp", "pu") and labelled:
         raise InvalidInput(f"'{kind}' trains on a log, which has its own values, and no labels")
     if labelled or kind == "pu-linear":
-        rows = _inputs.feature_rows(call, data, labels, kind, "the data", order=start.columns[:-1])
+        known = [] if start is None else start._features
+        rows = _inputs.feature_rows(call, data, labels, kind, "the data", known, may_add=True)
         if not rows.labelled:
             raise InvalidInput("give `labels`: an array, or the name of a column")
         return rows
     if kind in ("fm", "imc") and is_path(data):
-        return _inputs.file_rows(call, data, kind, may_be_log=True)
-    return _inputs.log_rows(call, data, "the log", aside=call.data.get("weights"))
+        file = _inputs.labelled_file(call, data)
+        if file.is_libsvm():
+            return _inputs.file_rows(file, kind, ())
+        return _inputs.log_rows(log_of_file(file))
+    return _inputs.log_rows(as_log(call, data, "the log", aside=call.data.get("weights")))
 
 
 def _validation(call: Call, kind: str, rows: Rows) -> dict[str, Any]:
@@ -52,11 +56,12 @@ def _validation(call: Call, kind: str, rows: Rows) -> dict[str, Any]:
     )
     held = None
     if data is not None and rows.is_log:
-        held = _inputs.log_rows(call, data, "`validation`", rows.origin, aside=weights).held
+        held = _inputs.log_rows(as_log(call, data, "`validation`", rows.origin, aside=weights)).held
     elif data is not None:
         label = rows.origin.columns[-1] or None if rows.origin.columns else None
         data, labels = data if isinstance(data, tuple) and len(data) == 2 else (data, label)
-        found = _inputs.feature_rows(call, data, labels, kind, "`validation`", rows.origin)
+        known = rows.origin.features(rows.held)
+        found = _inputs.feature_rows(call, data, labels, kind, "`validation`", known)
         if not found.labelled:
             raise InvalidInput("`validation` takes a tuple of features and labels")
         held = found.held
@@ -64,15 +69,12 @@ def _validation(call: Call, kind: str, rows: Rows) -> dict[str, Any]:
     return {"validation": held, "validation_weights": numbers}
 
 
-def _warm_start(given: Any) -> tuple[Any, Origin]:
-    if given is None:
-        return None, Origin()
-    if isinstance(given, Model):
-        return given._held, given._origin
+def _warm_start(given: Any) -> Model | None:
+    if given is None or isinstance(given, Model):
+        return given
     if not is_path(given):
         raise InvalidType(f"`warm_start` takes a model or its path, and not {type(given).__name__}")
-    held, note = _core.load_model(checked_path(given))
-    return held, Origin.of_saved(held, note)
+    return Model(_core.load_model(checked_path(given)))
 
 
 def _origin(data: Any, own: Origin, start: Origin) -> Origin:
@@ -94,7 +96,6 @@ def _given(call: Call, kind: str, data: Any, rows: Rows, start: Any) -> dict[str
         **_inputs.both_sides(call, start),
         **_inputs.graphs(call),
         "warm_start": start,
-        "column_names": [] if rows.is_log else list(rows.origin.columns[:-1]),
         "checkpoint": checked_path(call.data.get("checkpoint", ""), "`checkpoint`"),
         "target": None if target is None else as_log(call, target, "`target`", rows.origin)._held,
         "matching": call.settings.get("matching", {}),
@@ -147,12 +148,12 @@ def fit(kind: str, data: Any, labels: Any = None, **options: Any) -> Model:
     kind = kind.replace("_", "-")
     with Call(options, CALLS[kind]) as call:
         data = _inputs.settled(data)
-        start, remembered = _warm_start(call.data.get("warm_start"))
-        rows = _training_rows(call, kind, data, labels, remembered)
-        given = _given(call, kind, data, rows, start)
+        start = _warm_start(call.data.get("warm_start"))
+        rows = _training_rows(call, kind, data, labels, start)
+        given = _given(call, kind, data, rows, start and start._held)
         trainer = getattr(_core, "fit_" + kind.replace("-", "_"))
         held, found = trainer(call.context, rows.held, call.settings[kind], given)
-        origin = _origin(data, rows.origin, remembered)
+        origin = _origin(data, rows.origin, start._origin if start else Origin())
         return Model(held, origin, call.place, fit_report(found, origin.library))
 
 
@@ -162,9 +163,9 @@ def load(path: Path, **options: Unpack[ContextKeywords]) -> Any:
     Keywords such as `device` and `threads` hold for the calls of a model or of vectors.
     """
     with Call(options) as call:
-        held, note = _core.load(checked_path(path))
+        held = _core.load(checked_path(path))
     if isinstance(held, _core.WeightingModel):
         return WeightingModel(held)
     if isinstance(held, _core.WordVectors):
         return WordVectors._of(held, place=call.place)
-    return Model(held, Origin.of_saved(held, note), call.place)
+    return Model(held, place=call.place)

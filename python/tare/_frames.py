@@ -193,6 +193,15 @@ def column_of(table: Any, label: object, name: str) -> Any:
     return table.column(places[0])
 
 
+def cells_at(data: Any, label: str, rows: Sequence[int]) -> list[Any] | None:
+    """Some cells of a column, as Python objects. None if no column has just this name."""
+    if is_pandas(data):
+        cells = {str(name): cells for name, cells in _pandas_columns(data, True)}.get(label)
+        return None if cells is None else list(cells.take(rows))
+    table = to_table(data, "the data")
+    return [table[label][row].as_py() for row in rows] if label in table.column_names else None
+
+
 def to_matrix(table: Any, labels: Sequence[str], name: str) -> _arrays.Floats:
     """These columns, which must be numbers with none missing."""
     made = np.empty((table.num_rows, len(labels)), np.float32)

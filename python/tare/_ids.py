@@ -122,7 +122,8 @@ class Origin:
 
     users: IdType = IdType()
     items: IdType = IdType()
-    # Those of a log, or of the features and then the label. Later frames are read by these names.
+    # Later frames are read by these names: those of a log, or that of the label. A multi-label
+    # model keeps no names of features, so those come before its label.
     columns: tuple[str, ...] = ()
     library: str = ""
 
@@ -134,7 +135,7 @@ class Origin:
         return json.dumps({"schema": schema, "columns": self.columns, "library": self.library})
 
     @classmethod
-    def of_saved(cls, held: Any, note: str) -> Self:
+    def of_note(cls, note: str) -> Self:
         """Another application's note says nothing."""
         try:
             found = json.loads(note)
@@ -142,4 +143,8 @@ class Origin:
             users, items = map(IdType, types)
             return cls(users, items, tuple(map(str, found["columns"])), str(found["library"]))
         except (ValueError, KeyError, TypeError, OSError):
-            return cls(columns=(*names, "") if (names := held.column_names) else ())
+            return cls()
+
+    def features(self, held: Any) -> list[str]:
+        """The names of the features of the extension's model or rows, if they have any."""
+        return list(held.column_names or self.columns[:-1])

@@ -10,7 +10,7 @@ from . import _arrays, _core, _frames
 from ._call import Call
 from ._errors import InvalidInput, InvalidType
 from ._ids import INDICES, IdType, Origin, id_list
-from ._logs import as_log, is_path, log_of_file, open_data, open_table
+from ._logs import Log, is_path, open_data, open_table
 
 SIDES = ("user", "item")
 
@@ -83,63 +83,23 @@ class Rows:
     labelled: bool = True
 
 
-def log_rows(call: Call, data: Any, name: str, known: Origin | None = None, **how: Any) -> Rows:
-    log = as_log(call, data, name, known, **how)
+def log_rows(log: Log) -> Rows:
     return Rows(_core.Rows(log._held), log._origin, is_log=True)
 
 
-def _named_columns(file: Any, label: Any) -> tuple[Any, tuple[str, ...]]:
-    """A file's table, and the names of its features and then its label, if it has names."""
-    if label is None:
-        return None, ()
-    try:
-        rows = _core.Dataset(file)
-        table, label = _frames.from_capsule(rows.table()), rows.column_name(label)
-    except InvalidInput:  # Reading it as libsvm rows says what is wrong, if anything is.
-        return None, ()
-    # The row labels of pandas and R are no features. A first column without a name is "1".
-    names = table.column_names[table.column_names[0] == "1" :]
-    names = [one for one in names if not one.startswith(("Unnamed: 0", "__index_level_"))]
-    if label not in names or any(one.isdigit() for one in names):
-        return None, ()
-    return table, (*(one for one in names if one != label), label)
+def labelled_file(call: Call, path: Any, labels: Any = None) -> Any:
+    if isinstance(labels, str):
+        call.settings["reading"]["label_column"] = labels
+    elif labels is not None:
+        raise InvalidInput("a file has its own labels; `labels` may name their column")
+    return open_data(path, "", call.settings["reading"])
 
 
-def file_rows(
-    call: Call,
-    path: Any,
-    kind: str,
-    may_be_log: bool = False,
-    known: Origin | None = None,
-    order: Sequence[str] = (),
-) -> Rows:
-    """A table with names goes by `known` and `order`, as a frame does in `feature_rows`."""
-    file = open_data(path, "", call.settings["reading"])
-    if may_be_log and not file.is_libsvm():
-        log = log_of_file(file)
-        return Rows(_core.Rows(log._held), log._origin, is_log=True)
-    if kind in ("imc", "multilabel"):
+def file_rows(file: Any, kind: str, first: Sequence[str]) -> Rows:
+    if kind == "imc":
         return Rows(file.multilabel(), Origin(INDICES, INDICES))
-    table, columns = _named_columns(file, call.settings["reading"].get("label_column"))
-    wanted = known.columns[:-1] if known else tuple(order)
-    if wanted and columns and wanted != columns[:-1]:
-        return feature_rows(call, table.select(columns), columns[-1], kind, str(path), known, order)
-    return Rows(file.libsvm(), Origin(columns=columns))
-
-
-def _frame_matrix(
-    data: Any, label: Any, name: str, known: Origin | None, aside: Any, order: Sequence[str]
-) -> tuple[Any, tuple[str, ...]]:
-    """The features, and their names followed by the label's."""
-    table = _frames.to_table(data, name, index=False)
-    label = label if isinstance(label, str) else ""
-    if known is not None and known.columns:
-        names = list(known.columns[:-1])
-    else:
-        apart = (label, aside if isinstance(aside, str) else "")
-        taken = {*apart, *order}
-        names = [*order, *(one for one in table.column_names if one not in taken)]
-    return _frames.to_matrix(table, names, name), (*names, label)
+    held, label = file.libsvm(first)
+    return Rows(held, Origin(columns=(label,) if held.column_names else ()))
 
 
 def feature_rows(
@@ -148,36 +108,38 @@ def feature_rows(
     labels: Any,
     kind: str,
     name: str,
-    known: Origin | None = None,
-    order: Sequence[str] = (),
+    known: Sequence[str],
+    may_add: bool = False,
 ) -> Rows:
-    """For a model of this `kind`. A frame's columns go by the names that `known` has.
+    """For a model of this `kind`. A frame gives the columns that are `known`, or else all.
 
-    Without those it has all its columns, and first those in `order`, which a warm start knows.
+    Under `may_add`, as for a warm start, its other columns follow those.
     """
     if is_path(data):
-        if isinstance(labels, str):
-            call.settings["reading"]["label_column"] = labels
-        elif labels is not None:
-            raise InvalidInput("a file has its own labels; `labels` may name their column")
-        return file_rows(call, data, kind, known=known, order=order)
+        return file_rows(labelled_file(call, data, labels), kind, known)
     if labels is None:
         labels = call.settings["reading"].get("label_column")
-    features, columns = data, tuple[str, ...]()
+    features, names, label = data, list[str](), list[str]()
     if is_frame(data):
-        aside = call.data.get("weights")
-        features, columns = _frame_matrix(data, labels, name, known, aside, order)
-    origin = Origin(INDICES, INDICES, columns, _frames.library_of(data))
+        table = _frames.to_table(data, name, index=False)
+        names, label = list(known), [labels if isinstance(labels, str) else ""]
+        if may_add or not known:
+            aside = call.data.get("weights")
+            taken = {*known, *label, aside if isinstance(aside, str) else ""}
+            names += [one for one in table.column_names if one not in taken]
+        features = _frames.to_matrix(table, names, name)
+    library = _frames.library_of(data)
     if kind in ("imc", "multilabel"):
+        origin = Origin(INDICES, INDICES, (*names, *label), library)
         rows = _arrays.csr(features, name)
         if labels is None:
-            return Rows(_core.feature_rows(rows, None), origin, labelled=False)
+            return Rows(_core.feature_rows(rows, None, ()), origin, labelled=False)
         _frames.require_same_order(data, labels, "`labels`")
         return Rows(_core.multilabel_rows(rows, _arrays.csr(labels, "`labels`")), origin)
     dense = kind == "pu-linear" and not _arrays.is_sparse(features)
-    held = (_arrays.matrix if dense else _arrays.csr)(features, name, call)
-    numbers = row_numbers(call, labels, data, "`labels`")
-    return Rows(_core.feature_rows(held, numbers), origin, labelled=labels is not None)
+    matrix = (_arrays.matrix if dense else _arrays.csr)(features, name, call)
+    held = _core.feature_rows(matrix, row_numbers(call, labels, data, "`labels`"), names)
+    return Rows(held, Origin(INDICES, INDICES, tuple(label), library), labelled=labels is not None)
 
 
 def _feature_table(data: Any, name: str, settings: dict[str, Any]) -> Any:

@@ -16,7 +16,7 @@ from ._errors import InvalidInput, InvalidType
 from ._frames import Frame, rows_frame
 from ._ids import IdType, Origin, id_list
 from ._lists import checked_count
-from ._logs import Path, as_log, checked_path
+from ._logs import Path, as_log, checked_path, is_path
 from ._results import Evaluation, Explanation, FitReport, MachineParameters
 from ._settings import CALLS, documented, keywords_of
 
@@ -46,7 +46,7 @@ class Model:
         report: FitReport | None = None,
     ) -> None:
         self._held = held
-        self._origin = origin or Origin()
+        self._origin = origin or Origin.of_note(held.note)
         self._place = place
         self._serving = _lists.on_cpu(place)
         self._facts = held.describe()
@@ -136,18 +136,22 @@ class Model:
         found["factors"] = found["factors"].reshape(len(found["features"]), -1)
         return MachineParameters(**found)
 
+    @cached_property
+    def _features(self) -> list[str]:
+        return self._origin.features(self._held)
+
     def _rows(self, call: Call, data: Any, labels: Any = None, pairs: bool = False) -> Any:
-        if not self._facts["takes_log"]:
-            columns = self._origin.columns
-            if labels is None and not pairs and columns and _inputs.is_frame(data):
-                labels = columns[-1] or None
-            return _inputs.feature_rows(
-                call, data, labels, self.kind, "the data", self._origin
-            ).held
-        if labels is not None:
-            raise InvalidInput("the model takes a log, which has its own values, and no labels")
-        aside = call.data.get("weights")
-        return _inputs.log_rows(call, data, "the log", self._origin, pairs=pairs, aside=aside).held
+        if self._facts["takes_log"]:
+            if labels is not None:
+                raise InvalidInput("the model takes a log, which has its own values, and no labels")
+            log = as_log(call, data, "the log", self._origin, pairs, call.data.get("weights"))
+            return _inputs.log_rows(log).held
+        if is_path(data):
+            return self._held.read(_inputs.labelled_file(call, data, labels))
+        columns = self._origin.columns
+        if labels is None and not pairs and columns and _inputs.is_frame(data):
+            labels = columns[-1] or None
+        return _inputs.feature_rows(call, data, labels, self.kind, "the data", self._features).held
 
     def predict(self, data: Any, items: Any = None, **options: Unpack[PredictKeywords]) -> Floats:
         """A value for each row of a log or of features; or for each pair of users and `items`.
@@ -286,8 +290,8 @@ class Model:
         """Measures the model on held-out rows, and compares it with the model `against`."""
         if against is not None and not isinstance(against, Model):
             raise InvalidType("`against` takes a model")
-        if against is not None and not self._facts["takes_log"]:
-            own, other = self._origin.columns[:-1], against._origin.columns[:-1]
+        if against is not None and self.kind == "multilabel":  # The library has no names for it.
+            own, other = self._features, against._features
             if own and other and own != other:  # Both get the same matrix.
                 raise InvalidInput(
                     f"`against` has the features {', '.join(other)}, and this model "
@@ -376,5 +380,4 @@ class Model:
 
 
 def _unpickled(state: bytes, report: FitReport | None) -> Model:
-    held, note = _core.model_from_bytes(state)
-    return Model(held, Origin.of_saved(held, note), report=report)
+    return Model(_core.model_from_bytes(state), report=report)

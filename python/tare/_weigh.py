@@ -10,6 +10,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
 from . import _core, _frames, _inputs
 from ._arrays import Floats, or_none
 from ._call import Call
@@ -85,9 +87,11 @@ class Estimates:
     """What `estimate` returns.
 
     `table` has a row for each outcome, level and group: its mean and total, or a treatment's
-    effect, with standard errors and intervals. `weights` add up to `population`. `calibrated` says
-    whether the variance allows for the weighting. The replicates' weights, `scale` and `rscales`
-    are as R's svrepdesign takes them.
+    effect, with standard errors and intervals. Its `group` has the values of the column `by`, and is
+    null for all rows. Missing cells are the group "NA", which outside pandas makes the column text.
+
+    `weights` add up to `population`. `calibrated` says whether the variance allows for the
+    weighting. The replicates' weights, `scale` and `rscales` are as R's svrepdesign takes them.
     """
 
     table: Frame
@@ -223,6 +227,32 @@ def weigh(
         return _weighed(_core.weigh(call.context, rows, settings, given), library_of(source))
 
 
+def _group_values(rows: Any, sample: Any, by: Any) -> dict[str, Any]:
+    """The values of a column, by the texts that the library has for them."""
+    cells = rows.distinct_cells(by)
+    own = None
+    if not is_path(sample) and not is_only_a_log(sample):
+        own = _frames.cells_at(sample, rows.column_name(by), [row for row, _ in cells.values()])
+    if own is None:
+        own = [
+            int(read) if isinstance(read, float) and read.is_integer() else read
+            for _, read in cells.values()
+        ]
+    return dict(zip(cells, own, strict=True))
+
+
+def _figures(figures: list[dict[str, Any]], groups: Mapping[str, Any], library: str) -> Frame:
+    values = [groups.get(row["group"], row["group"]) for row in figures]
+    figures = [row | {"group": value} for row, value in zip(figures, values, strict=True)]
+    idle = [name for name in ("level", "group") if all(row[name] is None for row in figures)]
+    table = rows_frame(
+        [{k: v for k, v in row.items() if k not in idle} for row in figures], library
+    )
+    if _frames.is_pandas(table) and not all(isinstance(value, str | None) for value in values):
+        table["group"] = np.array(values, object)  # Beside None, integers would become floats.
+    return table
+
+
 @documented("estimate")
 def estimate(
     sample: Any,
@@ -258,11 +288,8 @@ def estimate(
         library = library_of(sample)
         for name in ("weighed", "treated_weighed"):
             found[name] = found[name] and _weighed(found[name], library)
-        for name in ("level", "group"):
-            if all(row[name] is None for row in found["table"]):
-                for row in found["table"]:
-                    del row[name]
-        return Estimates(**(found | {"table": rows_frame(found["table"], library)}))
+        groups = _group_values(rows, sample, own["by"]) if own.get("by", "") != "" else {}
+        return Estimates(**(found | {"table": _figures(found["table"], groups, library)}))
 
 
 class WeightingModel:

@@ -242,12 +242,34 @@ def test_the_program_and_python_share_the_names_of_features(program: Any, survey
     assert_allclose(pd.read_csv("p.csv")["prediction"], ours.predict(rows), rtol=1e-5)
 
 
-def test_models_of_other_features_are_not_compared(survey: Any) -> None:
-    rows, labels = survey[["age", "income"]] / 50, survey["age"] / 10
-    model, turned = (tare.fit("fm", one, labels, rank=2) for one in (rows, rows[["income", "age"]]))
-    assert model.evaluate(rows, labels, against=model).differences is not None
+@pytest.mark.parametrize("kind", ["fm", "pu-linear"])
+def test_models_are_compared_by_the_names_of_their_features(survey: Any, kind: Any) -> None:
+    rows, labels = survey[["age", "income"]] / 50, (survey["age"] > 50).astype(int)
+    model, other = tare.fit(kind, rows, labels), tare.fit(kind, rows[["age"]], labels)
+    turned = tare.fit("fm", rows[["income", "age"]], labels, rank=2)
+    for test in (rows, rows.to_numpy()):
+        found: Any = model.evaluate(test, labels, against=turned).differences
+        assert found["other"][0] == pytest.approx(turned.evaluate(rows, labels)["auc"], abs=1e-6)
+    with pytest.raises(tare.InvalidInput, match="different columns"):
+        model.evaluate(rows, labels, against=other)
+
+
+def test_multilabel_models_remember_the_names_of_their_features(survey: Any) -> None:
+    rows, labels = survey[["age", "income"]] / 50, pd.get_dummies(survey["region"]).to_numpy()
+    model, turned = (tare.fit("imc", one, labels, l2=1) for one in (rows, rows[["income", "age"]]))
+    turned = pickle.loads(pickle.dumps(turned))
+    assert_array_equal(turned.predict(rows), turned.predict(rows.to_numpy()[:, ::-1]))
     with pytest.raises(tare.InvalidInput, match="`against` has the features income, age"):
         model.evaluate(rows, labels, against=turned)
+
+
+@pytest.mark.parametrize("kind", ["mf", "fm"])
+def test_the_program_keeps_the_type_of_ids(program: Any, ratings: Any, kind: Any) -> None:
+    tare.fit(kind, ratings[100:], rank=2, iterations=2).save("old.tare")
+    ratings[:100].to_csv("new.csv", index=False)
+    for command in ("update old.tare new.csv", f"fit {kind} new.csv --warm-start old.tare"):
+        program(f"{command} -o today.tare")
+        assert set(tare.load("today.tare").item_ids) == set(ratings["item"])
 
 
 def test_a_series_by_item_is_a_history_of_values(ratings: Any) -> None:
@@ -277,5 +299,7 @@ def test_files_and_frames_of_features_agree_by_name(
         model, matrix = tare.fit("fm", data, "y", rank=2, solver="als"), rows[order].to_numpy()
         assert_array_equal(model.predict(rows), model.predict(matrix))
         assert model.evaluate(path, "y")["rmse"] == model.evaluate(matrix, rows["y"])["rmse"]
+        by_number = tare.fit("fm", path, label_column=3 if index else 2)
+        assert by_number.evaluate(rows)["rmse"] == by_number.evaluate(path, "y")["rmse"]
         warm = tare.fit("fm", path, "y", solver="als", iterations=1, warm_start=model)
         assert_array_equal(warm.predict(rows), warm.predict(matrix))

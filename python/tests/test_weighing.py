@@ -143,6 +143,23 @@ def test_estimates_are_the_programs(program: Any, survey: Any, census: Any) -> N
     assert np.shape(found.replicate_weights) == (len(survey), 8)  # type: ignore[arg-type]
 
 
+def test_groups_are_the_columns_own_values(survey: Any, tmp_path: Any) -> None:
+    def groups(sample: Any, by: Any = "key") -> list[Any]:
+        return list(tare.estimate(sample, outcomes="income", by=by).table["group"])
+
+    band = (survey["age"] > 50).astype(int)
+    days = pd.Timestamp("2024-05-01") + pd.to_timedelta(band, "D")
+    for key in (band, band / 2, band == 1, days, pd.cut(survey["age"], [0, 50, 200])):
+        whole, *found = groups(survey.assign(key=key))
+        wanted = list(key.drop_duplicates().sort_values())
+        assert pd.isna(whole) and found == wanted and type(found[0]) is type(wanted[0])
+    keyed = survey.assign(key=band)
+    keyed.to_csv(path := tmp_path / "survey.csv", index=False)
+    assert groups(path) == groups(keyed, 4) == groups(pl.from_pandas(keyed)) == [None, 0, 1]
+    assert groups(keyed.assign(key=band.where(survey.index > 9))) == [None, 0, 1, "NA"]
+    assert groups(survey, "region")[1:] == ["north", "south", "west"]
+
+
 def test_a_treatments_effect(survey: Any, census: Any) -> None:
     survey["income"] += 5
     both = pd.concat([survey.assign(took=True), census.assign(took=False)])

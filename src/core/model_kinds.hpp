@@ -21,6 +21,8 @@
 //   checkpoint
 //       The state of one run. It is no model: another version resumes it or refuses it.
 //
+// Those before `matching` may also have an application's [note].
+//
 // A matrix is stored row after row, a flag as an int32, and a choice as its name. Text ids called N
 // are N.text, joined, and N.ends. A list called N is N.count, and then sections under N.0, N.1...
 //

@@ -222,7 +222,7 @@ LibsvmRows libsvm_of(const FileText& text, const Table& table) {
   const Column* label = table.find(text.options().label_column);
   require(label != nullptr, "{} has no column {} for `label_column`", text.name(),
           shown(text.options().label_column));
-  LibsvmRows rows;
+  LibsvmRows rows{.label_name = label->name};
   SparseMatrix& features = rows.features;
   for (Index row = 0; row < table.rows(); ++row) {
     features.column_count = 0;

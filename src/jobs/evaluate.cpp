@@ -296,11 +296,15 @@ Evaluation Model::compare(Context& context, const Model& other, const ModelInput
                           const EvaluateOptions& options) const {
   const Ids names = column_names();
   const Ids other_names = other.column_names();
-  require(names.empty() || other_names.empty() || names == other_names,
-          "the two models were trained on different columns, or on another order of them");
+  require(names.empty() || other_names.empty() ||
+              (names.size() == other_names.size() &&
+               std::ranges::count(names.indices_in(other_names), kUnknown) == 0),
+          "the two models were trained on different columns");
+  ModelInput named = test;
+  if (named.column_names.empty()) named.column_names = names;
   const bool ranks = checked_ranks(context, *this, options) || Measured::only_ranks(other);
   Measured own(context, *this, test, options, ranks);
-  const Measured others(context, other, test, options, ranks);
+  const Measured others(context, other, named, options, ranks);
   Evaluation& result = own.result;
   for (const UnitTerms& metric : own.terms) {
     const auto same = std::ranges::find(others.terms, metric.name, &UnitTerms::name);

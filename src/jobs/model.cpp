@@ -1,6 +1,8 @@
 #include "tare/model.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <mutex>
 #include <utility>
 
@@ -9,12 +11,14 @@
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "core/model_file.hpp"
+#include "data/device_matrix.hpp"
 #include "io/readers.hpp"
+#include "models/fm/fm_data.hpp"
+#include "models/linear/linear_model.hpp"
 
 namespace tare {
 namespace {
 
-using detail::refuse;
 using detail::require;
 
 std::string_view side_word(ModelSide side) { return side == ModelSide::users ? "user" : "item"; }
@@ -53,6 +57,34 @@ Predictions best_labels(Context& context, const FactorModel& trained, const Feat
     labels.push_back(static_cast<float>(label));
   }
   return {.values = Array(std::move(labels)), .warnings = std::move(warnings)};
+}
+
+/// A checked copy of the features, with those that `names` has first, and in that order.
+SparseView ordered_copy(Context& context, const ModelInput& rows, const Ids& names) {
+  LibsvmRows copy{.column_names = rows.column_names};
+  SparseMatrix& matrix = copy.features;
+  if (const auto& dense = rows.features.dense) {
+    const detail::DeviceDense checked(detail::queue_of(context), *dense);
+    matrix.column_count = dense->columns;
+    for (std::int32_t column = 0; const float value : dense->values.to_vector()) {
+      if (value != 0) {
+        matrix.columns.push_back(column);
+        matrix.values.push_back(value);
+      }
+      column = (column + 1) % dense->columns;
+      if (column == 0) matrix.offsets.push_back(std::ssize(matrix.columns));
+    }
+  } else if (const auto& sparse = rows.features.sparse) {
+    const detail::DeviceSparse checked(detail::queue_of(context), *sparse);
+    matrix = {sparse->offsets.to_vector(), sparse->columns.to_vector(), sparse->values.to_vector(),
+              sparse->column_count};
+  }
+  const std::int32_t named = rows.column_names.size();
+  require(named == 0 || matrix.column_count <= named, "{} has {} columns, but only {} have names",
+          rows.name, matrix.column_count, named);
+  matrix.column_count = std::max(matrix.column_count, named);
+  copy.order_columns(names, rows.name);
+  return std::move(matrix);
 }
 
 }  // namespace
@@ -116,6 +148,20 @@ std::vector<std::byte> Model::bytes() const {
   return std::visit([](const auto& model) { return model.bytes(); }, held());
 }
 
+const std::string& Model::note() const {
+  return *std::visit([](const auto& model) { return &model.data().note; }, held());
+}
+
+Model Model::with_note(std::string note) const {
+  return std::visit(
+      [&]<class Kind>(const Kind& model) -> Model {
+        auto data = model.data();
+        data.note = std::move(note);
+        return Kind(std::move(data));
+      },
+      held());
+}
+
 Ids Model::column_names() const {
   if (const auto* machine = std::get_if<FmModel>(&held())) return machine->column_names();
   const auto* linear = std::get_if<LinearModel>(&held());
@@ -177,12 +223,16 @@ Predictions Model::predict(Context& context, const ModelInput& rows) const {
     return best_labels(context, *model, rows.features);
   }
   const auto* linear = std::get_if<LinearModel>(&held());
-  if (const auto& sparse = rows.features.sparse) {
-    return linear != nullptr ? linear->predict(context, *sparse)
-                             : machine->predict(context, *sparse);
+  const Ids& names = linear != nullptr ? linear->column_names() : machine->column_names();
+  const bool in_order =
+      rows.column_names.empty() ||
+      names.indices_in(rows.column_names) == detail::count_up<std::int32_t>(names.size());
+  if (in_order && linear != nullptr && rows.features.dense) {
+    return linear->predict(context, *rows.features.dense);
   }
-  if (linear == nullptr || !rows.features.dense) refuse("the model takes sparse rows");
-  return linear->predict(context, *rows.features.dense);
+  const SparseView sparse =
+      in_order && rows.features.sparse ? *rows.features.sparse : ordered_copy(context, rows, names);
+  return linear != nullptr ? linear->predict(context, sparse) : machine->predict(context, sparse);
 }
 
 Ranking Model::recommend(Context& context, std::string_view user,
@@ -214,6 +264,16 @@ Model load_model(const ModelSource& source) {
 Model load_model(Context& context, const ModelSource& source) {
   const std::string kind = model_kind(source);
   return kind == "mf" || kind == "pu" ? FactorModel::load(context, source) : load_model(source);
+}
+
+bool is_model_file(const ModelSource& source) {
+  const auto magic = std::as_bytes(std::span(detail::kModelMagic));
+  if (const auto bytes = source.bytes()) {
+    return std::ranges::mismatch(magic, *bytes).in1 == magic.end();
+  }
+  std::string start(magic.size(), '\0');
+  std::ifstream(source.path(), std::ios::binary).read(start.data(), std::ssize(start));
+  return start == detail::kModelMagic;
 }
 
 std::variant<Model, WordVectors> load_model_or_words(const std::filesystem::path& path,

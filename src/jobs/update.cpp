@@ -27,12 +27,7 @@ class UpdateJob {
  public:
   UpdateJob(Context& context, const FactorData& old, const RatingsView& rows,
             const UpdateOptions& options)
-      : context_(context),
-        old_(*checked(&old, rows, options)),
-        rows_(rows),
-        options_(options),
-        all_(team_of(context), is_idle() ? nullptr : &old, rows, options.weights,
-             ExtendedLog::Rows::all) {}
+      : context_(context), old_(old), rows_(rows), options_(options), all_(checked_log()) {}
 
   template <class Options, class Trained>
   Options options_from(const Trained& start) const {
@@ -93,25 +88,23 @@ class UpdateJob {
   }
 
  private:
-  const FactorData* checked(const FactorData* model, const RatingsView& rows,
-                            const UpdateOptions& options) const {
-    const FactorData& old = *model;
-    check_fields(options);
-    require(!old.seen_offsets.empty(),
+  ExtendedLog checked_log() const {
+    check_fields(options_);
+    require(!old_.seen_offsets.empty(),
             "the model holds none of its rows, so new ones would erase the past. Train it with its "
             "seen items, or warm-start it on the whole history");
-    const WholeLog whole(team_of(context_), rows);
-    require(whole.rows == 0 || whole.has_values || !old.objective.biased,
-            "the new rows have no rating column");
     const Team team = team_of(context_);
-    checked_weights(queue_of(context_), team, options.weights, rows.size());
-    require((options.user_features == nullptr || old.users.features || old.users.projection) &&
-                (options.item_features == nullptr || old.items.features || old.items.projection),
+    const WholeLog whole(team, rows_);
+    require(whole.rows == 0 || whole.has_values || !old_.objective.biased,
+            "the new rows have no rating column");
+    checked_weights(queue_of(context_), team, options_.weights, rows_.size());
+    require((options_.user_features == nullptr || old_.users.features || old_.users.projection) &&
+                (options_.item_features == nullptr || old_.items.features || old_.items.projection),
             "there are features for a side that the model was trained without");
-    require(old.kind == "mf" || old.kind == "pu" ||
-                (options.user_graph == nullptr && options.item_graph == nullptr),
-            "a model of kind '{}' takes no graph", old.kind);
-    return model;
+    require(old_.kind == "mf" || old_.kind == "pu" ||
+                (options_.user_graph == nullptr && options_.item_graph == nullptr),
+            "a model of kind '{}' takes no graph", old_.kind);
+    return {team, is_idle() ? nullptr : &old_, rows_, options_.weights, ExtendedLog::Rows::all};
   }
 
   Popularity old_popularity(const Ids& items) const {

@@ -46,7 +46,9 @@ TEST_P(FmProgram, ATablesColumnsGoByTheirNames) {
     EXPECT_EQ(written("predict m.tare", "swapped.csv"), written("predict m.tare", "t.csv"));
     EXPECT_TRUE(refuses("predict m.tare other.csv --label-column y -o out", "lacks the column b"));
     run_json(fit + " swapped.csv --label-column y -o n.tare");
-    EXPECT_TRUE(refuses("evaluate m.tare t.csv --label-column y --against n.tare", "order"));
+    const std::string test = " t.csv --label-column y";
+    EXPECT_NEAR(run_json("evaluate m.tare" + test + " --against n.tare")["against"][0]["other"],
+                run_json("evaluate n.tare" + test)["auc"], 1e-6);
   }
   const std::string warm = "fit fm --iterations 1 --warm-start m.tare";
   EXPECT_EQ(written(warm, "swapped.csv"), written(warm, "t.csv"));

@@ -5,8 +5,10 @@
 
 #include "tare/metrics.hpp"
 #include "tare/pu.hpp"
+#include "tare/update.hpp"
 
 #include "models/factorization/factor_data.hpp"
+#include "models/linear/linear_model.hpp"
 #include "reference/ratings.hpp"
 #include "support/files.hpp"
 #include "support/testing.hpp"
@@ -113,6 +115,40 @@ TEST_P(AnyModel, ComparesUserByUser) {
   EXPECT_EQ(falling.compare(context(), falling, test).differences.at(2).standard_error, 0);
 }
 
+TEST_P(AnyModel, TakesColumnsByTheirNames) {
+  const auto named = [](const IdList& names) {
+    Ids ids;
+    for (const std::string& name : names) ids.add(name);
+    return ids;
+  };
+  const auto linear = [&](const IdList& names, std::vector<double> parameters) {
+    return Model(LinearModel({2, {0, 1}, std::move(parameters), named(names)}));
+  };
+  const Model own = linear({"a", "b"}, {1, -2, 0});
+  const Model turned = linear({"b", "a"}, {-2, 1, 0});
+  LibsvmRows rows{{{0, 1, 3}, {0, 0, 1}, {3, 1, 4}, 2}, {1, 0}};
+  const std::vector<float> dense{3, 0, 1, 4};
+  for (ModelInput input : {ModelInput(rows), ModelInput(MatrixView{dense, 2, 2}, rows.labels)}) {
+    EXPECT_EQ(own.compare(context(), turned, input).differences.at(0).other, 1);
+    EXPECT_ERROR(InvalidInput, "different columns",
+                 own.compare(context(), linear({"a", "c"}, {1, 1, 0}), input));
+    input.column_names = named({"b"});
+    EXPECT_ERROR(InvalidInput, "only 1 have names", own.predict(context(), input));
+  }
+  rows.column_names = named({"a", "b"});
+  EXPECT_EQ(turned.predict(context(), rows).values.to_vector(), (std::vector<float>{3, -7}));
+  rows.features.offsets.back() = 9;
+  EXPECT_ERROR(InvalidInput, "offsets", turned.predict(context(), rows));
+}
+
+TEST_P(AnyModel, KeepsItsNoteThroughAnUpdate) {
+  const Model old = fit_pu(context(), test, {.rank = 1, .iterations = 1}).model;
+  const RatingLog rows = reference::log_of({{"new", "3", 1}});
+  EXPECT_EQ(update(context(), old.with_note("ids are numbers"), rows).model.note(),
+            "ids are numbers");
+  EXPECT_EQ(old.note(), "");
+}
+
 TEST_P(AnyModel, TakesAUsersRatingsAsOneDraw) {
   const Model model = scoring_model({4, 3, 2, 1}, true);
   const RatingLog rated = reference::log_of(
@@ -179,9 +215,13 @@ TEST(AnyStoredModel, GivesBackTheBytesOfItsFileOrIsRefused) {
     model.save(folder / "m.tare");
     const std::string saved = folder.read("m.tare");
     EXPECT_TRUE(std::ranges::equal(model.bytes(), std::as_bytes(std::span(saved)))) << file.path();
+    EXPECT_EQ(load_model(model.with_note("mine").bytes()).note(), "mine");
+    EXPECT_TRUE(is_model_file(file.path()) && is_model_file(model.bytes()));
     opened += 1;
   }
   EXPECT_GE(opened, 7);
+  folder.write("words.vec", "1 2\nking 0.5 0.25\n");
+  EXPECT_FALSE(is_model_file(folder / "words.vec") || is_model_file(std::vector<std::byte>()));
 }
 
 TEST(AnyStoredModel, ExportsNothingIfOneFileFails) {

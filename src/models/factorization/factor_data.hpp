@@ -149,6 +149,7 @@ struct FactorData {
   StoredSettings settings;
   /// The users are those of a history, in place of those that were trained. It is not saved.
   bool folded_in = false;
+  std::string note;
 };
 
 /// `model` with the popularity of the log that it was trained on. Collective.

@@ -136,6 +136,7 @@ void write_factors(const ModelTarget& target, const FactorData& model, const Put
   put_popularity(file, model.popularity);
   put_settings(file, model.settings);
   if (model.kind == "svdpp") put_array(file, "items.implicit_factors", model.implicit_factors);
+  if (!model.note.empty()) file.put("note", model.note);
   file.commit();
 }
 
@@ -200,6 +201,7 @@ FactorModel read_factors(const Team& team, const ModelSource& source) {
   model.item_power = get_item_power(file, model.items.ids->size());
   model.evidence = get_evidence(file, entries, model.objective.biased);
   model.settings = get_settings(file);
+  if (file.has("note")) model.note = file.get_text("note");
   if (model.kind == "svdpp") {
     file.verify(model.objective.biased, "confidence.form");
     model.implicit_factors =

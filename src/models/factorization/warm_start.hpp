@@ -137,6 +137,7 @@ Fitted<FactorModel, Options> fit_from_start(Context& context, std::string_view k
   // The defaults of inductive completion come from a search.
   if (kind != "imc") mark_ruled_settings(fields(options), report, model.settings);
   if (old != nullptr) {
+    model.note = old->note;
     keep_missing_ids(*old, log.user_ids == nullptr, drop, model, warnings, team_of(context));
   }
   if constexpr (requires { options.graph; }) {

@@ -41,6 +41,7 @@ struct FmData {
   Evidence evidence;
   StoredSettings settings;
   Ids column_names;
+  std::string note;
 
   /// `field_bounds` are the space's, on the device. The layout alone needs none.
   fm::MachineShape shape(Span<const std::int32_t> field_bounds = {}) const {

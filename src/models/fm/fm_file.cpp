@@ -151,6 +151,7 @@ void write_machine(const ModelTarget& target, const FmData& model) {
   put_evidence(Team(), &file, {.seen_offsets = model.seen_offsets, .evidence = model.evidence});
   put_settings(file, model.settings);
   if (!model.column_names.empty()) file.put_ids("column_names", model.column_names);
+  if (!model.note.empty()) file.put("note", model.note);
   file.commit();
 }
 
@@ -186,6 +187,7 @@ FmModel FmModel::load(const ModelSource& source) {
   model.evidence = get_evidence(file, SectionPart::all(model.seen_items.size()), /*rated=*/true);
   model.settings = get_settings(file);
   if (file.has("column_names.ends")) model.column_names = file.get_ids("column_names");
+  if (file.has("note")) model.note = file.get_text("note");
   return FmModel(std::move(model));
 }
 

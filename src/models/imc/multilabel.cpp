@@ -122,6 +122,7 @@ Fitted<FactorModel, ImcOptions> train_multilabel(Context& context, const Multila
       with_popularity(context, without_users(fitted.model), log.view(), log.weights).data();
   model.settings = settings_to_store(fields(fitted.report.options), fitted.report);
   if (const auto& start = options.training.warm_start) {
+    model.note = start->data().note;
     keep_missing_ids(start->data(), /*by_index=*/true, options.training.drop_absent, model,
                      fitted.report.warnings);
   }

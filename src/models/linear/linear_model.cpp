@@ -28,6 +28,7 @@ void write_linear(const ModelTarget& target, const LinearData& model) {
   file.put("columns", model.columns);
   file.put("coefficients", model.parameters);
   if (!model.column_names.empty()) file.put_ids("column_names", model.column_names);
+  if (!model.note.empty()) file.put("note", model.note);
   file.commit();
 }
 
@@ -53,6 +54,7 @@ LinearModel LinearModel::load(const ModelSource& source) {
   file.verify(data.columns.empty() || data.columns.back() < data.column_count, "columns");
   data.parameters = get_finite<double>(file, "coefficients", std::ssize(data.columns) + 1);
   if (file.has("column_names.ends")) data.column_names = file.get_ids("column_names");
+  if (file.has("note")) data.note = file.get_text("note");
   return LinearModel(std::move(data));
 }
 

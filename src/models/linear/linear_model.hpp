@@ -16,6 +16,7 @@ struct LinearData {
   std::vector<std::int32_t> columns;
   std::vector<double> parameters;  ///< A coefficient for each of `columns`, then the intercept.
   Ids column_names;
+  std::string note;
 };
 
 /// Throws `InvalidInput` if a score is too large for a float.
