@@ -4,7 +4,8 @@
 // evaluation costs far more than the solver's own arithmetic.
 
 #include <cstddef>
-#include <optional>
+#include <deque>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -38,10 +39,24 @@ class ConvexFunction {
   virtual bool should_stop(const Iterate& at) = 0;
 };
 
-/// Backtracks from a full step along the descent direction `step`. Empty if no length improves on
-/// `from` in this precision, or if the evaluations run out.
-std::optional<Iterate> line_search(ConvexFunction& function, const Iterate& from,
-                                   std::span<const double> step);
+/// The latest steps of L-BFGS, and the change of the gradient over each.
+class Secants {
+ public:
+  struct Secant {
+    std::vector<double> step;
+    std::vector<double> change;
+    double curvature = 0;  ///< step . change, which must be positive.
+  };
+
+  bool empty() const { return latest_.empty(); }
+  void add(Secant secant);
+  /// -H g by the two-loop recursion. `initial` multiplies in place by the first guess at H.
+  std::vector<double> direction(const std::vector<double>& gradient,
+                                const std::function<void(std::vector<double>&)>& initial) const;
+
+ private:
+  std::deque<Secant> latest_;
+};
 
 /// Limited-memory BFGS, preconditioned by the diagonal. The first step is `first_scale` times that
 /// of Jacobi's method.
@@ -62,6 +77,12 @@ inline double dot(std::span<const double> a, std::span<const double> b) {
 inline void add_scaled(double scale, std::span<const double> x, std::span<double> y) {
 #pragma omp simd
   for (std::size_t i = 0; i < x.size(); ++i) y[i] += scale * x[i];
+}
+
+/// a - b
+inline std::vector<double> subtracted(std::vector<double> a, std::span<const double> b) {
+  add_scaled(-1, b, a);
+  return a;
 }
 
 }  // namespace tare::detail

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -40,10 +39,13 @@ class DualSearch {
     const double descent = -dot(gradient_, direction_);
     const double slope = begun() ? dot(gradient, direction_) : 0;
     if (slope <= 0.7 * descent) {
-      if (begun()) remember(gradient, descent + slope);
+      if (const double rise = descent + slope; begun() && rise > 1e-6 * descent) {
+        secants_.add({subtracted(trial_, at_), subtracted(gradient, gradient_), length_ * rise});
+      }
       at_ = trial_;
       gradient_ = std::move(gradient);
-      direction_ = next_direction(sample);
+      direction_ = secants_.direction(
+          gradient_, [&](std::vector<double>& step) { step = sample.solve(step); });
       length_ = 1;
     } else {
       length_ *= std::isfinite(slope) ? std::max(descent / (descent + slope), 0.1) : 0.1;
@@ -54,44 +56,12 @@ class DualSearch {
 
  private:
   static constexpr int kPatience = 30;
-  static constexpr std::size_t kMemory = 20;
-
-  struct Pair {
-    std::vector<double> step;
-    std::vector<double> change;
-    double curvature = 0;
-  };
-
-  void remember(const std::vector<double>& gradient, double rise) {
-    if (!(rise > 1e-6 * -dot(gradient_, direction_))) return;
-    Pair pair{trial_, gradient, length_ * rise};
-    add_scaled(-1, at_, pair.step);
-    add_scaled(-1, gradient_, pair.change);
-    if (pairs_.size() == kMemory) pairs_.pop_front();
-    pairs_.push_back(std::move(pair));
-  }
-
-  std::vector<double> next_direction(const WeighedSample& sample) const {
-    std::vector<double> direction(gradient_.size());
-    add_scaled(-1, gradient_, direction);
-    std::vector<double> parts(pairs_.size());
-    for (std::size_t k = pairs_.size(); k-- > 0;) {
-      parts[k] = dot(pairs_[k].step, direction) / pairs_[k].curvature;
-      add_scaled(-parts[k], pairs_[k].change, direction);
-    }
-    direction = sample.solve(direction);
-    for (std::size_t k = 0; k < pairs_.size(); ++k) {
-      const double back = dot(pairs_[k].change, direction) / pairs_[k].curvature;
-      add_scaled(parts[k] - back, pairs_[k].step, direction);
-    }
-    return direction;
-  }
 
   std::vector<double> trial_;
   std::vector<double> at_;
   std::vector<double> gradient_;
   std::vector<double> direction_;
-  std::deque<Pair> pairs_;
+  Secants secants_;
   double length_ = 1;
   double best_ = std::numeric_limits<double>::infinity();
   int steps_without_gain_ = 0;
