@@ -33,23 +33,15 @@ WeightedRows::WeightedRows(const RowStream& rows, View<float> weights, std::stri
   effective_size = totals.sums[1] * totals.sums[1] / totals.sums[2];
 }
 
-void BinColumns::add(const RowStream& rows, View<Bin> bins, int count) {
-  bins_.push_back(rows.place(bins));
-  columns_.push_back({nullptr, bin_count_, count});
-  bin_count_ += count;
+void BinColumns::add(const RowStream& rows, View<Bin> of_rows, int count) {
+  bins.push_back(rows.place(of_rows));
+  layout.push_back({nullptr, bin_count(), count});
 }
 
 std::vector<kernels::BinColumn> BinColumns::in(const RowChunk& chunk) const {
-  std::vector<kernels::BinColumn> columns = columns_;
-  for (std::size_t c = 0; c < columns.size(); ++c) columns[c].bins = chunk[bins_[c]].data();
+  std::vector<kernels::BinColumn> columns = layout;
+  for (std::size_t c = 0; c < columns.size(); ++c) columns[c].bins = chunk[bins[c]].data();
   return columns;
-}
-
-HeldScores<kernels::BinScores, kernels::BinColumn> BinColumns::scores(
-    Queue& queue, const RowChunk& chunk, Span<const double> duals) const {
-  Buffer<kernels::BinColumn> columns = upload(queue, in(chunk));
-  const kernels::BinScores of_rows{columns, duals};
-  return {std::move(columns), of_rows};
 }
 
 kernels::PassSums mean_pass(const WeightedRows& rows, const BinColumns& columns,

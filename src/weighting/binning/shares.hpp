@@ -34,33 +34,18 @@ struct WeightedRows : RowStream {
   double mean_weight = 1;
 };
 
-/// A chunk's scores, and the array that they read.
-template <class Scores, class T>
-struct HeldScores {
-  Buffer<T> storage;
-  Scores scores;
-};
-
 /// The rows' bins in several coordinates, which are numbered one coordinate after another.
-class BinColumns {
- public:
-  /// The bytes that `scores` allocates for each row.
-  static constexpr std::size_t kScratch = 0;
+struct BinColumns {
+  /// `of_rows` must outlive this object.
+  void add(const RowStream& rows, View<Bin> of_rows, int count);
 
-  /// `bins` must outlive this object.
-  void add(const RowStream& rows, View<Bin> bins, int count);
-
-  int bin_count() const { return bin_count_; }
-  /// What a pass must list to call the two below.
-  PassArrays arrays() const { return {bins_.begin(), bins_.end()}; }
+  int bin_count() const { return layout.empty() ? 0 : layout.back().first + layout.back().count; }
+  /// What a pass must list to call `in`.
+  PassArrays arrays() const { return {bins.begin(), bins.end()}; }
   std::vector<kernels::BinColumn> in(const RowChunk& chunk) const;
-  HeldScores<kernels::BinScores, kernels::BinColumn> scores(Queue& queue, const RowChunk& chunk,
-                                                            Span<const double> duals) const;
 
- private:
-  std::vector<Array<Bin>> bins_;
-  std::vector<kernels::BinColumn> columns_;
-  int bin_count_ = 0;
+  std::vector<Array<Bin>> bins;
+  std::vector<kernels::BinColumn> layout;  ///< Without the bins' addresses.
 };
 
 /// `kernels::MatchingPass` over all chunks and processes, with its sums divided by the rows.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "tare/features.hpp"
@@ -11,50 +11,61 @@
 
 namespace tare::detail {
 
-/// A share's encoded features, with a last one that is always 1. They are held in double, since
-/// sums over all rows must be good to well below the tolerance. The indicators of bins may come
-/// before them; those are never stored.
-class DeviceFeatures {
+/// The features f of a share's rows, and the passes over their scores s = duals . f. First come the
+/// indicators of bins, which are never stored, then any encoded columns, and last a 1. Columns are
+/// held in double, since sums over all rows must be good to well below the tolerance. Sums and
+/// means are over all shares, and collective.
+class MatchedFeatures {
  public:
-  /// The bytes that `scores` and `add_sums` allocate for each row.
-  static constexpr std::size_t kScratch = sizeof(double) + 2;
+  /// `rows` must outlive this object. Without `encoded` there must be bins.
+  MatchedFeatures(const WeightedRows& rows, const kernels::WeightRule& rule, BinColumns bins,
+                  const std::optional<FeatureMatrix>& encoded);
 
-  /// Adds the encoder's warnings to `warnings`.
-  DeviceFeatures(const RowStream& rows, const FeatureMatrix& encoded,
-                 std::vector<std::string>& warnings, BinColumns bins = {});
-
-  // These three leave out the bins.
-
-  /// Row after row.
-  const Array<double>& values() const { return values_; }
-  /// Over all shares. Collective.
-  kernels::Extent extent(int feature) const;
-  /// The mean of each feature over all shares, under weights of any total; empty ones count each
-  /// row once. Collective.
+  const BinColumns& bins() const { return bins_; }
+  /// Of an encoded column.
+  kernels::Extent extent(int column) const;
+  /// The means of the features that follow the bins, under weights of any total; empty for ones.
   std::vector<double> weighted_means(const Array<float>& weights) const;
+  /// Those of this share, row after row.
+  std::vector<double> to_vector() const;
 
-  /// What a pass must list to call the three below.
-  PassArrays arrays() const;
-  /// duals . x for each row.
-  HeldScores<kernels::StoredScores, double> scores(Queue& queue, const RowChunk& chunk,
-                                                   Span<const double> duals) const;
-  /// Adds the chunk's sum of weight x.
-  void add_sums(const RowChunk& chunk, Span<const double> weights, Span<double> sums) const;
-  /// Adds the chunk's sum of weight x y', where y is x without the bins.
-  void add_products(const RowChunk& chunk, Span<const float> weights, Span<double> sums) const;
+  /// The moments m = E[w f], and the mean of the rows' terms of the dual objective.
+  kernels::PassSums moments(std::span<const double> duals, bool coarse) const;
+  /// dm/du, as a whole matrix.
+  std::vector<double> jacobian(std::span<const double> duals) const;
+  kernels::ScoreTotals score_totals(std::span<const double> duals) const;
+
+  /// Each row's dw/ds, and the units in 1 of the integers that sum them.
+  struct Curvatures {
+    RowBuffer<float> values;
+    float unit = 0;
+  };
+  Curvatures curvatures(std::span<const double> duals) const;
+
+  /// Writes the weights times `factor` and, unless their buffer is empty, the multipliers. Only
+  /// `new_rows` may have `kNoBin`.
+  void write_weights(std::span<const double> duals, double factor, bool new_rows,
+                     const RowBuffer<float>& weights, const RowBuffer<float>& multipliers) const;
 
  private:
-  /// Adds x y' for rows of the chunk from `first` on, whose y are the rows of `values`.
-  void add_outer(const RowChunk& chunk, Index first, MatrixSpan<const double> values,
-                 Span<double> sums) const;
-
+  PassArrays arrays_with(PassArrays more) const;
   MatrixSpan<const double> matrix(const RowChunk& chunk) const {
     return as_matrix(chunk[values_], width_);
   }
+  Buffer<double> scores(const RowChunk& chunk, Span<const double> duals) const;
+  template <class Body>
+  void with_scores(std::span<const double> duals, PassArrays arrays, const Body& body) const;
+  void add_outer(const RowChunk& chunk, Index first, MatrixSpan<const double> values,
+                 Span<double> sums) const;
+  std::vector<double> means_of(Span<double> own_sums) const;
+  std::vector<double> column_products(const Curvatures& at, Index size) const;
+  std::vector<Index> pair_sums(const Curvatures& at) const;
 
-  RowStream rows_;
-  Index width_;
+  const WeightedRows& rows_;
+  Queue& queue_;
+  kernels::WeightRule rule_;
   BinColumns bins_;
+  Index width_ = 0;  // Of the encoded columns and the 1; 0 if there are only bins.
   Array<double> values_;
 };
 

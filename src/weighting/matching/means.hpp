@@ -25,7 +25,7 @@ MatchTargets means_of(Context& context, const Table& source, const Table& target
                       const FeatureOptions& features, View<float> target_weights);
 
 /// `options.lambda` has one value, or one for each coordinate and then each encoded column; none
-/// is exact. See `solve_penalized` for `largest_dual`.
+/// is exact. See `match_penalized` for `largest_dual`.
 Matching match_jointly(Context& context, const Table& source, const MatchTargets& targets,
                        const MatchOptions& options, double largest_dual = HUGE_VAL);
 

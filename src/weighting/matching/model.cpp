@@ -1,5 +1,7 @@
 #include "weighting/matching/model.hpp"
 
+#include <algorithm>
+#include <iterator>
 #include <optional>
 #include <utility>
 
@@ -9,7 +11,6 @@
 #include "core/checks.hpp"
 #include "weighting/binning/logs.hpp"
 #include "weighting/matching/features.hpp"
-#include "weighting/matching/scoring.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare {
@@ -22,21 +23,8 @@ void require_kind(const MatchingModelState& model, RowKind kind) {
           kNames[static_cast<int>(model.kind)], kNames[static_cast<int>(kind)]);
 }
 
-template <class Features>
-void weigh_scores(const RowStream& share, const MatchingModelState& model, const Features& features,
-                  View<float> base_weights, Weighting& result) {
-  require(model.has_base == share.team.any(!base_weights.empty()),
-          "this matching was fitted {} base weights, so {}", model.has_base ? "with" : "without",
-          model.has_base ? "new rows need them too" : "new rows take none");
-  const WeightedRows rows(share, base_weights, "base weight");
-  const RowBuffer<float> weights(rows.queue, rows.size());
-  write_scored_weights(rows, features, model.duals, model.rule, model.factor, weights, {});
-  set_weights(rows, weights, /*raw=*/true, result);
-  if (model.adjustment) apply_adjustment(rows, rows.base, *model.adjustment, result);
-}
-
 // `encoded` is given if the model matched means.
-Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,
+Weighting weigh_bins(const RowStream& share, const MatchingModelState& model,
                      View<float> base_weights,
                      const std::function<Array<Bin>(const BinRule&)>& bins_under,
                      const std::optional<FeatureMatrix>& encoded = {}) {
@@ -45,23 +33,27 @@ Weighting weigh_bins(const RowStream& rows, const MatchingModelState& model,
   all_bins.reserve(model.coordinates.size());
   BinColumns columns;
   for (const std::vector<BinRule>& rules : model.coordinates) {
-    const Array<Bin>& bins = all_bins.emplace_back(crossed_bins(rows, rules, bins_under));
-    columns.add(rows, bins, crossed_count(rules) + 1);
-    const Index unknown = rows.sum(
+    const Array<Bin>& bins = all_bins.emplace_back(crossed_bins(share, rules, bins_under));
+    columns.add(share, bins, crossed_count(rules) + 1);
+    const Index unknown = share.sum(
         {bins}, [&](const RowChunk& chunk) { return kernels::CountUnbinned{chunk[bins]}; });
     if (unknown > 0) {
       result.warnings.push_back(fmt::format(
           "{} of {} rows have a level of '{}' that the matching has not seen, and count "
           "as average in it",
-          unknown, rows.total(), crossed_name(rules)));
+          unknown, share.total(), crossed_name(rules)));
     }
   }
-  if (encoded) {
-    const DeviceFeatures features(rows, *encoded, result.warnings, columns);
-    weigh_scores(rows, model, features, base_weights, result);
-  } else {
-    weigh_scores(rows, model, columns, base_weights, result);
-  }
+  if (encoded) std::ranges::copy(encoded->warnings, std::back_inserter(result.warnings));
+  require(model.has_base == share.team.any(!base_weights.empty()),
+          "this matching was fitted {} base weights, so {}", model.has_base ? "with" : "without",
+          model.has_base ? "new rows need them too" : "new rows take none");
+  const WeightedRows rows(share, base_weights, "base weight");
+  const MatchedFeatures features(rows, model.rule, std::move(columns), encoded);
+  const RowBuffer<float> weights(rows.queue, rows.size());
+  features.write_weights(model.duals, model.factor, /*new_rows=*/true, weights, {});
+  set_weights(rows, weights, /*raw=*/true, result);
+  if (model.adjustment) apply_adjustment(rows, rows.base, *model.adjustment, result);
   return result;
 }
 

@@ -11,11 +11,12 @@
 #include <numeric>
 #include <utility>
 
+#include "core/numbers.hpp"
 #include "optim/convex.hpp"
 #include "weighting/matching/problem.hpp"
-#include "weighting/matching/sets.hpp"
 
-namespace tare::detail {
+namespace tare {
+namespace detail {
 namespace {
 
 constexpr std::size_t kMostNewtonDuals = 4097;
@@ -66,7 +67,7 @@ class Dual final : public ConvexFunction {
 
   Iterate evaluate(std::vector<double> duals) override {
     Iterate at{.x = std::move(duals)};
-    problem_.measure(at.x, [&](const PassMoments& moments) {
+    problem_.measure(at.x, [&](const kernels::PassSums& moments) {
       complete(at, moments);
       return at.residual;
     });
@@ -113,13 +114,7 @@ class Dual final : public ConvexFunction {
     for (std::size_t i = 0; i < size(); ++i) {
       if (softness_[i] > 0) duals[i] = 0;
     }
-    std::vector<double> least;
-    least.reserve(problem_.blocks.size() + 1);
-    for (const MomentBlock& block : problem_.blocks) {
-      least.push_back(dot(block.of(duals), block.of(problem_.target)));
-    }
-    least.push_back(duals.back());
-    problem_.refute(std::move(duals), std::move(least), 1);
+    problem_.refute(std::move(duals), problem_.target, 1);
   }
 
  private:
@@ -139,7 +134,7 @@ class Dual final : public ConvexFunction {
     }
   }
 
-  void complete(Iterate& at, const PassMoments& moments) const {
+  void complete(Iterate& at, const kernels::PassSums& moments) const {
     // Under entropy a bin's curvature is its moment; the target bounds the step while that is
     // small.
     const bool entropy = problem_.rule.link != kernels::Link::linear;
@@ -155,9 +150,9 @@ class Dual final : public ConvexFunction {
       const double term = at.x[i] * (at.x[i] * softness_[i] / 2 - target);
       at.value += term;
       magnitude += std::abs(term);
-      at.gradient[i] = moments.values[i] - target + at.x[i] * softness_[i];
+      at.gradient[i] = moments.weights[i] - target + at.x[i] * softness_[i];
       const double curvature =
-          entropy && binned_[i] ? std::max({moments.values[i], target, 1e-9 * scale}) : scale;
+          entropy && binned_[i] ? std::max({moments.weights[i], target, 1e-9 * scale}) : scale;
       at.diagonal[i] = curvature + softness_[i];
       at.residual = std::max(at.residual, std::abs(at.gradient[i]) / scale);
     }
@@ -275,13 +270,16 @@ DualSolution solve_dual(MatchingProblem& problem, const std::vector<double>& lam
 
 }  // namespace
 
-DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>& lambda,
-                             double largest_dual) {
+Matching match_penalized(MatchingProblem& problem, double fallback, double largest_dual) {
+  std::vector<double> lambda = problem.per_block(problem.options.lambda, fallback, "lambda");
+  for (std::size_t b = 0; b < lambda.size(); ++b) {
+    if (std::isfinite(lambda[b]) && problem.is_futile(b)) lambda[b] = 0;
+  }
   // Pools the levels with no source row first, and more only if that is not enough.
   constexpr std::array kFewestRows{1, 5, 25};
   for (std::size_t stage = problem.options.pool_rare ? 0 : kFewestRows.size();;) {
     try {
-      return solve_dual(problem, lambda, largest_dual);
+      return problem.result(solve_dual(problem, lambda, largest_dual));
     } catch (const Infeasible&) {
       bool changed = false;
       while (!changed && stage < kFewestRows.size()) {
@@ -292,4 +290,26 @@ DualSolution solve_penalized(MatchingProblem& problem, const std::vector<double>
   }
 }
 
-}  // namespace tare::detail
+}  // namespace detail
+
+Matching soft_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
+  return detail::team_of(context).together([&] {
+    detail::MatchingProblem problem(context, {coordinates}, options);
+    return match_penalized(problem, kDefaultLambda);
+  });
+}
+
+Matching hard_match(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
+  detail::require(options.lambda.empty(), "`lambda` applies to soft matching only");
+  MatchOptions exact = options;
+  exact.lambda = {std::numeric_limits<double>::infinity()};
+  return soft_match(context, coordinates, exact);
+}
+
+Matching rake(Context& context, const Coordinates& coordinates, const MatchOptions& options) {
+  MatchOptions entropy = options;
+  entropy.distance = Distance::entropy;
+  return hard_match(context, coordinates, entropy);
+}
+
+}  // namespace tare

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -9,6 +10,8 @@
 
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
+#include "optim/convex.hpp"
+#include "weighting/binning/coordinate.hpp"
 #include "weighting/summary.hpp"
 
 namespace tare::detail {
@@ -23,6 +26,27 @@ MatchOptions checked(const MatchOptions& options) {
           options.min_ratio, options.max_ratio);
   require(options.ratio_total.value_or(1) > 0, "`ratio_total` must be positive");
   return options;
+}
+
+Index common_rows(const Coordinates& coordinates) {
+  require(!coordinates.empty(), "there are no coordinates to match");
+  const CoordinateState& first = coordinates.front().state();
+  Index bins = 0;
+  for (const Coordinate& coordinate : coordinates) {
+    require(coordinate.state().rows == first.rows, "'{}' has {} source rows, but '{}' has {}",
+            coordinate.name(), coordinate.state().rows, first.name, first.rows);
+    bins += coordinate.bin_count();
+  }
+  require(bins < 1 << 28, "the coordinates have {} bins in all; use fewer", bins);
+  return first.rows;
+}
+
+BinColumns source_bins_of(const RowStream& rows, const Coordinates& coordinates) {
+  BinColumns columns;
+  for (const Coordinate& coordinate : coordinates) {
+    columns.add(rows, coordinate.source_bins(), coordinate.bin_count());
+  }
+  return columns;
 }
 
 bool bounds_ratios(const MatchOptions& options) {
@@ -92,12 +116,47 @@ std::string bounds_in_words(const MatchOptions& options) {
   return fmt::format("{}", fmt::join(bounds, " and "));
 }
 
-MatchingProblem::MatchingProblem(Context& context, const RowStream& source,
-                                 const MatchOptions& match_options)
+MatchingProblem::MatchingProblem(Context& context, MatchTargets wanted,
+                                 const MatchOptions& match_options, const Table* source)
     : options(checked(match_options)),
-      rows(source, options.base_weights, "base weight"),
+      targets(std::move(wanted)),
+      rows(source != nullptr ? checked_rows(context, *source, "source")
+                             : RowStream(context, common_rows(targets.coordinates)),
+           options.base_weights, "base weight"),
       rule(bounded_rule(rows, options)),
-      context_(context) {}
+      context_(context),
+      features_(rows, rule, source_bins_of(rows, targets.coordinates),
+                source != nullptr ? std::optional(encode(context, targets.encoder, *source))
+                                  : std::nullopt) {
+  using enum MomentBlock::Kind;
+  for (const Coordinate& coordinate : targets.coordinates) {
+    blocks.push_back({coordinate.name(), static_cast<int>(target.size()), coordinate.bin_count(),
+                      coordinate.ordered() ? ordered_bins : bins});
+    std::ranges::copy(coordinate.target_shares(), std::back_inserter(target));
+    binned_names_.insert(coordinate.name());
+  }
+  if (!blocks.empty()) unweighted = scale = bin_shares(rows, features_.bins());
+  for (const MomentBlock& block : blocks) {
+    const std::span<double> shares = block.of(target);
+    if (!options.drop_unreachable || dot(block.of(scale), shares) == 0) continue;
+    for (int i = block.first; i < block.first + block.count; ++i) target[i] *= scale[i] > 0 ? 1 : 0;
+    const double left = std::accumulate(shares.begin(), shares.end(), 0.0);
+    for (double& share : shares) share /= left;
+  }
+
+  std::ranges::copy(targets.means, std::back_inserter(target));
+  target.push_back(1);
+  scale.resize(target.size(), 1);
+  std::ranges::copy(features_.weighted_means(rows.base), std::back_inserter(unweighted));
+  add_columns();
+
+  // The solvers start where every multiplier is 1, unless a bound clips it.
+  if (source == nullptr && rule.floor <= rule.least_base && rule.cap >= rule.largest_base &&
+      rule.ratios.low <= 1 && rule.ratios.high >= 1) {
+    latest_duals_.resize(scale.size());
+    latest_ = {scale, kernels::WeightRule{.link = rule.link}.weigh(0, 0).dual};
+  }
+}
 
 bool MatchingProblem::bounded() const {
   return std::isfinite(options.max_weight) || options.min_weight > 0 || bounds_ratios(options);
@@ -106,54 +165,57 @@ bool MatchingProblem::bounded() const {
 void MatchingProblem::count_pass() { report(context_, {"matching", passes_++, 0}); }
 
 void MatchingProblem::measure(std::span<const double> duals,
-                              const std::function<double(const PassMoments&)>& residual_of) {
+                              const std::function<double(const kernels::PassSums&)>& residual_of) {
   constexpr double kSafetyFactor = 128;
   while (true) {
     count_pass();
-    const PassMoments& moments = moments_at(duals, coarse_);
+    const kernels::PassSums& moments = moments_at(duals, coarse_);
     const double residual = residual_of(moments);
     if (moments.error == 0 || exhausted() || residual > kSafetyFactor * moments.error) return;
     coarse_ = false;
   }
 }
 
-const PassMoments& MatchingProblem::moments_at(std::span<const double> duals, bool coarse) {
+const kernels::PassSums& MatchingProblem::moments_at(std::span<const double> duals, bool coarse) {
   const bool known = std::ranges::equal(duals, latest_duals_) && (coarse || latest_.error == 0);
-  if (!known) remember(duals, pass(duals, coarse));
+  if (!known) {
+    latest_ = features_.moments(duals, coarse);
+    latest_duals_.assign(duals.begin(), duals.end());
+  }
   return latest_;
-}
-
-void MatchingProblem::remember(std::span<const double> duals, PassMoments moments) {
-  latest_duals_.assign(duals.begin(), duals.end());
-  latest_ = std::move(moments);
 }
 
 std::vector<double> MatchingProblem::jacobian(std::span<const double> duals) {
   count_pass();
-  return curvature(duals);
+  return features_.jacobian(duals);
 }
 
 std::vector<double> MatchingProblem::jacobian_factor(std::span<const double> duals) {
   count_pass();
-  if (all_features_.empty()) all_features_ = rows.team.gather(row_features());
+  if (all_features_.empty()) all_features_ = rows.team.gather(features_.to_vector());
   std::vector<double> factor = all_features_;
-  for (auto cell = factor.begin(); const float own : rows.team.gather(row_curvatures(duals))) {
+  const std::vector<float> curvatures = features_.curvatures(duals).values.to_vector();
+  for (auto cell = factor.begin(); const float own : rows.team.gather(curvatures)) {
     const double root = std::sqrt(own / static_cast<double>(rows.total()));
     for (const auto end = cell + std::ssize(duals); cell != end; ++cell) *cell *= root;
   }
   return factor;
 }
 
-void MatchingProblem::refute(std::vector<double> duals, std::vector<double> least,
+void MatchingProblem::refute(std::vector<double> duals, std::span<const double> nearest,
                              double largest_total) const {
+  std::vector<double> least(blocks.size() + 1, duals.back());  // The last is for the total.
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    least[b] = dot(blocks[b].of(duals), blocks[b].of(nearest));
+  }
   double margin = 1e-9;
   for (const double dual : duals) {
     if (dual > kernels::kExcluded) margin = std::max(margin, 1e-9 * std::abs(dual));
   }
   const auto proves = [&](bool with_bounds) {
     const double wanted = std::accumulate(least.begin(), least.end(), 0.0);
-    return wanted > reach(score_totals(duals), rows, with_bounds ? rule.floor : 0, with_bounds,
-                          largest_total) +
+    return wanted > reach(features_.score_totals(duals), rows, with_bounds ? rule.floor : 0,
+                          with_bounds, largest_total) +
                         margin;
   };
   if (!proves(true)) return;
@@ -215,22 +277,11 @@ std::string MatchingProblem::multiplier_in_words(double multiplier) const {
              : fmt::format("weight of {:.6g}", multiplier * final_unit(rows, options));
 }
 
-double MatchingProblem::finish(const DualSolution& solution, Matching& result) const {
-  result.status = solution.residual <= options.tolerance ? Status::converged : Status::max_passes;
-  result.passes = passes_;
-  result.residual = solution.residual;
-  result.solver = solution.solver;
-  if (result.status != Status::converged) {
-    result.warnings.push_back(
-        fmt::format("matching stopped after {} passes with a residual of {:.2g}, above the "
-                    "`tolerance` of {:g}",
-                    passes_, solution.residual, options.tolerance));
-  }
-
+double MatchingProblem::weigh(std::span<const double> duals, Matching& result) const {
   const RowBuffer<float> weights(rows.queue, rows.size());
   const RowBuffer<float> multipliers(rows.queue, rows.base.size());
   const double unit = final_unit(rows, options);
-  write_weights(solution.duals, unit, weights, multipliers);
+  features_.write_weights(duals, unit, /*new_rows=*/false, weights, multipliers);
   // Bounded weights have mean 1 already, and scaling them by a rounding error would break a bound.
   const bool scaled = options.raw || options.population.has_value();
   const double factor = set_weights(rows, weights, scaled || bounded(), result);

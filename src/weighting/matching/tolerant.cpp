@@ -3,15 +3,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <random>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "optim/box.hpp"
 #include "optim/convex.hpp"
 #include "optim/roots.hpp"
-#include "weighting/matching/histograms.hpp"
+#include "weighting/matching/problem.hpp"
 #include "weighting/matching/sets.hpp"
 
 namespace tare {
@@ -132,7 +132,7 @@ AllowedSet g_set(const TwoSamples& samples, std::optional<double> limit,
 // The product of all blocks' sets, under the metric in which a gradient step of length 1 is safe.
 class AllowedSets {
  public:
-  AllowedSets(const HistogramProblem& problem, std::vector<AllowedSet> sets, bool keeps_total)
+  AllowedSets(const MatchingProblem& problem, std::vector<AllowedSet> sets, bool keeps_total)
       : problem_(problem), sets_(std::move(sets)), metric_(problem.scale.size()) {
     const bool implied = std::ranges::any_of(sets_, &AllowedSet::fixes_total);
     const bool adds_total = keeps_total && !implied;
@@ -149,6 +149,7 @@ class AllowedSets {
 
   /// 0 for the moments that are not matched.
   const std::vector<double>& metric() const { return metric_; }
+  double largest_total() const { return largest_total_; }
 
   std::vector<double> project(std::vector<double> point) const {
     for (std::size_t b = 0; b < sets_.size(); ++b) {
@@ -166,18 +167,8 @@ class AllowedSets {
     return point;
   }
 
-  /// Of all histograms in the sets, `nearest` has the least product with `duals`.
-  void refute(const std::vector<double>& duals, const std::vector<double>& nearest) const {
-    std::vector<double> least;
-    least.reserve(problem_.blocks.size() + 1);
-    for (const MomentBlock& block : problem_.blocks)
-      least.push_back(dot(block.of(duals), block.of(nearest)));
-    least.push_back(duals.back());
-    problem_.refute(duals, std::move(least), largest_total_);
-  }
-
  private:
-  const HistogramProblem& problem_;
+  const MatchingProblem& problem_;
   std::vector<AllowedSet> sets_;
   std::vector<double> metric_;
   double largest_total_ = kInfinity;
@@ -186,7 +177,7 @@ class AllowedSets {
 // FISTA on the dual, with one pass a step. By Moreau's identity the proximal step from y is
 //   r = m(y) - metric y,   u = (project(r) - r) / metric.
 // The momentum restarts whenever it points uphill.
-DualSolution solve_fista(HistogramProblem& problem, const AllowedSets& sets) {
+DualSolution solve_fista(MatchingProblem& problem, const AllowedSets& sets) {
   constexpr int kStepsBetweenChecks = 50;
   const std::vector<double>& metric = sets.metric();
   const std::size_t size = metric.size();
@@ -195,37 +186,36 @@ DualSolution solve_fista(HistogramProblem& problem, const AllowedSets& sets) {
   std::vector<double> next(size);
   std::vector<double> nearest;
   double residual = 0;
-  const auto take_step = [&](const PassMoments& moments) {
-    std::vector<double> point = moments.values;
+  const auto take_step = [&](const kernels::PassSums& moments) {
+    std::vector<double> point = moments.weights;
     for (std::size_t i = 0; i < size; ++i) point[i] -= metric[i] * ahead[i];
     nearest = sets.project(point);
     residual = 0;
     for (std::size_t i = 0; i < size; ++i) {
       if (metric[i] == 0) continue;
       next[i] = (nearest[i] - point[i]) / metric[i];
-      residual = std::max(residual, std::abs(nearest[i] - moments.values[i]) / problem.scale[i]);
+      residual = std::max(residual, std::abs(nearest[i] - moments.weights[i]) / problem.scale[i]);
     }
     return residual;
   };
 
-  double pace = 1;
+  Momentum momentum;
   for (int step = 1;; ++step) {
     problem.measure(ahead, take_step);
     if (residual <= problem.options.tolerance) break;
-    if (step % kStepsBetweenChecks == 0 || problem.exhausted()) sets.refute(next, nearest);
+    // Of all histograms in the sets, `nearest` has the least product with `next`.
+    if (step % kStepsBetweenChecks == 0 || problem.exhausted()) {
+      problem.refute(next, nearest, sets.largest_total());
+    }
     if (problem.exhausted()) break;
 
     double uphill = 0;
     for (std::size_t i = 0; i < size; ++i) {
       uphill += (ahead[i] - next[i]) * metric[i] * (next[i] - duals[i]);
     }
-    if (uphill > 0) pace = 1;
-    const double next_pace = (1 + std::sqrt(1 + 4 * pace * pace)) / 2;
-    for (std::size_t i = 0; i < size; ++i) {
-      ahead[i] = next[i] + (pace - 1) / next_pace * (next[i] - duals[i]);
-    }
+    const double carry = momentum.next(uphill > 0);
+    for (std::size_t i = 0; i < size; ++i) ahead[i] = next[i] + carry * (next[i] - duals[i]);
     duals = next;
-    pace = next_pace;
   }
   return {std::move(ahead), residual, MatchSolver::fista};
 }
@@ -239,7 +229,7 @@ Matching match_within(Context& context, const Coordinates& coordinates, const Ma
     require(options.solver == MatchSolver::automatic || options.solver == MatchSolver::fista,
             "slack, KS and probabilistic matching are solved by FISTA only");
 
-    HistogramProblem problem(context, coordinates, options);
+    MatchingProblem problem(context, {coordinates}, options);
     const std::vector<double> limits = problem.per_block(options.limit, 0, "limit");
     std::vector<AllowedSet> sets;
     for (std::size_t b = 0; b < coordinates.size(); ++b) {
