@@ -112,10 +112,11 @@ TEST_P(RatioExamples, LeaveOneOutScore) {
   // The score depends on how rows are paired, so the samples are built without their shuffle.
   const auto source = upload(queue(), x.values);
   const auto target = upload(queue(), z.values);
-  const detail::Samples samples{.source = {detail::CyclicRows(4), as_matrix(source, 1),
-                                           upload(queue(), std::vector(4, 1.0 / 4))},
-                                .target = {detail::CyclicRows(3), as_matrix(target, 1),
-                                           upload(queue(), std::vector(3, 1.0 / 3))}};
+  const detail::Samples samples{
+      .source = {detail::CyclicRows(detail::Team(), 4, {}), as_matrix(source, 1),
+                 upload(queue(), std::vector(4, 1.0 / 4))},
+      .target = {detail::CyclicRows(detail::Team(), 3, {}), as_matrix(target, 1),
+                 upload(queue(), std::vector(3, 1.0 / 3))}};
   const RatioOptions chosen{.method = ulsif};
   const detail::RatioProblem problem{context(), queue(), detail::Team(), samples, chosen, 0};
   EXPECT_TRUE(

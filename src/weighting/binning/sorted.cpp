@@ -61,25 +61,20 @@ void SortedValues<Real>::choose_landmarks(const std::vector<Key>& own_samples) {
 }
 
 template <class Real>
-std::vector<Index> SortedValues<Real>::counts_in(View<Key> run,
-                                                 const std::vector<Key>& limits) const {
-  const Span<const Key> keys(run.data(), run.size());
-  if (run.memory() == Memory::host) {
-    std::vector<Index> counts;
-    counts.reserve(limits.size());
-    for (const Key limit : limits) counts.push_back(count_at_most(keys, limit));
-    return counts;
-  }
-  Queue& queue = rows_.queue;
-  const Buffer<Index> counts(queue, std::ssize(limits));
-  for_each(queue, counts.size(), kernels::CountKeys<Key>{keys, upload(queue, limits), counts});
-  return download(queue, counts);
-}
-
-template <class Real>
 auto SortedValues<Real>::counts_in_runs(const std::vector<Key>& limits) const -> RunCounts {
+  Queue& queue = rows_.queue;
   RunCounts counts;
-  for (const View<Key>& run : runs_) counts.push_back(counts_in(run, limits));
+  for (const View<Key>& run : runs_) {
+    const Span<const Key> keys(run.data(), run.size());
+    std::vector<Index>& own = counts.emplace_back(limits.size());
+    if (run.memory() == Memory::host) {
+      for (std::size_t i = 0; i < own.size(); ++i) own[i] = count_at_most(keys, limits[i]);
+    } else {
+      const Buffer<Index> found(queue, std::ssize(limits));
+      for_each(queue, found.size(), kernels::CountKeys<Key>{keys, upload(queue, limits), found});
+      own = download(queue, found);
+    }
+  }
   return counts;
 }
 

@@ -39,7 +39,6 @@ class SortedValues {
   using Key = decltype(kernels::ordered_key(Real{}));
 
   void choose_landmarks(const std::vector<Key>& own_samples);
-  std::vector<Index> counts_in(View<Key> run, const std::vector<Key>& limits) const;
   using RunCounts = std::vector<std::vector<Index>>;  // For each run, a count for each limit.
   RunCounts counts_in_runs(const std::vector<Key>& limits) const;
   std::vector<Index> totals_of(const RunCounts& counts, std::size_t limits) const;

@@ -47,15 +47,6 @@ ColumnBalance binned_balance(const Coordinate& coordinate, const WeightedRows& b
   return balance;
 }
 
-// A source's weights before and after.
-struct SourceWeights {
-  SourceWeights(const RowStream& rows, View<float> weights, View<float> base_weights)
-      : before(rows, base_weights, "base weight"), after(rows, weights, "weight") {}
-
-  WeightedRows before;
-  WeightedRows after;
-};
-
 void add_warnings(Diagnostics& diagnostics) {
   const WeightSummary& weights = diagnostics.weights;
   const auto rows = static_cast<double>(weights.rows);
@@ -75,75 +66,70 @@ void add_warnings(Diagnostics& diagnostics) {
   }
 }
 
-Diagnostics diagnose_tables(Context& context, const Table& source, const Table& target,
-                            View<float> weights, const DiagnosticOptions& options) {
-  Queue& queue = queue_of(context);
-  const RowStream rows = checked_rows(context, source, "source");
-  const RowStream target_rows = checked_rows(context, target, "target");
-  Diagnostics diagnostics{summarize_weights(context, weights)};
-  const SourceWeights resident(rows, weights, options.base_weights);
-  const WeightedRows checked_target(target_rows, options.target_weights, "target weight");
-  const Three<std::vector<float>> on_host{options.base_weights.to_vector(), weights.to_vector(),
-                                          options.target_weights.to_vector()};
-  const ColumnIndex ours(source);
-  const ColumnIndex theirs(target);
-  std::set<const Column*> categorical;
-  for (const std::string& name : options.categorical) categorical.insert(&ours.at(name));
-  const auto is_number = [&](const std::string& name) {
-    const Column* column = ours.find(name);
-    return column != nullptr && column->type == ColumnType::number &&
-           !categorical.contains(column) && theirs.at(column->name).type == ColumnType::number;
-  };
-  const std::vector<std::string> names =
-      options.columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
-                              : options.columns;
-  // Each call of `table_coordinates` checks all columns, so one call bins them all.
-  std::vector<std::string> to_bin = names;
-  std::erase_if(to_bin, is_number);
-  Coordinates binned;
-  if (!to_bin.empty()) {
-    binned = table_coordinates(
-        context, source, target, to_bin,
-        {.categorical = options.categorical, .target_weights = options.target_weights});
-  }
-  auto next = binned.begin();
-  for (const std::string& name : names) {
-    diagnostics.balance.push_back(
-        is_number(name)
-            ? number_balance(queue, team_of(context), ours.at(name), theirs.at(ours.at(name).name),
-                             {on_host.source, on_host.weighted, on_host.target})
-            : binned_balance(*next++, resident.before, resident.after));
-  }
-  add_warnings(diagnostics);
-  return diagnostics;
-}
-
-Diagnostics diagnose_bins(Context& context, const Coordinates& coordinates, View<float> weights,
-                          View<float> base_weights) {
-  Diagnostics diagnostics{summarize_weights(context, weights)};
-  const SourceWeights resident({context, weights.size()}, weights, base_weights);
-  for (const Coordinate& coordinate : coordinates) {
-    require(coordinate.source_bins().size() == weights.size(),
-            "there are {} weights for the {} rows of '{}'", weights.size(),
-            coordinate.source_bins().size(), coordinate.name());
-    diagnostics.balance.push_back(binned_balance(coordinate, resident.before, resident.after));
-  }
-  add_warnings(diagnostics);
-  return diagnostics;
-}
-
 }  // namespace
 
 Diagnostics diagnose(Context& context, const Table& source, const Table& target,
                      View<float> weights, const DiagnosticOptions& options) {
-  return team_of(context).together(
-      [&] { return diagnose_tables(context, source, target, weights, options); });
+  return team_of(context).together([&] {
+    Queue& queue = queue_of(context);
+    const RowStream rows = checked_rows(context, source, "source");
+    const RowStream target_rows = checked_rows(context, target, "target");
+    Diagnostics diagnostics{summarize_weights(context, weights)};
+    const WeightedRows before(rows, options.base_weights, "base weight");
+    const WeightedRows after(rows, weights, "weight");
+    const WeightedRows checked_target(target_rows, options.target_weights, "target weight");
+    const Three<std::vector<float>> on_host{options.base_weights.to_vector(), weights.to_vector(),
+                                            options.target_weights.to_vector()};
+    const ColumnIndex ours(source);
+    const ColumnIndex theirs(target);
+    std::set<const Column*> categorical;
+    for (const std::string& name : options.categorical) categorical.insert(&ours.at(name));
+    const auto is_number = [&](const std::string& name) {
+      const Column* column = ours.find(name);
+      return column != nullptr && column->type == ColumnType::number &&
+             !categorical.contains(column) && theirs.at(column->name).type == ColumnType::number;
+    };
+    const std::vector<std::string> names =
+        options.columns.empty() ? choose_columns(context, source, target, options.leave_out).columns
+                                : options.columns;
+    // Each call of `table_coordinates` checks all columns, so one call bins them all.
+    std::vector<std::string> to_bin = names;
+    std::erase_if(to_bin, is_number);
+    Coordinates binned;
+    if (!to_bin.empty()) {
+      binned = table_coordinates(
+          context, source, target, to_bin,
+          {.categorical = options.categorical, .target_weights = options.target_weights});
+    }
+    auto next = binned.begin();
+    for (const std::string& name : names) {
+      diagnostics.balance.push_back(
+          is_number(name) ? number_balance(queue, team_of(context), ours.at(name),
+                                           theirs.at(ours.at(name).name),
+                                           {on_host.source, on_host.weighted, on_host.target})
+                          : binned_balance(*next++, before, after));
+    }
+    add_warnings(diagnostics);
+    return diagnostics;
+  });
 }
 
 Diagnostics diagnose(Context& context, const Coordinates& coordinates, View<float> weights,
                      View<float> base_weights) {
-  return team_of(context).together(
-      [&] { return diagnose_bins(context, coordinates, weights, base_weights); });
+  return team_of(context).together([&] {
+    Diagnostics diagnostics{summarize_weights(context, weights)};
+    const RowStream rows(context, weights.size());
+    const WeightedRows before(rows, base_weights, "base weight");
+    const WeightedRows after(rows, weights, "weight");
+    for (const Coordinate& coordinate : coordinates) {
+      require(coordinate.source_bins().size() == weights.size(),
+              "there are {} weights for the {} rows of '{}'", weights.size(),
+              coordinate.source_bins().size(), coordinate.name());
+      diagnostics.balance.push_back(binned_balance(coordinate, before, after));
+    }
+    add_warnings(diagnostics);
+    return diagnostics;
+  });
 }
 
 }  // namespace tare

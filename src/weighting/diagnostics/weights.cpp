@@ -80,34 +80,6 @@ double scale_for_total(const WeightedRows& rows, const RowBuffer<float>& weights
   return scale;
 }
 
-WeightSummary summarize(const WeightedRows& rows) {
-  SortedValues<float> sorted(rows, rows.base);
-  WeightSummary summary{.rows = rows.total(),
-                        .zeros = rows.total() - static_cast<Index>(rows.positive_rows),
-                        .mean = rows.mean_weight,
-                        .effective_size = rows.effective_size};
-  for (const double level : {0.0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1.0}) {
-    summary.quantiles.push_back({level, weight_quantile(sorted, rows.total(), level)});
-  }
-  add_histogram(sorted, summary);
-  return summary;
-}
-
-WeightedMean mean_of(Context& context, View<double> values, View<float> weights) {
-  const WeightedRows rows({context, values.size()}, weights, "weight");
-  const Array<double> outcomes = rows.place(values);
-  const auto sums_around = [&](double center) {
-    return rows.sum({outcomes, rows.base}, [&](const RowChunk& chunk) {
-      return kernels::OutcomeSums{chunk[outcomes], chunk[rows.base], center};
-    });
-  };
-  const auto plain = sums_around(0);
-  require(plain[0] > 0, "no row has both a value and a weight");
-  const double mean = plain[1] / plain[0];
-  require(std::isfinite(mean), "a value is infinite, so there is no mean");
-  return {mean, std::sqrt(sums_around(mean)[2]) / plain[0], static_cast<std::int64_t>(plain[3])};
-}
-
 }  // namespace
 
 Adjustment detail::adjust(Context& context, const AdjustOptions& options, Weighting& result) {
@@ -136,7 +108,19 @@ Adjustment detail::adjust(Context& context, const AdjustOptions& options, Weight
 }
 
 WeightSummary summarize_weights(Context& context, View<float> weights) {
-  return team_of(context).together([&] { return summarize(weighed_rows(context, weights)); });
+  return team_of(context).together([&] {
+    const WeightedRows rows = weighed_rows(context, weights);
+    SortedValues<float> sorted(rows, rows.base);
+    WeightSummary summary{.rows = rows.total(),
+                          .zeros = rows.total() - static_cast<Index>(rows.positive_rows),
+                          .mean = rows.mean_weight,
+                          .effective_size = rows.effective_size};
+    for (const double level : {0.0, 0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99, 1.0}) {
+      summary.quantiles.push_back({level, weight_quantile(sorted, rows.total(), level)});
+    }
+    add_histogram(sorted, summary);
+    return summary;
+  });
 }
 
 Weighting adjust_weights(Context& context, View<float> weights, const AdjustOptions& options) {
@@ -148,7 +132,20 @@ Weighting adjust_weights(Context& context, View<float> weights, const AdjustOpti
 }
 
 WeightedMean weighted_mean(Context& context, View<double> values, View<float> weights) {
-  return team_of(context).together([&] { return mean_of(context, values, weights); });
+  return team_of(context).together([&]() -> WeightedMean {
+    const WeightedRows rows({context, values.size()}, weights, "weight");
+    const Array<double> outcomes = rows.place(values);
+    const auto sums_around = [&](double center) {
+      return rows.sum({outcomes, rows.base}, [&](const RowChunk& chunk) {
+        return kernels::OutcomeSums{chunk[outcomes], chunk[rows.base], center};
+      });
+    };
+    const auto plain = sums_around(0);
+    require(plain[0] > 0, "no row has both a value and a weight");
+    const double mean = plain[1] / plain[0];
+    require(std::isfinite(mean), "a value is infinite, so there is no mean");
+    return {mean, std::sqrt(sums_around(mean)[2]) / plain[0], static_cast<std::int64_t>(plain[3])};
+  });
 }
 
 }  // namespace tare

@@ -1,6 +1,7 @@
 #include "weighting/ratios/basis.hpp"
 
 #include <iterator>
+#include <utility>
 
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
@@ -68,10 +69,15 @@ Centers::Centers(const RatioProblem& problem) : normalized(problem.learned) {
   values = upload(problem.queue, rows);
 }
 
-RatioModel Centers::with(Queue& queue, const VectorXd& coefficients, double sigma) const {
+RatioFit Centers::fit(Queue& queue, const VectorXd& coefficients, const RatioTrial& chosen) const {
+  const auto [sigma, lambda, objective] = chosen;
   RatioModel model{.numerator = {download(queue, values), to_vector(coefficients), sigma}};
   if (normalized) model.denominator = {model.numerator.centers, std::vector(count, 1.0), sigma};
-  return model;
+  RatioFit result{.model = std::move(model)};
+  result.report.sigma = sigma;
+  result.report.lambda = lambda;
+  result.report.objective = objective;
+  return result;
 }
 
 Basis::Basis(Queue& queue, MatrixSpan<const float> points, const Centers& centers, double sigma,

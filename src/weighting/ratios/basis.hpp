@@ -50,7 +50,8 @@ Dense summed(const Team& team, Dense own) {
 struct Centers {
   explicit Centers(const RatioProblem& problem);
 
-  RatioModel with(Queue& queue, const VectorXd& coefficients, double sigma) const;
+  /// The model with these coefficients, at the settings of `chosen`, whose score is the objective.
+  RatioFit fit(Queue& queue, const VectorXd& coefficients, const RatioTrial& chosen) const;
 
   Index count;
   Buffer<float> values;

@@ -22,8 +22,6 @@ struct RowRange {
 class CyclicRows {
  public:
   CyclicRows() = default;
-  /// For one process.
-  explicit CyclicRows(Index rows) : all_rows_(rows) {}
   /// `places` are those of the own rows, and are not read in one process.
   CyclicRows(const Team& team, Index own_rows, const std::vector<Index>& places);
 

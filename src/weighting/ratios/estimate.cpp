@@ -206,33 +206,6 @@ RatioWeighting estimate(Context& context, const MatrixView& source, const Matrix
                       [&] { return estimate_pooled(context, source, target, options, encoder); });
 }
 
-RatioWeighting estimate_from_bins(Context& context, const Coordinates& coordinates,
-                                  const RatioOptions& options) {
-  require(!coordinates.empty(), "there are no coordinates to weigh by");
-  RatioOptions binned = options;
-  binned.target_weights = coordinates.front().state().target.weights;
-  binned.features = {.standardize = options.features.standardize,
-                     .max_levels = options.features.max_levels};
-  Table source;
-  Table target;
-  for (const Coordinate& coordinate : coordinates) {
-    require(team_of(context).any(!coordinate.target_bins().empty()),
-            "{} needs target rows, and '{}' has only shares", name_of(options.method),
-            coordinate.name());
-    const auto column_of = [&](View<std::uint16_t> bins) {
-      const std::vector<std::uint16_t> ranks = bins.to_vector();
-      return Column{.name = coordinate.name(), .numbers = {ranks.begin(), ranks.end()}};
-    };
-    source.columns.push_back(column_of(coordinate.source_bins()));
-    target.columns.push_back(column_of(coordinate.target_bins()));
-    binned.features.columns.push_back(coordinate.name());
-    if (!coordinate.ordered()) binned.features.categorical.push_back(coordinate.name());
-  }
-  RatioWeighting result = estimate_ratio(context, source, target, binned);
-  result.ratio.reset();
-  return result;
-}
-
 }  // namespace
 
 double RatioProblem::bandwidth() const {
@@ -277,8 +250,32 @@ RatioWeighting estimate_ratio(Context& context, const Table& source, const Table
 
 RatioWeighting estimate_ratio(Context& context, const Coordinates& coordinates,
                               const RatioOptions& options) {
-  return detail::team_of(context).together(
-      [&] { return detail::estimate_from_bins(context, coordinates, options); });
+  using namespace detail;
+  return team_of(context).together([&] {
+    require(!coordinates.empty(), "there are no coordinates to weigh by");
+    RatioOptions binned = options;
+    binned.target_weights = coordinates.front().state().target.weights;
+    binned.features = {.standardize = options.features.standardize,
+                       .max_levels = options.features.max_levels};
+    Table source;
+    Table target;
+    for (const Coordinate& coordinate : coordinates) {
+      require(team_of(context).any(!coordinate.target_bins().empty()),
+              "{} needs target rows, and '{}' has only shares", name_of(options.method),
+              coordinate.name());
+      const auto column_of = [&](View<std::uint16_t> bins) {
+        const std::vector<std::uint16_t> ranks = bins.to_vector();
+        return Column{.name = coordinate.name(), .numbers = {ranks.begin(), ranks.end()}};
+      };
+      source.columns.push_back(column_of(coordinate.source_bins()));
+      target.columns.push_back(column_of(coordinate.target_bins()));
+      binned.features.columns.push_back(coordinate.name());
+      if (!coordinate.ordered()) binned.features.categorical.push_back(coordinate.name());
+    }
+    RatioWeighting result = estimate_ratio(context, source, target, binned);
+    result.ratio.reset();
+    return result;
+  });
 }
 
 }  // namespace tare

@@ -186,14 +186,11 @@ std::optional<RatioFit> fit_at(const RatioProblem& problem, const Centers& cente
   const MixtureFit best = solver.solve(tolerance);
   if (!std::isfinite(best.likelihood)) return std::nullopt;
 
-  RatioFit fit;
-  fit.model = centers.with(problem.queue, best.beta.cwiseProduct(scales), sigma);
+  RatioFit fit = centers.fit(problem.queue, best.beta.cwiseProduct(scales),
+                             {sigma, problem.options.lambda.value_or(0), -best.likelihood});
   fit.report.status = best.gap() <= tolerance ? Status::converged : Status::max_passes;
   fit.report.passes = solver.passes();
   fit.report.residual = best.gap();
-  fit.report.sigma = sigma;
-  fit.report.lambda = problem.options.lambda.value_or(0);
-  fit.report.objective = -best.likelihood;
   if (const auto dropped = std::ranges::count(cells_of(scales), 0.0); dropped > 0) {
     fit.report.warnings.push_back(
         fmt::format("{} of {} centers were dropped, because the source does not overlap them",

@@ -178,15 +178,6 @@ std::vector<RatioTrial> try_candidates(const RatioProblem& problem, const Center
   return trials;
 }
 
-RatioFit fit_of(const RatioProblem& problem, const Centers& centers, const RatioTrial& chosen,
-                const VectorXd& alpha) {
-  RatioFit fit;
-  fit.model = centers.with(problem.queue, alpha, chosen.sigma);
-  fit.report.sigma = chosen.sigma;
-  fit.report.lambda = chosen.lambda;
-  return fit;
-}
-
 }  // namespace
 
 // One eigendecomposition serves every lambda. Only clipping needs the coefficients in their own
@@ -294,8 +285,7 @@ RatioFit fit_lsif(const RatioProblem& problem) {
   const double mean_diagonal = error.quadratic.trace() / static_cast<double>(centers.count);
   const double jitter = std::max(1e-10 * mean_diagonal, 1e-30);
   const VectorXd alpha = solve_nonnegative(error.with_ridge(jitter, false).quadratic, error.linear);
-  RatioFit fit = fit_of(problem, centers, chosen, alpha);
-  fit.report.objective = error.at(alpha);
+  RatioFit fit = centers.fit(problem.queue, alpha, {chosen.sigma, chosen.lambda, error.at(alpha)});
   if (!problem.learned && chosen.lambda >= largest_mean) {
     fit.report.warnings.push_back(fmt::format(
         "`lambda` is {}, and lsif has no weights from {:.3g} up", chosen.lambda, largest_mean));
@@ -317,8 +307,7 @@ RatioFit fit_ulsif(const RatioProblem& problem) {
                                  .error(beta)
                                  .with_ridge(chosen.lambda, problem.learned);
   const VectorXd alpha = error.clipped_fit(problem.learned ? kRefits : 0);
-  RatioFit fit = fit_of(problem, centers, chosen, alpha);
-  fit.report.objective = error.at(alpha);
+  RatioFit fit = centers.fit(problem.queue, alpha, {chosen.sigma, chosen.lambda, error.at(alpha)});
   fit.report.trials = trials;
   return fit;
 }

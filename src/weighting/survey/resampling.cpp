@@ -35,18 +35,13 @@ void cut_strata(const SampleDesign& design, kernels::Random random, const Parts&
   }
 }
 
-std::vector<kernels::ResampledRow> clusters_as_rows(const SampleDesign& design) {
-  std::vector<kernels::ResampledRow> clusters;
-  clusters.reserve(design.cluster_strata.size());
-  for (const std::int32_t stratum : design.cluster_strata) clusters.push_back({.stratum = stratum});
-  return clusters;
-}
-
 std::vector<kernels::ResampledRow> spread_to_rows(const SampleDesign& design,
                                                   std::span<const kernels::ResampledRow> clusters) {
   std::vector<kernels::ResampledRow> rows;
   rows.reserve(design.rows());
-  for (const std::int32_t cluster : design.row_clusters) rows.push_back(clusters[cluster]);
+  for (const std::int32_t cluster : design.row_clusters) {
+    rows.emplace_back(clusters[cluster]).stratum = design.cluster_strata[cluster];
+  }
   return rows;
 }
 
@@ -63,7 +58,7 @@ Resampling jackknife(const SampleDesign& design, std::optional<int> most, int un
     return stratum.fraction < 1 ? std::min(share, stratum.clusters) : 0;
   };
   Resampling result;
-  std::vector<kernels::ResampledRow> clusters = clusters_as_rows(design);
+  std::vector<kernels::ResampledRow> clusters(design.cluster_strata.size());
   cut_strata(design, random, groups, [&](int h, std::span<const std::int32_t> dropped) {
     const Stratum& stratum = design.strata[h];
     const auto m = static_cast<double>(dropped.size());
@@ -85,7 +80,7 @@ Resampling bootstrap(Queue& queue, const SampleDesign& design, std::optional<int
                      kernels::Random random) {
   Resampling result{.rscales = std::vector<double>(count.value_or(kUsualReplicates), 1)};
   result.scale = 1.0 / result.count();
-  std::vector<kernels::ResampledRow> clusters = clusters_as_rows(design);
+  std::vector<kernels::ResampledRow> clusters(design.cluster_strata.size());
   std::vector<std::int32_t> members;
   std::vector<std::int32_t> bounds = {0};
   const auto blocks = [](const Stratum& stratum) {

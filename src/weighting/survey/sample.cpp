@@ -55,9 +55,8 @@ SparseMatrix kept_columns(const SparseMatrix& all, const std::vector<std::int32_
 }
 
 // sum weight(i) x_i x_i' over all shares. Each row's columns ascend.
-template <class Weight>
 std::vector<double> second_moments(const Team& team, const SparseMatrix& matrix,
-                                   const Weight& weight) {
+                                   const std::function<double(Index)>& weight) {
   const Index width = matrix.column_count;
   std::vector<double> sums(width * width);
   for (Index i = 0; i + 1 < std::ssize(matrix.offsets); ++i) {
@@ -77,9 +76,9 @@ std::vector<double> second_moments(const Team& team, const SparseMatrix& matrix,
 }
 
 // sum share(i) (x_i - mean) (x_i - mean)'
-template <class Share>
 std::vector<double> scatter(const Team& team, const SparseMatrix& matrix,
-                            const std::vector<double>& mean, const Share& share) {
+                            const std::vector<double>& mean,
+                            const std::function<double(Index)>& share) {
   std::vector<double> cells = second_moments(team, matrix, share);
   const std::vector<double> sums = column_sums(team, matrix, share);
   double total = 0;
@@ -165,7 +164,16 @@ WeighedSample::WeighedSample(Context& context, const Table& table, std::vector<f
     target_means = column_sums(team, target_features,
                                [&](Index i) { return population_weight(i) / base_population; });
   }
-  differentiate();
+
+  moments = column_sums(team, features, [&](Index i) { return rows[i].weight(); });
+  magnitudes.assign(feature_count(), 0);
+  for (Index i = 0; i < size(); ++i) {
+    for (Index e = features.offsets[i]; e < features.offsets[i + 1]; ++e) {
+      magnitudes[features.columns[e]] += rows[i].weight() * std::abs(double{features.values[e]});
+    }
+  }
+  team.sum_each(magnitudes);
+  inverse_ = inverse_under([&](Index i) { return curvature(i); });
 }
 
 // Returns the arm's features of every row, also of those that are not its own.
@@ -219,19 +227,6 @@ SparseMatrix WeighedSample::add_arm(Context& context, const Table& table,
 double WeighedSample::curvature(Index i) const {
   const kernels::CalibratedRow& row = rows[i];
   return row.weight() != row.free ? 0 : exponential ? row.free : row.slope;
-}
-
-void WeighedSample::differentiate() {
-  const int count = feature_count();
-  moments = column_sums(team, features, [&](Index i) { return rows[i].weight(); });
-  magnitudes.assign(count, 0);
-  for (Index i = 0; i < size(); ++i) {
-    for (Index e = features.offsets[i]; e < features.offsets[i + 1]; ++e) {
-      magnitudes[features.columns[e]] += rows[i].weight() * std::abs(double{features.values[e]});
-    }
-  }
-  team.sum_each(magnitudes);
-  inverse_ = inverse_under([&](Index i) { return curvature(i); });
 }
 
 // Scaled to a unit diagonal, so that a rare bin does not pass for rounding.

@@ -108,7 +108,6 @@ class WeighedSample {
 
  private:
   SparseMatrix add_arm(Context& context, const Table& table, const ArmWeighting& weighting);
-  void differentiate();
 
   int first_member_;
   std::vector<std::int32_t> kept_;  // The last arm's feature for each of its duals, or `kUnknown`.
