@@ -39,4 +39,11 @@ std::optional<std::vector<std::int32_t>> joining_table(const IdSpace& from, cons
   return count_up<std::int32_t>(to.count);
 }
 
+std::vector<std::int32_t> places_in(const IdSpace& from, const IdSpace& to) {
+  auto places = joining_table(from, to);
+  if (!places) return count_up<std::int32_t>(from.count);
+  places->resize(from.count, kUnknown);
+  return *std::move(places);
+}
+
 }  // namespace tare::detail

@@ -21,4 +21,8 @@ void check_shape(const RatingsView& log);
 /// What `kernels::Translate` needs to renumber `from` into `to`; nothing if the numbers stay.
 std::optional<std::vector<std::int32_t>> joining_table(const IdSpace& from, const IdSpace& to);
 
+/// For each id of `from`, its index in `to` or `kUnknown`: by text if both have that, else by
+/// index.
+std::vector<std::int32_t> places_in(const IdSpace& from, const IdSpace& to);
+
 }  // namespace tare::detail

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "parallel/team.hpp"
 #include "ranking/ranking.hpp"
@@ -14,24 +15,9 @@
 
 namespace tare {
 namespace detail {
-namespace {
 
 using kernels::kUsersPerTask;
 using kernels::Position;
-
-/// Sorts `keys`, and returns the row that each came from.
-template <class Key>
-Buffer<Position> sort_rows(Queue& queue, Span<Key> keys, int bits) {
-  require(keys.size() <= kernels::kMostSortedRows,
-          "there are {} rows to evaluate, and one device takes at most {}", keys.size(),
-          kernels::kMostSortedRows);
-  Buffer<Position> order(queue, keys.size());
-  for_each(queue, keys.size(), kernels::Sequence{order});
-  run(queue, kernels::SortByKey<Key>{keys, order, bits});
-  return order;
-}
-
-}  // namespace
 
 // AUC = sum over positives of w (negative weight below its score + half of that at it) / (W+ W-).
 double auc(Queue& queue, Span<const float> scores, Span<const float> labels,
@@ -44,7 +30,7 @@ double auc(Queue& queue, Span<const float> scores, Span<const float> labels,
 
   const Buffer<std::uint32_t> keys(queue, count);
   for_each(queue, count, kernels::MakeScoreKeys{scores, keys});
-  const Buffer<Position> order = sort_rows(queue, keys, 32);
+  const Buffer<Position> order = sort_rows(queue, keys, 32, "rows to evaluate");
 
   constexpr double kFixedTotal = 0x1p61;  // Two sums of this size still fit.
   const Buffer<Index> negative_before(queue, count + 1);
@@ -65,7 +51,7 @@ UserItems::UserItems(Queue& queue, Span<const std::int32_t> row_users,
   for_each(queue, keys.size(),
            kernels::MakePairKeys{row_users, row_items, row_values, min_value, user_count, keys});
   const auto user_bits = static_cast<int>(std::bit_width(static_cast<std::uint32_t>(user_count)));
-  const Buffer<Position> order = sort_rows(queue, keys, 32 + user_bits);
+  const Buffer<Position> order = sort_rows(queue, keys, 32 + user_bits, "rows to evaluate");
   for_each(queue, offsets.size(), kernels::FindUserOffsets{keys, offsets});
   items = {queue, download_one(queue, offsets, user_count)};
   for_each(queue, items.size(), kernels::Gather<std::int32_t>{row_items, order, items});
@@ -104,13 +90,6 @@ TestRows::TestRows(Queue& queue, const Team& team, const RatingsView& test, cons
   rows.items = Resident(std::move(renumbered));
 }
 
-UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
-                         const IdSpace& items, const RankingOptions& options) {
-  const TestRows joined(queue, Team(), test, users, items, options);
-  return {queue,          joined.rows.users,  joined.rows.items, users.count,
-          joined.weights, joined.rows.values, joined.min_value};
-}
-
 MetricSums UserMetrics::sums(Queue& queue, const UserItems& relevant) const {
   const Index users = relevant.users.size();
   return {reduce(queue, users, kernels::SumUserMetrics{spans(), relevant.weights}), users};
@@ -123,8 +102,7 @@ UserMetrics user_metrics(Queue& queue, kernels::Search search, const UserItems& 
 
   constexpr std::size_t kListBytes = 64 << 20;
   const Index length = std::clamp<Index>(search.items.rows, 1, count);
-  const auto room = static_cast<Index>(queue.workspace_bytes(kListBytes) / sizeof(std::int32_t));
-  const Index batch = std::max<Index>(std::min(room / length, users), 1);
+  const Index batch = std::min(slice_size(queue, 4 * length, kListBytes), users);
   const Buffer<std::int32_t> lists(queue, batch * length);
   for (Index first = 0; first < users; first += batch) {
     search.chosen = relevant.users.subspan(first, std::min(batch, users - first));

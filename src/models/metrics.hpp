@@ -44,10 +44,6 @@ struct TestRows {
   float min_value;
 };
 
-/// The items of a whole log's `TestRows`.
-UserItems relevant_items(Queue& queue, const RatingsView& test, const IdSpace& users,
-                         const IdSpace& items, const RankingOptions& options = {});
-
 /// The users' total weight and their weighted metrics, which add up over blocks and processes.
 struct MetricSums {
   kernels::Sums<5> sums;

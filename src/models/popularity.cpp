@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/host_arrays.hpp"
 #include "core/model_sections.hpp"
 #include "data/log_checks.hpp"
@@ -51,14 +52,12 @@ std::vector<double> sum_recent_rows(Queue& queue, const Team& team, const Rating
   constexpr std::size_t kMostBytes = 64 << 20;
   constexpr Index kBytesPerRow = 24;
   const Buffer<Index> sums = kernels::zeros<Index>(queue, log.item_count);
-  const Index step =
-      std::max<Index>(static_cast<Index>(queue.workspace_bytes(kMostBytes)) / kBytesPerRow, 1);
+  const Index step = slice_size(queue, kBytesPerRow, kMostBytes);
   const Buffer<float> amounts(queue, std::min(step, log.size()));
   for (Index first = 0; first < log.size(); first += step) {
     const Index rows = std::min(step, log.size() - first);
     const auto slice = [&]<class T>(const View<T>& column) {
-      if (column.empty()) return Resident<T>();
-      return Resident<T>(queue, {column.data() + first, rows, column.memory()});
+      return column.empty() ? Resident<T>() : Resident(queue, part_of(column, first, rows));
     };
     for_each(queue, rows,
              kernels::WeighRecentRows{slice(log.times), slice(log.values), slice(weights), now,
@@ -113,10 +112,9 @@ Popularity count_popularity(Context& context, const RatingsView& log, View<float
   for (float& count : counts) count *= static_cast<float>(ageing);
   counts.resize(items.count);
   const std::vector<double> added = sum_recent_rows(queue, team, log, weights, now, half_life);
-  const auto joined = joining_table(items_of(log), items);
+  const std::vector<std::int32_t> places = places_in(items_of(log), items);
   for (std::int32_t item = 0; item < log.item_count; ++item) {
-    const std::int32_t own = joined ? (*joined)[item] : item;
-    if (own != kUnknown) counts[own] += static_cast<float>(added[item]);
+    if (places[item] != kUnknown) counts[places[item]] += static_cast<float>(added[item]);
   }
   Popularity popularity(std::move(counts));
   popularity.now = now;

@@ -57,27 +57,32 @@ class Distributor {
     return team_.exchange(pieces<T>(packed.get(), starts, width));
   }
 
-  /// Takes a value for each row that arrived in a round, and writes it at the row that was sent.
+  /// Takes `width` values for each row that arrived in a round, and writes them at the row that was
+  /// sent.
   template <class T>
-  void reply(const std::vector<T>& answers, std::vector<T>& column, Index round = 0) const {
-    std::vector<T> packed = team_.exchange(pieces<T>(answers.data(), arrival_starts(round), 1));
+  void reply(const std::vector<T>& answers, std::vector<T>& column, Index round = 0,
+             Index width = 1) const {
+    std::vector<T> packed = team_.exchange(pieces<T>(answers.data(), arrival_starts(round), width));
     if (slices_.empty()) {
       column = std::move(packed);
       return;
     }
-    column.resize(rows_);
+    column.resize(rows_ * width);
     for_each_part(round, part_starts(round), [&](const Part& part) {
       for (Index i = 0; i < std::ssize(part.rows); ++i) {
-        column[part.first_row + part.rows[i]] = packed[part.place + i];
+        for (Index k = 0; k < width; ++k) {
+          column[(part.first_row + part.rows[i]) * width + k] =
+              packed[(part.place + i) * width + k];
+        }
       }
     });
   }
 
   /// The same for one round, as a new column.
   template <class T>
-  std::vector<T> reply(const std::vector<T>& answers) const {
+  std::vector<T> reply(const std::vector<T>& answers, Index width = 1) const {
     std::vector<T> column;
-    reply(answers, column);
+    reply(answers, column, 0, width);
     return column;
   }
 

@@ -11,8 +11,8 @@
 #include "tare/imc.hpp"
 #include "tare/recommend.hpp"
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
-#include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "optim/symmetric.hpp"
 #include "serving/fold_in.hpp"

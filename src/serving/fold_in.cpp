@@ -192,18 +192,6 @@ Side solve(Queue& queue, FactorData& model, bool for_users, HostRows history, In
   return side;
 }
 
-/// `table`, grown to `count` rows, with row r of `rows` at places[r].
-Array<float> with_rows_at(const Array<float>& table, const std::vector<float>& rows,
-                          const Indices& places, Index count) {
-  const Index width = std::ssize(rows) / std::ssize(places);
-  std::vector<float> all = table.to_vector();
-  all.resize(count * width);
-  for (Index row = 0; row < std::ssize(places); ++row) {
-    std::copy_n(rows.begin() + row * width, width, all.begin() + places[row] * width);
-  }
-  return Array(std::move(all));
-}
-
 void warn_of_skipped(const RatingsView& log, const HostRows& used, std::string_view reason,
                      std::vector<std::string>& warnings) {
   if (used.size() == log.size()) return;
@@ -323,13 +311,12 @@ FoldedIn fold_in_items(Context& context, const FactorModel& model, const Ratings
   const FactorSide added =
       download_side(queue, solve(queue, data, false, std::move(by_item), places, warnings), {});
   const Index count = all_items.size();
-  data.items = {
-      .ids = std::make_shared<const Ids>(std::move(all_items)),
-      .factors = with_rows_at(data.items.factors, added.factors.to_vector(), places, count),
-      .biases = with_rows_at(data.items.biases, added.biases.to_vector(), places, count),
-      .projection = data.items.projection,
-      .graph = data.items.graph,
-      .features = data.items.features};
+  data.items = {.ids = std::make_shared<const Ids>(std::move(all_items)),
+                .factors = with_rows_at(data.items.factors, added.factors, places, count),
+                .biases = with_rows_at(data.items.biases, added.biases, places, count),
+                .projection = data.items.projection,
+                .graph = data.items.graph,
+                .features = data.items.features};
   if (!data.implicit_factors.empty()) {
     data.implicit_factors = with_rows_at(data.implicit_factors,
                                          std::vector<float>(added.factors.size()), places, count);

@@ -5,12 +5,12 @@
 
 #include "tare/imc.hpp"
 
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "models/factorization/als.hpp"
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/graph_penalty.hpp"
 #include "models/factorization/half_step.hpp"
-#include "models/factorization/slices.hpp"
 #include "pooling/pooling.hpp"
 #include "vector/vector.hpp"
 

@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
-#include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
 #include "serving/list_file.hpp"
 

@@ -328,7 +328,7 @@ TEST_P(Embedding, RefusesBadCounts) {
   EXPECT_ERROR(InvalidInput, "1 x 2", fit({{0, 1}, {0}, {1}, 2}));
   EXPECT_ERROR(InvalidInput, "empty", fit({{0, 0, 0}, {}, {}, 2}));
   EXPECT_ERROR(InvalidInput, "offsets", fit({{0, 2, 1}, {0}, {1}, 2}));
-  EXPECT_ERROR(InvalidInput, "no column", fit({{0, 1, 1}, {2}, {1}, 2}));
+  EXPECT_ERROR(InvalidInput, "row 1 has the column 2", fit({{0, 1, 1}, {2}, {1}, 2}));
   EXPECT_ERROR(InvalidInput, "not negative", fit({{0, 1, 1}, {0}, {-1}, 2}));
   EXPECT_ERROR(InvalidInput, "every count is 0", fit({{0, 1, 1}, {0}, {0}, 2}));
   EXPECT_ERROR(InvalidInput, "at most 32768 words",

@@ -85,8 +85,10 @@ class RankingScores : public DeviceTest {
     const detail::UserItems seen(queue(),
                                  kernels::zeros<std::int32_t>(queue(), std::ssize(seen_by_a)),
                                  upload(queue(), seen_by_a), 3);
-    const detail::UserItems relevant = detail::relevant_items(
-        queue(), test, detail::space_of(users), detail::space_of(items), options);
+    const detail::TestRows joined(queue(), detail::Team(), test, detail::space_of(users),
+                                  detail::space_of(items), options);
+    const detail::UserItems relevant(queue(), joined.rows.users, joined.rows.items, users.size(),
+                                     joined.weights, joined.rows.values, joined.min_value);
     const kernels::Search search{.queries = as_matrix(user_factors, 1),
                                  .items = as_matrix(item_factors, 1),
                                  .excluded = seen.sets()};

@@ -7,11 +7,11 @@
 
 #include "tare/embeddings.hpp"
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
+#include "data/device_matrix.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/text_stream.hpp"
 #include "parallel/team.hpp"
-#include "vector/vector.hpp"
 
 namespace tare {
 namespace detail {
@@ -29,16 +29,12 @@ CountCoding coding_for(std::int32_t words, double total) {
 /// Sums `size` terms, which `list` writes, by cell.
 template <class List>
 CountMatrix sum_terms(Queue& queue, const CountCoding& coding, Index size, const List& list) {
-  require(size <= kernels::kMostSortedRows, "there are {} counts, and one device takes at most {}",
-          size, kernels::kMostSortedRows);
   const Buffer<std::uint64_t> keys(queue, size);
   Buffer<Index> units(queue, size);
   const Terms terms{coding, keys, units};
   list(terms);
-  const Buffer<kernels::Position> order(queue, size);
-  for_each(queue, size, kernels::Sequence{order});
-  run(queue, kernels::SortByKey<std::uint64_t>{keys, order,
-                                               static_cast<int>(std::bit_width(coding.no_key()))});
+  const Buffer<kernels::Position> order =
+      sort_rows(queue, keys, static_cast<int>(std::bit_width(coding.no_key())), "counts");
 
   const Buffer<Index> earlier_units = kernels::zeros<Index>(queue, size + 1);
   const Buffer<Index> earlier_runs = kernels::zeros<Index>(queue, size + 1);
@@ -94,23 +90,15 @@ CountMatrix checked_counts(Queue& queue, const Ids& words, const SparseView& cou
           words.size());
   const Index size = counts.columns.size();
   require(size > 0, "the counts are empty: no two words occur together");
-  const std::vector<Index> starts = counts.offsets.to_vector();
-  require(counts.values.size() == size && !starts.empty() && starts.front() == 0 &&
-              starts.back() == size && std::ranges::is_sorted(starts),
-          "the counts' offsets must ascend from 0 to the number of columns and of values");
-  const Resident<Index> offsets(queue, counts.offsets);
-  const Resident<std::int32_t> columns(queue, counts.columns);
-  const Resident<float> values(queue, counts.values);
-  const auto stray =
-      reduce(queue, size, kernels::FindOutside<std::int32_t>{columns, 0, words.size() - 1});
-  require(!stray.found(), "entry {} of the counts is in no column", stray.index);
+  const DeviceSparse matrix(queue, counts);
+  const Span<const float> values = matrix.values;
   const auto bad = reduce(
       queue, size, kernels::FindOutside<float>{values, 0, std::numeric_limits<float>::max()});
   require(!bad.found(), "entry {} of the counts must be finite and not negative", bad.index);
   const double total = reduce(queue, size, kernels::Total<float>{values});
   require(total > 0, "every count is 0");
   return sum_terms(queue, coding_for(words.size(), total), size, [&](const Terms& terms) {
-    for_each(queue, size, kernels::ListSparse{offsets, columns, values, terms});
+    for_each(queue, size, kernels::ListSparse{matrix.offsets, matrix.columns, values, terms});
   });
 }
 

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "cooccurrence/objectives.hpp"
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "models/embeddings/count_matrix.hpp"
 #include "models/embeddings/negative_sampling.hpp"
@@ -29,8 +29,7 @@ double softmax_gradient(Queue& queue, const kernels::Counts& counts, const Table
   };
   const Index words = tables.words.rows;
   const Buffer<double> losses(queue, words);
-  const auto room = static_cast<Index>(queue.workspace_bytes(256 << 20) / sizeof(float));
-  const Index tile_rows = std::clamp<Index>(room / words, 1, words);
+  const Index tile_rows = std::min(slice_size(queue, 4 * words, 256 << 20), words);
   const Buffer<float> tile(queue, tile_rows * words);
   zero(queue, gradient);
   for (Index first = 0; first < words; first += tile_rows) {
@@ -77,8 +76,7 @@ Fitted<Embeddings, CountSgdOptions> fit_count_sgd(Context& context, const Ids& w
        .seed = options.seed});
 
   constexpr Index kBytesPerDraw = 16;
-  const auto room = static_cast<Index>(queue.workspace_bytes(64 << 20));
-  const Index batch = std::clamp<Index>(room / kBytesPerDraw, 1, draws);
+  const Index batch = std::min(slice_size(queue, kBytesPerDraw, 64 << 20), draws);
   const Buffer<std::int32_t> pairs(queue, 2 * batch);
   const Buffer<std::uint32_t> sentences(queue, 2 * batch);
   const Index all_draws = draws * options.iterations;

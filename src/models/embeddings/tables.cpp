@@ -4,9 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "factors/factors.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 
@@ -28,11 +27,9 @@ Tables::Tables(Queue& queue, Index rows, int size, bool tied, std::uint64_t seed
     : storage(kernels::zeros<float>(queue, (tied ? 1 : 2) * rows * kernels::padded_rank(size))),
       words{storage.data(), rows, size, kernels::padded_rank(size)},
       contexts(words.row_range(tied ? 0 : rows, rows)) {
-  const Buffer<float> all_drawn(queue, rows);
-  for_each(queue, rows, kernels::Fill<float>{all_drawn, 1});
   const float spread = 1 / (std::sqrt(3.0F) * static_cast<float>(size));  // Uniform on +-1 / size.
   for_each(queue, rows * size,
-           kernels::DrawFactors{words, all_drawn, spread, kernels::Random(seed)});
+           kernels::DrawFactors{words, ones(queue, rows), spread, kernels::Random(seed)});
 }
 
 void require_stable(Queue& queue, Span<const float> parameters, double loss) {

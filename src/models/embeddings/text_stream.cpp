@@ -5,10 +5,9 @@
 #include <numeric>
 #include <utility>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "data/corpus_data.hpp"
 #include "parallel/team.hpp"
-#include "runtime/sort.hpp"
 
 namespace tare::detail {
 namespace {
@@ -49,8 +48,8 @@ TextStream::TextStream(Queue& queue, const Corpus& corpus, const Subsampling& su
 void TextStream::for_each_text(kernels::Random random, Index bytes_per_token,
                                const Visitor& visit) const {
   bytes_per_token += 24;  // The tokens, their tallies, and this text and the last.
-  const auto workspace = static_cast<Index>(queue_.workspace_bytes(std::size_t{512} << 20));
-  const Index piece_size = std::clamp<Index>(workspace / bytes_per_token, 1, TokenStore::kBlock);
+  const Index piece_size =
+      std::min<Index>(slice_size(queue_, bytes_per_token, 512 << 20), TokenStore::kBlock);
   const auto share = [&](Index position) {
     return static_cast<double>(position) / static_cast<double>(corpus_.store.size());
   };

@@ -9,6 +9,7 @@
 
 #include "tare/word_vectors.hpp"
 
+#include "core/arrays.hpp"
 #include "io/file_text.hpp"
 #include "io/output_file.hpp"
 #include "io/readers.hpp"
@@ -190,16 +191,14 @@ void write_word_vectors(const std::filesystem::path& path, const WordVectors& ve
             "word2vec's formats cannot store",
             path.string(), shown(words.name(row)));
   }
-  const View<float> stored = vectors.matrix().values;
-  const auto fetched = stored.memory() == Memory::host ? std::vector<float>() : stored.to_vector();
-  const float* values = fetched.empty() ? stored.data() : fetched.data();
+  const View<float> values = host_view(vectors.matrix().values);
   const Index dimensions = vectors.dimensions();
 
   // A row's last space becomes its line break.
   const auto format_row = [&](Index row, RowText& out) {
     std::string& text = out.text();
     text.append(words.name(static_cast<std::int32_t>(row))) += ' ';
-    const std::span vector(values + row * dimensions, dimensions);
+    const std::span vector(values.data() + row * dimensions, dimensions);
     if (format == VectorFormat::binary) {
       text.append(reinterpret_cast<const char*>(vector.data()), vector.size_bytes()) += ' ';
       return;

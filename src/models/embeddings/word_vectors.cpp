@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "io/file_text.hpp"
 #include "models/embeddings/word_search.hpp"
 
@@ -28,11 +28,8 @@ WordVectors::WordVectors(Ids words, std::vector<float> values) {
 }
 
 WordVectors WordVectors::on_device(Context& context) const {
-  Queue& queue = queue_of(context);
   WordVectors moved = *this;
-  if (values_.memory() != memory_of(queue)) {
-    moved.values_ = publish(queue, clone(queue, Resident<float>(queue, values_)));
-  }
+  move_to(queue_of(context), moved.values_);
   return moved;
 }
 

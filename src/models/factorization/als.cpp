@@ -3,10 +3,10 @@
 #include <optional>
 
 #include "als/descent.hpp"
+#include "core/arrays.hpp"
 #include "models/factorization/coupled_rows.hpp"
 #include "models/factorization/eigenbasis.hpp"
 #include "models/factorization/shared_items.hpp"
-#include "models/factorization/slices.hpp"
 
 namespace tare::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "models/factorization/coupled_rows.hpp"
 
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "graph/graph.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
@@ -33,9 +33,8 @@ CoupledRows::CoupledRows(Queue& queue, const Objective& objective, const Orienta
       fixed_(kernels::zeros<float>(queue, fixed.factors.rows * stride_)),
       coupled_(queue, unknowns()) {
   copy_matrix(queue, fixed.factors, factors_in(fixed_));
-  const Buffer<float> ones(queue, objective.biased ? fixed.factors.rows : 0);
-  for_each(queue, ones.size(), kernels::Fill<float>{ones, 1});
-  copy_matrix(queue, as_matrix(ones, 1), biases_in(fixed_));
+  copy_matrix(queue, as_matrix(ones(queue, objective.biased ? fixed.factors.rows : 0), 1),
+              biases_in(fixed_));
   background_ = scaled_gram(queue, factors_in(fixed_), objective.alpha);
 }
 

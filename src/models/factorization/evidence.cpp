@@ -6,8 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/host_memory.hpp"
-#include "models/factorization/slices.hpp"
 #include "models/factorization/user_shares.hpp"
 
 namespace tare::detail {
@@ -60,8 +60,8 @@ class ValueEstimates {
                        (users.end - users.first) * model.rank)
                    .to_vector()),
         user_biases_(part_of(model.users.biases, first_, users.end - users.first).to_vector()),
-        items_(on_host(model.items.factors)),
-        item_biases_(on_host(model.items.biases)),
+        items_(host_view(model.items.factors)),
+        item_biases_(host_view(model.items.biases)),
         stationary_(model.implicit_factors.empty() && !model.users.projection) {}
 
   // With errors e and products s: sum e s = lambda |p|^2, and sum e = bias_l2 b.
@@ -119,10 +119,6 @@ class ValueEstimates {
   }
 
  private:
-  static View<float> on_host(const Array<float>& array) {
-    return array.memory() == Memory::host ? View(array) : View<float>(array.to_vector());
-  }
-
   // One of so few values that each takes a byte in a file.
   float on_grid(double rating) const {
     constexpr double kSteps = 200;

@@ -152,6 +152,13 @@ struct FactorData {
   std::string note;
 };
 
+/// Extends the seen offsets, if there are any, to the users who were added since: they saw nothing.
+void pad_seen_offsets(FactorData& model);
+
+/// `table`, grown to `count` rows, with row r of `rows`, which are on the host, at places[r].
+Array<float> with_rows_at(const View<float>& table, const View<float>& rows,
+                          const std::vector<std::int32_t>& places, Index count);
+
 /// `model` with the popularity of the log that it was trained on. Collective.
 FactorModel with_popularity(Context& context, const FactorModel& model, const RatingsView& log,
                             View<float> weights);

@@ -1,11 +1,11 @@
 #include "models/factorization/factor_fit.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "data/hold_out.hpp"
+#include "data/log_checks.hpp"
 #include "models/factorization/factor_defaults.hpp"
 #include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
@@ -39,16 +39,6 @@ ModelShape shape_of(const Team& team, const RatingsView& log, const Options& opt
           .exact = options.solver == Solver::als,
           .positive_only = kPositiveOnly<Options>,
           .validation_rows = team.sum(validation ? validation->size() : 0)};
-}
-
-std::vector<std::int32_t> rows_in(const IdSpace& space, const Ids& start) {
-  std::vector<std::int32_t> rows(space.count, kUnknown);
-  if (space.ids != nullptr) {
-    rows = space.ids->indices_in(start);
-  } else {
-    std::iota(rows.begin(), rows.begin() + std::min(space.count, start.size()), 0);
-  }
-  return rows;
 }
 
 template <class Options>
@@ -139,13 +129,14 @@ class FactorFit final : public FitTask {
     Queue& queue = placement_.device();
     const FactorModel& old = *used_.training.warm_start;
     const Team& team = placement_.team();
-    const std::vector<std::int32_t> all_users = rows_in(users_of(log_), old.user_ids());
+    const std::vector<std::int32_t> all_users = places_in(users_of(log_), space_of(old.user_ids()));
     const auto [first, end] = own_range(team, owners_);
     std::span<const std::int32_t> users = std::span(all_users).first(end).subspan(first);
     FactorData start = old.data();
     if (start.own_users) start.users = fetch_users(team, start, std::exchange(users, {}));
     trainer_->start_from(
-        start, {upload(queue, users), upload(queue, rows_in(items_of(log_), old.item_ids()))});
+        start,
+        {upload(queue, users), upload(queue, places_in(items_of(log_), space_of(old.item_ids())))});
   }
 
   std::uint64_t fingerprint() const override {

@@ -3,6 +3,7 @@
 #include <span>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/row_owners.hpp"
@@ -14,12 +15,6 @@ namespace tare {
 namespace {
 
 using namespace detail;
-
-template <class T>
-void move_to(Queue& queue, Array<T>& array) {
-  if (array.empty() || array.memory() == memory_of(queue)) return;
-  array = publish(queue, clone(queue, Resident<T>(queue, array)));
-}
 
 DeviceRatings joined_to(Queue& queue, const FactorModel& model, const RatingsView& log) {
   return {queue, log, space_of(model.user_ids()), space_of(model.item_ids())};
@@ -64,6 +59,25 @@ Predictions predict_joined(Queue& queue, const Team& team, const FactorData& mod
 }
 
 }  // namespace
+
+void detail::pad_seen_offsets(FactorData& model) {
+  const Index users = model.users.ids->size();
+  if (model.seen_offsets.empty() || model.seen_offsets.size() > users) return;
+  std::vector<Index> offsets = model.seen_offsets.to_vector();
+  offsets.resize(users + 1, model.seen_items.size());
+  model.seen_offsets = Array(std::move(offsets));
+}
+
+Array<float> detail::with_rows_at(const View<float>& table, const View<float>& rows,
+                                  const std::vector<std::int32_t>& places, Index count) {
+  const Index width = rows.size() / std::ssize(places);
+  std::vector<float> all = table.to_vector();
+  all.resize(count * width);
+  for (Index row = 0; row < std::ssize(places); ++row) {
+    std::copy_n(rows.data() + row * width, width, all.begin() + places[row] * width);
+  }
+  return Array(std::move(all));
+}
 
 FactorModel detail::with_popularity(Context& context, const FactorModel& model,
                                     const RatingsView& log, View<float> weights) {

@@ -4,11 +4,11 @@
 #include <utility>
 #include <vector>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "core/host_memory.hpp"
 #include "dense/dense.hpp"
 #include "models/factorization/evidence.hpp"
-#include "models/factorization/slices.hpp"
 #include "pooling/pooling.hpp"
 
 namespace tare::detail {

@@ -5,8 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
-#include "models/factorization/slices.hpp"
 #include "parallel/team.hpp"
 
 namespace tare::detail {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "adapt/decay.hpp"
+#include "core/arrays.hpp"
 #include "core/model_sections.hpp"
 #include "models/factorization/row_decay.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 
@@ -23,12 +23,9 @@ ItemPower::ItemPower(float exponent, const Array<std::int32_t>& item_counts) : p
   mean = static_cast<float>(total / pairs);
 }
 
-float ItemPower::scale_at(std::int32_t count) const {
-  return static_cast<float>(std::pow(std::max(count, 1), double{power}) / mean);
-}
-
 float ItemPower::scale(std::int32_t item) const {
-  return scale_at(item < counts.size() ? counts.data()[item] : 0);
+  const std::int32_t count = item < counts.size() ? counts.data()[item] : 0;
+  return static_cast<float>(std::pow(std::max(count, 1), double{power}) / mean);
 }
 
 std::vector<float> ItemPower::scales(std::int32_t items) const {
@@ -46,10 +43,7 @@ Array<std::int32_t> count_items(Queue& queue, const Team& team, const Entries& p
 void scale_by_item(Queue& queue, Span<const std::int32_t> keys, const std::vector<float>& scales,
                    Buffer<float>& weights) {
   if (scales.empty()) return;
-  if (weights.empty()) {
-    weights = {queue, keys.size()};
-    for_each(queue, weights.size(), kernels::Fill<float>{weights, 1});
-  }
+  if (weights.empty()) weights = ones(queue, keys.size());
   for_each(queue, weights.size(), kernels::ScaleByKey{keys, upload(queue, scales), weights});
 }
 

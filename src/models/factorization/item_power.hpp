@@ -21,9 +21,7 @@ struct ItemPower {
   /// `item_counts` are on the host.
   ItemPower(float exponent, const Array<std::int32_t>& item_counts);
 
-  /// count^power / mean. An item that no user has counts as 1.
-  float scale_at(std::int32_t count) const;
-  /// An item past the counts has no user.
+  /// count^power / mean. An item that no user has, or that is past the counts, counts as 1.
   float scale(std::int32_t item) const;
   /// Those of the first `items` items, or none if the power is 0.
   std::vector<float> scales(std::int32_t items) const;

@@ -2,31 +2,25 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 #include <optional>
 #include <utility>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "data/device_ratings.hpp"
 #include "parallel/team.hpp"
 #include "positives/positives.hpp"
 #include "sparse/grouped_rows.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
 
 EntryBuffers merge_cells(Queue& queue, const Entries& rows, const kernels::ConfidenceRule& rule) {
   const Index count = rows.size();
-  require(count <= kernels::kMostSortedRows, "there are {} rows, and one device takes at most {}",
-          count, kernels::kMostSortedRows);
   const auto item_count = static_cast<std::uint64_t>(rows.item_count);
   const Buffer<std::uint64_t> cells(queue, count);
-  const Buffer<kernels::Position> order(queue, count);
   for_each(queue, count, kernels::NumberCells{rows.users, rows.items, item_count, cells});
-  for_each(queue, count, kernels::Sequence{order});
   const auto bits = static_cast<int>(std::bit_width(rows.user_count * item_count));
-  run(queue, kernels::SortByKey<std::uint64_t>{cells, order, bits});
+  const Buffer<kernels::Position> order = sort_rows(queue, cells, bits);
 
   const Buffer<float> confidences(queue, count);
   const Buffer<Index> places(queue, count + 1);
@@ -80,15 +74,9 @@ EntryBuffers merge_in_blocks(const Placement& placement, const Entries& share,
 }
 
 void check_counts(const Placement& placement, const Entries& rows) {
-  Queue& queue = placement.home();
-  const Index first_row = placement.team().share(rows.size()).first;
-  const auto negative =
-      reduce(queue, rows.values.size(),
-             kernels::FindOutside<float>{rows.values, 0, std::numeric_limits<float>::max()});
-  if (negative.found()) {
-    refuse("the value of row {} is {}; positive-only data has counts, which are not negative",
-           first_row + negative.index + 1, download_one(queue, rows.values, negative.index));
-  }
+  require_at_least(placement.home(), rows.values, 0, "value",
+                   "at least 0, as positive-only data has counts",
+                   placement.team().share(rows.size()).first);
 }
 
 Buffer<float> checked_confidences(Buffer<float> confidences, kernels::Extent range) {

@@ -60,10 +60,10 @@ class ToOwners {
   /// The `share` whose users these are. It has at least one user, so that it can be sorted.
   EntryBuffers entries(Queue& host, const Entries& share) const;
 
-  /// Takes a value for each row that arrived, and gives one for each that was sent.
+  /// Takes `width` values for each row that arrived, and gives those for each that was sent.
   template <class T>
-  std::vector<T> reply(const std::vector<T>& answers) const {
-    return rows_.reply(answers);
+  std::vector<T> reply(const std::vector<T>& answers, Index width = 1) const {
+    return rows_.reply(answers, width);
   }
 
  private:

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "models/factorization/factor_trainer.hpp"
 #include "positives/positives.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
@@ -17,16 +16,15 @@ EntryBuffers with_zeros(Queue& queue, const RatingMatrix& matrix, const Recipe& 
   const Index first = positives.size();
   const double wanted = std::ceil(recipe.sampled_zeros * static_cast<double>(first));
   require(wanted <= static_cast<double>(kernels::kMostSortedRows - first),
-          "sampled_zeros is {}, which makes more entries than the {} that one device takes",
+          "`sampled_zeros` is {}, which makes more entries than the {} that one device takes",
           recipe.sampled_zeros, kernels::kMostSortedRows);
   const auto zeros = static_cast<Index>(wanted);
   const Index size = first + zeros;
-  EntryBuffers all{{queue, size}, {queue, size},        kernels::zeros<float>(queue, size),
-                   {queue, size}, positives.user_count, positives.item_count};
+  EntryBuffers all{{queue, size},     {queue, size},        kernels::zeros<float>(queue, size),
+                   ones(queue, size), positives.user_count, positives.item_count};
   copy(queue, positives.users, all.users);
   copy(queue, positives.items, all.items);
   for_each(queue, first, kernels::Fill<float>{all.values, 1});
-  for_each(queue, first, kernels::Fill<float>{all.weights, 1});
   if (!positives.weights.empty()) copy(queue, positives.weights, all.weights);
 
   const double cells = static_cast<double>(all.user_count) * all.item_count;

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "models/factorization/factor_trainer.hpp"
 #include "sgd/sgd.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
@@ -13,14 +12,9 @@ using kernels::Position;
 using kernels::Random;
 
 Buffer<Position> random_permutation(Queue& queue, Index count, const Random& random) {
-  require(count <= kernels::kMostSortedRows, "SGD takes at most {} samples, and there are {}",
-          kernels::kMostSortedRows, count);
   const Buffer<std::uint32_t> keys(queue, count);
-  Buffer<Position> places(queue, count);
   for_each(queue, count, kernels::DrawKeys{random, keys});
-  for_each(queue, count, kernels::Sequence{places});
-  run(queue, kernels::SortByKey<std::uint32_t>{keys, places});
-  return places;
+  return sort_rows(queue, keys, 32, "samples for SGD");
 }
 
 // The runs are shuffled once, so that every sweep streams them from memory.

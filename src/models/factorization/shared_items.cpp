@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "als/lockstep.hpp"
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "entry_sums/entry_sums.hpp"
-#include "models/factorization/slices.hpp"
 #include "parallel/device_arrays.hpp"
 
 namespace tare::detail {

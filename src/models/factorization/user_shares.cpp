@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "models/factorization/evidence.hpp"
-#include "models/factorization/slices.hpp"
+#include "models/factorization/row_owners.hpp"
 #include "parallel/shared_sections.hpp"
 
 namespace tare::detail {
@@ -17,40 +18,26 @@ void put_shared_array(const Team& team, ModelWriter* file, std::string_view name
                 [&](Index first, Index count) { return part_of(mine, first, count).to_vector(); });
 }
 
-// Fills in row r of `to` from the user wanted[r], a bounded number of rows at a time.
-void fetch_rows(const Team& team, const RowCuts& owners, View<float> table, Index width,
-                std::span<const std::int32_t> wanted, std::vector<float>& to) {
-  const View<float> own = table.memory() == Memory::host ? table : View<float>(table.to_vector());
-  const Index first_user = owners.first_row(team.index());
+// The `wanted` users' rows of a table, a bounded number at a time.
+Array<float> fetch_rows(const Team& team, const RowCuts& owners, const View<float>& table,
+                        Index width, std::span<const std::int32_t> wanted) {
+  const View<float> own = host_view(table);
   const Index step = std::max<Index>(kSectionPieceBytes / 4 / width, 1);
   const Index most = std::ranges::max(team.gather_each(std::ssize(wanted)));
-  for (Index first = 0; first < most; first += step) {
-    std::vector<std::vector<Index>> places(team.count());
-    std::vector<std::vector<std::int32_t>> asked(team.count());
-    for (Index row = first; row < std::min(first + step, std::ssize(wanted)); ++row) {
-      if (wanted[row] == kUnknown) continue;
-      const int owner = owners.owner_of(wanted[row]);
-      places[owner].push_back(row);
-      asked[owner].push_back(wanted[row]);
+  std::vector<float> rows(wanted.size() * width);
+  for (Index next = 0; next < most; next += step) {
+    const Index first = std::min(next, std::ssize(wanted));
+    const ToOwners route(team, owners,
+                         {wanted.data() + first, std::min(step, std::ssize(wanted) - first)});
+    const std::vector<std::int32_t> asked = route.users();
+    std::vector<float> answers(asked.size() * width);
+    for (Index i = 0; i < std::ssize(asked); ++i) {
+      if (asked[i] != kUnknown)
+        std::copy_n(own.data() + asked[i] * width, width, &answers[i * width]);
     }
-    std::vector<Index> lengths;
-    std::vector<float> answers;
-    for (const Index user : team.exchange<std::int32_t>({asked.begin(), asked.end()}, &lengths)) {
-      const float* row = own.data() + (user - first_user) * width;
-      answers.insert(answers.end(), row, row + width);
-    }
-    std::vector<std::span<const float>> pieces(team.count());
-    for (Index p = 0, start = 0; p < team.count(); start += lengths[p++] * width) {
-      pieces[p] = std::span(answers).subspan(start, lengths[p] * width);
-    }
-    const std::vector<float> arrived = team.exchange(pieces);
-    for (const float* from = arrived.data(); const std::vector<Index>& rows : places) {
-      for (const Index row : rows) {
-        std::copy_n(from, width, to.data() + row * width);
-        from += width;
-      }
-    }
+    std::ranges::copy(route.reply(answers, width), rows.begin() + first * width);
   }
+  return Array(std::move(rows));
 }
 
 }  // namespace
@@ -89,11 +76,10 @@ FactorSide fetch_users(const Team& team, const FactorData& model,
                        std::span<const std::int32_t> wanted) {
   const Team holders = model.own_users ? team : Team();
   const RowCuts owners = split_users(holders, model);
-  std::vector<float> factors(wanted.size() * model.rank);
-  std::vector<float> biases(model.objective.biased ? wanted.size() : 0);
-  fetch_rows(holders, owners, model.users.factors, model.rank, wanted, factors);
-  if (model.objective.biased) fetch_rows(holders, owners, model.users.biases, 1, wanted, biases);
-  return {.factors = Array(std::move(factors)), .biases = Array(std::move(biases))};
+  FactorSide side{.factors = fetch_rows(holders, owners, model.users.factors, model.rank, wanted)};
+  if (model.objective.biased)
+    side.biases = fetch_rows(holders, owners, model.users.biases, 1, wanted);
+  return side;
 }
 
 void put_shared_users(const Team& team, const FactorData& model, ModelWriter* file) {

@@ -6,6 +6,7 @@
 
 #include "tare/imc.hpp"
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "core/host_arrays.hpp"
 #include "data/edges.hpp"
@@ -21,19 +22,10 @@ using IndexList = std::vector<std::int32_t>;
 
 constexpr const char* kRuledMark = ".by_rule";
 
-// For each of the model's ids, its index in `space`, or `kUnknown`.
-IndexList places_in(const Ids& model, const IdSpace& space) {
-  if (space.ids != nullptr) return model.indices_in(*space.ids);
-  IndexList places = count_up<std::int32_t>(std::min(model.size(), space.count));
-  places.resize(model.size(), kUnknown);
-  return places;
-}
-
 // Which of `count` ids occur in any process's `column`.
 std::vector<std::uint8_t> occurring(const Team& team, const View<std::int32_t>& column,
                                     std::int32_t count, std::string_view what) {
-  const auto host =
-      column.memory() == Memory::host ? column : View<std::int32_t>(column.to_vector());
+  const View<std::int32_t> host = host_view(column);
   std::vector<std::uint8_t> marks(std::max(count, 0));
   for (Index row = 0; row < host.size(); ++row) {
     const std::int32_t index = host.data()[row];
@@ -49,7 +41,7 @@ std::vector<bool> absent_from(const Team& team, const Ids& model, const IdSpace&
                               const View<std::int32_t>& column, std::string_view what) {
   const std::vector<std::uint8_t> present = occurring(team, column, space.count, what);
   std::vector<bool> absent;
-  for (const std::int32_t place : places_in(model, space)) {
+  for (const std::int32_t place : places_in(space_of(model), space)) {
     absent.push_back(place == kUnknown || present[place] == 0);
   }
   return absent;
@@ -231,9 +223,7 @@ ExtendedLog::ExtendedLog(const Team& team, const FactorData* model, const Rating
   const auto users = absent_from(team, *model->users.ids, users_of(log), log.users, "user");
   const auto items = absent_from(team, *model->items.ids, items_of(log), log.items, "item");
   if (!all && std::ranges::count(users, true) + std::ranges::count(items, true) == 0) return;
-  const RowCuts owners = split_users(team, *model);
-  HostRows rows =
-      stored_rows(*model, {owners.first_row(team.index()), owners.first_row(team.index() + 1)});
+  HostRows rows = stored_rows(*model, own_range(team, split_users(team, *model)));
   std::vector<bool> wanted(rows.size());
   for (Index i = 0; i < rows.size(); ++i) {
     wanted[i] = all || users[rows.users[i]] || items[rows.items[i]];
@@ -293,7 +283,8 @@ View<float> ExtendedLog::extended(const View<float>& weights) const {
 std::optional<Graph> stored_graph(const FactorSide& side, const IdSpace* only, int threads) {
   if (!side.graph) return std::nullopt;
   const std::int32_t nodes = side.graph->edges.column_count;
-  const IndexList in_log = only != nullptr ? places_in(*side.ids, *only) : IndexList(nodes);
+  const IndexList in_log =
+      only != nullptr ? places_in(space_of(*side.ids), *only) : IndexList(nodes);
   Graph graph;
   IndexList places(nodes, kUnknown);
   for (std::int32_t node = 0; node < nodes; ++node) {
@@ -362,7 +353,7 @@ void keep_missing_ids(const FactorData& old, bool by_index, bool drop, FactorDat
     const FactorSide& from = of_users ? old.users : old.items;
     FactorSide& side = of_users ? model.users : model.items;
     const IndexList places =
-        places_in(*from.ids, {by_index ? nullptr : side.ids.get(), side.ids->size()});
+        places_in(space_of(*from.ids), {by_index ? nullptr : side.ids.get(), side.ids->size()});
     IndexList missing = count_up<std::int32_t>(from.ids->size());
     std::erase_if(missing, [&](std::int32_t id) { return places[id] != kUnknown; });
     if (missing.empty()) continue;
@@ -388,10 +379,7 @@ void keep_missing_ids(const FactorData& old, bool by_index, bool drop, FactorDat
     append_rows(side.biases, from.biases, missing, 1);
     append_rows(model.implicit_factors, old.implicit_factors, missing, model.rank);
   }
-  if (model.seen_offsets.empty() || model.seen_offsets.size() > model.users.ids->size()) return;
-  std::vector<Index> offsets = model.seen_offsets.to_vector();
-  offsets.resize(model.users.ids->size() + Index{1}, model.seen_items.size());
-  model.seen_offsets = Array(std::move(offsets));
+  pad_seen_offsets(model);
 }
 
 }  // namespace tare::detail

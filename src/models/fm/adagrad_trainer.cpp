@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/arrays.hpp"
 #include "models/fm/trainer.hpp"
 #include "pooling/pooling.hpp"
 #include "sparse/sparse.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
@@ -24,14 +24,13 @@ fm::RowOrder draw_order(kernels::Random random, Index rows) {
 class AdaGradTrainer final : public FmTrainer {
  public:
   explicit AdaGradTrainer(const Problem& problem)
-      : FmTrainer(problem), squares_(queue_, shape_.size()) {
+      : FmTrainer(problem), squares_(ones(queue_, shape_.size())) {
     const std::vector<Index> offsets = download(
         queue_,
         group_by(queue_, rows_.columns, static_cast<std::int32_t>(shape_.features)).offsets);
     draw_factors(offsets);
     const std::vector<float> per_unit = choose_units(offsets);
     scale_parameters(per_unit_);
-    for_each(queue_, squares_.size(), kernels::Fill<float>{squares_, 1});
     std::vector<fm::Decay> decays(shape_.features);
     for (Index feature = 0; feature < shape_.features; ++feature) {
       const auto count = static_cast<double>(offsets[feature + 1] - offsets[feature]);

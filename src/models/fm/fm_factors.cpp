@@ -69,16 +69,12 @@ FactorModel FmModel::as_factor_model(Context& context) const {
       .high = model.labels.high,
       .users = factor_side(queue, model, samples, 0, bias, width),
       .items = factor_side(queue, model, samples, 1, bias, width),
+      .seen_offsets = model.seen_offsets,
       .seen_items = model.seen_items};
   data.users.first_untrained = model.space->sides[0].trained;
   data.items.first_untrained = model.space->sides[1].trained;
   if (model.task == FmTask::regression) data.evidence = model.evidence;
-  if (!model.seen_offsets.empty()) {
-    // Users who are only in the table have seen nothing.
-    std::vector<std::int64_t> offsets = model.seen_offsets.to_vector();
-    offsets.resize(data.users.ids->size() + 1, model.seen_items.size());
-    data.seen_offsets = Array(std::move(offsets));
-  }
+  pad_seen_offsets(data);
   data.popularity = model.popularity.counts.empty() ? guess_popularity(data) : model.popularity;
   return FactorModel(std::move(data));
 }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "data/features/side_features.hpp"
 #include "factors/factors.hpp"
@@ -129,10 +130,8 @@ FmModel with_features(FmData model, int side, const SideFeatures& fresh) {
 FmModel::FmModel(FmData data) : data_(std::make_shared<const FmData>(std::move(data))) {}
 
 FmModel FmModel::on_device(Context& context) const {
-  Queue& queue = queue_of(context);
-  if (data_->parameters.memory() == memory_of(queue)) return *this;
   FmData moved = *data_;
-  moved.parameters = publish(queue, clone(queue, Resident(queue, moved.parameters)));
+  move_to(queue_of(context), moved.parameters);
   return FmModel(std::move(moved));
 }
 
@@ -170,9 +169,8 @@ FmParameters FmModel::parameters(int sample) const {
   require(sample >= 0 && sample < samples(), "there is no sample {}; the model has {}", sample,
           samples());
   const fm::MachineShape shape = data_->shape();
-  const View<float> all = data_->parameters;
   const std::vector<float> stored =
-      View(all.data() + sample * shape.size(), shape.size(), all.memory()).to_vector();
+      part_of(data_->parameters, sample * shape.size(), shape.size()).to_vector();
   const double scale = data_->labels.scale;
   FmParameters result{.bias = data_->labels.center + scale * stored[shape.bias()]};
   for (Index feature = 0; feature < shape.features; ++feature) {

@@ -20,18 +20,16 @@ FactorData stored_log(Context& context, const FmModel& model) {
   FactorData log{.kind = "fm",
                  .users = side_of(machine.space->sides[0]),
                  .items = side_of(machine.space->sides[1]),
+                 .seen_offsets = machine.seen_offsets,
                  .seen_items = machine.seen_items,
+                 .popularity = machine.popularity,
                  .evidence = machine.evidence,
                  .settings = machine.settings};
-  log.popularity = machine.popularity;
-  if (machine.seen_offsets.empty()) return log;
-  const std::int32_t users = log.users.ids->size();
-  std::vector<Index> offsets = machine.seen_offsets.to_vector();
-  offsets.resize(users + 1, machine.seen_items.size());
-  log.seen_offsets = Array(std::move(offsets));
-  if (machine.evidence.known) return log;
+  pad_seen_offsets(log);
+  if (machine.seen_offsets.empty() || machine.evidence.known) return log;
 
   log.evidence.known = true;
+  const std::int32_t users = log.users.ids->size();
   const HostRows rows = stored_rows(log, {0, users});
   const RatingsView pairs{rows.users, rows.items, {}, {}, users, log.items.ids->size()};
   std::vector<float> labels = model.predict(context, pairs).values.to_vector();

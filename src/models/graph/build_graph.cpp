@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "core/host_arrays.hpp"
 #include "data/device_matrix.hpp"
 #include "data/edges.hpp"
@@ -18,7 +19,33 @@ namespace {
 using namespace detail;
 
 // Takes one row's edges, the most similar first.
-using EdgeVisitor = std::function<void(std::span<const Edge>)>;
+using EdgeVisitor = std::function<void(std::span<Edge>)>;
+// Visits the `count` best edges of each of some rows.
+using EdgeSearch =
+    std::function<void(const std::vector<std::int32_t>& rows, Index count, const EdgeVisitor&)>;
+
+// `fill(chosen, found, weights)` writes the lists of a batch of the rows, on the device.
+template <class Fill>
+void visit_lists(Context& context, const std::vector<std::int32_t>& rows, Index count, Index batch,
+                 const Fill& fill, const EdgeVisitor& visit) {
+  Queue& queue = queue_of(context);
+  std::vector<Edge> edges(count);
+  for (Index first = 0; first < std::ssize(rows); first += batch) {
+    const auto part = std::span(rows).subspan(first, std::min(batch, std::ssize(rows) - first));
+    const Buffer<std::int32_t> chosen = upload(queue, part);
+    const Buffer<std::int32_t> found(queue, chosen.size() * count);
+    const Buffer<float> found_weights(queue, found.size());
+    fill(chosen, found, found_weights);
+    const std::vector<std::int32_t> neighbours = download(queue, found);
+    const std::vector<float> weights = download(queue, found_weights);
+    for (Index i = 0; i < chosen.size(); ++i) {
+      for (Index k = 0; k < count; ++k)
+        edges[k] = {part[i], neighbours[i * count + k], weights[i * count + k]};
+      visit(edges);
+    }
+    report(context, {"searching", first + chosen.size(), std::ssize(rows)});
+  }
+}
 
 // Finds dense rows' most similar others with the fused top-k kernel.
 class NeighbourSearch {
@@ -51,28 +78,15 @@ class NeighbourSearch {
 
   void find(const std::vector<std::int32_t>& rows, Index count, const EdgeVisitor& visit) {
     constexpr std::size_t kAnswerBytes = 128 << 20;
-    const Index batch =
-        std::max<Index>(static_cast<Index>(queue_.workspace_bytes(kAnswerBytes)) / (8 * count), 1);
-    std::vector<Edge> edges(count);
-    for (Index first = 0; first < std::ssize(rows); first += batch) {
-      const auto part = std::span(rows).subspan(first, std::min(batch, std::ssize(rows) - first));
-      const Buffer<std::int32_t> chosen = upload(queue_, part);
-      const Buffer<std::int32_t> found(queue_, chosen.size() * count);
-      const Buffer<float> similarities(queue_, found.size());
+    const auto fill = [&](Span<const std::int32_t> chosen, Span<std::int32_t> found,
+                          Span<float> similarities) {
       search_.chosen = chosen;
       run(queue_, kernels::TopK{search_, count, found, {}});
       if (gamma_ > 0) settle(chosen, {as_matrix(found, count), as_matrix(similarities, count)});
       for_each(queue_, found.size(),
                kernels::PairSimilarities{points_, chosen, found, count, gamma_, similarities});
-      const std::vector<std::int32_t> neighbours = download(queue_, found);
-      const std::vector<float> weights = download(queue_, similarities);
-      for (Index i = 0; i < chosen.size(); ++i) {
-        for (Index k = 0; k < count; ++k)
-          edges[k] = {part[i], neighbours[i * count + k], weights[i * count + k]};
-        visit(edges);
-      }
-      report(context_, {"searching", first + chosen.size(), std::ssize(rows)});
-    }
+    };
+    visit_lists(context_, rows, count, slice_size(queue_, 8 * count, kAnswerBytes), fill, visit);
   }
 
  private:
@@ -92,8 +106,7 @@ class NeighbourSearch {
     }
     constexpr std::size_t kListBytes = 64 << 20;
     const Index count = lists.neighbours.columns;
-    const Index room = std::max<Index>(
-        static_cast<Index>(queue_.workspace_bytes(kListBytes)) / (8 * count + 4), 1);
+    const Index room = slice_size(queue_, 8 * count + 4, kListBytes);
     for (Index first = 0; first < std::ssize(places); first += room) {
       const Index size = std::min(room, std::ssize(places) - first);
       compare_with_all(rows, upload(queue_, std::span(places).subspan(first, size)), room / size,
@@ -185,39 +198,24 @@ class SparseSearch {
 
  private:
   // The edges' weights are distances.
-  void nearest(const std::vector<std::int32_t>& rows, Index count,
-               const std::function<void(std::span<Edge>)>& visit) const {
+  void nearest(const std::vector<std::int32_t>& rows, Index count, const EdgeVisitor& visit) const {
     constexpr std::size_t kProductBytes = 256 << 20;
     constexpr Index kRowsPerThread = 64;
     const Index nodes = points_.rows();
-    const Index room = static_cast<Index>(queue_.workspace_bytes(kProductBytes)) / (16 * nodes);
+    const Index room = slice_size(queue_, 16 * nodes, kProductBytes);
     const Index wanted =
         memory_of(queue_) == Memory::host ? kRowsPerThread * queue_.threads() : nodes;
-    const Index batch = std::max<Index>(std::min({room, wanted, std::ssize(rows)}), 1);
+    const Index batch = std::min({room, wanted, std::ssize(rows)});
     const Buffer<double> products = kernels::zeros<double>(queue_, batch * nodes);
-    std::vector<Edge> edges(count);
-    for (Index first = 0; first < std::ssize(rows); first += batch) {
-      const auto part = std::span(rows).subspan(first, std::min(batch, std::ssize(rows) - first));
-      const Buffer<std::int32_t> found(queue_, std::ssize(part) * count);
-      const Buffer<float> apart(queue_, found.size());
-      for_each(queue_, std::ssize(part),
-               kernels::SparseNeighbours{points_,
-                                         by_column_.span(),
-                                         squares_,
-                                         cosine_,
-                                         upload(queue_, part),
-                                         as_matrix(products, nodes),
-                                         {as_matrix(found, count), as_matrix(apart, count)}},
+    const auto fill = [&](Span<const std::int32_t> chosen, Span<std::int32_t> found,
+                          Span<float> apart) {
+      const kernels::NearestLists lists{as_matrix(found, count), as_matrix(apart, count)};
+      for_each(queue_, chosen.size(),
+               kernels::SparseNeighbours{points_, by_column_.span(), squares_, cosine_, chosen,
+                                         as_matrix(products, nodes), lists},
                1);
-      const std::vector<std::int32_t> neighbours = download(queue_, found);
-      const std::vector<float> distances = download(queue_, apart);
-      for (Index i = 0; i < std::ssize(part); ++i) {
-        for (Index k = 0; k < count; ++k)
-          edges[k] = {part[i], neighbours[i * count + k], distances[i * count + k]};
-        visit(edges);
-      }
-      report(context_, {"searching", first + std::ssize(part), std::ssize(rows)});
-    }
+    };
+    visit_lists(context_, rows, count, batch, fill, visit);
   }
 
   Context& context_;
@@ -230,25 +228,24 @@ class SparseSearch {
   Buffer<double> squares_;
 };
 
-template <class Search>
-std::vector<Edge> nearest_edges(Search& search, Index rows, Index count) {
+std::vector<Edge> nearest_edges(const EdgeSearch& search, Index rows, Index count) {
   std::vector<Edge> edges;
-  search.find(
-      count_up<std::int32_t>(rows), std::min(count, rows - 1),
-      [&](std::span<const Edge> found) { edges.insert(edges.end(), found.begin(), found.end()); });
+  search(count_up<std::int32_t>(rows), std::min(count, rows - 1), [&](std::span<const Edge> found) {
+    edges.insert(edges.end(), found.begin(), found.end());
+  });
   return edges;
 }
 
 // Asks for ever more neighbours of the rows whose last one was still similar enough.
-template <class Search>
-std::vector<Edge> similar_edges(Search& search, Index rows, float threshold, Index max_edges) {
+std::vector<Edge> similar_edges(const EdgeSearch& search, Index rows, float threshold,
+                                Index max_edges) {
   constexpr Index kGrowth = 8;
   std::vector<Edge> edges;
   std::vector<std::int32_t> open = count_up<std::int32_t>(rows);
   for (Index wanted = 16; !open.empty(); wanted *= kGrowth) {
     const Index count = std::min(wanted, rows - 1);
     std::vector<std::int32_t> still_open;
-    search.find(open, count, [&](std::span<const Edge> found) {
+    search(open, count, [&](std::span<const Edge> found) {
       if (found.back().weight >= threshold && count < rows - 1) {
         still_open.push_back(found.back().from);
       } else {
@@ -262,14 +259,6 @@ std::vector<Edge> similar_edges(Search& search, Index rows, float threshold, Ind
     open = std::move(still_open);
   }
   return edges;
-}
-
-template <class Search>
-SparseMatrix edges_by(Search& search, Index rows, const GraphOptions& options, int threads) {
-  return compress_edges(options.threshold
-                            ? similar_edges(search, rows, *options.threshold, options.max_edges)
-                            : nearest_edges(search, rows, options.neighbors),
-                        static_cast<std::int32_t>(rows), options.symmetry, threads);
 }
 
 double gamma_for(const GraphOptions& options, const std::function<double()>& median_distance) {
@@ -312,17 +301,23 @@ BuiltGraph build_graph(Context& context, const FeaturesView& rows, const GraphOp
   require(rows.ids == nullptr || rows.ids->size() == count, "there are {} ids for {} rows",
           built.graph.ids.size(), count);
   Queue& queue = queue_of(context);
+  const auto connect = [&](const EdgeSearch& search) {
+    built.graph.edges = compress_edges(
+        options.threshold ? similar_edges(search, count, *options.threshold, options.max_edges)
+                          : nearest_edges(search, count, options.neighbors),
+        static_cast<std::int32_t>(count), options.symmetry, queue.threads());
+  };
   if (rows.sparse) {
     SparseSearch search(context, *rows.sparse, options.similarity == Similarity::cosine);
     built.gamma = gamma_for(options, [&] { return search.median_distance(options.seed); });
     search.gamma = built.gamma;
-    built.graph.edges = edges_by(search, count, options, queue.threads());
+    connect(std::bind_front(&SparseSearch::find, &search));
   } else {
     const Points points(queue, rows.dense.value_or(MatrixView()), "points");
     built.gamma =
         gamma_for(options, [&] { return sampled_median_distance(queue, points, options.seed); });
     NeighbourSearch search(context, points, built.gamma);
-    built.graph.edges = edges_by(search, count, options, queue.threads());
+    connect(std::bind_front(&NeighbourSearch::find, &search));
   }
   built.graph.warnings = lone_node_warning(built.graph);
   return built;

@@ -1,7 +1,7 @@
 #include "models/imc/design.hpp"
 
+#include "core/arrays.hpp"
 #include "imc/imc.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 
@@ -31,9 +31,7 @@ Embedding Design::embed(Queue& queue, Span<const float> parameters) const {
 DesignAdjoint::DesignAdjoint(Queue& queue, const Design& design, bool constant)
     : design_(design),
       transposed_(queue, design.features),
-      ones_(queue, constant && design.features.columns > 0 ? design.features.rows : 0) {
-  for_each(queue, ones_.size(), kernels::Fill<float>{ones_, 1});
-}
+      ones_(ones(queue, constant && design.features.columns > 0 ? design.features.rows : 0)) {}
 
 void DesignAdjoint::apply(Queue& queue, MatrixSpan<float> rows, Span<float> out,
                           bool squared) const {

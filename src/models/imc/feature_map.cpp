@@ -5,7 +5,7 @@
 #include <numbers>
 #include <utility>
 
-#include "core/checks.hpp"
+#include "core/arrays.hpp"
 #include "core/host_arrays.hpp"
 #include "data/device_matrix.hpp"
 #include "gaussian/gaussian.hpp"
@@ -87,8 +87,7 @@ void apply_nystroem(Queue& queue, const FeatureMap& map, const FeatureSpan& feat
   const Buffer<float> landmarks = upload(queue, map.landmarks);
   const Buffer<float> whitening = upload(queue, map.whitening);
   const Index count = landmarks.size() / map.input_width;
-  const auto floats = static_cast<Index>(queue.workspace_bytes(kWorkspace) / sizeof(float));
-  const Index tile = std::max<Index>(floats / (count + 2 * features.columns), 1);
+  const Index tile = slice_size(queue, 4 * (count + 2 * features.columns), kWorkspace);
   for (Index first = 0; first < features.rows; first += tile) {
     const Index rows = std::min(tile, features.rows - first);
     const Resident<float> points = features.dense_rows(queue, first, rows);

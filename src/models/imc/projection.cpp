@@ -112,18 +112,6 @@ FactorRows project(Queue& queue, const FactorSide& side, Columns columns,
   return download_rows(queue, factors, columns, columns.biased);
 }
 
-// `kept` with row i of `fresh` at places[i], grown to `count` rows.
-Array<float> merged(View<float> kept, View<float> fresh, const std::vector<std::int32_t>& places,
-                    Index count) {
-  const Index width = fresh.size() / std::ssize(places);
-  std::vector<float> rows = kept.to_vector();
-  rows.resize(count * width);
-  for (Index i = 0; i < std::ssize(places); ++i) {
-    std::copy_n(fresh.data() + i * width, width, rows.begin() + places[i] * width);
-  }
-  return Array(std::move(rows));
-}
-
 FactorSide with_rows(const FactorSide& side, const FactorRows& rows, const Ids* row_ids, int rank) {
   if (row_ids == nullptr) {
     FeatureProjection anonymous = *side.projection;
@@ -138,8 +126,8 @@ FactorSide with_rows(const FactorSide& side, const FactorRows& rows, const Ids* 
   std::vector<std::int32_t> places(row_ids->size());
   for (std::int32_t i = 0; i < row_ids->size(); ++i) places[i] = ids->add(row_ids->name(i));
   return {.ids = ids,
-          .factors = merged(side.factors, rows.factors, places, ids->size()),
-          .biases = merged(side.biases, rows.biases, places, ids->size()),
+          .factors = with_rows_at(side.factors, rows.factors, places, ids->size()),
+          .biases = with_rows_at(side.biases, rows.biases, places, ids->size()),
           .projection = side.projection,
           .features = side.features};
 }
@@ -165,13 +153,12 @@ AppliedFeatures apply_features(Context& context, const FactorModel& model,
   if (!features.items.empty() && features.items.ids == nullptr) data.popularity = {};
 
   // New users have seen nothing, and nobody has seen anything of a side that was replaced.
-  std::vector<Index> offsets = replaced ? std::vector<Index>{0} : data.seen_offsets.to_vector();
   if (replaced) {
+    data.seen_offsets = Array(std::vector<Index>{0});
     data.seen_items = {};
     data.evidence = {.known = data.evidence.known};
   }
-  if (!offsets.empty()) offsets.resize(data.users.ids->size() + Index{1}, Index{offsets.back()});
-  data.seen_offsets = Array(std::move(offsets));
+  pad_seen_offsets(data);
   return {FactorModel(std::move(data)), std::move(warnings)};
 }
 

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "core/checks.hpp"
-#include "core/host_arrays.hpp"
 #include "data/log_checks.hpp"
 #include "models/factorization/evidence.hpp"
 #include "models/factorization/positives.hpp"
@@ -71,16 +70,13 @@ TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
   const auto whole = [&](const auto& share) {
     return team().alone() ? clone(home, share) : upload(home, team().gather(download(home, share)));
   };
-  TargetRows joined{.entries = {whole(rows.users),
-                                whole(rows.items),
-                                whole(rows.values),
-                                {},
-                                target.user_count,
-                                log_.item_count},
-                    .log_users = joining_table(own_users, users_of(log_))
-                                     .value_or(count_up<std::int32_t>(target.user_count))};
-  joined.log_users.resize(target.user_count, kUnknown);
-  return joined;
+  return {.entries = {whole(rows.users),
+                      whole(rows.items),
+                      whole(rows.values),
+                      {},
+                      target.user_count,
+                      log_.item_count},
+          .log_users = places_in(own_users, users_of(log_))};
 }
 
 void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
