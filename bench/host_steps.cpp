@@ -56,7 +56,11 @@ void download_model(benchmark::State& state) {
   const RatingMatrix matrix(
       queue(), {rows.users, rows.items, rows.values, {}, log.user_count, log.item_count});
   const Factorization model(queue(), matrix, {}, 64, 0.1F, 0);
-  const auto snapshot = [&] { return model.snapshot(users_of(log), items_of(log), true); };
+  const auto snapshot = [&] {
+    FactorData data = model.snapshot(users_of(log), items_of(log));
+    download_seen(queue(), matrix, data);
+    return data;
+  };
   verify(snapshot().users.ids->size() == log.user_count &&
              snapshot().seen_items.to_vector() == download(queue(), matrix.by_user.columns) &&
              snapshot().items.factors.to_vector() == download(queue(), model.items.storage),

@@ -98,8 +98,10 @@ class WeightingTrials {
     };
   }
 
-  HalfStepSettings settings_of(const Options& used) const {
-    return {used.solver == Solver::als, used.full_precision, graphed_.recipe(graph_of(used))};
+  AlsSettings settings_of(const Options& used) const {
+    return {.exact = used.solver == Solver::als,
+            .full_precision = used.full_precision,
+            .graphs = graphed_.recipe(graph_of(used))};
   }
 
  private:

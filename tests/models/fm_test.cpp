@@ -376,7 +376,7 @@ TEST_P(Fm, BadInputIsNamed) {
   EXPECT_ERROR(InvalidInput, "`max_samples` needs `solver=mcmc`",
                fit(data, {.solver = Solver::als, .max_samples = 3}));
   EXPECT_ERROR(InvalidInput, "two fields", fit(data, {.form = FmForm::fields}));
-  EXPECT_ERROR(InvalidInput, "field_starts has 60", fit(data, {.field_starts = {60}}));
+  EXPECT_ERROR(InvalidInput, "`field_starts` has 60", fit(data, {.field_starts = {60}}));
   EXPECT_ERROR(InvalidInput, "label of row 1", fit(data, {.task = FmTask::classification}));
   EXPECT_ERROR(InvalidInput, "validation: there are 0 labels",
                fit(data, {.training = {.validation_rows = data.matrix}}));

@@ -49,25 +49,20 @@ MatrixSpan<float> CoupledRows::biases_in(Span<float> joined) const {
 
 void CoupledRows::sum_entries(kernels::EntryTerm term, Span<const float> vectors,
                               Span<float> out) const {
-  run(queue_, kernels::SumEntries{.term = term,
-                                  .entries = rows_.rows(),
-                                  .segments = &segments_,
-                                  .fixed = as_matrix(fixed_, stride_),
-                                  .out = as_matrix(out, stride_),
-                                  .alpha = objective_.alpha,
-                                  .vectors = as_matrix(vectors, stride_),
-                                  .mean = objective_.mean,
-                                  .fixed_biases = fixed_biases_});
+  const kernels::SumEntries sums{.term = term,
+                                 .entries = rows_.rows(),
+                                 .segments = &segments_,
+                                 .fixed = as_matrix(fixed_, stride_),
+                                 .out = as_matrix(out, stride_),
+                                 .alpha = objective_.alpha,
+                                 .vectors = as_matrix(vectors, stride_),
+                                 .mean = objective_.mean,
+                                 .fixed_biases = fixed_biases_};
+  sum_over_cells(queue_, sums, background_);
 }
 
 void CoupledRows::multiply(Span<const float> vectors, Span<float> out) const {
   sum_entries(kernels::EntryTerm::product, vectors, out);
-  if (!background_.empty()) {
-    run(queue_, kernels::MatrixProduct<float>{.left = as_matrix(vectors, stride_),
-                                              .right = as_matrix(background_, stride_),
-                                              .out = as_matrix(out, stride_),
-                                              .keep = 1});
-  }
   graph_.multiply(queue_, as_matrix(vectors, stride_), as_matrix(coupled_, stride_));
   for_each(queue_, out.size(),
            kernels::AddPenaltyProducts{row_penalties(side_, objective_, stride_), strength_,

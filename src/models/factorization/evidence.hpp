@@ -4,17 +4,12 @@
 // The seen items already say which pairs occurred, so a row costs only its value: one byte, mostly.
 
 #include <cstdint>
-#include <string>
 #include <vector>
 
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/rating_matrix.hpp"
 
 namespace tare::detail {
-
-class ModelReader;
-class ModelWriter;
-struct SectionPart;
 
 /// Rows of a log on the host. Empty values or weights are all 1.
 struct HostRows {
@@ -42,15 +37,5 @@ void store_rows(Queue& queue, HostRows rows, FactorData& model, const Team& team
 /// weights. There are none if the model has no seen items. If it has no evidence, the values are
 /// estimated from its factors.
 HostRows stored_rows(const FactorData& model, const UserRange& users);
-
-/// Collective, for a model whose seen items are shared by `team`. Only process 0 has a `file`.
-void put_evidence(const Team& team, ModelWriter* file, const FactorData& model);
-Evidence get_evidence(const ModelReader& file, const SectionPart& entries, bool rated);
-
-/// Optional sections: the settings of a fit, and a side's graph and features.
-void put_settings(ModelWriter& file, const StoredSettings& settings);
-StoredSettings get_settings(const ModelReader& file);
-void put_side_terms(ModelWriter& file, const std::string& name, const FactorSide& side);
-void get_side_terms(const ModelReader& file, const std::string& name, FactorSide& side);
 
 }  // namespace tare::detail

@@ -2,17 +2,15 @@
 
 #include <array>
 #include <cmath>
-#include <functional>
 #include <utility>
 
 #include "core/checks.hpp"
 #include "core/checksum.hpp"
-#include "models/factorization/evidence.hpp"
 #include "models/factorization/projection_file.hpp"
 #include "models/factorization/row_decay.hpp"
 #include "models/factorization/row_owners.hpp"
+#include "models/factorization/sections.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "models/model_arrays.hpp"
 
 namespace tare {
 namespace {
@@ -87,13 +85,6 @@ void get_weighting(const ModelReader& file, FactorData& model) {
   }
 }
 
-using PutSections = std::function<void(ModelWriter&)>;
-
-void put_rows(ModelWriter& file, const std::string& name, const FactorSide& side) {
-  put_array(file, name + ".factors", side.factors);
-  put_array(file, name + ".biases", side.biases);
-}
-
 void put_inputs(ModelWriter& file, const std::string& name, const FactorSide& side) {
   if (side.projection) put_projection(file, name + ".projection", *side.projection);
   put_side_terms(file, name, side);
@@ -118,19 +109,26 @@ FactorSide get_side(const ModelReader& file, const std::string& name, const Fact
   return side;
 }
 
-void write_factors(const ModelTarget& target, const FactorData& model, const PutSections& put_users,
-                   const PutSections& put_seen_items) {
+// Process 0 writes, and the others only send their users.
+void write_factors(const Team& team, const ModelTarget& target, const FactorData& model) {
+  const FactorRows users{model.users.factors, model.users.biases};
+  if (!team.leads()) {
+    put_rows(team, nullptr, "users", users);
+    put_seen(team, nullptr, model);
+    return put_evidence(team, nullptr, model);
+  }
   ModelWriter file(target, model.kind);
   file.put_value("rank", model.rank);
   put_objective(file, model.objective);
-  put_range(file, model);
+  put_range(file, model.low, model.high);
   file.put_ids("users.ids", *model.users.ids);
-  put_users(file);
+  put_rows(team, &file, "users", users);
   put_inputs(file, "users", model.users);
   file.put_ids("items.ids", *model.items.ids);
-  put_rows(file, "items", model.items);
+  put_rows(Team(), &file, "items", {model.items.factors, model.items.biases});
   put_inputs(file, "items", model.items);
-  put_seen_items(file);
+  put_seen(team, &file, model);
+  put_evidence(team, &file, model);
   put_weighting(file, model);
   put_item_power(file, model.item_power);
   put_popularity(file, model.popularity);
@@ -142,12 +140,7 @@ void write_factors(const ModelTarget& target, const FactorData& model, const Put
 
 void write_whole(const ModelTarget& target, const FactorData& model) {
   require_whole(model);
-  write_factors(
-      target, model, [&](ModelWriter& file) { put_rows(file, "users", model.users); },
-      [&](ModelWriter& file) {
-        put_seen(file, model);
-        put_evidence(Team(), &file, model);
-      });
+  write_factors(Team(), target, model);
 }
 
 // Nothing for a model that only one process could have trained, or that needs all of its users to
@@ -189,14 +182,15 @@ FactorModel read_factors(const Team& team, const ModelSource& source) {
   FactorData model{.kind = file.kind(),
                    .rank = get_positive<std::int32_t>(file, "rank"),
                    .objective = get_objective(file)};
-  get_range(file, model);
+  get_range(file, model.low, model.high);
   model.own_users = users_to_read(team, file);
   model.users = get_side(file, "users", model, model.own_users);
   model.items = get_side(file, "items", model, std::nullopt);
   file.verify(!model.items.ids->empty(), "items.ids");
   require_one_file(team, file, model);
-  const SectionPart entries = get_seen(file, rows_of(model.own_users, model.users.ids->size()),
-                                       model.items.ids->size(), model);
+  const SectionPart entries =
+      get_seen(file, rows_of(model.own_users, model.users.ids->size()), model.items.ids->size(),
+               model.seen_offsets, model.seen_items);
   get_weighting(file, model);
   model.item_power = get_item_power(file, model.items.ids->size());
   model.evidence = get_evidence(file, entries, model.objective.biased);
@@ -226,18 +220,12 @@ std::vector<std::byte> FactorModel::bytes() const {
 void FactorModel::save(Context& context, const std::filesystem::path& path) const {
   const Team team = team_of(context);
   team.together([&] {
-    if (!team.any(data_->own_users.has_value())) {
-      if (team.leads()) save(path);
-      return;
+    if (team.any(data_->own_users.has_value())) {
+      split_users(team, *data_);
+      write_factors(team, path, *data_);
+    } else if (team.leads()) {
+      save(path);
     }
-    split_users(team, *data_);
-    if (team.leads()) {
-      return write_factors(
-          path, *data_, [&](ModelWriter& file) { put_shared_users(team, *data_, &file); },
-          [&](ModelWriter& file) { put_shared_seen(team, *data_, &file); });
-    }
-    put_shared_users(team, *data_, nullptr);
-    put_shared_seen(team, *data_, nullptr);
   });
 }
 

@@ -6,93 +6,75 @@
 #include "core/checks.hpp"
 #include "data/hold_out.hpp"
 #include "data/log_checks.hpp"
-#include "models/factorization/factor_defaults.hpp"
-#include "models/factorization/graph_terms.hpp"
 #include "models/factorization/held_out.hpp"
 #include "models/factorization/user_shares.hpp"
-#include "training/fit_driver.hpp"
 
 namespace tare::detail {
 namespace {
 
-template <class Options>
-float sampled_zeros_of(const Options& options) {
-  if constexpr (kPositiveOnly<Options>) return options.sampled_zeros;
-  return 0;
-}
-
 // What keeps a fit from streaming its log or sharing it, if anything does.
-template <class Options>
-std::string_view whole_log_work(const Options& options) {
-  if (kKindOf<Options> == "svdpp") return "SVD++";
+std::string_view whole_log_work(const FactorOptions& options) {
+  if (options.kind == "svdpp") return "SVD++";
   if (options.solver == Solver::sgd) return "the solver sgd";
-  if (graph_of(options).any()) return "a fit with a graph";
-  return sampled_zeros_of(options) > 0 ? "a fit with `sampled_zeros`" : "";
+  if (options.graph.any()) return "a fit with a graph";
+  return options.sampled_zeros > 0 ? "a fit with `sampled_zeros`" : "";
 }
 
-template <class Options>
-ModelShape shape_of(const Team& team, const RatingsView& log, const Options& options) {
+ModelShape shape_of(const Team& team, const RatingsView& log, const FactorOptions& options) {
   const std::optional<RatingsView>& validation = options.training.validation;
   return {.users = log.user_count,
           .items = log.item_count,
           .rank = options.rank,
           .exact = options.solver == Solver::als,
-          .positive_only = kPositiveOnly<Options>,
+          .positive_only = options.positive_only(),
           .validation_rows = team.sum(validation ? validation->size() : 0)};
 }
 
-template <class Options>
 class FactorFit final : public FitTask {
  public:
-  FactorFit(Context& context, const RatingsView& log, const Options& options,
-            TrialError<Options> tuning_error)
+  FactorFit(Context& context, const RatingsView& log, FactorRequest request)
       : context_(context),
-        report_{.options = options},
-        tuning_error_(std::move(tuning_error)),
-        placement_(place_log(context, log, options)),
-        graphs_(placement_.device(), log, graph_of(options), report_.warnings),
-        data_(load()),
-        owners_(user_owners(placement_.home(), placement_.team(), data_.entries)) {
-    if (!graph_of(used_).any()) settings_.refuse({"graph"}, "needs `graph.users` or `graph.items`");
-    if (const auto& old = used_.training.warm_start) {
-      if (!used_.rank.given) used_.rank = old->rank();
-      check_warm_start(*old, kKindOf<Options>, used_.rank);
-    }
-    used_.iterations = used_.iterations.value_or(used_.solver == Solver::sgd ? 50 : 15);
-  }
+        request_(std::move(request)),
+        placement_(place_log(context, log, given_)),
+        graphs_(placement_.device(), log, given_.graph, request_.report.warnings),
+        data_(given_.positive_only()
+                  ? TrainingLog(placement_, log_, given_.weights, given_.objective.confidence,
+                                request_.report.warnings)
+                  : TrainingLog(placement_, log_, given_.weights)),
+        owners_(user_owners(placement_.home(), placement_.team(), data_.entries)) {}
 
-  Fitted<FactorModel, Options> fit() && {
-    FitPlan plan(kKindOf<Options>, used_);
-    plan.fixed_length = used_.solver == Solver::sgd;
+  FactorModel fit() && {
+    if (!given_.graph.any())
+      request_.settings.refuse({"graph"}, "needs `graph.users` or `graph.items`");
+    FitPlan& plan = request_.plan;
+    plan.fixed_length = given_.solver == Solver::sgd;
     plan.resumable = !plan.fixed_length;
-    run_fit(context_, *this, plan, settings_, report_);
+    run_fit(context_, *this, plan, request_.settings, request_.report);
     // Each copy takes the room of what was freed before it.
     matrix_.by_item = {};
-    FactorData model = trainer_->snapshot(users_of(log_), items_of(log_), /*keep_seen=*/false);
+    FactorData model = trainer_->snapshot(users_of(log_), items_of(log_));
     trainer_.reset();
-    if (used_.keep_seen) download_seen(placement_.device(), matrix_, model);
+    if (given_.keep_seen) download_seen(placement_.device(), matrix_, model);
     model.item_power = data_.outline.item_power;
-    drop_arrays(used_);
-    if constexpr (requires { used_.graph; }) used_.graph.users = used_.graph.items = nullptr;
-    return {FactorModel(std::move(model)), std::move(report_)};
+    return FactorModel(std::move(model));
   }
 
-  Knobs knobs() override { return knobs_of(used_, data_, graphs_); }
+  Knobs knobs() override { return request_.knobs(data_, graphs_); }
 
   TrialRuns hold_out(bool tune) override {
     const Team& team = placement_.team();
     if (!tune && team.sum(data_.entries.size()) < kFewestEntriesToSearch) return {};
     validation(owners_);  // Bad rows are refused before the time is spent.
-    if (tuning_error_) {
+    if (request_.tuning_error) {
       return [this] {
         pick_solver();
-        return Run{.error = [this] { return tuning_error_(used_); }};
+        return Run{.error = request_.tuning_error};
       };
     }
     Queue& home = placement_.home();
     const auto split = TuningSplit::make(
         home, data_.entries,
-        tuning_rows(home, data_.entries, kPositiveOnly<Options>, tune, used_.seed, team), tune,
+        tuning_rows(home, data_.entries, given_.positive_only(), tune, given_.seed, team), tune,
         team);
     if (!split) return {};
     return [this, split, rows = std::shared_ptr<TrialRows>()]() mutable {
@@ -108,13 +90,14 @@ class FactorFit final : public FitTask {
 
   void follow_knobs() override {
     pick_solver();
-    if (item_power() != 0) data_.apply_item_power(placement_.home(), item_power());
-    const bool sgd = used_.solver == Solver::sgd;
-    const std::string under = fmt::format("under the solver {}", name_of(used_.solver));
-    if (!sgd) settings_.ignore({"rate"}, under);
+    const FactorOptions used = request_.options();
+    if (used.item_power != 0) data_.apply_item_power(placement_.home(), used.item_power);
+    const bool sgd = used.solver == Solver::sgd;
+    const std::string under = fmt::format("under the solver {}", name_of(used.solver));
+    if (!sgd) request_.settings.ignore({"rate"}, under);
     // SVD++ always takes such steps, for its implicit factors.
-    if (kKindOf<Options> != "svdpp" && (sgd || used_.solver == Solver::als))
-      settings_.ignore({"cg_steps"}, under);
+    if (used.kind != "svdpp" && (sgd || used.solver == Solver::als))
+      request_.settings.ignore({"cg_steps"}, under);
   }
 
   Run start() override {
@@ -127,7 +110,7 @@ class FactorFit final : public FitTask {
 
   void start_warm() override {
     Queue& queue = placement_.device();
-    const FactorModel& old = *used_.training.warm_start;
+    const FactorModel& old = *given_.training.warm_start;
     const Team& team = placement_.team();
     const std::vector<std::int32_t> all_users = places_in(users_of(log_), space_of(old.user_ids()));
     const auto [first, end] = own_range(team, owners_);
@@ -155,20 +138,18 @@ class FactorFit final : public FitTask {
     std::optional<HeldOutScorer> scorer;
   };
 
-  float item_power() const {
-    if constexpr (kPositiveOnly<Options>) return used_.item_power.value_or(0);
-    return 0;
+  std::pair<int, float> shape_of_rows() const {
+    const FactorOptions used = request_.options();
+    return {used.rank, used.item_power};
   }
-
-  std::pair<int, float> shape_of_rows() const { return {used_.rank, item_power()}; }
 
   std::shared_ptr<TrialRows> trial_rows(const TuningSplit& split) const {
     Queue& home = placement_.home();
     auto rows = std::make_shared<TrialRows>();
     rows->made_for = shape_of_rows();
     Entries kept = split.kept.entries();
-    if (item_power() != 0) {
-      const ItemPower power(item_power(), count_items(home, placement_.team(), kept));
+    if (const float exponent = rows->made_for.second; exponent != 0) {
+      const ItemPower power(exponent, count_items(home, placement_.team(), kept));
       rows->weights = clone(home, kept.weights);
       scale_by_item(home, kept.items, power.scales(kept.item_count), rows->weights);
       kept.weights = rows->weights;
@@ -177,78 +158,46 @@ class FactorFit final : public FitTask {
     rows->matrix = sorted(kept, placement_.team().sum(held.size()));
     // A positive's weight is its confidence, which says nothing of how much its user matters.
     const View<float> weights =
-        kPositiveOnly<Options> ? View<float>() : view_of(home, split.held_out.weights);
+        given_.positive_only() ? View<float>() : view_of(home, split.held_out.weights);
     rows->scorer.emplace(placement_, held, weights, users_of(held), items_of(held),
-                         kPositiveOnly<Options>, rows->matrix.by_user.cuts);
+                         given_.positive_only(), rows->matrix.by_user.cuts);
     return rows;
   }
 
   void pick_solver() {
-    if (!picks_solver_) return;
-    used_.solver = pick_als_solver(placement_.team().sum(data_.entries.size()),
-                                   Index{log_.user_count} + log_.item_count, used_.rank);
-  }
-
-  TrainingLog load() {
-    if constexpr (kPositiveOnly<Options>) {
-      TrainingLog pairs(
-          placement_, log_, used_.weights,
-          {used_.confidence, used_.confidence_base, used_.confidence_scale, used_.count_unit},
-          report_.warnings);
-      used_.confidence = pairs.outline.objective.confidence.form;
-      return pairs;
-    }
-    return {placement_, log_, used_.weights};
+    if (given_.solver != Solver::automatic) return;
+    request_.solver =
+        pick_als_solver(placement_.team().sum(data_.entries.size()),
+                        Index{log_.user_count} + log_.item_count, request_.options().rank);
   }
 
   RatingMatrix sorted(const Entries& entries, Index more_rows_to_score = 0) const {
-    ModelShape shape = shape_of(placement_.team(), log_, used_);
+    ModelShape shape = shape_of(placement_.team(), log_, request_.options());
     shape.validation_rows += more_rows_to_score;
     shape.owners = owners_;
     return placement_.matrix(entries, shape);
   }
 
   std::optional<HeldOutScorer> validation(const RowCuts& user_blocks) const {
-    return validation_scorer(placement_, used_.training, users_of(log_), items_of(log_),
-                             kPositiveOnly<Options>, user_blocks);
+    return validation_scorer(placement_, given_.training, users_of(log_), items_of(log_),
+                             given_.positive_only(), user_blocks);
   }
 
   // Reads the knobs as they stand.
   Recipe recipe() const {
-    Recipe terms{.kind = kKindOf<Options>,
-                 .rank = used_.rank,
-                 .solver = used_.solver,
-                 .sweeps = used_.iterations.value_or(0),
-                 .cg_steps = used_.cg_steps,
-                 .full_precision = used_.full_precision,
-                 .seed = used_.seed,
-                 .objective = data_.outline.objective,
-                 .deviation = data_.deviation,
-                 .low = data_.outline.low,
-                 .high = data_.outline.high,
-                 .sampled_zeros = sampled_zeros_of(used_),
-                 .graphs = graphs_.recipe(graph_of(used_))};
-    terms.objective.l2 = used_.l2.value_or(0);
-    terms.objective.l2_exponent = used_.l2_exponent.value_or(0);
-    if constexpr (kPositiveOnly<Options>) {
-      terms.objective.alpha = used_.alpha.value_or(0);
-    } else {
-      terms.objective.bias_l2 = used_.bias_l2.value_or(0);
-    }
-    if constexpr (requires { used_.rate; }) {
-      terms.rate = used_.rate;
-    } else {
-      terms.implicit_l2 = used_.implicit_l2.value_or(0);
-    }
+    const FactorOptions used = request_.options();
+    Recipe terms = used;
+    terms.objective.mean = data_.outline.objective.mean;
+    terms.deviation = data_.deviation;
+    terms.low = data_.outline.low;
+    terms.high = data_.outline.high;
+    terms.graphs = graphs_.recipe(used.graph);
     return terms;
   }
 
   Context& context_;
-  FitReport<Options> report_;
-  Options& used_ = report_.options;
-  Settings settings_{report_};
-  bool picks_solver_ = used_.solver == Solver::automatic;
-  TrialError<Options> tuning_error_;
+  FactorRequest request_;
+  const FactorOptions given_ = request_.options();  // Before any knob or solver is picked.
   Placement placement_;
   GraphTerms graphs_;
   const RatingsView& log_ = graphs_.log();
@@ -261,18 +210,19 @@ class FactorFit final : public FitTask {
 
 }  // namespace
 
-void check_warm_start(const FactorModel& start, std::string_view kind, int rank) {
+void match_warm_start(const FactorModel& start, std::string_view kind, std::optional<int>& rank) {
+  if (!rank) rank = start.rank();
   require(start.kind() == kind, "the warm start is a model of kind '{}', not '{}'", start.kind(),
           kind);
-  require(start.rank() == rank, "the warm start has rank {}, but `rank` is {}", start.rank(), rank);
+  require(start.rank() == rank, "the warm start has rank {}, but `rank` is {}", start.rank(),
+          *rank);
 }
 
-template <class Options>
-Placement place_log(Context& context, const RatingsView& log, const Options& options,
+Placement place_log(Context& context, const RatingsView& log, const FactorOptions& options,
                     std::size_t more_bytes) {
   const bool sgd = options.solver == Solver::sgd;
-  const bool graphed = graph_of(options).any();
-  const bool sampled = sampled_zeros_of(options) > 0;
+  const bool graphed = options.graph.any();
+  const bool sampled = options.sampled_zeros > 0;
   require(!graphed || !sgd, "a graph needs the solver als, cg or cd, not sgd");
   require(!sampled || !sgd,
           "`sampled_zeros` does not go with `solver=sgd`, which draws its own cells");
@@ -288,10 +238,9 @@ Placement place_log(Context& context, const RatingsView& log, const Options& opt
   return {queue, team, Placement::whole_bytes(queue, log.size(), shape, options.tune) + more_bytes};
 }
 
-template <class Options>
-MemoryNeed factor_need(Queue& queue, const RatingsView& log, const Options& options,
+MemoryNeed factor_need(Queue& queue, const RatingsView& log, const FactorOptions& options,
                        std::size_t more_bytes) {
-  const GraphRegularization graphs = graph_of(options);
+  const GraphRegularization& graphs = options.graph;
   ModelShape shape = shape_of(Team(), log, options);
   double bytes = static_cast<double>(more_bytes);
   for (auto [graph, rows] : {std::pair{graphs.users, &shape.users}, {graphs.items, &shape.items}}) {
@@ -302,38 +251,19 @@ MemoryNeed factor_need(Queue& queue, const RatingsView& log, const Options& opti
   bytes += static_cast<double>(Placement::whole_bytes(queue, log.size(), shape, options.tune));
   // SGD shuffles a copy of each row, and two of a heavy one. Sampled zeros are sorted anew.
   const double shuffled = options.solver != Solver::sgd ? 0 : options.weights.empty() ? 8 : 40;
-  const double zeros = sampled_zeros_of(options);
+  const double zeros = options.sampled_zeros;
   const double more_per_row = zeros > 0 ? 52 * (1 + zeros) : shuffled;
   // Rows that are solved together take the vectors of conjugate gradients.
-  const Index more_factors = graphs.any()                  ? 10 * std::max(shape.users, shape.items)
-                             : kKindOf<Options> == "svdpp" ? 2 * shape.users + 8 * shape.items
-                                                           : 0;
+  const Index more_factors = graphs.any()              ? 10 * std::max(shape.users, shape.items)
+                             : options.kind == "svdpp" ? 2 * shape.users + 8 * shape.items
+                                                       : 0;
   return {whole_log_work(options),
           bytes + more_per_row * static_cast<double>(log.size()) +
               4.0 * static_cast<double>(more_factors * kernels::padded_rank(shape.rank))};
 }
 
-template <class Options>
-Fitted<FactorModel, Options> train_factors(Context& context, const RatingsView& log,
-                                           const Options& options,
-                                           const TrialError<Options>& tuning_error) {
-  return FactorFit<Options>(context, log, options, tuning_error).fit();
+FactorModel run_factor_fit(Context& context, const RatingsView& log, FactorRequest request) {
+  return FactorFit(context, log, std::move(request)).fit();
 }
-
-template Placement place_log(Context&, const RatingsView&, const MfOptions&, std::size_t);
-template Placement place_log(Context&, const RatingsView&, const SvdppOptions&, std::size_t);
-template Placement place_log(Context&, const RatingsView&, const PuOptions&, std::size_t);
-template MemoryNeed factor_need(Queue&, const RatingsView&, const MfOptions&, std::size_t);
-template MemoryNeed factor_need(Queue&, const RatingsView&, const SvdppOptions&, std::size_t);
-template MemoryNeed factor_need(Queue&, const RatingsView&, const PuOptions&, std::size_t);
-template Fitted<FactorModel, MfOptions> train_factors(Context&, const RatingsView&,
-                                                      const MfOptions&,
-                                                      const TrialError<MfOptions>&);
-template Fitted<FactorModel, SvdppOptions> train_factors(Context&, const RatingsView&,
-                                                         const SvdppOptions&,
-                                                         const TrialError<SvdppOptions>&);
-template Fitted<FactorModel, PuOptions> train_factors(Context&, const RatingsView&,
-                                                      const PuOptions&,
-                                                      const TrialError<PuOptions>&);
 
 }  // namespace tare::detail

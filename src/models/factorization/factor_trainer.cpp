@@ -46,9 +46,8 @@ void FactorTrainer::start_from(const FactorData& start, const RowSources& source
   copy_rows(queue_, start.items.biases, as_matrix(model_.items.biases, 1), sources.items);
 }
 
-FactorData FactorTrainer::snapshot(const IdSpace& users, const IdSpace& items,
-                                   bool keep_seen) const {
-  FactorData data = model_.snapshot(users, items, keep_seen);
+FactorData FactorTrainer::snapshot(const IdSpace& users, const IdSpace& items) const {
+  FactorData data = model_.snapshot(users, items);
   data.kind = recipe_.kind;
   data.low = recipe_.low;
   data.high = recipe_.high;

@@ -54,7 +54,7 @@ class FactorTrainer : public Trainer {
   double objective_value() const override;
   /// Copies the rows that `start`, of the same kind and rank, has.
   virtual void start_from(const FactorData& start, const RowSources& sources);
-  virtual FactorData snapshot(const IdSpace& users, const IdSpace& items, bool keep_seen) const;
+  virtual FactorData snapshot(const IdSpace& users, const IdSpace& items) const;
 
   const Factorization& model() const { return model_; }
   const Recipe& recipe() const { return recipe_; }

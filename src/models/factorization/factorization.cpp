@@ -33,13 +33,10 @@ kernels::Sums<4> errors_of(const Factorization& model, const RowBlock& block) {
   kernels::Sums<4> errors;
   in_small_slices(queue, rows.columns.size(), 8, [&](Index first, Index count) {
     const Buffer<std::int32_t> entry_users(queue, count);
-    const Buffer<float> scores(queue, count);
     run(queue, kernels::ListEntryRows{rows.offsets, entry_users, first});
-    run(queue, kernels::ScorePairs{entry_users, rows.columns.subspan(first, count), users,
-                                   model.items.span(), scores, model.objective.mean});
-    errors = errors + reduce(queue, count,
-                             kernels::ErrorTerms{scores, part_of(rows.values, first, count),
-                                                 part_of(rows.weights, first, count)});
+    const Entries slice{entry_users, rows.columns.subspan(first, count),
+                        part_of(rows.values, first, count), part_of(rows.weights, first, count)};
+    errors = errors + error_sums(queue, slice, {users, model.items.span(), model.objective.mean});
   });
   return errors;
 }
@@ -117,6 +114,15 @@ Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float s
   return gram;
 }
 
+void sum_over_cells(Queue& queue, const kernels::SumEntries& sums, Span<const float> background) {
+  run(queue, sums);
+  if (sums.term != kernels::EntryTerm::product || background.empty()) return;
+  run(queue, kernels::MatrixProduct<float>{.left = sums.vectors,
+                                           .right = as_matrix(background, sums.out.stride),
+                                           .out = sums.out,
+                                           .keep = 1});
+}
+
 Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors) {
   return filled_array<float>(queue.threads(), factors.rows * factors.columns, [&](float* host) {
     if (factors.columns == factors.stride) {
@@ -143,13 +149,16 @@ Factorization::Factorization(Queue& device, const RatingMatrix& data, const Obje
            kernels::DrawFactors{items.factors, data.by_item.totals, spread, kernels::Random(seed)});
 }
 
+kernels::Sums<4> error_sums(Queue& queue, const Entries& entries, const ScoredFactors& model) {
+  const Buffer<float> scores(queue, entries.size());
+  run(queue, kernels::ScorePairs{entries.users, entries.items, model.users, model.items, scores,
+                                 model.mean, model.low, model.high});
+  return reduce(queue, scores.size(), kernels::ErrorTerms{scores, entries.values, entries.weights});
+}
+
 double squared_loss(Queue& queue, const Entries& entries, const kernels::FactorSpan& users,
                     const kernels::FactorSpan& items, float mean, float alpha) {
-  const Buffer<float> scores(queue, entries.size());
-  run(queue, kernels::ScorePairs{entries.users, entries.items, users, items, scores, mean});
-  const auto errors =
-      reduce(queue, entries.size(), kernels::ErrorTerms{scores, entries.values, entries.weights});
-  return loss_of(queue, errors, users, items, alpha);
+  return loss_of(queue, error_sums(queue, entries, {users, items, mean}), users, items, alpha);
 }
 
 double Factorization::loss() const {
@@ -164,8 +173,7 @@ double Factorization::penalty(const Side& side) const {
                 kernels::PenaltyTerm{side.span(), side.penalties, objective.bias_l2});
 }
 
-FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& item_space,
-                                   bool keep_seen) const {
+FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& item_space) const {
   // Many ids take one thread as long as the arrays take all the others.
   constexpr std::int32_t kManyIds = 100'000;
   const bool beside = queue.threads() > 1 && user_space.count >= kManyIds;
@@ -179,7 +187,6 @@ FactorData Factorization::snapshot(const IdSpace& user_space, const IdSpace& ite
   if (const Index first = matrix.by_user.first; !matrix.team.alone()) {
     data.own_users = {first, first + users.factors.rows};
   }
-  if (keep_seen) download_seen(queue, matrix, data);
   data.users.ids = user_ids.get();
   return data;
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "data/device_ratings.hpp"
+#include "entry_sums/entry_sums.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/rating_matrix.hpp"
 
@@ -43,8 +44,23 @@ FactorSide download_side(Queue& queue, const Side& side, const IdSpace& space);
 /// scale * Y'Y, padded to stride x stride. Empty if the scale is 0.
 Buffer<float> scaled_gram(Queue& queue, MatrixSpan<const float> factors, float scale);
 
+/// Runs `sums`. To a product it adds the vectors times `background`, a `scaled_gram`.
+void sum_over_cells(Queue& queue, const kernels::SumEntries& sums, Span<const float> background);
+
 /// The factors on the host, without their padding.
 Array<float> download_factors(Queue& queue, MatrixSpan<const float> factors);
+
+/// A model in a queue's memory, as far as scoring needs it.
+struct ScoredFactors {
+  kernels::FactorSpan users;
+  kernels::FactorSpan items;
+  float mean = 0;
+  float low = -std::numeric_limits<float>::infinity();
+  float high = std::numeric_limits<float>::infinity();
+};
+
+/// The sums of `kernels::ErrorTerms` over `entries`.
+kernels::Sums<4> error_sums(Queue& queue, const Entries& entries, const ScoredFactors& model);
 
 /// The weighted squared error of `entries`, plus alpha times the squared scores of all other cells.
 /// With alpha, the factors' padding must be zero.
@@ -68,9 +84,8 @@ struct Factorization {
   double loss() const;
   double penalty(const Side& side) const;
 
-  /// Downloads the parameters and the seen items that this process holds. The caller
-  /// fills in the kind and the range.
-  FactorData snapshot(const IdSpace& user_space, const IdSpace& item_space, bool keep_seen) const;
+  /// Downloads the parameters that this process holds. The caller fills in the kind and the range.
+  FactorData snapshot(const IdSpace& user_space, const IdSpace& item_space) const;
 
   Queue& queue;
   const RatingMatrix& matrix;

@@ -20,12 +20,12 @@ Side load_side(Queue& queue, const FactorSide& side, int rank, Span<const std::i
   return loaded;
 }
 
-HalfSteps::HalfSteps(Queue& queue, const FactorData& model, const HalfStepSettings& settings)
+HalfSteps::HalfSteps(Queue& queue, const FactorData& model, const AlsSettings& settings)
     : queue_(queue),
       objective_(model.objective),
-      settings_{settings.exact, kStepsUnderNewWeights, settings.full_precision, false,
-                settings.graphs},
+      settings_(settings),
       implicit_(load_side(queue, {.factors = model.implicit_factors}, model.rank)) {
+  settings_.cg_steps = kStepsUnderNewWeights;
   settings_.graphs.cg_steps = 2 * std::max(settings.graphs.cg_steps, kStepsUnderNewWeights);
 }
 

@@ -17,17 +17,11 @@ struct WeighedSide {
   kernels::Extent weight_range{1, 1};
 };
 
-struct HalfStepSettings {
-  /// Otherwise rows take a few conjugate gradient steps from where they are.
-  bool exact = false;
-  bool full_precision = false;
-  GraphRecipe graphs;
-};
-
 class HalfSteps {
  public:
-  /// Borrows `model` and the graphs.
-  HalfSteps(Queue& queue, const FactorData& model, const HalfStepSettings& settings);
+  /// Borrows `model` and the graphs. Unless the settings are exact, rows take a few conjugate
+  /// gradient steps from where they are.
+  HalfSteps(Queue& queue, const FactorData& model, const AlsSettings& settings);
 
   /// Each replaces its last argument, whose penalties then follow the new weights. The users
   /// may be some of the model's, unless they have a graph. For SVD++, their columns ascend.

@@ -57,12 +57,8 @@ double HeldOutScorer::error(const FactorTrainer& trainer) const {
   const Factorization& model = trainer.model();
   const Recipe& recipe = trainer.recipe();
   if (!positive_only_) {
-    return rating_error({model.users.span(),
-                         model.items.span(),
-                         {},
-                         model.objective.mean,
-                         recipe.low,
-                         recipe.high});
+    return rating_error(
+        {model.users.span(), model.items.span(), model.objective.mean, recipe.low, recipe.high});
   }
   MetricSums sums;
   auto relevant = relevant_.begin();
@@ -76,10 +72,10 @@ double HeldOutScorer::error(const FactorTrainer& trainer) const {
   return 1 - placement_.team().sum(sums).means().ndcg;
 }
 
-double HeldOutScorer::error(const ScoredFactors& model) const {
+double HeldOutScorer::error(const ScoredFactors& model, const kernels::ItemSets& seen) const {
   if (!positive_only_) return rating_error(model);
   const kernels::Search search{
-      .queries = model.users.factors, .items = model.items.factors, .excluded = model.seen};
+      .queries = model.users.factors, .items = model.items.factors, .excluded = seen};
   return 1 - sum_metrics(placement_.device(), search, relevant_.front(), kRankedItems).means().ndcg;
 }
 
@@ -93,10 +89,7 @@ double HeldOutScorer::rating_error(const ScoredFactors& model) const {
         queue, placement_.home(),
         {all.users.subspan(first, count), all.items.subspan(first, count),
          all.values.subspan(first, count), part_of(all.weights, first, count)});
-    const Buffer<float> scores(queue, count);
-    run(queue, kernels::ScorePairs{rows.users, rows.items, model.users, model.items, scores,
-                                   model.mean, model.low, model.high});
-    sums = sums + reduce(queue, count, kernels::ErrorTerms{scores, rows.values, rows.weights});
+    sums = sums + error_sums(queue, rows.entries(), model);
   });
   sums = placement_.team().sum(sums);
   return std::sqrt(sums[1] / sums[0]);

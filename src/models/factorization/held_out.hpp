@@ -17,16 +17,6 @@ namespace tare::detail {
 /// The length of the lists that held-out rows score.
 inline constexpr std::int32_t kRankedItems = 20;
 
-/// A model in a queue's memory, as far as scoring needs it.
-struct ScoredFactors {
-  kernels::FactorSpan users;
-  kernels::FactorSpan items;
-  kernels::ItemSets seen;
-  float mean;
-  float low;
-  float high;
-};
-
 /// Sends test rows at home to the owners of their users. Returns, on the device, the items of each
 /// of this process's blocks that has users, with the users counted from the block's first.
 std::vector<UserItems> distribute_relevant(const Placement& placement, const TestRows& test,
@@ -43,8 +33,8 @@ class HeldOutScorer {
                 const IdSpace& users, const IdSpace& items, bool positive_only,
                 const RowCuts& user_blocks = {});
 
-  /// For a whole training matrix.
-  double error(const ScoredFactors& model) const;
+  /// For a whole training matrix, whose items by user are `seen`.
+  double error(const ScoredFactors& model, const kernels::ItemSets& seen) const;
   double error(const FactorTrainer& trainer) const;
   /// At home.
   Entries entries() const { return {rows_.users, rows_.items, rows_.values, weights_}; }

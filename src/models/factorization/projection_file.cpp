@@ -4,19 +4,14 @@
 #include <cmath>
 #include <utility>
 
-#include "core/model_sections.hpp"
 #include "data/features/encoder_file.hpp"
+#include "models/factorization/sections.hpp"
 
 namespace tare::detail {
 namespace {
 
 constexpr StoredName<MapKind> kStoredMaps[] = {{MapKind::fourier, "fourier"},
                                                {MapKind::nystroem, "nystroem"}};
-
-void put_rows(ModelWriter& file, const std::string& name, const FactorRows& rows) {
-  put_array(file, name + ".factors", rows.factors);
-  put_array(file, name + ".biases", rows.biases);
-}
 
 FactorRows get_rows(const ModelReader& file, const std::string& name, Columns columns) {
   Array factors(get_finite<float>(file, name + ".factors"));
@@ -79,8 +74,8 @@ void put_projection(ModelWriter& file, const std::string& name,
   put_encoder(file, name + ".encoder", projection.encoder);
   file.put(name + ".columns", projection.columns);
   put_map(file, name + ".map", projection.map);
-  put_rows(file, name + ".weights", projection.weights);
-  put_rows(file, name + ".identities", projection.identities);
+  put_rows(Team(), &file, name + ".weights", projection.weights);
+  put_rows(Team(), &file, name + ".identities", projection.identities);
 }
 
 std::shared_ptr<const FeatureProjection> get_projection(const ModelReader& file,

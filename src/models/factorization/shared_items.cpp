@@ -98,15 +98,10 @@ class ItemTile {
 
   // products = M vectors
   void multiply(Span<float> vectors) const {
-    run(queue_, kernels::SumEntries{kernels::EntryTerm::product, problems_.entries, &segments_,
-                                    problems_.fixed, matrix(rows_.products), problems_.alpha,
-                                    matrix(vectors)});
-    if (problems_.background.empty()) return;
-    run(queue_,
-        kernels::MatrixProduct<float>{.left = matrix(vectors),
-                                      .right = as_matrix(problems_.background, problems_.stride()),
-                                      .out = matrix(rows_.products),
-                                      .keep = 1});
+    sum_over_cells(queue_,
+                   {kernels::EntryTerm::product, problems_.entries, &segments_, problems_.fixed,
+                    matrix(rows_.products), problems_.alpha, matrix(vectors)},
+                   problems_.background);
   }
 
   // Sets the biases, and leaves this process's part of the residuals.

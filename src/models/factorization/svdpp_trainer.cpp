@@ -66,8 +66,8 @@ class SvdppTrainer : public FactorTrainer {
     copy_rows(queue_, start.implicit_factors, table(y_), sources.items);
   }
 
-  FactorData snapshot(const IdSpace& users, const IdSpace& items, bool keep_seen) const override {
-    FactorData data = FactorTrainer::snapshot(users, items, keep_seen);
+  FactorData snapshot(const IdSpace& users, const IdSpace& items) const override {
+    FactorData data = FactorTrainer::snapshot(users, items);
     data.implicit_factors = download_factors(queue_, table(y_));
     return data;
   }

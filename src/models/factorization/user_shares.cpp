@@ -1,22 +1,14 @@
 #include "models/factorization/user_shares.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/arrays.hpp"
 #include "core/checks.hpp"
-#include "models/factorization/evidence.hpp"
 #include "models/factorization/row_owners.hpp"
 #include "parallel/shared_sections.hpp"
 
 namespace tare::detail {
 namespace {
-
-template <class T>
-void put_shared_array(const Team& team, ModelWriter* file, std::string_view name, View<T> mine) {
-  put_shared<T>(team, file, name, mine.size(),
-                [&](Index first, Index count) { return part_of(mine, first, count).to_vector(); });
-}
 
 // The `wanted` users' rows of a table, a bounded number at a time.
 Array<float> fetch_rows(const Team& team, const RowCuts& owners, const View<float>& table,
@@ -80,25 +72,6 @@ FactorSide fetch_users(const Team& team, const FactorData& model,
   if (model.objective.biased)
     side.biases = fetch_rows(holders, owners, model.users.biases, 1, wanted);
   return side;
-}
-
-void put_shared_users(const Team& team, const FactorData& model, ModelWriter* file) {
-  put_shared_array<float>(team, file, "users.factors", model.users.factors);
-  put_shared_array<float>(team, file, "users.biases", model.users.biases);
-}
-
-void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file) {
-  if (model.seen_offsets.empty()) return;
-  const UserRange own = held_users(model);
-  const Index before = team.share(model.seen_items.size()).first;
-  const Index from = team.leads() ? 0 : own.first + 1;
-  put_shared<Index>(team, file, "seen.offsets", own.end + 1 - from, [&](Index first, Index count) {
-    std::vector<Index> offsets = part_of(model.seen_offsets, from + first, count).to_vector();
-    for (Index& offset : offsets) offset += before;
-    return offsets;
-  });
-  put_shared_array<std::int32_t>(team, file, "seen.items", model.seen_items);
-  put_evidence(team, file, model);
 }
 
 }  // namespace tare::detail

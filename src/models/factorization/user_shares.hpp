@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "core/model_file.hpp"
 #include "models/factorization/factor_data.hpp"
 #include "models/factorization/rating_matrix.hpp"
 
@@ -33,10 +32,5 @@ UserRange own_range(const Team& team, const RowCuts& owners);
 /// `kUnknown` gives zeros.
 FactorSide fetch_users(const Team& team, const FactorData& model,
                        std::span<const std::int32_t> wanted);
-
-/// The users' factors and biases, and then what `put_seen` and `put_evidence` write, with each
-/// process sending its part piece by piece. Only process 0 has a `file`.
-void put_shared_users(const Team& team, const FactorData& model, ModelWriter* file);
-void put_shared_seen(const Team& team, const FactorData& model, ModelWriter* file);
 
 }  // namespace tare::detail

@@ -103,7 +103,7 @@ FmSpace space_of_rows(Queue& queue, const SparseSpan& rows, const FmOptions& opt
                 .field_bounds = {0}};
   for (const std::int32_t start : options.field_starts) {
     const auto next = std::ranges::lower_bound(space.columns, start);
-    require(next != space.columns.end(), "field_starts has {}, but the last column in use is {}",
+    require(next != space.columns.end(), "`field_starts` has {}, but the last column in use is {}",
             start, space.columns.back());
     space.field_bounds.push_back(static_cast<std::int32_t>(next - space.columns.begin()));
   }

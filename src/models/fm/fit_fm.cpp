@@ -12,7 +12,6 @@
 #include "fingerprint/fingerprint.hpp"
 #include "models/factorization/warm_start.hpp"
 #include "models/fm/fm_options.hpp"
-#include "models/fm/scorer.hpp"
 #include "models/fm/trainer.hpp"
 #include "models/metrics.hpp"
 #include "parallel/team.hpp"
@@ -22,6 +21,13 @@ namespace tare {
 namespace {
 
 using namespace detail;
+
+// Rows of the model's features, with labels from `task_labels`. Weights may be empty.
+struct FmRows {
+  SparseSpan rows;
+  Span<const float> labels;
+  Span<const float> weights;
+};
 
 FmTask pick_task(Queue& queue, Span<const float> labels) {
   if (reduce(queue, labels.size(), fm::FindNonBinary{labels}).found()) {
@@ -235,16 +241,25 @@ class FmFit final : public FitTask {
     return used_.solver == Solver::sgd ? adagrad_trainer(problem) : coordinate_trainer(problem);
   }
 
+  // The error is the RMSE, or a classifier's log loss, of the samples' mean prediction.
   Run run_on(const std::shared_ptr<FmTrainer>& trainer, const FmRows& held_out) const {
-    const auto scorer = std::make_shared<FmScorer>(queue_, model_, held_out);
-    return {trainer, [trainer, scorer, sampling = used_.solver == Solver::mcmc] {
-              const Span<const float> samples = trainer->samples(trainer->sweeps());
-              // The burn-in has no model yet: each sweep beats the last, and loses to any sample.
-              if (samples.empty()) return std::numeric_limits<double>::max() / trainer->sweeps();
-              if (!sampling) scorer->clear();
-              scorer->extend(samples);
-              return scorer->error();
-            }};
+    const auto sums = std::make_shared<Buffer<double>>(queue_, held_out.labels.size());
+    const auto summed = std::make_shared<Index>(0);  // The floats of the samples that they have.
+    const auto error = [=, this] {
+      const Span<const float> samples = trainer->samples(trainer->sweeps());
+      // The burn-in has no model yet: each sweep beats the last, and loses to any sample.
+      if (samples.empty()) return std::numeric_limits<double>::max() / trainer->sweeps();
+      const Index first = used_.solver == Solver::mcmc ? std::exchange(*summed, samples.size()) : 0;
+      if (first == 0) zero(queue_, *sums);
+      add_over_samples(queue_, model_, samples.subspan(first, samples.size() - first),
+                       held_out.rows, classifier(), *sums);
+      const Buffer<float> predictions =
+          finish_predictions(queue_, model_, *sums, samples.size() / model_.shape().size());
+      const FmMetrics errors =
+          prediction_errors(queue_, model_.task, predictions, held_out.labels, held_out.weights);
+      return errors.log_loss.value_or(errors.rmse);
+    };
+    return {trainer, error};
   }
 
   Context& context_;

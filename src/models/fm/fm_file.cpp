@@ -5,9 +5,8 @@
 
 #include "als/als.hpp"
 #include "data/features/side_features.hpp"
-#include "models/factorization/evidence.hpp"
+#include "models/factorization/sections.hpp"
 #include "models/fm/fm_data.hpp"
-#include "models/model_arrays.hpp"
 
 namespace tare {
 namespace {
@@ -143,12 +142,15 @@ void write_machine(const ModelTarget& target, const FmData& model) {
   file.put_value("linear_l2", model.linear_l2);
   file.put_value("labels.center", model.labels.center);
   file.put_value("labels.scale", model.labels.scale);
-  put_range(file, model.labels);
+  put_range(file, model.labels.low, model.labels.high);
   put_space(file, *model.space, model.form);
   put_parameters(file, model);
-  put_seen(file, model);
+  const FactorData log{.seen_offsets = model.seen_offsets,
+                       .seen_items = model.seen_items,
+                       .evidence = model.evidence};
+  put_seen(Team(), &file, log);
   put_popularity(file, model.popularity);
-  put_evidence(Team(), &file, {.seen_offsets = model.seen_offsets, .evidence = model.evidence});
+  put_evidence(Team(), &file, log);
   put_settings(file, model.settings);
   if (!model.column_names.empty()) file.put_ids("column_names", model.column_names);
   if (!model.note.empty()) file.put("note", model.note);
@@ -176,12 +178,13 @@ FmModel FmModel::load(const ModelSource& source) {
                .labels = {get_number<double>(file, "labels.center"),
                           get_positive<double>(file, "labels.scale")}};
   file.verify(model.rank <= (model.form == FmForm::polynomial ? 0 : kernels::kHighestRank), "rank");
-  get_range(file, model.labels);
+  get_range(file, model.labels.low, model.labels.high);
   model.space = std::make_shared<const FmSpace>(get_space(file, model.form));
   model.parameters = get_parameters(file, model.shape());
   const std::vector<FmSide>& sides = model.space->sides;
   if (!sides.empty()) {
-    get_seen(file, SectionPart::all(sides[0].trained), sides[1].trained, model);
+    get_seen(file, SectionPart::all(sides[0].trained), sides[1].trained, model.seen_offsets,
+             model.seen_items);
     model.popularity = get_popularity(file, sides[1].ids.size());
   }
   model.evidence = get_evidence(file, SectionPart::all(model.seen_items.size()), /*rated=*/true);

@@ -30,8 +30,29 @@ Embedding Design::embed(Queue& queue, Span<const float> parameters) const {
 
 DesignAdjoint::DesignAdjoint(Queue& queue, const Design& design, bool constant)
     : design_(design),
-      transposed_(queue, design.features),
-      ones_(ones(queue, constant && design.features.columns > 0 ? design.features.rows : 0)) {}
+      ones_(ones(queue, constant && design.features.columns > 0 ? design.features.rows : 0)) {
+  const FeatureSpan& features = design.features;
+  if (!features.is_sparse()) return;
+  transpose_ =
+      kernels::transposed(queue, features.sparse(), static_cast<std::int32_t>(features.columns));
+}
+
+void DesignAdjoint::multiply(Queue& queue, MatrixSpan<const float> right, MatrixSpan<float> out,
+                             bool squared) const {
+  const FeatureSpan& features = design_.features;
+  Span<const float> values = features.is_sparse() ? transpose_.values : features.values;
+  const Buffer<float> squares(queue, squared ? values.size() : 0);
+  for_each(queue, squares.size(), kernels::SquareEach{values, squares});
+  if (squared) values = squares;
+  if (features.is_sparse()) {
+    return run(queue, kernels::SparseProduct{
+                          {transpose_.offsets, transpose_.columns, values}, right, out});
+  }
+  run(queue, kernels::MatrixProduct<float>{.left = as_matrix(values, features.columns),
+                                           .right = right,
+                                           .out = out,
+                                           .transpose_left = true});
+}
 
 void DesignAdjoint::apply(Queue& queue, MatrixSpan<float> rows, Span<float> out,
                           bool squared) const {
@@ -40,7 +61,7 @@ void DesignAdjoint::apply(Queue& queue, MatrixSpan<float> rows, Span<float> out,
   const MatrixSpan<float> result = as_matrix(out, stride);
   for_each(queue, design_.scales.size() * stride,
            kernels::ScaleEachRow{rows, design_.scales, squared});
-  if (width > 0) transposed_.multiply(queue, rows, result.row_range(0, width), squared);
+  if (width > 0) multiply(queue, rows, result.row_range(0, width), squared);
 
   zero(queue, out.subspan(width * stride, stride));
   if (!ones_.empty()) {
@@ -58,7 +79,7 @@ void DesignAdjoint::apply(Queue& queue, MatrixSpan<float> rows, Span<float> out,
 Buffer<float> DesignAdjoint::feature_totals(Queue& queue, Span<const float> row_totals) const {
   Buffer<float> totals(queue, design_.features.columns);
   if (totals.empty()) return totals;
-  transposed_.multiply(queue, as_matrix(row_totals, 1), as_matrix(totals, 1), /*squared=*/true);
+  multiply(queue, as_matrix(row_totals, 1), as_matrix(totals, 1), /*squared=*/true);
   return totals;
 }
 

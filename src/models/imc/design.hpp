@@ -55,9 +55,13 @@ class DesignAdjoint {
   Buffer<float> feature_totals(Queue& queue, Span<const float> row_totals) const;
 
  private:
+  /// out = X' right, with X's entries squared if `squared`.
+  void multiply(Queue& queue, MatrixSpan<const float> right, MatrixSpan<float> out,
+                bool squared) const;
+
   Design design_;
-  TransposedFeatures transposed_;
-  Buffer<float> ones_;  // Empty without the constant.
+  kernels::SparseBuffers transpose_;  // Of sparse features.
+  Buffer<float> ones_;                // Empty without the constant.
 };
 
 }  // namespace tare::detail

@@ -38,26 +38,21 @@ MatrixSpan<float> NormalEquations::matrix(Span<float> values) const {
 }
 
 void NormalEquations::sum_entries(EntryTerm term) const {
-  run(queue_, kernels::SumEntries{.term = term,
-                                  .entries = loss_.entries,
-                                  .segments = loss_.segments,
-                                  .fixed = fixed_.padded(),
-                                  .out = matrix(sums_),
-                                  .alpha = loss_.alpha,
-                                  .vectors = matrix(factors_),
-                                  .mean = loss_.mean,
-                                  .fixed_biases = fixed_.biases});
+  const kernels::SumEntries sums{.term = term,
+                                 .entries = loss_.entries,
+                                 .segments = loss_.segments,
+                                 .fixed = fixed_.padded(),
+                                 .out = matrix(sums_),
+                                 .alpha = loss_.alpha,
+                                 .vectors = matrix(factors_),
+                                 .mean = loss_.mean,
+                                 .fixed_biases = fixed_.biases};
+  sum_over_cells(queue_, sums, background_);
 }
 
 void NormalEquations::multiply(Span<const float> in, Span<float> out) const {
   side_.design.apply(queue_, in, matrix(factors_));
   sum_entries(EntryTerm::product);
-  if (!background_.empty()) {
-    run(queue_, kernels::MatrixProduct<float>{.left = matrix(factors_),
-                                              .right = matrix(background_),
-                                              .out = matrix(sums_),
-                                              .keep = 1});
-  }
   side_.adjoint.apply(queue_, matrix(sums_), out);
   for_each(queue_, out.size(), kernels::AddPenalties{side_.penalties, loss_.share, in, out});
 }

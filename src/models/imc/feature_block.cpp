@@ -71,27 +71,4 @@ Index keep_columns(Queue& queue, FeatureBlock& features, Span<const std::int32_t
   return others;
 }
 
-TransposedFeatures::TransposedFeatures(Queue& queue, const FeatureSpan& features)
-    : features_(features) {
-  if (!features.is_sparse()) return;
-  transpose_ =
-      kernels::transposed(queue, features.sparse(), static_cast<std::int32_t>(features.columns));
-}
-
-void TransposedFeatures::multiply(Queue& queue, MatrixSpan<const float> right,
-                                  MatrixSpan<float> out, bool squared) const {
-  Span<const float> values = features_.is_sparse() ? transpose_.values : features_.values;
-  const Buffer<float> squares(queue, squared ? values.size() : 0);
-  for_each(queue, squares.size(), kernels::SquareEach{values, squares});
-  if (squared) values = squares;
-  if (features_.is_sparse()) {
-    return run(queue, kernels::SparseProduct{
-                          {transpose_.offsets, transpose_.columns, values}, right, out});
-  }
-  run(queue, kernels::MatrixProduct<float>{.left = as_matrix(values, features_.columns),
-                                           .right = right,
-                                           .out = out,
-                                           .transpose_left = true});
-}
-
 }  // namespace tare::detail

@@ -3,7 +3,6 @@
 // A side's features on the device, dense or sparse, behind one interface.
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "core/device.hpp"
@@ -48,19 +47,5 @@ FeatureBlock select_features(Queue& queue, const FeatureSpan& features,
 /// Renumbers sparse features by each column's place in the ascending `known`, so that parameters
 /// take room only for columns that occur. Erases the other entries, and returns how many.
 Index keep_columns(Queue& queue, FeatureBlock& features, Span<const std::int32_t> known);
-
-/// X', for products. It borrows X, and transposes a sparse one once.
-class TransposedFeatures {
- public:
-  TransposedFeatures(Queue& queue, const FeatureSpan& features);
-
-  /// out = X' right, with X's entries squared if `squared`.
-  void multiply(Queue& queue, MatrixSpan<const float> right, MatrixSpan<float> out,
-                bool squared) const;
-
- private:
-  FeatureSpan features_;
-  kernels::SparseBuffers transpose_;
-};
 
 }  // namespace tare::detail

@@ -93,8 +93,7 @@ class InductiveFit final : public FitTask {
     used_.iterations = used_.iterations.value_or(used_.solver == Solver::sgd ? 50 : 10);
     if (used_.positive_only) used_.confidence = task.outline.objective.confidence.form;
     if (const auto& old = used_.training.warm_start) {
-      if (!used_.rank.given) used_.rank = old->rank();
-      check_warm_start(*old, task.outline.kind, used_.rank);
+      match_warm_start(*old, task.outline.kind, used_.rank.given);
       require(old->predicts_ratings() != used_.positive_only,
               "only one of the warm start and the log is positive-only");
       users_.take_map(old->data().users);
@@ -288,12 +287,10 @@ class InductiveFit final : public FitTask {
                const HeldOutScorer& rows) const {
     const FactorData& outline = task_.outline;
     const Buffer<Index> offsets = upload(queue_, seen_offsets(queue_, sorted, users_.ids().size()));
-    return rows.error({users_.embed_all(trainer.users()).span(),
-                       items_.embed_all(trainer.items()).span(),
-                       {offsets, sorted.by_user.rows.columns},
-                       outline.objective.mean,
-                       outline.low,
-                       outline.high});
+    return rows.error(
+        {users_.embed_all(trainer.users()).span(), items_.embed_all(trainer.items()).span(),
+         outline.objective.mean, outline.low, outline.high},
+        {offsets, sorted.by_user.rows.columns});
   }
 
   // The bias of a side's constant feature. A finished model has it in its mean instead, so that it

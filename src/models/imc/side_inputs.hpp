@@ -30,7 +30,6 @@ class SideInputs {
 
   /// The log's ids, and then those that only have features.
   const Ids& ids() const { return *ids_; }
-  std::int32_t trained() const { return trained_; }
   bool has_features() const { return inputs_.columns > 0; }
   bool has_identities() const { return !has_features() || options_.identity; }
   /// Of the features after their map, or of the identities if there are none.

@@ -79,9 +79,8 @@ TargetRows HomeLog::join(const RatingsView& target, bool positive_only) const {
           .log_users = places_in(own_users, users_of(log_))};
 }
 
-void HomeLog::solve_sides(FactorData& model, const HalfStepSettings& settings,
-                          Span<const float> weights, const LogWeighting& weighting,
-                          const GivenSides& given) const {
+void HomeLog::solve_sides(FactorData& model, const AlsSettings& settings, Span<const float> weights,
+                          const LogWeighting& weighting, const GivenSides& given) const {
   Queue& home = queue();
   const DatedRows trained = rows().under(weights);
   const auto item_weights = [&] {
@@ -125,7 +124,7 @@ void HomeLog::store_dated_rows(FactorData& model) const {
   store_rows(queue(), std::move(rows), model, team());
 }
 
-WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& settings,
+WeighedSide HomeLog::sort_side(const FactorData& model, const AlsSettings& settings,
                                const Entries& trained, Span<const float> weights,
                                bool by_item) const {
   Entries entries = trained;
@@ -149,8 +148,8 @@ WeighedSide HomeLog::sort_side(const FactorData& model, const HalfStepSettings& 
           weight_range_of(queue(), entries, team())};
 }
 
-void HomeLog::solve_side(FactorData& model, const HalfStepSettings& settings,
-                         const WeighedSide& entries, bool by_item) const {
+void HomeLog::solve_side(FactorData& model, const AlsSettings& settings, const WeighedSide& entries,
+                         bool by_item) const {
   Queue& device = placement_.device();
   const HalfSteps steps(device, model, settings);
   const Side users = load_side(device, model.users, model.rank);

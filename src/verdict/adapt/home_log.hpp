@@ -44,16 +44,16 @@ class HomeLog {
 
   /// Solves the items of `model` again and then its users, under the decays of `weighting` or else
   /// the `given` weights. `weights` are those that it was trained under.
-  void solve_sides(FactorData& model, const HalfStepSettings& settings, Span<const float> weights,
+  void solve_sides(FactorData& model, const AlsSettings& settings, Span<const float> weights,
                    const LogWeighting& weighting, const GivenSides& given) const;
 
   /// Stores every row in `model` with its time, which later decays need.
   void store_dated_rows(FactorData& model) const;
 
  private:
-  WeighedSide sort_side(const FactorData& model, const HalfStepSettings& settings,
+  WeighedSide sort_side(const FactorData& model, const AlsSettings& settings,
                         const Entries& trained, Span<const float> weights, bool by_item) const;
-  void solve_side(FactorData& model, const HalfStepSettings& settings, const WeighedSide& entries,
+  void solve_side(FactorData& model, const AlsSettings& settings, const WeighedSide& entries,
                   bool by_item) const;
 
   Placement placement_;

@@ -16,7 +16,7 @@ namespace tare::detail {
 /// A model of a split's kept rows, and how to solve its sides again.
 struct TrialFit {
   FactorModel model;
-  HalfStepSettings settings;
+  AlsSettings settings;
 };
 
 /// Rows that are sorted by user once, and then weighed in many ways.

@@ -1,4 +1,4 @@
-// The optional sections of a model file that warm starts and updates read.
+#include "models/factorization/sections.hpp"
 
 #include <bit>
 #include <limits>
@@ -6,9 +6,8 @@
 #include <utility>
 
 #include "tare/graph.hpp"
-#include "tare/imc.hpp"
 
-#include "core/model_sections.hpp"
+#include "core/arrays.hpp"
 #include "models/factorization/evidence.hpp"
 #include "parallel/shared_sections.hpp"
 
@@ -17,6 +16,14 @@ namespace {
 
 constexpr StoredName<GraphPenalty> kStoredPenalties[] = {{GraphPenalty::individual, "individual"},
                                                          {GraphPenalty::average, "average"}};
+
+template <class T>
+void put_shared_array(const Team& team, ModelWriter* file, std::string_view name,
+                      const Array<T>& mine) {
+  if (team.alone()) return put_array(*file, name, mine);
+  put_shared<T>(team, file, name, mine.size(),
+                [&](Index first, Index count) { return part_of(mine, first, count).to_vector(); });
+}
 
 // Numbers up to 65,536 distinct floats in order of first appearance, in a hash table.
 class FloatCodes {
@@ -161,6 +168,57 @@ FeatureMatrix get_dense(const ModelReader& file, const std::string& name, Index 
 }
 
 }  // namespace
+
+void put_range(ModelWriter& file, float low, float high) {
+  file.put("range", std::vector{low, high});
+}
+
+void get_range(const ModelReader& file, float& low, float& high) {
+  constexpr float kUnbounded = std::numeric_limits<float>::infinity();
+  const std::vector<float> range = file.get<float>("range", 2);
+  low = range[0];
+  high = range[1];
+  file.verify(low <= high && low < kUnbounded && high > -kUnbounded, "range");
+}
+
+void put_rows(const Team& team, ModelWriter* file, const std::string& name,
+              const FactorRows& rows) {
+  put_shared_array(team, file, name + ".factors", rows.factors);
+  put_shared_array(team, file, name + ".biases", rows.biases);
+}
+
+void put_seen(const Team& team, ModelWriter* file, const FactorData& model) {
+  if (model.seen_offsets.empty()) return;
+  const UserRange own = model.own_users.value_or(UserRange{0, model.seen_offsets.size() - 1});
+  const Index before = team.share(model.seen_items.size()).first;
+  const Index from = team.leads() ? 0 : own.first + 1;
+  put_shared<Index>(team, file, "seen.offsets", own.end + 1 - from, [&](Index first, Index count) {
+    std::vector<Index> offsets = part_of(model.seen_offsets, from + first, count).to_vector();
+    for (Index& offset : offsets) offset += before;
+    return offsets;
+  });
+  put_shared_array(team, file, "seen.items", model.seen_items);
+}
+
+SectionPart get_seen(const ModelReader& file, const SectionPart& users, std::int32_t item_count,
+                     Array<Index>& seen_offsets, Array<std::int32_t>& seen_items) {
+  if (!file.has("seen.offsets")) return {};
+  auto offsets = file.get<Index>("seen.offsets", users.total + 1);
+  file.verify(offsets.front() == 0 && std::ranges::is_sorted(offsets), "seen.offsets");
+  const Index first = offsets[users.first];
+  const SectionPart part{first, offsets[users.first + users.size] - first, offsets.back()};
+  auto items = get_part<std::int32_t>(file, "seen.items", part);
+  for (Index& offset : offsets) offset = std::clamp<Index>(offset - first, 0, part.size);
+  for (std::size_t user = 0; user + 1 < offsets.size(); ++user) {
+    const std::span seen(items.begin() + offsets[user], items.begin() + offsets[user + 1]);
+    file.verify(seen.empty() ||
+                    (seen.front() >= 0 && seen.back() < item_count && std::ranges::is_sorted(seen)),
+                "seen.items");
+  }
+  seen_offsets = Array(std::move(offsets));
+  seen_items = Array(std::move(items));
+  return part;
+}
 
 void put_evidence(const Team& team, ModelWriter* file, const FactorData& model) {
   Evidence evidence = model.evidence;
