@@ -13,6 +13,8 @@
 
 namespace TARE_API tare {
 
+struct LibsvmRows;
+
 /// How a machine's training starts, stops and survives an interruption.
 struct FmTraining {
   /// Held-out rows, scored after every sweep; the best sweep's model is returned. The error is the
@@ -151,5 +153,10 @@ inline auto fit(Context& context, const SparseView& rows, View<float> labels,
 inline auto fit(Context& context, const RatingsView& log, const FmOptions& options) {
   return fit_fm(context, log, options);
 }
+
+/// `fit_fm` on the rows of a file, which must have labels. The model keeps the names of a table's
+/// columns, and the columns of a warm start and of `validation_rows` are found by those names.
+Fitted<FmModel, FmOptions> fit(Context& context, const LibsvmRows& rows, FmOptions options,
+                               const LibsvmRows* validation_rows = nullptr);
 
 }  // namespace tare

@@ -139,6 +139,8 @@ class Model {
   Model on_device(Context& context) const;
 
   void save(const std::filesystem::path& path) const;
+  /// The same, called by every process of a job, as for `FactorModel::save`.
+  void save(Context& context, const std::filesystem::path& path) const;
   /// What `save` would write, which `load_model` takes back.
   std::vector<std::byte> bytes() const;
   /// Writes its numbers as .npy and its ids as text, and returns the files' names. They appear
@@ -160,6 +162,9 @@ class Model {
   SideFeatures read_features(ModelSide side, const std::filesystem::path& path,
                              const std::string& id_column = "1",
                              const ReadOptions& options = {}) const;
+  /// For `read_side_features`, in a fit that starts from this model: how it encoded a table of this
+  /// side. Null if it had none, or if `options` ask for another encoding.
+  const FeatureEncoder* encoder_for(ModelSide side, const SideFeatureOptions& options = {}) const;
   /// Whether it was trained on features of this side.
   bool takes_features(ModelSide side) const;
   /// A copy that also has these users or items, or their new features.

@@ -19,6 +19,8 @@
 
 namespace TARE_API tare {
 
+struct LibsvmRows;
+
 namespace detail {
 struct LinearData;
 }  // namespace detail
@@ -156,5 +158,10 @@ template <class Rows>
 auto fit(Context& context, const Rows& rows, View<float> labels, const PuLinearOptions& options) {
   return fit_pu_linear(context, rows, labels, options);
 }
+
+/// `fit_pu_linear` on the rows of a file, which must have labels. The model keeps the names of a
+/// table's columns.
+Fitted<LinearModel, PuLinearOptions> fit(Context& context, const LibsvmRows& rows,
+                                         PuLinearOptions options);
 
 }  // namespace tare

@@ -252,9 +252,10 @@ struct Weighed : Weighting {
   std::vector<std::string> columns;
   /// Whether the method's weights were then flattened or clipped.
   bool adjusted = false;
-  /// The balance is that of the tables' exact values, or else of the bins. Means that were given as
-  /// margins have none here: see `matching`.
+  /// The balance is that of the tables' exact values, or else of the bins.
   Diagnostics diagnostics;
+  /// That of the means and totals that were given as margins; empty if `adjusted`.
+  std::vector<Mismatch> mean_balance;
   /// The population's size, as given or as the margins count it.
   std::optional<double> population;
   /// Unset if the method defines weights only for the rows that it was given.

@@ -42,6 +42,22 @@ const FeatureEncoder* side_encoder(const Model& model, ModelSide side) {
   return projection == nullptr ? nullptr : &projection->encoder;
 }
 
+// Whether `options` ask for what `encoder` does, as those of a job that runs every day do.
+bool agrees_with(const FeatureOptions& options, const FeatureEncoder& encoder) {
+  const auto& columns = encoder.columns;
+  const auto used = [&](const std::string& name) {
+    return std::ranges::count(columns, name, &EncodedColumn::name) > 0;
+  };
+  const auto agrees = [&](const EncodedColumn& column) {
+    if (column.categorical) return true;
+    return std::ranges::count(options.categorical, column.name) == 0 &&
+           (options.standardize || (column.mean == 0 && column.deviation == 1));
+  };
+  return (options.columns.empty() || options.columns.size() == columns.size()) &&
+         std::ranges::all_of(options.columns, used) &&
+         std::ranges::none_of(options.leave_out, used) && std::ranges::all_of(columns, agrees);
+}
+
 Predictions best_labels(Context& context, const FactorModel& trained, const FeaturesView& rows) {
   constexpr std::int32_t kLargestExactFloat = 1 << 24;
   auto [model, warnings] = apply_features(context, trained, {.users = rows});
@@ -144,6 +160,13 @@ void Model::save(const std::filesystem::path& path) const {
   std::visit([&](const auto& model) { model.save(path); }, held());
 }
 
+void Model::save(Context& context, const std::filesystem::path& path) const {
+  if (const auto* model = std::get_if<FactorModel>(&held())) return model->save(context, path);
+  together(context, [&] {
+    if (context.process_index() == 0) save(path);
+  });
+}
+
 std::vector<std::byte> Model::bytes() const {
   return std::visit([](const auto& model) { return model.bytes(); }, held());
 }
@@ -182,6 +205,12 @@ ModelInput Model::read(const DataFile& file) const {
 }
 
 bool Model::takes_features(ModelSide side) const { return side_encoder(*this, side) != nullptr; }
+
+const FeatureEncoder* Model::encoder_for(ModelSide side, const SideFeatureOptions& options) const {
+  const FeatureEncoder* own = side_encoder(*this, side);
+  if (own == nullptr || own->columns.empty() || !options.value_separator.empty()) return nullptr;
+  return agrees_with(options.features, *own) ? own : nullptr;
+}
 
 SideFeatures Model::read_features(ModelSide side, const std::filesystem::path& path,
                                   const std::string& id_column, const ReadOptions& options) const {

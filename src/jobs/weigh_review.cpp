@@ -60,6 +60,11 @@ Weighed review(const WeighRequest& request, MethodResult result) {
   std::optional<Adjustment> adjustment;
   if (weighed.adjusted) adjustment = adjust(request.context, request.adjust_options(), weighed);
   adjust_model(request, adjustment, weighed);
+  if (request.margins && weighed.matching && !weighed.adjusted) {
+    for (const Mismatch& feature : weighed.matching->balance) {
+      if (feature.source_shares.empty()) weighed.mean_balance.push_back(feature);
+    }
+  }
 
   if (weighed.effective_size > 0) {
     weighed.diagnostics = diagnostics_of(request, result);

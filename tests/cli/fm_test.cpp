@@ -23,6 +23,8 @@ TEST_P(FmProgram, LearnsExclusiveOrFromLibsvm) {
   folder.write("new.svm", "1:1 4:1 9:1\n");
   EXPECT_TRUE(contains(run("predict m.tare new.svm -o p.csv").err, "never saw, such as 9"));
   EXPECT_TRUE(contains(folder.read("p.csv"), "prediction\n0.9"));
+  EXPECT_TRUE(refuses("fit fm new.svm -o n.tare", "new.svm has no labels"));
+  EXPECT_TRUE(refuses("fit fm xor.svm -o n.tare --validation new.svm", "new.svm has no labels"));
   run_json("export m.tare -o out");
   EXPECT_EQ(folder.read("out/features.txt"), "1\n2\n3\n4\n");
   EXPECT_TRUE(refuses("recommend m.tare --user 1", "not trained on a log"));
@@ -55,6 +57,7 @@ TEST_P(FmProgram, ATablesColumnsGoByTheirNames) {
   const std::string stop = "fit fm t.csv --label-column y --iterations 2 -o n.tare --validation ";
   EXPECT_EQ(run_json(stop + "swapped.csv")["validation_error"],
             run_json(stop + "t.csv")["validation_error"]);
+  EXPECT_TRUE(refuses(stop + "other.csv", "other.csv lacks the column b"));
 }
 
 TEST_P(FmProgram, RecommendsToANewUserFromATable) {
