@@ -4,12 +4,15 @@
 #include <atomic>
 #include <cctype>
 #include <charconv>
+#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <thread>
 #include <utility>
 
 #include "tare/devices.hpp"
+#include "tare/output_group.hpp"
+#include "tare/traffic.hpp"
 
 namespace tare::cli {
 namespace {
@@ -67,30 +70,70 @@ void share_machine(const Launch& launch, bool gpu_named, ContextOptions& options
 
 }  // namespace
 
-void Job::declare(Flags& flags) {
-  flags.heading("Common options");
-  flags.option("--device", &device_, "auto, cpu, cuda or cuda:N");
-  flags.add({find_field(fields(options_), "threads")});
-  flags.option("--memory-limit", &memory_limit_, "Most memory to hold on the device, such as 8G");
-  flags.option("--seed", &seed_, "Seed of all random choices");
-  flags.flag("--quiet", quiet_, "No progress or notes");
-  flags.flag("--json", json_, "Print the result as one JSON object");
+void Job::run(Runs how, const std::function<Report()>& work) {
+  heading("Common options");
+  const auto& device = option<std::string>("--device", "auto, cpu, cuda or cuda:N", "auto");
+  add({find_field(fields(options_), "threads")});
+  const auto& memory_limit =
+      option<std::string>("--memory-limit", "Most memory to hold on the device, such as 8G");
+  const auto& common_seed = option<std::uint64_t>("--seed", "Seed of all random choices");
+  const bool& quiet = flag("--quiet", "No progress or notes");
+  const bool& as_object = flag("--json", "Print the result as one JSON object");
+  if (!parse(leads())) return;
+
+  const auto start = std::chrono::steady_clock::now();
+  if (communicator() && how != Runs::distributed) {
+    throw InvalidInput(fmt::format("'tare {}' runs in one process only, and this job has {}",
+                                   command_name, communicator()->count()));
+  }
+  seed_ = common_seed;
+  for (const Field& field : seed_fields) field.set(seed_);
+  quiet_ = quiet || !leads();
+  json_ = as_object;
+  // It only carries errors between the processes, since opening the job's own context can fail.
+  Context processes({.device = Device::cpu, .communicator = communicator()});
+  Report report;
+  OutputGroup outputs;
+  together(processes, [&] {
+    choose_device(device, options_);
+    check_fields(options_);
+    if (!memory_limit.empty()) options_.memory_limit = parse_size(memory_limit);
+    options_.communicator = communicator();
+    if (communicator()) share_machine(launch_, device.starts_with("cuda:"), options_);
+    if (leads()) check_paths();
+    // CUDA is slow to start, and files can be read meanwhile.
+    if (how != Runs::on_host && options_.device != Device::cpu) {
+      opening_ = std::async([options = options_] { return Context(options); });
+    }
+    report = work();
+  });
+  together(processes, [&] { outputs.commit(); });
+  warn(outputs.warnings());
+  bar_.clear();
+  if (communicator()) report_traffic(processes, report);
+  if (!leads()) return;
+  if (json_) {
+    report["warnings"] = warnings_;
+    report["device"] = device_name();
+    report["seconds"] =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  // A file on standard output has it to itself.
+  fmt::print(outputs.wrote_standard_output() ? stderr : stdout, "{}",
+             items   ? items->finish(report)
+             : json_ ? as_json(report)
+                     : as_text(report));
+  if (std::fflush(stdout) != 0) throw IoError("cannot write to standard output");
 }
 
-void Job::start(const Flags& flags) {
-  flags_ = &flags;
-  choose_device(device_, options_);
-  check_fields(options_);
-  if (!memory_limit_.empty()) options_.memory_limit = parse_size(memory_limit_);
-  options_.communicator = communicator();
-  if (communicator()) share_machine(*launch_, device_.starts_with("cuda:"), options_);
-  quiet_ = quiet_ || !leads();
-  if (leads()) flags.check_paths();
-}
-
-void Job::open_context() {
-  if (options_.device == Device::cpu) return;
-  opening_ = std::async([options = options_] { return Context(options); });
+void Job::report_traffic(Context& processes, Report& report) {
+  const BytesMoved moved = bytes_moved(processes);
+  const std::string transport = device_name() == "cpu" ? "" : gpu_transport(context());
+  if (!transport.empty()) note("The GPUs exchanged their arrays through " + transport);
+  if (!json_) return;
+  report["bytes_sent"] = moved.sent;
+  report["bytes_received"] = moved.received;
+  if (!transport.empty()) report["gpu_transport"] = transport;
 }
 
 Context& Job::context() {
@@ -110,30 +153,25 @@ Context& Job::context() {
   return *context_;
 }
 
-std::string Job::device_name() const { return context_ ? context_->device_name() : "cpu"; }
-
-void Job::refuse(const std::vector<std::string>& flags, std::string_view reason) const {
-  for (const std::string& flag : flags) {
-    if (given(flag)) throw InvalidInput(fmt::format("{} {}", flag, reason));
-  }
-}
-
 void Job::note(std::string_view message) {
   if (quiet_) return;
   bar_.clear();
-  fmt::print(stderr, "{}\n", printable(flags_->in_flags(message)));
+  fmt::print(stderr, "{}\n", printable(in_flags(message)));
+}
+
+void Job::note(const Words& messages) {
+  for (const std::string& message : messages) note(message);
 }
 
 void Job::warn(const std::string& in_fields) {
-  const std::string message = flags_->in_flags(in_fields);
+  const std::string message = in_flags(in_fields);
   if (!warned_.insert(message).second) return;
   warnings_.push_back(message);
-  if (!leads()) return;
   bar_.clear();
-  fmt::print(stderr, "warning: {}\n", printable(message));
+  if (leads()) fmt::print(stderr, "warning: {}\n", printable(message));
 }
 
-void Job::warn(const std::vector<std::string>& messages) {
+void Job::warn(const Words& messages) {
   for (const std::string& message : messages) warn(message);
 }
 

@@ -18,8 +18,6 @@ class Launch {
 
   /// Null for a process on its own.
   const std::shared_ptr<Communicator>& communicator() const { return communicator_; }
-  /// Whether this is the process that prints.
-  bool leads() const { return !communicator_ || communicator_->index() == 0; }
   /// This process's number among those on its machine, and how many those are.
   int local_index() const { return local_index_; }
   int local_count() const { return local_count_; }

@@ -1,44 +1,67 @@
+// The commands that a new user runs first.
+
 #include "tare/demo.hpp"
 
 #include "tare/split.hpp"
 
-#include "command.hpp"
-#include "factor_options.hpp"
-#include "inputs.hpp"
-#include "matching_flags.hpp"
-#include "rule_flags.hpp"
-#include "verdict_report.hpp"
+#include "commands.hpp"
+#include "flag_groups.hpp"
+#include "results.hpp"
 
 namespace tare::cli {
 namespace {
 
-class Demo final : public Command {
- public:
-  void declare(Flags& flags) override {
-    flags.input("TRAIN", train_path_, "A rating log; one is generated if there is none",
-                Need::optional);
-    flags.input("RECENT", recent_path_,
-                "A sample of the rows that the model will serve. Its ratings only score the result",
-                Need::optional);
-    flags.add(fields(options_));
-    declare_options(flags, options_.model);
-    matching_.declare(flags);
-    inputs_.declare(flags);
+std::pair<RatingLog, RatingLog> read_or_generate(Job& job, const std::string& train,
+                                                 const std::string& recent) {
+  if (train.empty() != recent.empty()) {
+    throw InvalidInput(
+        "give both TRAIN and RECENT, or neither; 'tare split' makes them from one log");
   }
+  if (!train.empty()) return {read_log(job, train, /*rated=*/true), read_log(job, recent)};
+  job.note(
+      "Generating a rating log, with drifting tastes planted in it. Each user's latest 3 ratings "
+      "are the recent sample");
+  const RatingLog log = demo_log(job.seed());
+  const RowMask latest = split_latest(log, 3);
+  return {select_rows(log, latest, Part::kept), select_rows(log, latest, Part::held_out)};
+}
 
-  Report run(Job& job) override {
-    const auto [train, recent] = read_or_generate(job);
-    job.note("Computing on " + job.context().describe());
-    options_.model.seed = job.seed();
-    if (const auto matching = matching_.read(job)) {
-      options_.coordinates = matching->coordinates;
-      options_.binning = matching->binning;
-      options_.match = matching->match;
+}  // namespace
+
+void devices_command(Job& job) {
+  job.run(Runs::alone, [&]() -> Report {
+    Report devices = Report::array();
+    for (const DeviceInfo& device : list_devices()) {
+      devices.push_back(
+          {{"name", device.name}, {"usable", device.usable}, {"description", device.description}});
     }
-    const Demonstration found = demo(job.context(), train, recent, options_);
+    return {{"devices", devices}, {"selected", job.context().device_name()}};
+  });
+}
+
+void demo_command(Job& job) {
+  const auto& train_path =
+      job.input("TRAIN", "A rating log; one is generated if there is none", Need::optional);
+  const auto& recent_path = job.input(
+      "RECENT", "A sample of the rows that the model will serve. Its ratings only score the result",
+      Need::optional);
+  DemoOptions options;
+  job.add(fields(options));
+  declare_factors(job, fields(options.model));
+  const auto read_matching = declare_matching(job);
+  declare_reading(job);
+  job.run(Runs::alone, [&] {
+    const auto [train, recent] = read_or_generate(job, train_path, recent_path);
+    job.note("Computing on " + job.context().describe());
+    if (const auto matching = read_matching()) {
+      options.coordinates = matching->coordinates;
+      options.binning = matching->binning;
+      options.match = matching->match;
+    }
+    const Demonstration found = demo(job.context(), train, recent, options);
     job.warn(found.warnings);
     if (!found.scored_recent) {
-      job.note(recent_path_ +
+      job.note(recent_path +
                " has no new ratings, so the errors are those of rows held out of the log");
     } else if (!found.verdict) {
       job.note("Nothing was chosen. The gain is that of the best try, on rows held out of TRAIN");
@@ -57,36 +80,7 @@ class Demo final : public Command {
                                 : choice_report(choice.finding, choice.gain, choice.standard_error,
                                                 choice.weighting.any()));
     return report;
-  }
-
- private:
-  std::pair<RatingLog, RatingLog> read_or_generate(Job& job) const {
-    if (train_path_.empty() != recent_path_.empty()) {
-      throw InvalidInput(
-          "give both TRAIN and RECENT, or neither; 'tare split' makes them from one log");
-    }
-    if (!train_path_.empty())
-      return {inputs_.rated(job, train_path_), inputs_.ratings(job, recent_path_)};
-    job.note(
-        "Generating a rating log, with drifting tastes planted in it. Each user's latest 3 ratings "
-        "are the recent sample");
-    const RatingLog log = demo_log(job.seed());
-    const RowMask latest = split_latest(log, 3);
-    return {select_rows(log, latest, Part::kept), select_rows(log, latest, Part::held_out)};
-  }
-
-  std::string train_path_;
-  std::string recent_path_;
-  DemoOptions options_;
-  MatchingFlags matching_;
-  Inputs inputs_;
-};
-
-}  // namespace
-
-CommandEntry demo_command() {
-  return {"demo", "Choose weights for a rating log, train with and without them, and compare",
-          "tare demo train.csv recent.csv", std::make_shared<Demo>()};
+  });
 }
 
 }  // namespace tare::cli
