@@ -1,6 +1,7 @@
 #include "tare/split.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <span>
 #include <tuple>
@@ -54,35 +55,6 @@ std::vector<std::uint64_t> hashes_of(const detail::IdSpace& space, const Random&
   return hashes;
 }
 
-// Holds out, for each user, the `quota(user, rows)` rows with the largest `key(user, row)`.
-template <class Quota, class Key>
-RowMask hold_out_largest(const RatingsView& log, int threads, const Quota& quota, const Key& key) {
-  constexpr Index kUsersPerTask = 256;
-  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
-  std::vector<Index> starts(Index{log.user_count} + 1);
-  for (Index row = 0; row < log.size(); ++row) ++starts[users.data()[row]];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<Index> rows(log.size());
-  for (Index row = 0; row < log.size(); ++row) rows[--starts[users.data()[row]]] = row;
-
-  RowMask held_out(log.size());
-  threads = kernels::resolve_threads(threads);
-  kernels::parallel_ranges(threads, log.user_count, kUsersPerTask, [&](Index first, Index last) {
-    std::vector<std::pair<decltype(key(0, 0)), Index>> keyed;
-    for (Index user = first; user < last; ++user) {
-      keyed.clear();
-      for (Index at = starts[user]; at < starts[user + 1]; ++at) {
-        keyed.emplace_back(key(user, rows[at]), rows[at]);
-      }
-      if (keyed.empty()) continue;
-      const auto cut = keyed.end() - quota(user, std::ssize(keyed));
-      std::ranges::nth_element(keyed, cut);
-      for (const auto& entry : std::span(cut, keyed.end())) held_out[entry.second] = 1;
-    }
-  });
-  return held_out;
-}
-
 template <class T>
 std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
   require(column.empty() || column.size() == held_out.size(), "there are {} marks for {} rows",
@@ -99,6 +71,30 @@ std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
 
 }  // namespace
 
+void check_rule(const SplitRule& rule) {
+  check_fields(rule);
+  const std::array set = {rule.latest.has_value(), rule.after.has_value(),
+                          rule.fraction.has_value()};
+  require(std::ranges::count(set, true) == 1, "give one of `latest`, `after` and `fraction`");
+  require(!rule.per_user || rule.fraction, "`per_user` goes with `fraction`");
+}
+
+RowMask split(const RatingsView& log, const SplitRule& rule, const SplitOptions& options) {
+  check_rule(rule);
+  check_fields(options);
+  require(!log.times.empty() || rule.fraction,
+          "the log has no time column; use `fraction`, or name it in `log_columns`");
+  RowMask held_out = rule.latest     ? split_latest(log, *rule.latest, options)
+                     : rule.after    ? split_after(log, *rule.after)
+                     : rule.per_user ? split_per_user(log, *rule.fraction, options)
+                                     : split_fraction(log, *rule.fraction, options);
+  const std::int64_t held = std::ranges::count(held_out, 1);
+  require(held > 0 && held < log.size(),
+          "that holds out {} of the log's {} rows, so the part to {} would be empty",
+          held == 0 ? "none" : "all", log.size(), held == 0 ? "test" : "train on");
+  return held_out;
+}
+
 RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
   check_fields(SplitRule{.latest = count});
   const Array<std::int64_t> times = checked_times(log);
@@ -107,13 +103,32 @@ RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOpti
   const Random random = SplitDraws(options.seed).ties;
   const std::vector<std::uint64_t> user_hashes = hashes_of(detail::users_of(log), random);
   const std::vector<std::uint64_t> item_hashes = hashes_of(detail::items_of(log), random);
-  return hold_out_largest(
-      log, options.threads, [&](Index /*user*/, Index rows) { return std::min(count, rows / 2); },
-      [&](Index user, Index row) {
+  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
+  std::vector<Index> starts(Index{log.user_count} + 1);
+  for (Index row = 0; row < log.size(); ++row) ++starts[users.data()[row]];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  std::vector<Index> rows(log.size());
+  for (Index row = 0; row < log.size(); ++row) rows[--starts[users.data()[row]]] = row;
+
+  constexpr Index kUsersPerTask = 256;
+  RowMask held_out(log.size());
+  const int threads = kernels::resolve_threads(options.threads);
+  kernels::parallel_ranges(threads, log.user_count, kUsersPerTask, [&](Index first, Index last) {
+    std::vector<std::tuple<std::int64_t, std::int32_t, std::uint64_t, std::uint64_t, Index>> keyed;
+    for (Index user = first; user < last; ++user) {
+      keyed.clear();
+      for (const Index row :
+           std::span(rows.begin() + starts[user], rows.begin() + starts[user + 1])) {
         const std::uint64_t pair = random.bits(user_hashes[user]) + item_hashes[items.data()[row]];
-        return std::tuple(times.data()[row], nanoseconds.empty() ? 0 : nanoseconds.data()[row],
-                          random.bits(pair), random.bits(row));
-      });
+        keyed.emplace_back(times.data()[row], nanoseconds.empty() ? 0 : nanoseconds.data()[row],
+                           random.bits(pair), random.bits(row), row);
+      }
+      const auto cut = keyed.end() - std::min<Index>(count, std::ssize(keyed) / 2);
+      std::ranges::nth_element(keyed, cut);
+      for (const auto& key : std::span(cut, keyed.end())) held_out[std::get<4>(key)] = 1;
+    }
+  });
+  return held_out;
 }
 
 RowMask split_after(const RatingsView& log, std::int64_t time) {

@@ -55,28 +55,7 @@ void TargetWeights::add_to(FitSummary& report) const {
 
 namespace {
 
-template <class Options, class Train, class MakeLearner>
-auto weigh_and_train(Context& context, const RatingsView& log, const Options& options,
-                     const Train& train, const MakeLearner& make_learner) {
-  const auto train_plain = [&](const RatingsView& rows, Options plain) {
-    plain.target.reset();
-    return train(rows, plain);
-  };
-  if (options.matching)
-    return detail::fit_matched(context, log, options, /*whole=*/true, train_plain);
-  if (!options.target) return train(log, options);
-  Options trial = options;
-  trial.weights = {};
-  trial.target.reset();
-  const detail::TargetWeights checked(context, log, *options.target,
-                                      make_learner(*options.target, trial), options.weights,
-                                      options.seed);
-  trial.weights = checked.weights;
-  auto fitted = train(log, trial);
-  checked.add_to(fitted.report);
-  return fitted;
-}
-
+// `train` takes the log and options with no target. `need` is its memory.
 template <class Options, class Need, class Train, class MakeLearner>
 auto fit_to_target(Context& context, const RatingsView& log, const Options& options,
                    const Need& need, const Train& train, const MakeLearner& make_learner) {
@@ -88,8 +67,24 @@ auto fit_to_target(Context& context, const RatingsView& log, const Options& opti
       all.bytes += kBytesPerRow * static_cast<double>(log.size() + options.target->size());
     return all;
   };
+  const auto train_plain = [&](const RatingsView& rows, Options plain) {
+    plain.target.reset();
+    return train(rows, plain);
+  };
   return detail::stating_need(context, with_target, [&] {
-    return weigh_and_train(context, log, options, train, make_learner);
+    if (options.matching)
+      return detail::fit_matched(context, log, options, /*whole=*/true, train_plain);
+    if (!options.target) return train(log, options);
+    Options trial = options;
+    trial.weights = {};
+    trial.target.reset();
+    const detail::TargetWeights checked(context, log, *options.target,
+                                        make_learner(*options.target, trial), options.weights,
+                                        options.seed);
+    trial.weights = checked.weights;
+    auto fitted = train(log, trial);
+    checked.add_to(fitted.report);
+    return fitted;
   });
 }
 

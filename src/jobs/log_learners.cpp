@@ -85,12 +85,10 @@ class LogTrials {
 
   std::vector<double> losses(const LearnerTrial& trial) {
     if (!test_ || !std::ranges::equal(trial.held_out, held_out_)) prepare(trial);
-    if (held_out_.empty())
-      return losses_({*train_, *test_, trial.weights, trial.weighting, preparations_},
-                     trial.repeat);
-    return losses_({*train_, *test_, select_rows(trial.weights, held_out_, Part::kept),
-                    trial.weighting, preparations_},
-                   trial.repeat);
+    const View<float> weights = held_out_.empty()
+                                    ? View<float>(trial.weights)
+                                    : select_rows(trial.weights, held_out_, Part::kept);
+    return losses_({*train_, *test_, weights, trial.weighting, preparations_}, trial.repeat);
   }
 
  private:
@@ -137,13 +135,11 @@ Learner log_learner(Context& context, const RatingsView& log, const RatingsView&
 template <class Options>
 class TrialFits {
  public:
-  using Fit = Fitted<FactorModel, Options> (*)(Context&, const RatingsView&, const Options&);
-
-  TrialFits(Context& context, const Options& options, Fit fit)
-      : context_(context), options_(options), fit_(fit) {
-    require_no_weights(options.weights.empty() && options.user_weights.empty() &&
-                       options.item_weights.empty() && !options.weighting && !options.adapt &&
-                       !options.target);
+  TrialFits(Context& context, Options options) : context_(context), options_(std::move(options)) {
+    require_no_weights(options_.weights.empty() && options_.user_weights.empty() &&
+                       options_.item_weights.empty() && !options_.weighting && !options_.adapt &&
+                       !options_.target);
+    options_.keep_seen = std::is_same_v<Options, PuOptions>;  // Only ranking needs them.
   }
 
   FactorModel model(const TrialRows& rows, std::uint64_t repeat) {
@@ -157,12 +153,12 @@ class TrialFits {
       baselines_.clear();
     }
     if (!rows.weighting.value_weights.empty() || rows.weights.to_vector() != weights_) {
-      return fit_(context_, rows.train, options).model;
+      return fit(context_, rows.train, options).model;
     }
     if (!baselines_.contains(repeat)) {
       Options plain = options;
       plain.weighting = LogWeighting();
-      baselines_.emplace(repeat, fit_(context_, rows.train, plain));
+      baselines_.emplace(repeat, fit(context_, rows.train, plain));
     }
     const Fitted<FactorModel, Options>& baseline = baselines_.at(repeat);
     return rows.weighting.any() ? with_decays(context_, rows.train, options, baseline)
@@ -172,7 +168,6 @@ class TrialFits {
  private:
   Context& context_;
   Options options_;
-  Fit fit_;
   std::uint64_t preparation_ = 0;
   std::vector<float> weights_;
   std::map<std::uint64_t, Fitted<FactorModel, Options>> baselines_;
@@ -241,10 +236,8 @@ Learner ranking_learner(Context& context, const RatingsView& log, const RatingsV
 }
 
 template <class Options>
-TrialFactors trial_factors(Context& context, Options options, bool keep_seen,
-                           typename TrialFits<Options>::Fit fit) {
-  options.keep_seen = keep_seen;
-  const auto fits = std::make_shared<TrialFits<Options>>(context, options, fit);
+TrialFactors trial_factors(Context& context, const Options& options) {
+  const auto fits = std::make_shared<TrialFits<Options>>(context, options);
   return [fits](const TrialRows& rows, std::uint64_t repeat) { return fits->model(rows, repeat); };
 }
 
@@ -266,20 +259,20 @@ Options for_plain_trial(Options options, const TrialRows& rows, std::uint64_t re
 
 Learner mf_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const MfOptions& options) {
-  return taking_weighting(factor_rating_learner(context, log, recent, options.seed,
-                                                trial_factors(context, options, false, fit_mf)));
+  return taking_weighting(
+      factor_rating_learner(context, log, recent, options.seed, trial_factors(context, options)));
 }
 
 Learner svdpp_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                       const SvdppOptions& options) {
-  return taking_weighting(factor_rating_learner(context, log, recent, options.seed,
-                                                trial_factors(context, options, false, fit_svdpp)));
+  return taking_weighting(
+      factor_rating_learner(context, log, recent, options.seed, trial_factors(context, options)));
 }
 
 Learner pu_learner(Context& context, const RatingsView& log, const RatingsView& recent,
                    const PuOptions& options, std::int32_t count) {
-  return taking_weighting(ranking_learner(context, log, recent, options.seed, count,
-                                          trial_factors(context, options, true, fit_pu)));
+  return taking_weighting(
+      ranking_learner(context, log, recent, options.seed, count, trial_factors(context, options)));
 }
 
 Learner fm_learner(Context& context, const RatingsView& log, const RatingsView& recent,

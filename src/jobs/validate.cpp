@@ -4,7 +4,7 @@
 #include "tare/verdict.hpp"
 
 #include "core/checks.hpp"
-#include "jobs/validate_search.hpp"
+#include "jobs/weigh_steps.hpp"
 #include "parallel/team.hpp"
 
 namespace tare {

@@ -1,4 +1,4 @@
-#include "jobs/validate_search.hpp"
+// The candidates of `validate`.
 
 #include <algorithm>
 #include <iterator>
@@ -87,7 +87,7 @@ class CandidateSearch {
   }
 
   std::vector<Candidate> by_value() const {
-    CoordinateOptions binning = request_.binning();
+    auto binning = step_options<CoordinateOptions>(request_.options);
     std::erase_if(binning.edges, [](const auto& edges) { return edges.first != "value"; });
     return value_candidates(request_.context, request_.source.log(), request_.target->log(),
                             soft_search(), binning);
@@ -96,10 +96,12 @@ class CandidateSearch {
   // Under the cap and the floor, as `weigh` would give them.
   std::vector<Candidate> decays() const {
     Context& context = request_.context;
-    std::vector<Candidate> all = recency_candidates(context, times(), request_.recency_options());
+    const auto recency = step_options<RecencyOptions>(request_.options);
+    std::vector<Candidate> all = recency_candidates(context, times(), recency);
     if (!given_.any({"max_weight", "min_weight"})) return all;
+    const auto bounds = step_options<AdjustOptions>(request_.options);
     for (Candidate& decay : all) {
-      decay.weigh = [&context, bounds = request_.adjust_options(), unbounded = decay.weigh] {
+      decay.weigh = [&context, bounds, unbounded = decay.weigh] {
         return adjust_weights(context, unbounded().weights, bounds);
       };
     }

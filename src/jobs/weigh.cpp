@@ -43,8 +43,8 @@ MethodResult by_ratio(const WeighRequest& request) {
 }
 
 MethodResult by_recency(const WeighRequest& request) {
-  const Recency recency =
-      recency_weights(request.context, request.source.log().times, request.recency_options());
+  const Recency recency = recency_weights(request.context, request.source.log().times,
+                                          step_options<RecencyOptions>(request.options));
   MethodResult result{.weighed = {recency}};
   result.weighed.recency = recency;
   return result;

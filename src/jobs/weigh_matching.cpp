@@ -32,7 +32,7 @@ MatchTargets targets_of(const WeighRequest& request, const std::optional<SampleS
   if (!sizes) return {request.coordinates()};
   const Table& source = request.source.table();
   const Table& target = request.target->table();
-  CoordinateOptions binning = request.binning();
+  auto binning = step_options<CoordinateOptions>(options);
   binning.bins = options.bins.value_or(automatic_bins(*sizes, options.columns));
   const Coordinates bins = table_coordinates(context, source, target, options.columns, binning);
   // A caller who shapes the bins gets weights that are constant within them.

@@ -133,24 +133,17 @@ Words WeighRequest::left_out() const {
 
 bool WeighRequest::is_rated() const { return team_of(context).any(!source.log().values.empty()); }
 
-CoordinateOptions WeighRequest::binning() const {
-  auto step = step_options<CoordinateOptions>(options);
-  step.edges = options.edges;
-  step.target_weights = options.target_weights;
-  return step;
-}
-
 Coordinates WeighRequest::coordinates() const {
   const Dataset& like = needed_target();
+  const auto binning = step_options<CoordinateOptions>(options);
   return on_logs
-             ? rating_coordinates(context, source.log(), like.log(), options.coordinates, binning())
-             : table_coordinates(context, source.table(), like.table(), options.columns, binning());
+             ? rating_coordinates(context, source.log(), like.log(), options.coordinates, binning)
+             : table_coordinates(context, source.table(), like.table(), options.columns, binning);
 }
 
 MatchOptions WeighRequest::match_options() const {
   auto step = step_options<MatchOptions>(options);
   step.ratio_total = population;
-  step.base_weights = options.base_weights;
   return step;
 }
 
@@ -158,20 +151,6 @@ RatioOptions WeighRequest::ratio_options() const {
   require(options.lambda.size() <= 1, "{} takes one value of `lambda`", name_of(options.method));
   auto step = step_options<RatioOptions>(options);
   if (step.method != RatioMethod::kmm || options.population) step.max_weight.reset();
-  step.base_weights = options.base_weights;
-  step.target_weights = options.target_weights;
-  return step;
-}
-
-RecencyOptions WeighRequest::recency_options() const {
-  auto step = step_options<RecencyOptions>(options);
-  step.base_weights = options.base_weights;
-  return step;
-}
-
-AdjustOptions WeighRequest::adjust_options() const {
-  auto step = step_options<AdjustOptions>(options);
-  step.base_weights = options.base_weights;
   return step;
 }
 

@@ -29,13 +29,10 @@ struct WeighRequest {
   /// Whether the log has values, in any share.
   bool is_rated() const;
 
-  CoordinateOptions binning() const;
   /// The bins of the source and the target.
   Coordinates coordinates() const;
   MatchOptions match_options() const;
   RatioOptions ratio_options() const;
-  RecencyOptions recency_options() const;
-  AdjustOptions adjust_options() const;
 
   Context& context;
   Dataset source;

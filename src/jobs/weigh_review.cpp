@@ -58,7 +58,9 @@ Weighed review(const WeighRequest& request, MethodResult result) {
       options.flatten != 1 || options.clip_quantile.has_value() ||
       (!result.bounded && request.given.any({"max_weight", "min_weight", "population"}));
   std::optional<Adjustment> adjustment;
-  if (weighed.adjusted) adjustment = adjust(request.context, request.adjust_options(), weighed);
+  if (weighed.adjusted) {
+    adjustment = adjust(request.context, step_options<AdjustOptions>(options), weighed);
+  }
   adjust_model(request, adjustment, weighed);
   if (request.margins && weighed.matching && !weighed.adjusted) {
     for (const Mismatch& feature : weighed.matching->balance) {

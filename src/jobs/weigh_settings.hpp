@@ -44,11 +44,14 @@ Words settings_of(Method method);
 /// Sets each field of `step` that has a given namesake in `options`.
 void pass_settings(WeighOptions options, const Fields& step);
 
-/// The options of one step of the job, without the arrays.
+/// The options of one step of the job, with those of the job's arrays that it has a member for.
 template <class Step>
 Step step_options(const WeighOptions& options) {
   Step step;
   pass_settings(options, fields(step));
+  if constexpr (requires { step.base_weights; }) step.base_weights = options.base_weights;
+  if constexpr (requires { step.target_weights; }) step.target_weights = options.target_weights;
+  if constexpr (requires { step.edges; }) step.edges = options.edges;
   return step;
 }
 

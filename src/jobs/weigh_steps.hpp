@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tare/verdict.hpp"
+
 #include "jobs/weigh_request.hpp"
 #include "weighting/matching/means.hpp"
 
@@ -36,5 +38,10 @@ std::optional<std::string> imbalance_warning(const WeighRequest& request, const 
 
 /// What follows every method: clips and flattens, measures the balance, and weighs the sides.
 Weighed review(const WeighRequest& request, MethodResult result);
+
+/// The weightings that `validate` tries: those that the settings fix, and a search over what they
+/// leave open. `shift` bins the request's rows. The candidates borrow the request.
+Candidates candidates_for(const WeighRequest& request, const VerdictOptions& options,
+                          const Coordinates& shift, const Learner& learner);
 
 }  // namespace tare::detail
