@@ -6,9 +6,9 @@
 #include <limits>
 #include <vector>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "parallel/distributor.hpp"
-#include "vector/vector.hpp"
 
 namespace tare::detail {
 namespace {
@@ -17,16 +17,6 @@ constexpr int kMostTieBits = 10;
 
 int bits_of(std::uint64_t highest) {
   return std::max(static_cast<int>(std::bit_width(highest)), 1);
-}
-
-Buffer<kernels::Position> sort_timeline_keys(Queue& queue, Span<std::uint64_t> keys, int bits) {
-  require(keys.size() <= kernels::kMostSortedRows,
-          "there are {} rows, and one device takes at most {}", keys.size(),
-          kernels::kMostSortedRows);
-  Buffer<kernels::Position> order(queue, keys.size());
-  for_each(queue, keys.size(), kernels::Sequence{order});
-  run(queue, kernels::SortByKey<std::uint64_t>{keys, order, bits});
-  return order;
 }
 
 Buffer<Index> timeline_offsets(Queue& queue, Span<const std::uint64_t> keys,
@@ -90,7 +80,7 @@ Timelines::Timelines(Queue& queue, Span<const std::int32_t> users, Span<const Ag
   for_each(queue, keys.size(),
            kernels::MakeTimelineKeys{users, ages, user_count, age_bits, tie_bits,
                                      kernels::Random(seed.value_or(0)), keys, numbers});
-  order = sort_timeline_keys(queue, keys, user_bits + user_shift);
+  order = sort_rows(queue, keys, user_bits + user_shift);
 }
 
 Buffer<Index> Timelines::offsets(Queue& queue) const {
@@ -106,7 +96,7 @@ Buffer<float> Timelines::places_of(Queue& queue, const Team& team, const Timelin
   }
   const auto history =
       upload(queue, by_user_ranges(queue, team, *this).send(download(queue, keys)));
-  sort_timeline_keys(queue, history, bits_of(user_count) + user_shift);
+  sort_rows(queue, history, bits_of(user_count) + user_shift);
   const Distributor distributor = by_user_ranges(queue, team, rows);
   const auto asked = upload(queue, distributor.send(download(queue, rows.keys)));
   const Buffer<float> answers(queue, asked.size());

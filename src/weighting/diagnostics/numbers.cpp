@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "binning/sorted.hpp"
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "core/moments.hpp"
 #include "parallel/distributor.hpp"
@@ -32,9 +33,7 @@ void join_atoms(std::vector<Atom>& atoms) {
 // Sorts keys on the device, and returns where each came from.
 std::vector<kernels::Position> sort_in_place(Queue& queue, std::span<std::uint64_t> keys) {
   const Buffer<std::uint64_t> sorted = upload(queue, keys);
-  const Buffer<kernels::Position> order(queue, sorted.size());
-  for_each(queue, order.size(), kernels::Sequence{order});
-  run(queue, kernels::SortByKey<std::uint64_t>{sorted, order});
+  const Buffer<kernels::Position> order = sort_rows(queue, sorted, 64);
   queue.download(keys.data(), sorted.data(), sorted.bytes());
   return download(queue, order);
 }

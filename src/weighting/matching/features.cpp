@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "histogram/features.hpp"
 #include "histogram/tally.hpp"
@@ -214,9 +215,8 @@ std::vector<double> MatchedFeatures::column_products(const Curvatures& at, Index
     const Span<float> weights = chunk[at.values];
     // The bins' tables sum integers. Summing the same ones here keeps the matrix semidefinite.
     if (bins_.bin_count() > 0) for_each(queue_, chunk.size(), kernels::RoundDown{weights, at.unit});
-    const auto room = static_cast<Index>(queue_.workspace_bytes(std::size_t{64} << 20));
     const Index tile_rows =
-        std::clamp<Index>(room / (width_ * Index{sizeof(double)}), 1, chunk.size());
+        std::min(slice_size(queue_, width_ * Index{sizeof(double)}, 64 << 20), chunk.size());
     const Buffer<double> weighted(queue_, tile_rows * width_);
     for (Index first = 0; first < chunk.size(); first += tile_rows) {
       const Index count = std::min(tile_rows, chunk.size() - first);

@@ -3,6 +3,7 @@
 #include <iterator>
 #include <utility>
 
+#include "core/arrays.hpp"
 #include "dense/dense.hpp"
 #include "gaussian/gaussian.hpp"
 #include "ratios/basis.hpp"
@@ -12,8 +13,7 @@ namespace tare::detail {
 Index rows_per_block(const Queue& queue, Index columns) {
   constexpr std::size_t kWorkspaceBytes = 64 << 20;
   constexpr Index kBytesPerEntry = 40;  // Leave-one-out holds two floats and four doubles.
-  const auto bytes = static_cast<Index>(queue.workspace_bytes(kWorkspaceBytes));
-  return std::max<Index>(bytes / (kBytesPerEntry * columns), 1);
+  return slice_size(queue, kBytesPerEntry * columns, kWorkspaceBytes);
 }
 
 Buffer<double> widened(Queue& queue, MatrixSpan<const float> rows, Span<const double> factors) {
