@@ -6,6 +6,7 @@
 #include <span>
 #include <tuple>
 
+#include "core/arrays.hpp"
 #include "core/checks.hpp"
 #include "data/device_ratings.hpp"
 #include "data/hold_out.hpp"
@@ -15,21 +16,16 @@
 namespace tare {
 namespace {
 
+using detail::host_view;
 using detail::require;
 using kernels::Index;
 using kernels::Random;
 using kernels::SplitDraws;
 
-// A view's elements on the host, copied only if they are not there.
-template <class T>
-Array<T> on_host(View<T> view) {
-  return view.memory() == Memory::host ? Array<T>(view, nullptr) : Array<T>(view.to_vector());
-}
-
-Array<std::int32_t> checked_indices(View<std::int32_t> view, Index rows, std::int32_t count,
-                                    std::string_view what) {
+View<std::int32_t> checked_indices(View<std::int32_t> view, Index rows, std::int32_t count,
+                                   std::string_view what) {
   require(view.size() == rows, "there are {} {}s for {} rows", view.size(), what, rows);
-  Array<std::int32_t> host = on_host(view);
+  View<std::int32_t> host = host_view(view);
   for (Index row = 0; row < rows; ++row) {
     const std::int32_t index = host.data()[row];
     require(index >= 0 && index < count, "the {} of row {} is {}; it must be in [0, {})", what,
@@ -38,11 +34,11 @@ Array<std::int32_t> checked_indices(View<std::int32_t> view, Index rows, std::in
   return host;
 }
 
-Array<std::int64_t> checked_times(const RatingsView& log) {
+View<std::int64_t> checked_times(const RatingsView& log) {
   require(!log.times.empty() || log.size() == 0, "the log has no times to split by");
   require(log.times.size() == log.size(), "there are {} times for {} rows", log.times.size(),
           log.size());
-  return on_host(log.times);
+  return host_view(log.times);
 }
 
 // A hash of each id's text, which unlike its index does not depend on the order of the rows.
@@ -59,8 +55,8 @@ template <class T>
 std::vector<T> select(View<T> column, View<std::uint8_t> held_out, Part part) {
   require(column.empty() || column.size() == held_out.size(), "there are {} marks for {} rows",
           held_out.size(), column.size());
-  const Array<T> values = on_host(column);
-  const Array<std::uint8_t> marks = on_host(held_out);
+  const View<T> values = host_view(column);
+  const View<std::uint8_t> marks = host_view(held_out);
   std::vector<T> selected;
   for (Index row = 0; row < column.size(); ++row) {
     if ((marks.data()[row] != 0) == (part == Part::held_out))
@@ -97,13 +93,13 @@ RowMask split(const RatingsView& log, const SplitRule& rule, const SplitOptions&
 
 RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOptions& options) {
   check_fields(SplitRule{.latest = count});
-  const Array<std::int64_t> times = checked_times(log);
-  const Array<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
-  const Array<std::int32_t> nanoseconds = on_host(log.parts_of_seconds());
+  const View<std::int64_t> times = checked_times(log);
+  const View<std::int32_t> items = checked_indices(log.items, log.size(), log.item_count, "item");
+  const View<std::int32_t> nanoseconds = host_view(log.parts_of_seconds());
   const Random random = SplitDraws(options.seed).ties;
   const std::vector<std::uint64_t> user_hashes = hashes_of(detail::users_of(log), random);
   const std::vector<std::uint64_t> item_hashes = hashes_of(detail::items_of(log), random);
-  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
+  const View<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
   std::vector<Index> starts(Index{log.user_count} + 1);
   for (Index row = 0; row < log.size(); ++row) ++starts[users.data()[row]];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
@@ -132,7 +128,7 @@ RowMask split_latest(const RatingsView& log, std::int64_t count, const SplitOpti
 }
 
 RowMask split_after(const RatingsView& log, std::int64_t time) {
-  const Array<std::int64_t> times = checked_times(log);
+  const View<std::int64_t> times = checked_times(log);
   RowMask held_out(log.size());
   for (Index row = 0; row < log.size(); ++row) held_out[row] = times.data()[row] >= time ? 1 : 0;
   return held_out;
@@ -147,7 +143,7 @@ RowMask split_fraction(const RatingsView& log, double fraction, const SplitOptio
 RowMask split_per_user(const RatingsView& log, double fraction, const SplitOptions& options) {
   check_fields(SplitRule{.fraction = fraction});
   const auto host = kernels::open_cpu_queue({.threads = options.threads});
-  const Array<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
+  const View<std::int32_t> users = checked_indices(log.users, log.size(), log.user_count, "user");
   const detail::Entries rows{.users = {users.data(), users.size()}, .user_count = log.user_count};
   return detail::HoldOut::per_user(*host, rows, fraction, options.seed).mask();
 }
