@@ -166,6 +166,10 @@ class DataFile {
   Ids ids() const;                     ///< As `read_ids`.
   RatingLog edges() const;             ///< The rows of `read_graph`, with each source as the user.
 
+  /// As `libsvm`, but a table with names gives just the features in `only`, in that order, and a
+  /// warning of its others. Throws `InvalidInput` if it lacks one. An empty list takes all.
+  LibsvmRows libsvm(const Ids& only) const;
+
   /// As `weights`, for a share of `rows` rows of the data called `data_name`. Throws
   /// `InvalidInput` unless the file has a weight for each row of all the shares.
   std::vector<float> weights(std::int64_t rows, std::string_view data_name) const;

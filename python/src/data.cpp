@@ -8,7 +8,6 @@
 #include "tare/dataset.hpp"
 #include "tare/demo.hpp"
 #include "tare/graph.hpp"
-#include "tare/imc.hpp"
 #include "tare/model.hpp"
 #include "tare/split.hpp"
 
@@ -31,10 +30,10 @@ DataFile open_stream(nb::handle capsule, const std::string& name, nb::handle set
   return unlocked([&] { return DataFile(stream, name, options); });
 }
 
-// The rows, with the columns in `first` before any others, and the name of their label.
-nb::tuple libsvm_rows(const DataFile& file, nb::handle first) {
-  const Ids names = distinct_ids(first, "the column");
-  LibsvmRows rows = unlocked([&] { return file.libsvm(); });
+// The rows, and the name of their label. Under `may_add`, other columns follow the `known` ones.
+nb::tuple libsvm_rows(const DataFile& file, nb::handle known, bool may_add) {
+  const Ids names = distinct_ids(known, "the column");
+  LibsvmRows rows = unlocked([&] { return file.libsvm(may_add ? Ids() : names); });
   run_unlocked([&] { rows.order_columns(names, file.name()); });
   const nb::object label = text_object(rows.label_name);
   return nb::make_tuple(ModelInput(std::move(rows)), label);
@@ -213,23 +212,13 @@ void bind_rows(nb::module_& module) {
   });
 }
 
-// Null unless the model's features of this side came from a table.
-const FeatureEncoder* encoder_of(const Model* model, bool users) {
-  if (model == nullptr) return nullptr;
-  const FeatureEncoder* encoder = nullptr;
-  if (const auto* machine = std::get_if<FmModel>(&model->held())) {
-    encoder = &(users ? machine->user_features() : machine->item_features()).encoder;
-  } else if (const auto* factors = std::get_if<FactorModel>(&model->held())) {
-    const auto* projection = users ? user_projection(*factors) : item_projection(*factors);
-    if (projection != nullptr) encoder = &projection->encoder;
-  }
-  return encoder != nullptr && !encoder->columns.empty() ? encoder : nullptr;
-}
-
 SideFeatures read_features(const DataFile& file, nb::handle settings, nb::handle model,
                            bool users) {
   const auto options = options_from<SideFeatureOptions>(settings);
-  const FeatureEncoder* encoder = encoder_of(pointer_to<Model>(model), users);
+  const FeatureEncoder* encoder = model.is_none()
+                                      ? nullptr
+                                      : nb::cast<const Model&>(model).encoder_for(
+                                            users ? ModelSide::users : ModelSide::items, options);
   return unlocked([&] { return read_side_features(file, options, encoder); });
 }
 

@@ -45,7 +45,7 @@ auto toward(nb::handle given, const Job& job) {
   return warned([&] { return job(margins); });
 }
 
-nb::list balance_rows(const Weighed& weighed, bool to_margins) {
+nb::list balance_rows(const Weighed& weighed) {
   nb::list rows;
   for (const ColumnBalance& column : weighed.diagnostics.balance) {
     rows.append(record({{"column", column.name},
@@ -56,9 +56,7 @@ nb::list balance_rows(const Weighed& weighed, bool to_margins) {
                         {"smd_after", column.smd_after},
                         {"unreachable", column.unreachable}}));
   }
-  if (!to_margins || !weighed.matching || weighed.adjusted) return rows;
-  for (const Mismatch& mean : weighed.matching->balance) {
-    if (!mean.source_shares.empty()) continue;
+  for (const Mismatch& mean : weighed.mean_balance) {
     rows.append(record({{"column", mean.name},
                         {"measure", "mean"},
                         {"before", mean.before},
@@ -79,7 +77,7 @@ nb::dict method_record(const Weighed& weighed) {
   return weighed.recency ? record({{"half_life", weighed.recency->half_life}}) : nb::dict();
 }
 
-nb::dict weighed_record(const Weighed& weighed, bool to_margins) {
+nb::dict weighed_record(const Weighed& weighed) {
   nb::dict quantiles;
   for (const auto& [level, weight] : weighed.diagnostics.weights.quantiles) {
     quantiles[nb::float_(level)] = weight;
@@ -90,7 +88,7 @@ nb::dict weighed_record(const Weighed& weighed, bool to_margins) {
   return record({{"weights", sides.weights},
                  {"user_weights", sides.user_weights},
                  {"item_weights", sides.item_weights},
-                 {"balance", balance_rows(weighed, to_margins)},
+                 {"balance", balance_rows(weighed)},
                  {"effective_size", weighed.effective_size},
                  {"max_weight", weighed.max_weight},
                  {"quantiles", quantiles},
@@ -109,9 +107,8 @@ nb::dict weighed_record(const Weighed& weighed, bool to_margins) {
 
 nb::dict run_weigh(Context& context, const Dataset& source, nb::handle settings, nb::handle given) {
   const WeighOptions options = weigh_options(settings, given);
-  const Weighed weighed = toward(
-      given, [&](const auto&... target) { return weigh(context, source, target..., options); });
-  return weighed_record(weighed, !given["margins"].is_none());
+  return weighed_record(toward(
+      given, [&](const auto&... target) { return weigh(context, source, target..., options); }));
 }
 
 nb::dict apply_weighting(const WeightingModel& model, Context& context, const Dataset& rows,
@@ -122,7 +119,7 @@ nb::dict apply_weighting(const WeightingModel& model, Context& context, const Da
     return history != nullptr ? model.apply(context, *history, rows, options)
                               : model.apply(context, rows, options);
   });
-  return weighed_record(weighed, false);
+  return weighed_record(weighed);
 }
 
 nb::dict figure_record(const Quantity& of, const nb::dict& figures) {
@@ -170,8 +167,7 @@ nb::dict run_estimate(Context& context, const Dataset& sample, nb::handle settin
                   : estimate(context, sample, fixed, options);
   });
   const auto weighing = [&](const std::optional<Weighed>& weighed) -> nb::object {
-    if (!weighs || !weighed) return nb::none();
-    return weighed_record(*weighed, !given["margins"].is_none());
+    return weighs && weighed ? nb::object(weighed_record(*weighed)) : nb::none();
   };
   nb::dict result = record({{"table", figure_rows(found)},
                             {"weights", found.weights},

@@ -44,7 +44,7 @@ def _training_rows(call: Call, kind: str, data: Any, labels: Any, start: Model |
     if kind in ("fm", "imc") and is_path(data):
         file = _inputs.labelled_file(call, data)
         if file.is_libsvm():
-            return _inputs.file_rows(file, kind, ())
+            return _inputs.file_rows(file, kind)
         return _inputs.log_rows(log_of_file(file))
     return _inputs.log_rows(as_log(call, data, "the log", aside=call.data.get("weights")))
 

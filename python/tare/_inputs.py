@@ -95,10 +95,10 @@ def labelled_file(call: Call, path: Any, labels: Any = None) -> Any:
     return open_data(path, "", call.settings["reading"])
 
 
-def file_rows(file: Any, kind: str, first: Sequence[str]) -> Rows:
+def file_rows(file: Any, kind: str, known: Sequence[str] = (), may_add: bool = False) -> Rows:
     if kind == "imc":
         return Rows(file.multilabel(), Origin(INDICES, INDICES))
-    held, label = file.libsvm(first)
+    held, label = file.libsvm(known, may_add)
     return Rows(held, Origin(columns=(label,) if held.column_names else ()))
 
 
@@ -116,7 +116,7 @@ def feature_rows(
     Under `may_add`, as for a warm start, its other columns follow those.
     """
     if is_path(data):
-        return file_rows(labelled_file(call, data, labels), kind, known)
+        return file_rows(labelled_file(call, data, labels), kind, known, may_add)
     if labels is None:
         labels = call.settings["reading"].get("label_column")
     features, names, label = data, list[str](), list[str]()
@@ -160,12 +160,10 @@ def _feature_table(data: Any, name: str, settings: dict[str, Any]) -> Any:
 def side_features(
     call: Call, data: Any, settings: Mapping[str, Any], name: str, model: Any, users: bool
 ) -> tuple[Any, IdType]:
-    """The features and the type of their ids. A table is encoded as `model`'s was, if it has one."""
+    """The features and the type of their ids. A table is encoded as `model`'s was, if it can be."""
     settings = dict(settings)
     reading = {k: v for k, v in call.settings["reading"].items() if k != "log_columns"}
     examples = model is not None and model.kind == "multilabel"
-    if settings.keys() - {"id_column"}:
-        model = None
     if is_path(data):
         settings |= {"id_column": ""} if examples else {}
         file = open_data(data, name, reading)

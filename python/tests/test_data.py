@@ -287,6 +287,17 @@ def test_a_pickled_log_of_a_matrix_keeps_its_indices() -> None:
     assert_array_equal(*(tare.fit("pu", one, rank=2).item_factors for one in (same, log)))
 
 
+def test_a_files_other_columns_are_left_out(survey: Any, tmp_path: Any) -> None:
+    survey.to_csv(path := tmp_path / "rows.csv", index=False)
+    with pytest.warns(tare.TareWarning, match="lacked 1 of its columns, such as .*region"):
+        model = tare.fit("fm", survey[["income", "age"]], "income", rank=1, validation=path)
+    with pytest.warns(tare.TareWarning, match="left out"):
+        assert model.evaluate(path, "income")["rmse"] == model.evaluate(survey)["rmse"]
+    survey[["income"]].assign(other=1).to_csv(path, index=False)
+    with pytest.raises(tare.InvalidInput, match="lacks the column age"):
+        model.evaluate(path, "income")
+
+
 @pytest.mark.parametrize("index", [False, True])
 @pytest.mark.parametrize("ending", ["csv", "parquet"])
 def test_files_and_frames_of_features_agree_by_name(

@@ -147,7 +147,7 @@ def test_bad_calls_say_why(counts):
         AlternatingLeastSquares().recommend(0, counts[0])
     with pytest.raises(ValueError, match="60 rows for 1 ids"):
         model.recommend(0, counts)
-    with pytest.raises(ValueError, match="negative"):
+    with pytest.raises(ValueError, match="is -1; it must be at least 0"):
         model.fit(-counts)
     with pytest.raises(ValueError, match="`user_factors` has the shape"):
         model.fit(counts[:10])

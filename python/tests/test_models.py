@@ -223,6 +223,13 @@ def test_features_score_new_items(ratings: Any, films: Any) -> None:
     assert 9999 in tare.fit("imc", ratings, rank=2, l2=1, item_features=years).item_ids
 
 
+def test_yesterdays_keywords_keep_yesterdays_encoding(ratings: Any, films: Any) -> None:
+    start = tare.fit("imc", ratings, rank=2, l2=1, item_features=films, item_columns="genre")
+    today: dict[str, Any] = {"warm_start": start, "item_features": films[films["genre"] == "b"]}
+    plain, named = (tare.fit("imc", ratings, item_columns=one, **today) for one in (None, "genre"))
+    assert_array_equal(named.predict(ratings), plain.predict(ratings))
+
+
 def test_the_report_repeats_the_fit(ratings: Any) -> None:
     model = tare.fit("mf", ratings, rank=2, iterations=3, l2_exponent=0, bias_l2=1, tune=True)
     report = model.report

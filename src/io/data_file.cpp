@@ -211,14 +211,16 @@ LogWeights DataFile::log_weights(std::int64_t rows, std::string_view data_name) 
   });
 }
 
-LibsvmRows DataFile::libsvm() const {
+LibsvmRows DataFile::libsvm() const { return libsvm(Ids()); }
+
+LibsvmRows DataFile::libsvm(const Ids& only) const {
   const AnyFile& file = *content_;
   const bool dense =
       file.is_typed() || (!options().label_column.empty() && !looks_like_libsvm(file));
   detail::require(!dense || !options().label_column.empty(),
                   "{} is a table, and not libsvm rows; name its `label_column`", name());
   return file.read([&] {
-    return dense ? libsvm_of(file, file.table(/*as_numbers=*/true)) : parse_libsvm(file);
+    return dense ? libsvm_of(file, file.table(/*as_numbers=*/true), only) : parse_libsvm(file);
   });
 }
 

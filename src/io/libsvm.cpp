@@ -217,12 +217,37 @@ LibsvmRows parse_libsvm(const FileText& text) {
   return rows;
 }
 
-LibsvmRows libsvm_of(const FileText& text, const Table& table) {
+LibsvmRows libsvm_of(const FileText& text, Table table, const Ids& only) {
   text.team().require_alone("reading a table as libsvm rows");
   const Column* label = table.find(text.options().label_column);
   require(label != nullptr, "{} has no column {} for `label_column`", text.name(),
           shown(text.options().label_column));
+  const auto is_feature = [&](const Column& column) {
+    return !column.is_index && &column != label;
+  };
+  const auto is_wanted = [&](const Column& column) { return only.find(column.name) != kUnknown; };
+  // Without a header, the columns are called by their places.
+  bool named = false;
+  bool narrows = false;
+  for (std::size_t place = 0; place < table.columns.size(); ++place) {
+    const Column& column = table.columns[place];
+    named |= is_feature(column) && column.name != std::to_string(place + 1);
+    narrows |= is_feature(column) && is_wanted(column);
+  }
   LibsvmRows rows{.label_name = label->name};
+  std::vector<std::string> others;
+  for (Column& column : table.columns) {
+    if (named && narrows && is_feature(column) && !is_wanted(column)) {
+      others.push_back(column.name);
+      column.is_index = true;
+    }
+    if (is_feature(column)) rows.column_names.add(column.name);
+  }
+  if (!others.empty()) {
+    text.warn(fmt::format(
+        "{}: the training rows lacked {} of its columns, such as {}, which are left out",
+        text.name(), others.size(), shown(others.front())));
+  }
   SparseMatrix& features = rows.features;
   for (Index row = 0; row < table.rows(); ++row) {
     features.column_count = 0;
@@ -240,15 +265,8 @@ LibsvmRows libsvm_of(const FileText& text, const Table& table) {
     }
     features.offsets.push_back(std::ssize(features.columns));
   }
-  // Without a header, the columns are called by their places.
-  bool named = false;
-  for (std::size_t place = 0; place < table.columns.size(); ++place) {
-    const Column& column = table.columns[place];
-    if (column.is_index || &column == label) continue;
-    named |= column.name != std::to_string(place + 1);
-    rows.column_names.add(column.name);
-  }
   if (!named || rows.column_names.size() != features.column_count) rows.column_names = {};
+  rows.order_columns(only, text.name());
   return rows;
 }
 

@@ -56,7 +56,7 @@ void write_split(const FileText& text, const TypedFile& file, const Split& split
 bool looks_like_libsvm(const FileText& text);
 LibsvmRows parse_libsvm(const FileText& text);
 /// By `ReadOptions::label_column`.
-LibsvmRows libsvm_of(const FileText& text, const Table& table);
+LibsvmRows libsvm_of(const FileText& text, Table table, const Ids& only);
 MultilabelRows parse_multilabel(const FileText& text);
 WordVectors parse_word_vectors(const FileText& file);
 

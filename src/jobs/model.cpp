@@ -192,14 +192,9 @@ Ids Model::column_names() const {
 }
 
 ModelInput Model::read(const DataFile& file) const {
-  const auto by_name = [&] {
-    LibsvmRows rows = file.libsvm();
-    rows.order_columns(column_names(), file.name());
-    return rows;
-  };
   ModelInput rows = takes_a_log(*this)       ? ModelInput(file.ratings())
                     : kind() == "multilabel" ? ModelInput(file.multilabel())
-                                             : ModelInput(by_name());
+                                             : ModelInput(file.libsvm(column_names()));
   rows.name = file.name();
   return rows;
 }
