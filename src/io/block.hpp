@@ -20,11 +20,15 @@
 
 namespace tare::detail {
 
+/// A block of rows while a worker of a scan has it.
+struct BlockVisit {
+  Index number = 0;  ///< Its place among the blocks.
+  int worker = 0;
+};
+
 /// The cells of consecutive rows, few enough to stay in cache while each column is converted. Each
 /// worker refills its own, and the alignment keeps them off each other's cache lines.
-struct alignas(64) Block {
-  Index number = 0;  ///< Its place among the sheet's blocks.
-  int worker = 0;
+struct alignas(64) Block : BlockVisit {
   int width = 0;
   std::vector<const char*> starts;  ///< Of each row in the file, for messages.
 

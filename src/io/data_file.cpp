@@ -155,9 +155,8 @@ DataFile DataFile::with(ReadOptions options) const {
 std::vector<std::string> DataFile::log_columns() const {
   const detail::Layout layout = content_->layout(Kind::log);
   std::vector<std::string> names;
-  for (const std::optional<int> column : find_log_columns(*content_, layout))
+  for (const std::optional<int> column : find_read_columns(*content_, layout))
     names.push_back(column ? layout.names[*column] : "");
-  if (options().ignore_values) names[detail::value_role].clear();
   return names;
 }
 

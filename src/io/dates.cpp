@@ -209,10 +209,8 @@ double parse_date(std::string_view cell, Spelling spelling) {
 double parse_clock(std::string_view cell) { return DateParser(cell).parse_clock(); }
 
 Moment moment_of(double time, std::string_view cell) {
-  constexpr std::int64_t kBillion = 1'000'000'000;
-  if (const auto exact = time >= 1e17 ? parse_integer<std::int64_t>(cell) : std::nullopt) {
-    return {*exact / kBillion, static_cast<std::int32_t>(*exact % kBillion)};
-  }
+  const auto exact = time >= kLatestMicrosecond ? parse_integer<std::int64_t>(cell) : std::nullopt;
+  if (exact) return moment_of_count(*exact);
   while (std::abs(time) >= kLatestSecond) time /= 1000;
   const auto whole = static_cast<std::int64_t>(time);
   if (static_cast<double>(whole) == time) return {whole};

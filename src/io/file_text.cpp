@@ -262,11 +262,6 @@ void FileText::replace(std::string content) {
   owner_ = owned;
 }
 
-const char* FileText::earliest(const char* at) const {
-  const Index offset = std::ranges::min(team().gather_each(offset_of(at)));
-  return offset == kNowhere ? nullptr : begin() + offset;
-}
-
 std::string FileText::place(const char* at) const {
   return fmt::format("{}, line {}", name_, std::count(begin(), at, '\n') + 1);
 }

@@ -60,8 +60,6 @@ class FileText {
 
   /// A place that means the same to every process. Null is `kNowhere`.
   Index offset_of(const char* at) const { return at == nullptr ? kNowhere : at - begin(); }
-  /// The first of the places that the processes give, or null if all give null. Collective.
-  const char* earliest(const char* at) const;
 
   /// The start of the first line after `at`, or the end.
   const char* next_line(const char* at) const {

@@ -6,16 +6,6 @@ namespace tare::detail {
 
 Index DataFrame::rows() const { return std::reduce(batch_rows.begin(), batch_rows.end()); }
 
-std::vector<DataFrame::Piece> DataFrame::pieces() const {
-  std::vector<Piece> all;
-  for (Index batch = 0, first = 0; batch < std::ssize(batch_rows); first += batch_rows[batch++]) {
-    for (Index offset = 0; offset < batch_rows[batch]; offset += kPieceRows)
-      all.push_back(
-          {batch, offset, first + offset, std::min(kPieceRows, batch_rows[batch] - offset)});
-  }
-  return all;
-}
-
 DataFrame DataFrame::slice(Index first, Index last) const {
   DataFrame part{.has_header = has_header, .owner = owner};
   for (const TypedColumn& column : columns)

@@ -3,7 +3,6 @@
 // Named columns of typed cells: what Arrow, Parquet, .npy and the formats that fill a table have in
 // common. Logs, tables, weights and ids are read from that alone.
 
-#include <array>
 #include <functional>
 #include <memory>
 #include <string>
@@ -25,24 +24,12 @@ struct TypedColumn {
 };
 
 struct DataFrame {
-  static constexpr Index kPieceRows = 1 << 12;
-  using PieceNumbers = std::array<double, kPieceRows>;
-
-  /// Rows of one batch, few enough to stay in the cache.
-  struct Piece {
-    Index batch = 0;
-    Index offset = 0;  ///< In the batch.
-    Index first = 0;   ///< Among the frame's rows.
-    Index rows = 0;
-  };
-
   std::vector<TypedColumn> columns;
   std::vector<Index> batch_rows;
   bool has_header = true;
   std::shared_ptr<const void> owner;  ///< Of the cells.
 
   Index rows() const;
-  std::vector<Piece> pieces() const;
   /// The rows [first, last).
   DataFrame slice(Index first, Index last) const;
   /// Adds the rows of a frame with the same columns, but not its `owner`.

@@ -1,18 +1,16 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "io/frame.hpp"
-#include "io/value_columns.hpp"
+#include "io/numbering.hpp"
 
 namespace tare::detail {
 
-/// A column's distinct cells, and each row's place among them.
-struct Levels {
-  Ids names;
-  std::vector<std::int32_t> codes;
+struct Levels : Numbered {
   /// After `FrameColumns::parse`: each level's number, and how they are spelled.
   std::vector<double> values;
   Spelling spelling = Spelling::plain;
@@ -22,57 +20,68 @@ struct Levels {
   }
 };
 
-/// Converts the columns of this process's rows, on all threads. Every call is collective.
-class FrameColumns {
+/// Converts the typed columns of this process's rows, on all threads. A position is a row of the
+/// whole file. The constructor and the conversions are collective.
+class FrameColumns final : public RowBlocks {
  public:
+  /// The most rows of a block, few enough to stay in the cache. They are of one batch.
+  static constexpr Index kBlockRows = 1 << 12;
+  using BlockNumbers = std::array<double, kBlockRows>;
+
   /// Reads the `wanted` columns, or all if none is given.
-  FrameColumns(const FileText& text, const TypedFile& file, const Layout& layout,
+  FrameColumns(const FileText& text, const TypedFile& file, Layout layout,
                const std::vector<int>& wanted);
 
-  Index rows() const { return rows_; }
   const TypedColumn& operator[](int column) const { return frame_.columns[column]; }
+  std::string_view cell(const BlockVisit& block, Index row, int column,
+                        std::string& scratch) const override {
+    return scratch = cells(column, block).text(offset(block) + row);
+  }
+  Index position(const BlockVisit& block, Index row) const override {
+    return first_row_ + first_slot(block.number) + row;
+  }
 
   /// Refuses a column of lists or the like.
   void require_readable(int column) const;
 
   /// Of the whole file, in order of first appearance.
-  Levels levels(int column) const;
+  Numbered levels(int column);
   /// As `levels`, and refuses a missing cell.
-  Levels ids(int column) const;
+  Numbered ids(int column);
   /// Sets the values of `levels` if one spelling fits all. If none does, it returns false under
   /// `Use::number_or_text`, and throws otherwise.
   bool parse(int column, Levels& levels, Use use) const;
 
   /// Of columns that have numbers.
-  std::vector<std::vector<double>> numbers(const std::vector<int>& columns) const;
+  std::vector<std::vector<double>> numbers(const std::vector<int>& columns);
   /// A log's values, or weights. Empty if all values are missing.
-  std::vector<float> floats(int column, Use use) const;
+  std::vector<float> floats(int column, Use use);
   /// Sets the log's times, unless all are missing.
-  void read_times(int column, RatingLog& log) const;
+  void read_times(int column, RatingLog& log);
 
  private:
-  using Piece = DataFrame::Piece;
+  struct Start {
+    Index batch;
+    Index offset;
+  };
 
-  const Cells& cells(int column, const Piece& piece) const {
-    return frame_.columns[column].batches[piece.batch];
+  const Cells& cells(int column, const BlockVisit& block) const {
+    return frame_.columns[column].batches[starts_[block.number].batch];
   }
-  void scan(const std::function<void(Index, const Piece&, int)>& visit) const;
-  /// As in "a.parquet, row 7, column 'rating'", for a row of the whole file.
-  std::string place(Index row, int column) const;
+  /// Of a block's first row in its `cells`.
+  Index offset(const BlockVisit& block) const { return starts_[block.number].offset; }
+  std::string place_of_row(Index position) const override {
+    return fmt::format("{}, row {}", text_.name(), position + 1);
+  }
   /// In the whole file, or `kNowhere`.
-  Index first_row_with(const Levels& levels, std::int32_t code) const;
-  /// Given each piece's first missing row and how many it has: whether the column is there.
-  bool is_present(int column, Use use, const std::vector<std::array<Index, 2>>& gaps) const;
-  std::optional<Levels> parsed(int column, Use use) const;
-  void read_numbers(int column, const std::optional<Levels>& levels, const Piece& piece,
-                    std::span<double> out) const;
+  Index first_row_with(const Numbered& levels, std::int32_t code) const;
+  std::optional<Levels> parsed(int column, Use use);
+  void read_numbers(int column, const std::optional<Levels>& levels, const BlockVisit& block,
+                    BlockNumbers& out) const;
 
-  const FileText& text_;
-  const Layout& layout_;
   DataFrame frame_;
-  std::vector<Piece> pieces_;
-  Index rows_;
-  Index first_row_;
+  std::vector<Start> starts_;  // Of each block.
+  Index first_row_ = 0;
 };
 
 }  // namespace tare::detail

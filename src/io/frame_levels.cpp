@@ -3,9 +3,8 @@
 #include <deque>
 #include <tuple>
 
-#include "data/shares.hpp"
 #include "io/frame_columns.hpp"
-#include "io/numbering.hpp"
+#include "io/value_columns.hpp"
 
 namespace tare::detail {
 namespace {
@@ -66,11 +65,11 @@ TARE_FOR_EACH_VECTOR_WIDTH bool narrow_keys(const std::int64_t* integers, std::u
 // Sets the keys of the cells that are small numbers, and returns whether all are.
 bool read_keys(const Cells& cells, Index offset, Index limit, Index start,
                std::span<std::int32_t> keys) {
-  std::array<std::int64_t, DataFrame::kPieceRows> integers;
+  std::array<std::int64_t, FrameColumns::kBlockRows> integers;
   if (cells.is_integer() || cells.storage == Storage::bits) {
     cells.read_integers(offset, std::span(integers).first(keys.size()));
   } else if (cells.is_float()) {
-    DataFrame::PieceNumbers numbers;
+    FrameColumns::BlockNumbers numbers;
     cells.read_numbers(offset, std::span(numbers).first(keys.size()));
     for (std::size_t row = 0; row < keys.size(); ++row) {
       const double number = numbers[row];
@@ -118,12 +117,12 @@ std::int32_t first_misfit(const Ids& levels, Spelling spelling, std::vector<doub
 
 }  // namespace
 
-Index FrameColumns::first_row_with(const Levels& levels, std::int32_t code) const {
+Index FrameColumns::first_row_with(const Numbered& levels, std::int32_t code) const {
   const Index row = std::ranges::find(levels.codes, code) - levels.codes.begin();
-  return std::ranges::min(text_.team().gather_each(row == rows_ ? kNowhere : first_row_ + row));
+  return earliest(row == slots_ ? kNowhere : first_row_ + row);
 }
 
-Levels FrameColumns::levels(int column) const {
+Numbered FrameColumns::levels(int column) {
   const Cells& type = frame_.columns[column].type;
   std::optional<Categories> categories;
   Numbering::Spell spell_key;
@@ -133,34 +132,31 @@ Levels FrameColumns::levels(int column) const {
   } else if (type.storage == Storage::bits) {
     spell_key = [](Index key) { return key == 0 ? "false" : "true"; };
   }
+  Numbering numbering(*this, std::move(spell_key));
   // A time is never its own id.
-  const Index limit = type.meaning == Meaning::number ? Numbering::limit_for(rows_) : 0;
-  Numbering numbering(text_, std::ssize(pieces_), std::move(spell_key));
-  GrowingColumn<std::int32_t> codes(text_.threads(), rows_);
-  scan([&](Index block, const Piece& piece, int worker) {
-    const Cells& own = cells(column, piece);
-    const std::span keys = codes.at(piece.first, piece.rows);
-    const auto spell_row = [&](Index row) { return own.text(piece.offset + row); };
-    if (read_keys(own, piece.offset, categories ? own.parts[0].size : limit,
-                  categories ? categories->start_of(piece.batch) : 0, keys)) {
-      return numbering.add(block, worker, keys, nullptr, spell_row);
+  const Index limit = type.meaning == Meaning::number ? numbering.limit() : 0;
+  scan_blocks(0, blocks(), [&](const BlockVisit& block) {
+    const Cells& own = cells(column, block);
+    const std::span keys = numbering.keys_of(block);
+    const auto spell_row = [&](Index row) { return own.text(offset(block) + row); };
+    if (read_keys(own, offset(block), categories ? own.parts[0].size : limit,
+                  categories ? categories->start_of(starts_[block.number].batch) : 0, keys)) {
+      return numbering.add(block, nullptr, spell_row);
     }
     Numbering::Words words;
     std::deque<std::string> spelled;  // An interval has no bytes of its own.
-    for (Index row = 0; own.storage == Storage::interval && row < piece.rows; ++row) {
+    for (Index row = 0; own.storage == Storage::interval && row < std::ssize(keys); ++row) {
       words.bytes.emplace_back(spelled.emplace_back(spell_row(row)));
       words.rows.push_back(row);
     }
-    if (spelled.empty()) words = words_of(own, piece.offset, keys);
-    numbering.add(block, worker, keys, &words, spell_row);
+    if (spelled.empty()) words = words_of(own, offset(block), keys);
+    numbering.add(block, &words, spell_row);
   });
-  Levels found{std::move(numbering).finish(), std::move(codes).take(rows_)};
-  unify(text_.team(), text_.threads(), found.names, found.codes);
-  return found;
+  return std::move(numbering).finish();
 }
 
-Levels FrameColumns::ids(int column) const {
-  Levels found = levels(column);
+Numbered FrameColumns::ids(int column) {
+  Numbered found = levels(column);
   const Index missing = first_row_with(found, kUnknown);
   if (missing != kNowhere) refuse("{}: the id is missing", place(missing, column));
   return found;

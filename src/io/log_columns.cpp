@@ -154,6 +154,24 @@ LogColumns edge_columns(const FileText& text, const Layout& layout) {
   return columns;
 }
 
+// Whether the column has digits that a number would not keep, as 007 or a 64-bit id.
+bool holds_codes(const Layout& layout, int column) {
+  return std::ranges::any_of(layout.sample, [&](const std::vector<std::string>& row) {
+    const std::string& cell = row[column];
+    return std::ranges::all_of(cell, is_digit) &&
+           (cell.size() > 15 || (cell.size() > 1 && cell[0] == '0'));
+  });
+}
+
+// The column of a list of ids or of weights: the only one beside the index, or else `named`.
+int find_list_column(const FileText& text, const Layout& layout, std::optional<int> named) {
+  const int first = layout.has_header ? layout.index_columns : layout.counts_rows_from(0) ? 1 : 0;
+  if (layout.width() <= first + 1) return layout.width() - 1;
+  require(named.has_value(), "{} has no column '{}'; its columns are {}", text.name(),
+          layout.kind == Kind::ids ? "id" : "weight", fmt::join(layout.names, ", "));
+  return *named;
+}
+
 }  // namespace
 
 std::optional<int> find_role(std::span<const std::string> names, Role role, Kind kind) {
@@ -251,26 +269,38 @@ LogColumns find_log_columns(const FileText& text, const Layout& layout) {
   return columns;
 }
 
+LogColumns find_read_columns(const FileText& text, const Layout& layout) {
+  LogColumns columns = find_log_columns(text, layout);
+  if (text.options().ignore_values) columns[value_role].reset();
+  return columns;
+}
+
 std::optional<int> find_clock_column(const Layout& layout, std::optional<int> time_column) {
   const bool paired = time_column && mostly(layout, *time_column + 1, is_clock) &&
                       mostly(layout, *time_column, is_bare_date);
   return paired ? std::optional(*time_column + 1) : std::nullopt;
 }
 
-bool holds_codes(const Layout& layout, int column) {
-  return std::ranges::any_of(layout.sample, [&](const std::vector<std::string>& row) {
-    const std::string& cell = row[column];
-    return std::ranges::all_of(cell, is_digit) &&
-           (cell.size() > 15 || (cell.size() > 1 && cell[0] == '0'));
-  });
+std::vector<bool> find_text_columns(const FileText& text, const Layout& layout,
+                                    const std::vector<int>& order, int first) {
+  std::vector<std::string> names(order.size());
+  std::ranges::transform(order, names.begin(), [&](int at) { return layout.names[at]; });
+  std::vector<bool> as_text(order.size());
+  for (const int place : find_columns(names, text.options().text_columns)) {
+    as_text[order[place]] = true;
+  }
+  // After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
+  if (as_text[order[0]] && holds_codes(layout, first)) as_text[first] = true;
+  return as_text;
 }
 
-int find_list_column(const FileText& text, const Layout& layout, std::optional<int> named) {
-  const int first = layout.has_header ? layout.index_columns : layout.counts_rows_from(0) ? 1 : 0;
-  if (layout.width() <= first + 1) return layout.width() - 1;
-  require(named.has_value(), "{} has no column '{}'; its columns are {}", text.name(),
-          layout.kind == Kind::ids ? "id" : "weight", fmt::join(layout.names, ", "));
-  return *named;
+int find_id_column(const FileText& text, const Layout& layout) {
+  return find_list_column(text, layout, names_ids(layout.names));
+}
+
+std::array<std::optional<int>, 3> find_weight_columns(const FileText& text, const Layout& layout) {
+  return {find_list_column(text, layout, find_column(layout.names, "weight")),
+          find_column(layout.names, "user_weight"), find_column(layout.names, "item_weight")};
 }
 
 }  // namespace tare::detail

@@ -36,13 +36,23 @@ using LogColumns = std::array<std::optional<int>, kRoles.size()>;
 /// From the options, or else by name, or else by position. Refuses if others would do as well.
 LogColumns find_log_columns(const FileText& text, const Layout& layout);
 
+/// Those that a log is read from, which leaves out values that are ignored.
+LogColumns find_read_columns(const FileText& text, const Layout& layout);
+/// What a row of the log takes in memory.
+inline double row_bytes(const LogColumns& columns) {
+  return 8 + (columns[value_role] ? 4 : 0) + (columns[time_role] ? 8 : 0);
+}
+
 /// The column after a time column of dates, if it holds their times of day.
 std::optional<int> find_clock_column(const Layout& layout, std::optional<int> time_column);
 
-/// Whether the column has digits that a number would not keep, as 007 or a 64-bit id.
-bool holds_codes(const Layout& layout, int column);
+/// Whether `text_columns` keeps each column as text. `order` has the columns as the table will, and
+/// `first` is the first that is no index.
+std::vector<bool> find_text_columns(const FileText& text, const Layout& layout,
+                                    const std::vector<int>& order, int first);
 
-/// The column of a list of ids or of weights: the only one beside the index, or else `named`.
-int find_list_column(const FileText& text, const Layout& layout, std::optional<int> named);
+int find_id_column(const FileText& text, const Layout& layout);
+/// Those of the weights, and if the file has them the users' and the items'.
+std::array<std::optional<int>, 3> find_weight_columns(const FileText& text, const Layout& layout);
 
 }  // namespace tare::detail

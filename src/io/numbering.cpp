@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "data/shares.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {
@@ -25,22 +26,23 @@ Index skip_seen(std::span<const std::int32_t> keys, Index row,
 
 }  // namespace
 
-Numbering::Numbering(const FileText& text, Index blocks, Spell spell_key)
-    : threads_(text.threads()),
+Numbering::Numbering(const RowBlocks& source, Spell spell_key)
+    : source_(source),
+      keys_(source),
       spell_key_(std::move(spell_key)),
-      workers_(blocks > 1 ? threads_ : 1),
-      visits_(blocks),
+      workers_(source.blocks() > 1 ? source.text().threads() : 1),
+      visits_(source.blocks()),
       word_codes_(workers_.size()) {}
 
-Index Numbering::limit_for(Index rows) {
+Index Numbering::limit() const {
   constexpr Index kNumbersPerRow = 4;
-  return std::min<Index>(kNumbersPerRow * rows, 1 << 30);
+  return std::min<Index>(kNumbersPerRow * source_.slots(), 1 << 30);
 }
 
-void Numbering::add(Index block, int worker, std::span<std::int32_t> keys, const Words* words,
-                    const Spell& spell_row) {
-  Worker& own = workers_[worker];
-  Visit& visit = visits_[block];
+void Numbering::add(const BlockVisit& block, const Words* words, const Spell& spell_row) {
+  Worker& own = workers_[block.worker];
+  Visit& visit = visits_[block.number];
+  const std::span keys = keys_of(block);
   std::int32_t next_word = flipped(own.words.size());
   if (words != nullptr) {
     const std::vector<std::int32_t> indices = own.words.add_all(words->bytes);
@@ -63,7 +65,7 @@ void Numbering::add(Index block, int worker, std::span<std::int32_t> keys, const
   }
   visit.keys = keys;
   visit.has_words = words != nullptr;
-  visit.worker = worker;
+  visit.worker = block.worker;
   visit.finished = true;
   if (const std::unique_lock lock(merging_, std::try_to_lock); lock) merge_finished_visits();
 }
@@ -115,12 +117,15 @@ void Numbering::turn_keys_into_codes(const Visit& visit) const {
   }
 }
 
-Ids Numbering::finish() && {
+Numbered Numbering::finish() && {
+  const FileText& text = source_.text();
   merge_finished_visits();
-  kernels::parallel_tasks(threads_, std::ssize(visits_), [&](Index block, int /*worker*/) {
+  kernels::parallel_tasks(text.threads(), std::ssize(visits_), [&](Index block, int /*worker*/) {
     turn_keys_into_codes(visits_[block]);
   });
-  return std::move(ids_);
+  Numbered all{std::move(ids_), std::move(keys_).rows()};
+  unify(text.team(), text.threads(), all.names, all.codes);
+  return all;
 }
 
 }  // namespace tare::detail

@@ -11,9 +11,28 @@
 
 #include "tare/ids.hpp"
 
-#include "io/file_text.hpp"
+#include "io/row_blocks.hpp"
 
 namespace tare::detail {
+
+/// A column's distinct cells, and each row's place among them.
+struct Numbered {
+  Ids names;
+  std::vector<std::int32_t> codes;
+};
+
+inline RatingLog log_of_pairs(Numbered users, Numbered items) {
+  return {.users = std::move(users.codes),
+          .items = std::move(items.codes),
+          .user_ids = std::move(users.names),
+          .item_ids = std::move(items.names)};
+}
+
+inline void set_levels(Column& column, Numbered&& levels) {
+  column.type = ColumnType::text;
+  column.levels = std::move(levels.names);
+  column.codes = std::move(levels.codes);
+}
 
 /// Numbers the cells of one column in order of first appearance, from many threads that never wait.
 ///
@@ -34,19 +53,19 @@ class Numbering {
   };
 
   /// A small number is its own id, unless `spell_key` says otherwise.
-  Numbering(const FileText& text, Index blocks, Spell spell_key = nullptr);
+  explicit Numbering(const RowBlocks& source, Spell spell_key = nullptr);
 
-  /// Small numbers are below this, which keeps the arrays that they index in proportion to `rows`.
-  static Index limit_for(Index rows);
+  /// Small numbers are below this, which keeps the arrays that they index in proportion to the
+  /// rows.
+  Index limit() const;
+  /// For the caller to fill with small numbers or `kUnknown`.
+  std::span<std::int32_t> keys_of(const BlockVisit& block) { return keys_.of(block.number); }
+  /// Takes a block whose keys are filled, and sets those of its words, which are null only if all
+  /// keys are numbers.
+  void add(const BlockVisit& block, const Words* words, const Spell& spell_row);
 
-  /// Takes a block whose `keys` are small numbers or `kUnknown`, and sets those of its words, which
-  /// are null only if all keys are numbers. The keys must stay where they are. Each worker gives
-  /// its blocks in order.
-  void add(Index block, int worker, std::span<std::int32_t> keys, const Words* words,
-           const Spell& spell_row);
-
-  /// After all blocks: turns the keys into codes, and returns the distinct ids.
-  Ids finish() &&;
+  /// After all blocks: the ids of the whole file, and this process's codes. Collective.
+  Numbered finish() &&;
 
  private:
   struct alignas(64) Worker {
@@ -68,7 +87,8 @@ class Numbering {
   void merge_finished_visits();
   void turn_keys_into_codes(const Visit& visit) const;
 
-  int threads_;
+  const RowBlocks& source_;
+  Slots<std::int32_t> keys_;
   Spell spell_key_;
   std::vector<Worker> workers_;
   std::vector<Visit> visits_;

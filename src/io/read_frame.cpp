@@ -32,19 +32,13 @@ bool may_be_numbers(const TypedColumn& column, const Ids& levels) {
   return false;
 }
 
-void fill_from_levels(const FrameColumns& source, int at, bool is_text, bool as_numbers,
-                      Column& column) {
-  Levels levels = source.levels(at);
+void fill_from_levels(FrameColumns& source, int at, bool is_text, bool as_numbers, Column& column) {
+  Levels levels{source.levels(at)};
   const bool parsed = !is_text && (as_numbers || may_be_numbers(source[at], levels.names)) &&
                       source.parse(at, levels, Use::number_or_text);
-  if (parsed) {
-    column.numbers.resize(source.rows());
-    for (Index row = 0; row < source.rows(); ++row) column.numbers[row] = levels.value_at(row);
-    return;
-  }
-  column.type = ColumnType::text;
-  column.levels = std::move(levels.names);
-  column.codes = std::move(levels.codes);
+  if (!parsed) return set_levels(column, std::move(levels));
+  column.numbers.resize(levels.codes.size());
+  for (Index row = 0; row < column.size(); ++row) column.numbers[row] = levels.value_at(row);
 }
 
 // The columns in the table's order, with the index first.
@@ -62,43 +56,27 @@ std::vector<int> table_order(const DataFrame& head) {
 
 RatingLog log_of(const FileText& text, const TypedFile& file, Kind kind) {
   const Layout layout = layout_with_rows(text, file, kind);
-  auto [user, item, value, time] = find_log_columns(text, layout);
-  if (text.options().ignore_values) value.reset();
-  const FrameColumns source(
-      text, file, layout,
-      those_present({user, item, value, time, find_clock_column(layout, time)}));
-  text.require_memory((8.0 + (value ? 4 : 0) + (time ? 8 : 0)) *
-                      static_cast<double>(source.rows()));
-  Levels users = source.ids(*user);
-  Levels items = source.ids(*item);
-  RatingLog log{.users = std::move(users.codes),
-                .items = std::move(items.codes),
-                .user_ids = std::move(users.names),
-                .item_ids = std::move(items.names)};
+  const LogColumns columns = find_read_columns(text, layout);
+  const auto [user, item, value, time] = columns;
+  FrameColumns source(text, file, layout,
+                      those_present({user, item, value, time, find_clock_column(layout, time)}));
+  text.require_memory(row_bytes(columns) * static_cast<double>(source.rows()));
+  Numbered users = source.ids(*user);
+  RatingLog log = log_of_pairs(std::move(users), source.ids(*item));
   if (value) log.values = source.floats(*value, kind == Kind::log ? Use::number : Use::weight);
   if (time) source.read_times(*time, log);
-  if (time && source[*time].type.meaning == Meaning::number)
-    require_no_day_numbers(text, log.times);
   return log;
 }
 
 Table table_of(const FileText& text, const TypedFile& file, bool as_numbers) {
   const Layout layout = layout_with_rows(text, file, Kind::table);
-  const FrameColumns source(text, file, layout, {});
+  FrameColumns source(text, file, layout, {});
   text.require_memory(static_cast<double>(source.rows()) * layout.width() * sizeof(double));
 
   const std::vector<int> order = table_order(file.head);
-  std::vector<std::string> names;
-  names.reserve(order.size());
-  for (const int at : order) names.push_back(layout.names[at]);
-  std::vector<bool> kept_as_text(order.size());
-  for (const int place : find_columns(names, text.options().text_columns)) {
-    kept_as_text[order[place]] = true;
-  }
-  // After an index, the ids that a caller expects in column 1 are in the next, and must stay whole.
   const auto is_index = [&](int at) { return at < layout.index_columns || source[at].is_index; };
   const int first = *std::ranges::find_if_not(order, is_index);
-  if (kept_as_text[order[0]] && holds_codes(layout, first)) kept_as_text[first] = true;
+  const std::vector<bool> kept_as_text = find_text_columns(text, layout, order, first);
 
   Table table;
   std::vector<int> numeric;
@@ -130,10 +108,8 @@ Table table_of(const FileText& text, const TypedFile& file, bool as_numbers) {
 
 std::array<std::vector<float>, 3> weights_of(const FileText& text, const TypedFile& file) {
   const Layout layout = layout_with_rows(text, file, Kind::weights);
-  const int main = find_list_column(text, layout, find_column(layout.names, "weight"));
-  const std::optional<int> users = find_column(layout.names, "user_weight");
-  const std::optional<int> items = find_column(layout.names, "item_weight");
-  const FrameColumns source(text, file, layout, those_present({main, users, items}));
+  const auto [main, users, items] = find_weight_columns(text, layout);
+  FrameColumns source(text, file, layout, those_present({main, users, items}));
   text.require_memory(static_cast<double>(source.rows()) * sizeof(float));
   const auto read = [&](std::optional<int> column) {
     return column ? source.floats(*column, Use::weight) : std::vector<float>();
@@ -143,7 +119,7 @@ std::array<std::vector<float>, 3> weights_of(const FileText& text, const TypedFi
 
 Ids ids_of(const FileText& text, const TypedFile& file) {
   const Layout layout = layout_of(file.head, Kind::ids);
-  const int column = find_list_column(text, layout, names_ids(layout.names));
+  const int column = find_id_column(text, layout);
   return FrameColumns(text, file, layout, {column}).ids(column).names;
 }
 

@@ -22,8 +22,6 @@ Ids parse_ids(const FileText& text);
 std::optional<Index> whole_number_of(std::string_view id);
 /// Respells an id such as 7.0 as 7, so that files agree. Refuses a column that has both.
 Ids with_whole_numbers(Ids ids, std::string_view file, std::string_view column);
-/// Refuses times that may be a spreadsheet's day numbers. Collective.
-void require_no_day_numbers(const FileText& text, const std::vector<std::int64_t>& times);
 
 struct Split {
   std::vector<std::uint8_t> held_out;

@@ -33,7 +33,7 @@ bool looks_like_several_rows(const FileText& text, std::string_view row, const L
 }  // namespace
 
 Sheet::Sheet(const FileText& text, Layout layout)
-    : text_(text), layout_(std::move(layout)), blocks_(text.threads(), {.width = layout_.width()}) {
+    : RowBlocks(text, std::move(layout)), blocks_(text.threads(), {.width = layout_.width()}) {
   require(layout_.doubt.empty(), "{}", layout_.doubt);
   const Team team = text.team();
   const auto line_for = [&](int process) {
@@ -48,6 +48,7 @@ Sheet::Sheet(const FileText& text, Layout layout)
     require_row_fits(text, last_line);
     pieces_.push_back({at, last_line.data() + last_line.size()});
   }
+  extents_.resize(pieces_.size());
   kernels::parallel_tasks(text.threads(), blocks(), [&](Index block, int worker) {
     measure(pieces_[block], blocks_[worker]);
   });
@@ -65,10 +66,10 @@ Sheet::Sheet(const FileText& text, Layout layout)
 // end of the last piece.
 const char* Sheet::join_pieces(const char* start) {
   slots_ = 0;
-  for (Piece& piece : pieces_) {
+  for (Index block = 0; Piece& piece : pieces_) {
     if (piece.begin != start) measure(piece = {start, piece.cut}, blocks_[0]);
     start = piece.end;
-    piece.first_slot = slots_;
+    extents_[block++].first_slot = slots_;
     slots_ += piece.slots;
   }
   return start;
@@ -156,36 +157,21 @@ void Sheet::cut_any_rows(const Piece& piece, Block& block) const {
   }
 }
 
-void Sheet::scan(Index first, Index last, const std::function<void(const Block&)>& visit) {
-  kernels::parallel_tasks(text_.threads(), last - first, [&](Index task, int worker) {
-    Piece& piece = pieces_[first + task];
-    Block& block = blocks_[worker];
-    block.number = first + task;
-    block.worker = worker;
-    if (!piece.has_row_a_line ||
-        !cut_plain_rows({piece.begin, piece.end}, piece.census, layout_.separator, block)) {
-      cut_any_rows(piece, block);
-    }
-    piece.rows = block.rows();
-    visit(block);
-  });
+void Sheet::load(const BlockVisit& visit) {
+  const Piece& piece = pieces_[visit.number];
+  Block& block = blocks_[visit.worker];
+  static_cast<BlockVisit&>(block) = visit;
+  if (!piece.has_row_a_line ||
+      !cut_plain_rows({piece.begin, piece.end}, piece.census, layout_.separator, block)) {
+    cut_any_rows(piece, block);
+  }
+  extents_[visit.number].rows = block.rows();
 }
 
 void Sheet::scan(const std::function<void(const Block&)>& visit) {
-  scan(0, blocks(), visit);
+  scan_blocks(0, blocks(), [&](const BlockVisit& block) { visit(cells_of(block)); });
   require(text_.team().any(rows() > 0),
           "{} has a header and no rows; give `header=false` if that line is data", text_.name());
-}
-
-Index Sheet::rows() const {
-  Index total = 0;
-  for (const Piece& piece : pieces_) total += piece.rows;
-  return total;
-}
-
-std::string Sheet::place(const char* row, int column) const {
-  const std::string& name = layout_.names[column];
-  return fmt::format("{}, column {}", text_.place(row), layout_.has_header ? shown(name) : name);
 }
 
 void Sheet::require_one_header(bool names_recur) const {

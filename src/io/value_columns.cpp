@@ -7,6 +7,13 @@
 namespace tare::detail {
 namespace {
 
+// For workers that each find a row of some kind, in any order.
+void keep_earlier(std::atomic<const char*>& first, const char* row) {
+  const char* held = first;
+  while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
+  }
+}
+
 // How the cells of a column fit each spelling, and where the earliest cell of each kind is: at an
 // offset in the file, or for the sample in a row of it.
 struct Survey {
@@ -134,8 +141,8 @@ void require_text(const Sheet& sheet, const ValueColumn& column, const Survey& s
   const Index good = survey.fits(best);
   const Index bad = survey.cells - good;
   if (column.use == Use::number_or_text && good < bad) return;
-  const char* row = sheet.text().begin() + survey.misfits[static_cast<int>(best)];
-  const std::string cell = sheet.cell(row, column.column);
+  const Index row = survey.misfits[static_cast<int>(best)];
+  const std::string cell = sheet.cell_at(row, column.column);
   const bool date = column.use == Use::time || is_date(best);
   const std::string fault = fmt::format(
       "{}: {} is not a {}{}", sheet.place(row, column.column), shown(cell),
@@ -174,11 +181,6 @@ void require_clear_years(const Sheet& sheet, int column, Spelling spelling) {
 }
 
 }  // namespace
-
-void refuse_missing(std::string_view place, Use use) {
-  refuse("{}: the {} is missing; mend or remove the row{}", place, name_of(use),
-         use == Use::weight ? "" : ", or leave the column out with `log_columns`");
-}
 
 void refuse_twofold(std::string_view place, std::string_view cell, Spelling spelling) {
   refuse("{}: {} {}", place, shown(cell),
@@ -265,19 +267,27 @@ ValueColumn& ValueColumns::add(int column, Use use) {
   return added;
 }
 
+void ValueColumns::read(const Block& block) {
+  for (ValueColumn& column : columns_) {
+    std::vector<double> numbers(block.rows());
+    if (!column.read(block, numbers.data()) || column.target == nullptr) continue;
+    column.target->put(block, numbers.data(), is_date(*column.spelling));
+  }
+}
+
 void ValueColumns::require_one_unit() const {
-  const FileText& text = sheet_.text();
   for (const ValueColumn& column : columns_) {
     if (column.spelling != Spelling::point && column.spelling != Spelling::comma) continue;
-    std::vector<const char*> rows;
+    std::vector<Index> rows;
+    rows.reserve(kUnits.size());
     for (const std::atomic<const char*>& first : column.first_rows_with_unit) {
-      if (const char* row = text.earliest(first)) rows.push_back(row);
+      rows.push_back(sheet_.earliest(sheet_.text().offset_of(first)));
     }
-    if (rows.size() < 2) continue;
     std::ranges::sort(rows);
+    if (rows[1] == kNowhere) continue;
     refuse("{}: {} has another unit than {}, so the column cannot be numbers{}",
-           sheet_.place(rows[1], column.column), shown(sheet_.cell(rows[1], column.column)),
-           shown(sheet_.cell(rows[0], column.column)),
+           sheet_.place(rows[1], column.column), shown(sheet_.cell_at(rows[1], column.column)),
+           shown(sheet_.cell_at(rows[0], column.column)),
            column.use == Use::number_or_text ? "; `text_columns` keeps it as text" : "");
   }
 }
@@ -309,8 +319,8 @@ bool ValueColumns::resolve_doubts() {
       require_text(sheet_, column, survey, best);
       column.spelling.reset();
     } else if (twofold != kNowhere && has_rival(sheet_, survey, best, file_mark_)) {
-      const char* row = sheet_.text().begin() + twofold;
-      refuse_twofold(sheet_.place(row, column.column), sheet_.cell(row, column.column), best);
+      refuse_twofold(sheet_.place(twofold, column.column), sheet_.cell_at(twofold, column.column),
+                     best);
     }
   }
   return true;

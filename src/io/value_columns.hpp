@@ -6,37 +6,24 @@
 #include <optional>
 #include <vector>
 
+#include "io/number_columns.hpp"
 #include "io/sheet.hpp"
 #include "io/values.hpp"
 
 namespace tare::detail {
 
-/// What a column is read as, which decides the spellings that it may have.
-enum class Use { number, weight, time, number_or_text };
-
-inline std::string_view name_of(Use use) {
-  return use == Use::time ? "time" : use == Use::weight ? "weight" : "value";
-}
-
-[[noreturn]] void refuse_missing(std::string_view place, Use use);
 /// For a cell that has two values under rivals of `spelling`.
 [[noreturn]] void refuse_twofold(std::string_view place, std::string_view cell, Spelling spelling);
 
 /// The spellings that the options and the file's decimal mark allow, the likeliest first.
 std::vector<Spelling> allowed_spellings(Use use, DecimalMark file_mark, const ReadOptions& options);
 
-/// For workers that each find a row of some kind, in any order.
-inline void keep_earlier(std::atomic<const char*>& first, const char* row) {
-  const char* held = first;
-  while ((held == nullptr || row < held) && !first.compare_exchange_weak(held, row)) {
-  }
-}
-
 /// A column of numbers or dates, with the spelling that it is believed to have.
 struct ValueColumn {
   int column = 0;
   Use use = Use::number;
   std::optional<Spelling> spelling;  ///< Unset for text.
+  NumberColumn* target = nullptr;
   std::atomic<bool> in_doubt = false;
   std::array<std::atomic<const char*>, kUnits.size()> first_rows_with_unit{};
 
@@ -55,6 +42,9 @@ class ValueColumns {
 
   /// The reference is stable.
   ValueColumn& add(int column, Use use);
+  void add(NumberColumn& target) { add(target.column(), target.use()).target = &target; }
+  /// Reads a block of each column, none of which may be text, into its target if it has one.
+  void read(const Block& block);
 
   /// Gives each column in doubt the spelling that fits all its cells, or makes it text. Returns
   /// whether there was any. Throws at a bad cell, and where two spellings fit and disagree.

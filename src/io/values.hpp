@@ -28,6 +28,13 @@ inline constexpr int kSpellings = 7;
 
 inline bool is_date(Spelling spelling) { return spelling >= Spelling::day_first; }
 
+/// What a column is read as, which decides the spellings that it may have.
+enum class Use { number, weight, time, number_or_text };
+
+inline std::string_view name_of(Use use) {
+  return use == Use::time ? "time" : use == Use::weight ? "weight" : "value";
+}
+
 /// The signs that a number may have beside it. A percentage is read as a fraction.
 inline constexpr std::array<std::string_view, 6> kUnits = {"%", "$", "€", "£", "¥", "₹"};
 inline constexpr int kPercent = 0;
@@ -83,6 +90,7 @@ inline bool fits_float(double value) { return std::isfinite(static_cast<float>(v
 /// This Unix time is in the year 5138, so a larger one is in milliseconds, microseconds or
 /// nanoseconds.
 inline constexpr double kLatestSecond = 1e11;
+inline constexpr double kLatestMicrosecond = 1e6 * kLatestSecond;
 
 /// Whole Unix seconds, and the part of a second after them.
 struct Moment {
@@ -96,6 +104,15 @@ inline Moment split_seconds(std::int64_t count, std::int64_t per_second) {
   const std::int64_t parts = rest < 0 ? rest + per_second : rest;
   return {count / per_second - (rest < 0 ? 1 : 0),
           static_cast<std::int32_t>(parts * (1'000'000'000 / per_second))};
+}
+
+/// Of a Unix time in the unit that its size shows.
+inline Moment moment_of_count(std::int64_t count) {
+  const double size = std::abs(static_cast<double>(count));
+  if (size < kLatestSecond) return {count};
+  return split_seconds(count, size < kLatestSecond * 1e3  ? 1'000
+                              : size < kLatestMicrosecond ? 1'000'000
+                                                          : 1'000'000'000);
 }
 
 /// A spreadsheet's day number as a Unix time, to the millisecond.

@@ -2,10 +2,10 @@
 #include <numeric>
 
 #include "io/arrow_files.hpp"
+#include "io/frame_columns.hpp"
 #include "io/readers.hpp"
 #include "io/table_file.hpp"
 #include "io/value_columns.hpp"
-#include "runtime/parallel.hpp"
 
 namespace tare::detail {
 namespace {
@@ -34,26 +34,24 @@ std::vector<std::string> self_explaining_names(const Layout& layout, const LogCo
   return names;
 }
 
-// Some consecutive rows of a log, as text.
-struct SplitBlock {
-  Index number;
-  Index first;
-  Index rows;
-  std::function<std::string_view(Index row, int column, std::string& scratch)> cell;
-};
-
+// The rows of a log, as text.
 struct SplitSource {
-  const FileText& text;
-  const Layout& layout;
+  RowBlocks& rows;
   bool is_typed;
-  Index blocks;
-  // Visits the blocks [first, last), on all threads.
-  std::function<void(Index, Index, const std::function<void(const SplitBlock&)>&)> scan;
+  std::vector<Spelling> spellings = std::vector(rows.layout().width(), Spelling::plain);
 
+  std::string_view cell(const BlockVisit& block, Index row, int at, std::string& scratch) const {
+    return unambiguous(rows.cell(block, row, at, scratch), spellings[at], scratch);
+  }
   bool lacks(std::string_view cell) const {
-    return is_typed || text.options().literal_na ? cell.empty() : is_missing(cell);
+    return is_typed || rows.text().options().literal_na ? cell.empty() : is_missing(cell);
   }
 };
+
+void require_a_mark_a_row(const FileText& text, Index rows, const Split& split) {
+  require(std::ssize(split.held_out) == rows, "there are {} marks for the {} rows of {}",
+          split.held_out.size(), rows, text.name());
+}
 
 // What every cell of a column is.
 struct CellKinds {
@@ -78,17 +76,17 @@ void find_types(const SplitSource& source, const LogColumns& roles,
                 std::vector<OutputColumn>& columns) {
   const auto is_id = [&](int at) { return at == roles[user_role] || at == roles[item_role]; };
   std::vector<CellKinds> kinds(columns.size());
-  for (const std::string& name : source.text.options().text_columns) {
-    if (const std::optional<int> at = find_column(source.layout.names, name))
-      kinds[*at] = {false, false, false};
+  RowBlocks& rows = source.rows;
+  for (const int at : find_columns(rows.layout().names, rows.text().options().text_columns)) {
+    kinds[at] = {false, false, false};
   }
   std::mutex joining;
-  source.scan(0, source.blocks, [&](const SplitBlock& block) {
+  rows.scan_blocks(0, rows.blocks(), [&](const BlockVisit& block) {
     std::string scratch;
     for (int at = 0; at < std::ssize(kinds); ++at) {
       CellKinds own;
-      for (Index row = 0; row < block.rows; ++row) {
-        const std::string_view cell = block.cell(row, at, scratch);
+      for (Index row = 0; row < rows.rows_in(block.number); ++row) {
+        const std::string_view cell = source.cell(block, row, at, scratch);
         if (!source.lacks(cell)) own.add(cell, is_id(at) && !source.is_typed);
       }
       const std::scoped_lock lock(joining);
@@ -118,27 +116,33 @@ void add_as(OutputType type, std::string_view cell, RowText& out) {
 
 // Writes the kept rows for `side` 0, and the held-out ones for 1.
 void write_side(const SplitSource& source, const Split& split, int side) {
+  RowBlocks& rows = source.rows;
+  require_a_mark_a_row(rows.text(), rows.rows(), split);
+  std::vector<Index> first_rows = {0};
+  for (Index block = 0; block < rows.blocks(); ++block) {
+    first_rows.push_back(first_rows.back() + rows.rows_in(block));
+  }
   const std::filesystem::path& path = split.paths[side];
   const RowCoding coding = coding_for(path);
-  const LogColumns roles = find_log_columns(source.text, source.layout);
+  const LogColumns roles = find_log_columns(rows.text(), rows.layout());
   std::vector<OutputColumn> columns;
-  for (std::string& name : self_explaining_names(source.layout, roles))
+  for (std::string& name : self_explaining_names(rows.layout(), roles))
     columns.push_back({std::move(name), OutputType::text});
   if (coding == RowCoding::packed) find_types(source, roles, columns);
   const bool marks_gaps = source.is_typed || coding == RowCoding::packed;
 
   TableFile file(path, columns);
-  Index marked = 0;
-  const Index batch = 64 * source.text.threads();
-  for (Index first = 0; first < source.blocks; first += batch) {
-    std::vector<RowText> pieces(std::min(batch, source.blocks - first), RowText());
-    source.scan(first, first + std::ssize(pieces), [&](const SplitBlock& block) {
+  Index marked = file.marked();
+  const Index batch = 64 * rows.text().threads();
+  for (Index first = 0; first < rows.blocks(); first += batch) {
+    std::vector<RowText> pieces(std::min(batch, rows.blocks() - first), RowText());
+    rows.scan_blocks(first, first + std::ssize(pieces), [&](const BlockVisit& block) {
       RowText out(coding);
       std::string scratch;
-      for (Index row = 0; row < block.rows; ++row) {
-        if ((split.held_out[block.first + row] != 0) != (side == 1)) continue;
+      for (Index row = 0; row < rows.rows_in(block.number); ++row) {
+        if ((split.held_out[first_rows[block.number] + row] != 0) != (side == 1)) continue;
         for (int at = 0; at < std::ssize(columns); ++at) {
-          const std::string_view cell = block.cell(row, at, scratch);
+          const std::string_view cell = source.cell(block, row, at, scratch);
           marks_gaps&& source.lacks(cell) ? out.add_missing() : add_as(columns[at].type, cell, out);
         }
         out.end_row();
@@ -152,11 +156,6 @@ void write_side(const SplitSource& source, const Split& split, int side) {
   }
   file.commit();
   warn_of_marked_cells(path, marked);
-}
-
-void require_a_mark_a_row(const FileText& text, Index rows, const Split& split) {
-  require(std::ssize(split.held_out) == rows, "there are {} marks for the {} rows of {}",
-          split.held_out.size(), rows, text.name());
 }
 
 // From Parquet or Arrow to either, every column keeps its type.
@@ -186,62 +185,29 @@ void spell_side(const FileText& text, const TypedFile& file, const Layout& layou
         "Arrow file into such files can keep",
         text.name(), shown(column.name));
   }
-  const DataFrame frame = file.share({});
-  require_a_mark_a_row(text, frame.rows(), split);
-  const std::vector<DataFrame::Piece> pieces = frame.pieces();
-  const auto scan = [&](Index first, Index last,
-                        const std::function<void(const SplitBlock&)>& visit) {
-    kernels::parallel_tasks(text.threads(), last - first, [&](Index at, int /*worker*/) {
-      const DataFrame::Piece& piece = pieces[first + at];
-      visit({first + at, piece.first, piece.rows, [&](Index row, int column, std::string& scratch) {
-               return std::string_view(
-                   scratch = frame.columns[column].batches[piece.batch].text(piece.offset + row));
-             }});
-    });
-  };
-  write_side({text, layout, true, std::ssize(pieces), scan}, split, side);
+  FrameColumns rows(text, file, layout, {});
+  write_side({rows, true}, split, side);
 }
 
 }  // namespace
 
 void write_split(const FileText& text, const Split& split) {
   Sheet sheet(text, detect_layout(text, Kind::log));
-  const LogColumns columns = find_log_columns(text, sheet.layout());
-  const int width = sheet.layout().width();
+  const LogColumns columns = find_read_columns(text, sheet.layout());
 
   // A first scan finds the spellings, and each block's rows.
   ValueColumns value_columns(sheet);
   std::vector<ValueColumn*> values;
-  if (columns[value_role] && !text.options().ignore_values) {
-    values.push_back(&value_columns.add(*columns[value_role], Use::number));
-  }
+  if (columns[value_role]) values.push_back(&value_columns.add(*columns[value_role], Use::number));
   if (columns[time_role]) values.push_back(&value_columns.add(*columns[time_role], Use::time));
   do {
-    sheet.scan([&](const Block& block) {
-      std::vector<double> cells(block.rows());
-      for (ValueColumn* column : values) column->read(block, cells.data());
-    });
+    sheet.scan([&](const Block& block) { value_columns.read(block); });
   } while (value_columns.resolve_doubts());
-  std::vector<Spelling> spellings(width, Spelling::plain);
-  for (const ValueColumn* column : values) spellings[column->column] = *column->spelling;
-  std::vector<Index> first_rows = {0};
-  for (Index block = 0; block < sheet.blocks(); ++block) {
-    first_rows.push_back(first_rows.back() + sheet.rows_in(block));
-  }
+  SplitSource source{sheet, false};
+  for (const ValueColumn* column : values) source.spellings[column->column] = *column->spelling;
 
-  require_a_mark_a_row(text, sheet.rows(), split);
-  const auto scan = [&](Index first, Index last,
-                        const std::function<void(const SplitBlock&)>& visit) {
-    sheet.scan(first, last, [&](const Block& block) {
-      visit({block.number, first_rows[block.number], block.rows(),
-             [&](Index row, int at, std::string& scratch) {
-               return unambiguous(block.cell(row, at), spellings[at], scratch);
-             }});
-    });
-  };
   OutputGroup together;
-  for (const int side : {0, 1})
-    write_side({text, sheet.layout(), false, sheet.blocks(), scan}, split, side);
+  for (const int side : {0, 1}) write_side(source, split, side);
   together.commit();
 }
 

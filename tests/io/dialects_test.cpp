@@ -65,6 +65,8 @@ TEST_F(Dialects, ColumnsAreFoundByNameOrPosition) {
   EXPECT_EQ(log("1,2,1580428800\n"), "1 2 @1580428800");
   EXPECT_EQ(log("1,2,3,43912\n", {.times_in = TimesIn::seconds}), "1 2 3 @43912");
   EXPECT_EQ(log("1,2,3,43861.5\n", {.times_in = TimesIn::days}), "1 2 3 @1580472000");
+  EXPECT_ERROR(InvalidInput, "line 1, column 4: the time is infinite",
+               log("1,2,3,1e308\n", {.times_in = TimesIn::days}));
   EXPECT_ERROR(InvalidInput, "`times_in=days`", log("1,2,3,43861\n"));
   EXPECT_EQ(log("a,b,c,d\n1,2,3,4\n", {.log_columns = {"d", "1", "", "B"}}), "4 1 @2");
   EXPECT_EQ(log("user,item,rating\nu,a,\nv,b,3\n", {.ignore_values = true}), "u a / v b");
