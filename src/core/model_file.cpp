@@ -27,61 +27,6 @@ std::string_view bytes_of(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-// Takes fields off the front of a file's bytes.
-struct Cursor {
-  std::string_view rest;
-  const std::string& file_name;
-
-  std::string_view take(std::uint64_t count) {
-    require(count <= rest.size(), "{} is damaged: it is cut short", file_name);
-    const std::string_view taken = rest.substr(0, count);
-    rest.remove_prefix(count);
-    return taken;
-  }
-
-  template <class T>
-  T take_value() {
-    T value{};
-    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
-    return value;
-  }
-
-  std::string_view take_name() { return take(take_value<std::uint32_t>()); }
-
-  // Returns the kind.
-  std::string_view take_header() {
-    require(rest.starts_with(kModelMagic), "{} is not a Tare model file, or is damaged", file_name);
-    take(kModelMagic.size());
-    const auto version = take_value<std::uint32_t>();
-    require(
-        version >= 1 && version <= kFormatVersion,
-        "{} is damaged or needs a later Tare: its format is {}, and this version reads up to {}",
-        file_name, version, kFormatVersion);
-    return take_name();
-  }
-};
-
-std::string name_of(const ModelSource& source) {
-  return source.path().empty() ? "the model in memory" : source.path().string();
-}
-
-// The source's bytes. Those of a file, up to `most`, are read into `bytes`.
-std::string_view read_start(const ModelSource& source, std::uintmax_t most, std::string& bytes) {
-  if (const auto given = source.bytes()) {
-    return {reinterpret_cast<const char*>(given->data()), given->size()};
-  }
-  const std::filesystem::path& path = source.path();
-  std::error_code error;
-  const std::uintmax_t size = std::filesystem::file_size(path, error);
-  require(!error, "cannot read {}: {}", path.string(), error.message());
-  bytes.resize(std::min(size, most));
-  std::ifstream file(path, std::ios::binary);
-  if (!file.read(bytes.data(), std::ssize(bytes))) {
-    refuse("cannot read {}: {}", path.string(), std::generic_category().message(errno));
-  }
-  return bytes;
-}
-
 }  // namespace
 
 ModelWriter::ModelWriter(const ModelTarget& target, std::string_view kind) {
@@ -133,37 +78,72 @@ void ModelWriter::commit() {
   if (file_) file_->commit();
 }
 
-ModelReader::ModelReader(const ModelSource& source)
-    : file_name_(name_of(source)), kind_(model_kind(source)) {
-  std::uint64_t end = 0;
+// Takes fields off the front of the bytes [next, end).
+struct ModelReader::Cursor {
+  const ModelReader& file;
+  std::uint64_t next;
+  std::uint64_t end;
+
+  // Returns where they start.
+  std::uint64_t skip(std::uint64_t bytes) {
+    require(next <= end && bytes <= end - next, "{} is damaged: it is cut short", file.name());
+    return std::exchange(next, next + bytes);
+  }
+
+  template <class T>
+  T take() {
+    T value{};
+    file.read(skip(sizeof value), {reinterpret_cast<char*>(&value), sizeof value});
+    return value;
+  }
+
+  std::string take_text(std::uint64_t bytes) {
+    const std::uint64_t start = skip(bytes);
+    std::string text(bytes, '\0');
+    file.read(start, text);
+    return text;
+  }
+};
+
+ModelReader::Cursor ModelReader::open(const ModelSource& source) {
+  file_name_ = source.path().empty() ? "the model in memory" : source.path().string();
+  std::uint64_t size = 0;
   if (const auto given = source.bytes()) {
     given_ = *given;
-    end = given_.size();
+    size = given_.size();
   } else {
-    stream_ = std::make_shared<std::ifstream>(source.path(), std::ios::binary | std::ios::ate);
-    require(stream_->good(), "cannot read {}", file_name_);
-    end = static_cast<std::uint64_t>(stream_->tellg());
+    std::error_code error;
+    size = std::filesystem::file_size(source.path(), error);
+    require(!error, "cannot read {}: {}", file_name_, error.message());
+    stream_ = std::make_shared<std::ifstream>(source.path(), std::ios::binary);
+    if (!*stream_) refuse("cannot read {}: {}", file_name_, std::generic_category().message(errno));
   }
-  std::uint64_t next = 0;
-  const auto skip = [&](std::uint64_t bytes) {
-    require(bytes <= end - next, "{} is damaged: it is cut short", file_name_);
-    return std::exchange(next, next + bytes);
-  };
-  const auto take = [&]<class T>(T value) {
-    read(skip(sizeof value), {reinterpret_cast<char*>(&value), sizeof value});
-    return value;
-  };
-  end -= std::min<std::uint64_t>(end, sizeof(std::uint32_t));
-  verify_checksum(end);
-  skip(kModelMagic.size() + 2 * sizeof(std::uint32_t) + kind_.size());
-  while (next < end) {
-    const std::uint32_t length = take(std::uint32_t{});
-    const std::uint64_t start = skip(length);
-    std::string name(length, '\0');
-    read(start, name);
-    const auto type = static_cast<ElementType>(take(std::uint32_t{}));
-    const std::uint64_t bytes = take(std::uint64_t{});
-    verify(sections_.emplace(name, Section{type, skip(bytes), bytes}).second, name);
+  Cursor header{*this, 0, std::min<std::uint64_t>(size, kLongestHeader)};
+  require(size >= kModelMagic.size() && header.take_text(kModelMagic.size()) == kModelMagic,
+          "{} is not a Tare model file, or is damaged", file_name_);
+  const auto version = header.take<std::uint32_t>();
+  require(version >= 1 && version <= kFormatVersion,
+          "{} is damaged or needs a later Tare: its format is {}, and this version reads up to {}",
+          file_name_, version, kFormatVersion);
+  kind_ = header.take_text(header.take<std::uint32_t>());
+  return {*this, header.next, size};
+}
+
+std::string ModelReader::kind_of(const ModelSource& source) {
+  ModelReader file;
+  file.open(source);
+  return file.kind_;
+}
+
+ModelReader::ModelReader(const ModelSource& source) {
+  Cursor body = open(source);
+  body.end -= sizeof(std::uint32_t);
+  verify_checksum(body.end);
+  while (body.next != body.end) {
+    const std::string name = body.take_text(body.take<std::uint32_t>());
+    const auto type = body.take<ElementType>();
+    const auto bytes = body.take<std::uint64_t>();
+    verify(sections_.emplace(name, Section{type, body.skip(bytes), bytes}).second, name);
   }
 }
 
@@ -211,9 +191,7 @@ const ModelReader::Section& ModelReader::section(std::string_view name, ElementT
 
 std::string ModelReader::get_text(std::string_view name) const {
   const Section& found = section(name, ElementType::bytes, 1);
-  std::string text(found.bytes, '\0');
-  read(found.start, text);
-  return text;
+  return Cursor{*this, found.start, found.start + found.bytes}.take_text(found.bytes);
 }
 
 Ids ModelReader::get_ids(std::string_view name) const {
@@ -252,10 +230,6 @@ std::optional<std::span<const std::byte>> ModelSource::bytes() const {
   return std::span(bytes_->data(), bytes_->size());
 }
 
-std::string model_kind(const ModelSource& source) {
-  std::string storage;
-  const std::string_view start = detail::read_start(source, detail::kLongestHeader, storage);
-  return std::string(detail::Cursor{start, detail::name_of(source)}.take_header());
-}
+std::string model_kind(const ModelSource& source) { return detail::ModelReader::kind_of(source); }
 
 }  // namespace tare

@@ -141,13 +141,21 @@ class ModelReader {
   /// Refuses the file, naming a section, unless `valid`.
   void verify(bool valid, std::string_view name) const;
 
+  /// Reads only the start.
+  static std::string kind_of(const ModelSource& source);
+
  private:
+  struct Cursor;
   struct Section {
     ElementType type;
     std::uint64_t start;
     std::uint64_t bytes;
   };
 
+  ModelReader() = default;
+
+  /// Reads the kind, and returns the bytes after it.
+  Cursor open(const ModelSource& source);
   const Section& section(std::string_view name, ElementType type, std::size_t element_size) const;
   void read(std::uint64_t start, std::span<char> to) const;
   void verify_checksum(std::uint64_t body_bytes) const;

@@ -25,21 +25,6 @@ void put_array(ModelWriter& file, std::string_view name, const Array<T>& array) 
   file.put(name, std::span(array.data(), array.size()));
 }
 
-/// Finite numbers, however many.
-template <class T>
-std::vector<T> get_finite(const ModelReader& file, std::string_view name) {
-  std::vector<T> values = file.get<T>(name);
-  file.verify(std::ranges::all_of(values, [](T value) { return std::isfinite(value); }), name);
-  return values;
-}
-
-template <class T>
-std::vector<T> get_finite(const ModelReader& file, std::string_view name, std::int64_t count) {
-  std::vector<T> values = get_finite<T>(file, name);
-  file.verify(std::ssize(values) == count, name);
-  return values;
-}
-
 /// The elements of a section of `total` that a reader wants: `size` of them, from `first` on.
 struct SectionPart {
   std::int64_t first = 0;
@@ -64,6 +49,17 @@ std::vector<T> get_finite(const ModelReader& file, std::string_view name, const 
   std::vector<T> values = get_part<T>(file, name, part);
   file.verify(std::ranges::all_of(values, [](T value) { return std::isfinite(value); }), name);
   return values;
+}
+
+template <class T>
+std::vector<T> get_finite(const ModelReader& file, std::string_view name, std::int64_t count) {
+  return get_finite<T>(file, name, SectionPart::all(count));
+}
+
+/// However many there are.
+template <class T>
+std::vector<T> get_finite(const ModelReader& file, std::string_view name) {
+  return get_finite<T>(file, name, file.count<T>(name));
 }
 
 template <class T>
