@@ -22,24 +22,6 @@ void require_codes(std::span<const std::int32_t> codes, std::int32_t least, cons
          bad - codes.begin(), ids.size());
 }
 
-// Adds process `owner`'s `names` to `ids` on every process.
-void add_from(const Team& team, int owner, std::span<const std::string_view> names, Ids& ids) {
-  std::string text;
-  std::vector<std::size_t> sizes;
-  sizes.reserve(names.size());
-  for (const std::string_view name : names) {
-    text += name;
-    sizes.push_back(name.size());
-  }
-  const std::vector<char> bytes = team.broadcast<char>(text, owner);
-  sizes = team.broadcast<std::size_t>(sizes, owner);
-  std::vector<std::string_view> received(sizes.size());
-  for (std::size_t at = 0, begin = 0; at < sizes.size(); begin += sizes[at++]) {
-    received[at] = {bytes.data() + begin, sizes[at]};
-  }
-  ids.add_all(received);
-}
-
 }  // namespace
 
 void unify(const Team& team, int threads, Ids& ids, std::span<std::int32_t> codes) {
@@ -54,7 +36,7 @@ void unify(const Team& team, int threads, Ids& ids, std::span<std::int32_t> code
       renumbered[index] = known + static_cast<std::int32_t>(fresh.size());
       fresh.push_back(ids.name(index));
     }
-    add_from(team, owner, fresh, all);
+    team.add_names(fresh, all);
     // Those whose turn is still to come all look for the new ids at once, so that none waits.
     for (std::int32_t index = known; owner < team.index() && index < all.size(); ++index) {
       if (const std::int32_t own = ids.find(all.name(index)); own != kUnknown) {

@@ -9,7 +9,6 @@
 #include <exception>
 #include <new>
 #include <numeric>
-#include <unordered_set>
 
 #include "core/checks.hpp"
 #include "parallel/route.hpp"
@@ -189,23 +188,28 @@ Share Team::share(Index rows) const {
           std::reduce(sizes.begin(), sizes.end())};
 }
 
-std::vector<std::string> Team::merge(const std::vector<std::string>& sentences) const {
+void Team::add_names(std::span<const std::string_view> names, Ids& all) const {
   std::string text;
-  std::vector<Index> lengths;
-  lengths.reserve(sentences.size());
-  for (const std::string& sentence : sentences) {
-    text += sentence;
-    lengths.push_back(std::ssize(sentence));
+  std::vector<std::size_t> sizes;
+  sizes.reserve(names.size());
+  for (const std::string_view name : names) {
+    text += name;
+    sizes.push_back(name.size());
   }
-  const std::vector<char> all = gather(text);
-  std::vector<std::string> merged;
-  std::unordered_set<std::string> seen;
-  auto next = all.begin();
-  for (const Index length : gather(lengths)) {
-    std::string sentence(next, next + length);
-    next += length;
-    if (seen.insert(sentence).second) merged.push_back(std::move(sentence));
+  const std::vector<char> bytes = gather(text);
+  sizes = gather(sizes);
+  std::vector<std::string_view> received(sizes.size());
+  for (std::size_t at = 0, begin = 0; at < sizes.size(); begin += sizes[at++]) {
+    received[at] = {bytes.data() + begin, sizes[at]};
   }
+  all.add_all(received);
+}
+
+std::vector<std::string> Team::merge(const std::vector<std::string>& sentences) const {
+  Ids all;
+  add_names(std::vector<std::string_view>(sentences.begin(), sentences.end()), all);
+  std::vector<std::string> merged(all.size());
+  for (std::int32_t at = 0; at < all.size(); ++at) merged[at] = all.name(at);
   return merged;
 }
 

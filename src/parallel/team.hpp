@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "tare/communicator.hpp"
+#include "tare/ids.hpp"
 
 #include "core/device.hpp"
 
@@ -150,6 +151,8 @@ class Team {
 
   /// Where this process's `rows` rows lie.
   Share share(Index rows) const;
+  /// Adds every process's names to `all`, in the order of the processes.
+  void add_names(std::span<const std::string_view> names, Ids& all) const;
   /// Every process's sentences, each once, in order of first appearance.
   std::vector<std::string> merge(const std::vector<std::string>& sentences) const;
 
