@@ -1,11 +1,11 @@
 #include "data/column_choice.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <set>
 
 #include "core/checks.hpp"
+#include "core/text.hpp"
 #include "data/column_index.hpp"
 
 namespace tare {
@@ -16,8 +16,7 @@ namespace {
 constexpr Index kFewestRowsOfAnUnnamedId = 20;
 
 bool is_named_like_an_id(const std::string& name) {
-  std::string lower = name;
-  std::ranges::transform(name, lower.begin(), [](unsigned char c) { return std::tolower(c); });
+  const std::string lower = lowered(name);
   for (const char* word : {"id", "index", "row", "rowid", "rownames", "unnamed: 0"}) {
     if (lower == word) return true;
   }

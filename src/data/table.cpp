@@ -1,30 +1,18 @@
 #include "tare/table.hpp"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "core/checks.hpp"
+#include "core/text.hpp"
 #include "data/column_index.hpp"
 
 namespace tare {
 namespace {
 
-char lower_letter(unsigned char letter) { return static_cast<char>(std::tolower(letter)); }
-
-std::string in_lower_case(std::string_view name) {
-  std::string lower(name);
-  std::ranges::transform(lower, lower.begin(), lower_letter);
-  return lower;
-}
-
 const Column* column_numbered(const Table& table, std::string_view text) {
-  std::size_t number = 0;
-  const char* end = std::to_address(text.end());
-  const bool numeric = std::from_chars(std::to_address(text.begin()), end, number).ptr == end;
-  const bool inside = number >= 1 && number <= table.columns.size();
-  return numeric && inside ? &table.columns[number - 1] : nullptr;
+  const std::size_t number = detail::parse_integer<std::size_t>(text).value_or(0);
+  return number >= 1 && number <= table.columns.size() ? &table.columns[number - 1] : nullptr;
 }
 
 }  // namespace
@@ -42,7 +30,8 @@ const Column* Table::find(std::string_view name_or_number) const {
     if (column.name == name_or_number) return &column;
   }
   for (const Column& column : columns) {
-    if (std::ranges::equal(column.name, name_or_number, {}, lower_letter, lower_letter))
+    if (std::ranges::equal(column.name, name_or_number, {}, detail::lower_letter,
+                           detail::lower_letter))
       return &column;
   }
   return column_numbered(*this, name_or_number);
@@ -60,13 +49,13 @@ namespace detail {
 ColumnIndex::ColumnIndex(const Table& table) : table_(&table) {
   for (const Column& column : table.columns) {
     exact_.try_emplace(column.name, &column);
-    lowered_.try_emplace(in_lower_case(column.name), &column);
+    lowered_.try_emplace(lowered(column.name), &column);
   }
 }
 
 const Column* ColumnIndex::find(std::string_view name_or_number) const {
   if (const auto same = exact_.find(name_or_number); same != exact_.end()) return same->second;
-  const auto alike = lowered_.find(in_lower_case(name_or_number));
+  const auto alike = lowered_.find(lowered(name_or_number));
   return alike != lowered_.end() ? alike->second : column_numbered(*table_, name_or_number);
 }
 

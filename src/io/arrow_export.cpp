@@ -50,12 +50,11 @@ bool spells(std::string_view id) {
 }
 
 template <class Data>
-void export_rows(Data data, Index rows, const std::vector<std::string>& integer_columns,
+void export_rows(Data data, const std::vector<std::string>& integer_columns,
                  ArrowArrayStream* out) {
   struct State {
     std::vector<OutputColumn> columns;
     Data data;
-    Index rows;
     Index next = 0;
     std::string error;
 
@@ -74,7 +73,7 @@ void export_rows(Data data, Index rows, const std::vector<std::string>& integer_
   const auto is_listed = [&](const std::string& name) {
     return std::ranges::count(integer_columns, name) > 0;
   };
-  out->private_data = new State{columns_of(Team(), data, is_listed), std::move(data), rows};
+  out->private_data = new State{columns_of(Team(), data, is_listed), std::move(data)};
   out->get_schema = [](ArrowArrayStream* self, ArrowSchema* schema) {
     State& state = *static_cast<State*>(self->private_data);
     return state.guarded([&] { export_schema(state.columns, schema); });
@@ -84,7 +83,7 @@ void export_rows(Data data, Index rows, const std::vector<std::string>& integer_
     *array = {};
     return state.guarded([&] {
       ArrowBatch batch(state.columns);
-      while (state.next < state.rows && !batch.is_full())
+      while (state.next < size_of(state.data) && !batch.is_full())
         add_cells(state.data, state.next++, batch);
       if (batch.rows() > 0) batch.take(array);
     });
@@ -98,8 +97,19 @@ void export_rows(Data data, Index rows, const std::vector<std::string>& integer_
   };
 }
 
-OutputType type_of_names(const Team& team, const Ids& ids, std::span<const std::string> others,
-                         bool as_integers) {
+// Microseconds, which Spark needs, unless a time is finer.
+OutputType type_of_times(const Team& team, std::span<const std::int32_t> nanoseconds) {
+  const bool finer =
+      std::ranges::any_of(nanoseconds, [](std::int32_t part) { return part % 1000 != 0; });
+  return team.any(finer) ? OutputType::nanoseconds : OutputType::microseconds;
+}
+
+}  // namespace
+
+bool spells_int64(std::string_view text) { return spells<std::int64_t>(text); }
+
+OutputType type_of_ids(const Team& team, const Ids& ids, bool as_integers,
+                       std::span<const std::string> others) {
   const auto all = [&](bool (*test)(std::string_view)) {
     std::int32_t at = 0;
     while (at < ids.size() && test(ids.name(at))) ++at;
@@ -110,22 +120,9 @@ OutputType type_of_names(const Team& team, const Ids& ids, std::span<const std::
   return all(is_utf8) ? OutputType::text : OutputType::bytes;
 }
 
-}  // namespace
-
-bool spells_int64(std::string_view text) { return spells<std::int64_t>(text); }
-
-OutputType type_of_ids(const Team& team, const Ids& ids, bool as_integers) {
-  return type_of_names(team, ids, {}, as_integers);
-}
-
-OutputType type_of_ids(const Ids& ids, std::span<const std::string> others) {
-  return type_of_names(Team(), ids, others, true);
-}
-
-OutputType type_of_times(const Team& team, std::span<const std::int32_t> nanoseconds) {
-  const bool finer =
-      std::ranges::any_of(nanoseconds, [](std::int32_t part) { return part % 1000 != 0; });
-  return team.any(finer) ? OutputType::nanoseconds : OutputType::microseconds;
+OutputColumn output_column(const Team& team, const Column& column, bool as_integers) {
+  if (column.type == ColumnType::number) return {column.name, OutputType::f64};
+  return {column.name, type_of_ids(team, column.levels, as_integers)};
 }
 
 std::vector<OutputColumn> columns_of(const Team& team, const Table& table,
@@ -135,10 +132,7 @@ std::vector<OutputColumn> columns_of(const Team& team, const Table& table,
   for (const Column& column : table.columns) {
     require(column.size() == table.rows(), "column '{}' has {} rows, and the first column has {}",
             column.name, column.size(), table.rows());
-    columns.push_back(
-        {column.name, column.type == ColumnType::number
-                          ? OutputType::f64
-                          : type_of_ids(team, column.levels, as_integers(column.name))});
+    columns.push_back(output_column(team, column, as_integers(column.name)));
   }
   return columns;
 }
@@ -260,14 +254,12 @@ void ArrowBatch::take(ArrowArray* out) {
 }  // namespace detail
 
 void to_arrow(Table table, ArrowArrayStream* out, const std::vector<std::string>& integer_columns) {
-  const std::int64_t rows = table.rows();
-  detail::export_rows(std::move(table), rows, integer_columns, out);
+  detail::export_rows(std::move(table), integer_columns, out);
 }
 
 void to_arrow(RatingLog log, ArrowArrayStream* out,
               const std::vector<std::string>& integer_columns) {
-  const std::int64_t rows = log.size();
-  detail::export_rows(std::move(log), rows, integer_columns, out);
+  detail::export_rows(std::move(log), integer_columns, out);
 }
 
 }  // namespace tare

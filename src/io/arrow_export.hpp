@@ -29,13 +29,14 @@ struct OutputColumn {
 /// Whether the number would be spelled just so again, as 007 would not.
 bool spells_int64(std::string_view text);
 
-/// Integers if `as_integers` and every process's ids are such, as a reader of CSV would find, and
-/// else text. Collective.
-OutputType type_of_ids(const Team& team, const Ids& ids, bool as_integers = true);
-/// Likewise for this process's ids and `others` together.
-OutputType type_of_ids(const Ids& ids, std::span<const std::string> others);
-/// Microseconds, which Spark needs, unless a time is finer. Collective.
-OutputType type_of_times(const Team& team, std::span<const std::int32_t> nanoseconds);
+/// Integers if `as_integers` and every process's ids and `others` are such, as a reader of CSV
+/// would find, and else text. Collective.
+OutputType type_of_ids(const Team& team, const Ids& ids, bool as_integers = true,
+                       std::span<const std::string> others = {});
+inline OutputType type_of_ids(const Ids& ids, std::span<const std::string> others) {
+  return type_of_ids(Team(), ids, true, others);
+}
+OutputColumn output_column(const Team& team, const Column& column, bool as_integers = true);
 
 /// Those of a share, which is checked. `as_integers` gets the name of each text column. Collective.
 using ColumnTest = std::function<bool(const std::string&)>;
@@ -43,6 +44,9 @@ std::vector<OutputColumn> columns_of(const Team& team, const Table& table,
                                      const ColumnTest& as_integers);
 std::vector<OutputColumn> columns_of(const Team& team, const RatingLog& log,
                                      const ColumnTest& as_integers);
+
+inline Index size_of(const Table& table) { return table.rows(); }
+inline Index size_of(const RatingLog& log) { return log.size(); }
 
 /// These give a row's cells to a `RowText` or to an `ArrowBatch`.
 template <class Rows>

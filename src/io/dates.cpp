@@ -97,7 +97,7 @@ class DateParser {
   bool take(std::string_view lower_case) {
     if (rest_.size() < lower_case.size()) return false;
     for (std::size_t at = 0; at < lower_case.size(); ++at) {
-      if ((is_letter(rest_[at]) ? rest_[at] | ' ' : rest_[at]) != lower_case[at]) return false;
+      if (lower_letter(rest_[at]) != lower_case[at]) return false;
     }
     rest_.remove_prefix(lower_case.size());
     return true;

@@ -290,10 +290,4 @@ std::string shown(std::string_view cell) {
   return fmt::format("'{}{}'", cell.substr(0, length), length < cell.size() ? "..." : "");
 }
 
-std::string lowered(std::string_view text) {
-  std::string lower(text);
-  for (char& byte : lower) byte = is_letter(byte) ? byte | ' ' : byte;
-  return lower;
-}
-
 }  // namespace tare::detail

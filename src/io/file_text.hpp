@@ -11,6 +11,7 @@
 #include "tare/io.hpp"
 
 #include "core/checks.hpp"
+#include "core/text.hpp"
 #include "parallel/team.hpp"
 
 namespace tare::detail {
@@ -117,11 +118,6 @@ inline std::string_view take_word(std::string_view& line) {
 }
 
 inline bool is_control(unsigned char byte) { return byte < '\t' || (byte > '\r' && byte < ' '); }
-inline bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
-inline bool is_letter(char byte) { return (byte | ' ') >= 'a' && (byte | ' ') <= 'z'; }
-
-/// ASCII letters in lower case.
-std::string lowered(std::string_view text);
 
 inline std::string_view trimmed(std::string_view text) {
   const auto is_blank = [](char byte) {

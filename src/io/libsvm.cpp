@@ -18,6 +18,16 @@ std::string_view without_comment(const FileText& text, const char* line) {
   return whole.substr(0, whole.find('#'));
 }
 
+// Sorts the entries [first, last) by column.
+void sort_entries(SparseMatrix& matrix, Index first, Index last) {
+  std::vector<std::pair<std::int32_t, float>> entries(last - first);
+  for (Index at = first; at < last; ++at)
+    entries[at - first] = {matrix.columns[at], matrix.values[at]};
+  std::ranges::sort(entries);
+  for (Index at = first; at < last; ++at)
+    std::tie(matrix.columns[at], matrix.values[at]) = entries[at - first];
+}
+
 // The rows of one piece of the file.
 class Piece {
  public:
@@ -99,18 +109,11 @@ class Piece {
     const Index last = std::ssize(matrix.columns);
     matrix.offsets.push_back(last);
     if (first == last) return;
-    const auto end = matrix.columns.end();
-    if (std::adjacent_find(matrix.columns.begin() + first, end, std::greater_equal()) != end) {
-      std::vector<std::pair<std::int32_t, float>> entries;
-      for (Index at = first; at < last; ++at)
-        entries.emplace_back(matrix.columns[at], matrix.values[at]);
-      std::ranges::sort(entries);
-      for (Index at = first; at < last; ++at) {
-        std::tie(matrix.columns[at], matrix.values[at]) = entries[at - first];
-        if (at > first && matrix.columns[at] == matrix.columns[at - 1]) {
-          text_->refuse_at(line_, "{} {} is given twice", what, matrix.columns[at]);
-        }
-      }
+    const auto row = std::span(matrix.columns).subspan(first);
+    if (std::ranges::adjacent_find(row, std::greater_equal()) != row.end()) {
+      sort_entries(matrix, first, last);
+      const auto twice = std::ranges::adjacent_find(row);
+      if (twice != row.end()) text_->refuse_at(line_, "{} {} is given twice", what, *twice);
     }
     matrix.column_count = std::max(matrix.column_count, matrix.columns.back() + 1);
   }
@@ -290,18 +293,9 @@ void LibsvmRows::order_columns(const Ids& names, std::string_view what) {
   for (std::int32_t i = 0; i < column_names.size(); ++i) {
     places[i] = ordered.add(column_names.name(i));
   }
-  std::vector<std::pair<std::int32_t, float>> entries;
+  for (std::int32_t& column : features.columns) column = places.at(column);
   for (std::int64_t row = 0; row < features.rows(); ++row) {
-    entries.clear();
-    std::int64_t at = features.offsets[row];
-    for (std::int64_t e = at; e < features.offsets[row + 1]; ++e) {
-      entries.emplace_back(places.at(features.columns[e]), features.values[e]);
-    }
-    std::ranges::sort(entries);
-    for (const auto& [column, value] : entries) {
-      features.columns[at] = column;
-      features.values[at++] = value;
-    }
+    detail::sort_entries(features, features.offsets[row], features.offsets[row + 1]);
   }
   column_names = std::move(ordered);
 }

@@ -196,7 +196,8 @@ std::vector<Spelling> allowed_spellings(Use use, DecimalMark file_mark,
   if (use == Use::time) allowed.push_back(Spelling::compact_date);
   if (file_mark == DecimalMark::comma) allowed.push_back(Spelling::comma);
   if (options.decimal != DecimalMark::comma) {
-    allowed.insert(allowed.end(), {Spelling::plain, Spelling::point});
+    allowed.push_back(Spelling::plain);
+    allowed.push_back(Spelling::point);
   }
   if (options.decimal != DecimalMark::point) allowed.push_back(Spelling::comma);
   if (use == Use::time || use == Use::number_or_text) {

@@ -3,12 +3,13 @@
 // The meaning of one cell. Parsers return NaN for a cell that they cannot read.
 
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
 #include <string_view>
+
+#include "core/text.hpp"
 
 namespace tare::detail {
 
@@ -66,14 +67,6 @@ inline bool spells_date(std::string_view cell) {
 
 /// Whether the cell is a number or a date in some spelling.
 bool is_value(std::string_view cell);
-
-template <class Integer>
-std::optional<Integer> parse_integer(std::string_view word) {
-  Integer value = 0;
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, value);
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
-}
 
 /// A number in C's notation, or a date that starts with its year.
 inline double parse_plain_value(std::string_view cell) {

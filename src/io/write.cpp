@@ -50,22 +50,12 @@ void write_rows(const Team& team, int threads, const std::filesystem::path& path
 
 // Ids that are all integers are stored as such, which is how other programs would read their CSV.
 template <class Data>
-void write_data(const Team& team, int threads, const std::filesystem::path& path, const Data& data,
-                Index rows) {
+void write_data(const Team& team, int threads, const std::filesystem::path& path,
+                const Data& data) {
   const auto columns = detail::columns_of(team, data, [](const std::string&) { return true; });
   require(!columns.empty(), "cannot write {}: the table has no columns", path.string());
-  write_rows(team, threads, path, columns, rows,
+  write_rows(team, threads, path, columns, detail::size_of(data),
              [&](Index row, RowText& out) { detail::add_cells(data, row, out); });
-}
-
-void write_log_shares(const Team& team, int threads, const std::filesystem::path& path,
-                      const RatingLog& log) {
-  write_data(team, threads, path, log, log.size());
-}
-
-void write_table_shares(const Team& team, int threads, const std::filesystem::path& path,
-                        const Table& table) {
-  write_data(team, threads, path, table, table.rows());
 }
 
 void write_column_shares(const Team& team, int threads, const std::filesystem::path& path,
@@ -100,11 +90,7 @@ void write_replicate_shares(const Team& team, int threads, const std::filesystem
           "writing replicates needs `replicate_weights`");
   if (matrix.values.memory() != Memory::host) matrix.values = matrix.values.to_vector();
   std::vector<OutputColumn> columns;
-  if (ids != nullptr) {
-    columns.push_back({ids->name, ids->type == ColumnType::number
-                                      ? OutputType::f64
-                                      : detail::type_of_ids(team, ids->levels)});
-  }
+  if (ids != nullptr) columns.push_back(detail::output_column(team, *ids));
   columns.push_back({"weight"});
   for (int r = 1; r <= matrix.columns; ++r) columns.push_back({fmt::format("rep{}", r)});
   write_rows(team, threads, path, columns, rows, [&](Index row, RowText& out) {
@@ -124,11 +110,11 @@ void write_together(Context& context, const Write& write, const Arguments&... ar
 }  // namespace
 
 void write_ratings(const std::filesystem::path& path, const RatingLog& log) {
-  write_log_shares(Team(), kernels::resolve_threads(0), path, log);
+  write_data(Team(), kernels::resolve_threads(0), path, log);
 }
 
 void write_table(const std::filesystem::path& path, const Table& table) {
-  write_table_shares(Team(), kernels::resolve_threads(0), path, table);
+  write_data(Team(), kernels::resolve_threads(0), path, table);
 }
 
 void write_column(const std::filesystem::path& path, std::string_view name, View<float> values) {
@@ -145,11 +131,11 @@ void write_log_weights(Context& context, const std::filesystem::path& path,
 }
 
 void write_ratings(Context& context, const std::filesystem::path& path, const RatingLog& share) {
-  write_together(context, write_log_shares, path, share);
+  write_together(context, write_data<RatingLog>, path, share);
 }
 
 void write_table(Context& context, const std::filesystem::path& path, const Table& share) {
-  write_together(context, write_table_shares, path, share);
+  write_together(context, write_data<Table>, path, share);
 }
 
 void write_column(Context& context, const std::filesystem::path& path, std::string_view name,

@@ -21,12 +21,9 @@ bool is_finite(float value) { return std::isfinite(value); }
 
 // Empty for a missing cell.
 std::string id_at(const Column& column, std::int64_t row) {
-  if (column.type == ColumnType::text) {
-    return column.codes[row] == kUnknown ? "" : std::string(column.levels.name(column.codes[row]));
-  }
-  const double number = column.numbers[row];
-  if (std::isnan(number)) return "";
-  return number == std::floor(number) ? fmt::format("{:.0f}", number) : fmt::format("{}", number);
+  const bool whole =
+      column.type == ColumnType::number && column.numbers[row] == std::floor(column.numbers[row]);
+  return whole ? fmt::format("{:.0f}", column.numbers[row]) : column.text(row);
 }
 
 // pandas and R number the rows in a first column, and the ids follow it unless they cannot.
