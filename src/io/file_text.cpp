@@ -7,15 +7,13 @@
 #include <cstring>
 #include <system_error>
 
-#include <fcntl.h>
 #include <iconv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 #include "core/host_memory.hpp"
+#include "io/byte_stream.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tare::detail {
@@ -24,10 +22,7 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::size_t kPiece = 1 << 20;
-constexpr std::string_view kGzipMagic = "\x1f\x8b";
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 // Files that were joined keep their byte-order marks, each at the start of a line.
 std::string without_marks(std::string_view text) {
@@ -103,19 +98,19 @@ bool is_utf8(std::string_view text) {
 }
 
 FileText::FileText(const std::filesystem::path& path, ReadOptions options, bool looks_first)
-    : name_(path == "-" ? "standard input" : path.string()) {
+    : name_(input_name(path)) {
   set_options(std::move(options));
   if (!team().alone()) {
     std::error_code unknown;  // Opening says what is wrong.
     require(path != "-" && !std::filesystem::is_other(path, unknown),
             "several processes cannot share {}; save it as a file", name_);
   }
-  const int descriptor = path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) refuse("cannot read {}: {}", name_, last_error());
-  const auto close_descriptor = [](const int* opened) { close(*opened); };
-  const std::unique_ptr<const int, decltype(close_descriptor)> closer(&descriptor);
-  load(descriptor);
-  if (view_.starts_with(kGzipMagic)) inflate();
+  ByteStream stream(path);
+  if (!map(stream.descriptor()) || view_.starts_with(kGzipMagic)) {
+    std::string content;
+    for (std::string_view piece; !(piece = stream.next()).empty();) append(content, piece);
+    replace(std::move(content));
+  }
   if (!looks_first) require_unpacked(name_, view_);
 }
 
@@ -133,60 +128,28 @@ void FileText::set_options(ReadOptions options) {
   options_.threads = kernels::resolve_threads(options_.threads);
 }
 
-void FileText::load(int descriptor) {
+// Returns whether it did, which is worth while for a large file on a disk.
+bool FileText::map(int descriptor) {
   struct stat status{};
   fstat(descriptor, &status);
-  require(!S_ISDIR(status.st_mode), "cannot read {}: it is a folder", name_);
   const auto size = static_cast<std::size_t>(status.st_size);
-  if (S_ISREG(status.st_mode) && size > kPiece && lseek(descriptor, 0, SEEK_CUR) == 0) {
-    // The file is mapped over a longer run of zeros, which supplies the slack.
-    const std::size_t length = size + kReadableSlack;
-    void* mapped = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped != MAP_FAILED) {
-      owner_ = std::shared_ptr<void>(mapped, [length, threads = threads()](void* start) {
-        unmap(threads, static_cast<char*>(start), length);
-      });
-      mapped = mmap(mapped, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0);
-    }
-    if (mapped != MAP_FAILED) {
-      view_ = {static_cast<const char*>(mapped), size};
-      return;
-    }
+  if (!S_ISREG(status.st_mode) || size <= kPiece || lseek(descriptor, 0, SEEK_CUR) != 0)
+    return false;
+  // The file is mapped over a longer run of zeros, which supplies the slack.
+  const std::size_t length = size + kReadableSlack;
+  void* mapped = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped != MAP_FAILED) {
+    owner_ = std::shared_ptr<void>(mapped, [length, threads = threads()](void* start) {
+      unmap(threads, static_cast<char*>(start), length);
+    });
+    mapped = mmap(mapped, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0);
+  }
+  if (mapped == MAP_FAILED) {
     require_memory(static_cast<double>(size));
+    return false;
   }
-  std::string content;
-  std::array<char, 1 << 16> piece;
-  while (const ssize_t count = read(descriptor, piece.data(), piece.size())) {
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) throw IoError(fmt::format("cannot read {}: {}", name_, last_error()));
-    append(content, {piece.data(), static_cast<std::size_t>(count)});
-  }
-  replace(std::move(content));
-}
-
-void FileText::inflate() {
-  z_stream stream{};
-  if (inflateInit2(&stream, kGzipWindowBits) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> closer(&stream, inflateEnd);
-  std::string content;
-  std::string piece(kPiece, 0);
-  for (std::string_view rest = view_;;) {
-    const std::size_t offered = std::min(rest.size(), kPiece);
-    stream.next_in = reinterpret_cast<const Bytef*>(rest.data());
-    stream.avail_in = offered;
-    stream.next_out = reinterpret_cast<Bytef*>(piece.data());
-    stream.avail_out = kPiece;
-    const int status = ::inflate(&stream, Z_NO_FLUSH);
-    require(status == Z_OK || status == Z_STREAM_END, "{}: the gzip data is {}", name_,
-            status == Z_BUF_ERROR ? "cut short" : "damaged");
-    rest.remove_prefix(offered - stream.avail_in);
-    append(content, {piece.data(), kPiece - stream.avail_out});
-    if (status != Z_STREAM_END) continue;
-    // Zeros may pad the end, and another member may follow.
-    if (rest.find_first_not_of('\0') == std::string_view::npos) break;
-    inflateReset(&stream);
-  }
-  replace(std::move(content));
+  view_ = {static_cast<const char*>(mapped), size};
+  return true;
 }
 
 void FileText::convert_from(const char* encoding) {

@@ -32,9 +32,6 @@ inline constexpr int kReadableSlack = 64;
 /// An offset that is later than any in a file.
 inline constexpr Index kNowhere = std::numeric_limits<Index>::max();
 
-/// Asks zlib for the largest window, and for gzip's header and checksum.
-inline constexpr int kGzipWindowBits = 16 + 15;
-
 /// A whole file in memory, and the messages about it. Under several processes each has all of it,
 /// but a mapped file is read from the disk only where a process looks.
 class FileText {
@@ -89,9 +86,8 @@ class FileText {
   FileText() = default;
 
   void append(std::string& text, std::string_view piece) const;
-  void load(int descriptor);
+  bool map(int descriptor);
   void replace(std::string content);
-  void inflate();
   void convert_from(const char* encoding);
 
   std::string name_;

@@ -6,7 +6,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "io/file_text.hpp"
+#include "core/text.hpp"
+#include "io/byte_stream.hpp"
 
 namespace tare::detail {
 namespace {

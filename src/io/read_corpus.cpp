@@ -3,15 +3,10 @@
 // not depend on the thread count.
 
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 #include <utility>
 
-#include <fcntl.h>
-#include <unistd.h>
-#include <zlib.h>
-
 #include "data/corpus_data.hpp"
+#include "io/byte_stream.hpp"
 #include "io/file_text.hpp"
 #include "runtime/atomic.hpp"
 
@@ -26,44 +21,6 @@ constexpr std::size_t kTextPieceBytes = 1 << 18;
 constexpr std::size_t kPiecesPerThread = 4;
 
 bool is_gap(char byte) { return static_cast<unsigned char>(byte) <= ' '; }
-
-/// A file or standard input, with gzip undone, that is never held whole.
-class ByteStream {
- public:
-  explicit ByteStream(const std::filesystem::path& path)
-      : name_(path == "-" ? "standard input" : path.string()) {
-    const int descriptor =
-        path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) refuse_reading();
-    file_.reset(gzdopen(descriptor, "rb"));
-    if (!file_) throw std::bad_alloc();
-    gzbuffer(file_.get(), kTextPieceBytes);
-  }
-
-  const std::string& name() const { return name_; }
-
-  /// Appends `count` bytes. Returns false, having appended fewer, at the end.
-  bool append(std::string& text, std::size_t count) {
-    const std::size_t size = text.size();
-    text.resize(size + count);
-    const std::size_t got = gzfread(text.data() + size, 1, count, file_.get());
-    text.resize(size + got);
-    int status = Z_OK;
-    gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) refuse_reading();
-    require(status == Z_OK, "{}: the gzip data is {}", name_,
-            status == Z_BUF_ERROR ? "cut short" : "damaged");
-    return got == count;
-  }
-
- private:
-  [[noreturn]] void refuse_reading() const {
-    refuse("cannot read {}: {}", name_, std::generic_category().message(errno));
-  }
-
-  std::string name_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_{nullptr, gzclose};
-};
 
 /// Text that begins a file, or right after a word. So it is known whether its first line has a word
 /// yet, and no word is cut.
@@ -131,7 +88,11 @@ class CorpusReader {
     bool begins_file = true;
     for (bool more = true; more;) {
       const std::size_t held = text.size();
-      more = stream.append(text, threads_ * kPiecesPerThread * kTextPieceBytes);
+      while (more && text.size() - held < threads_ * kPiecesPerThread * kTextPieceBytes) {
+        const std::string_view piece = stream.next();
+        text += piece;
+        more = !piece.empty();
+      }
       if (held == 0 && begins_file) require_unpacked(stream.name(), text);
       require(text.find('\0', held) == std::string::npos,
               "{} has a zero byte, so it is not UTF-8 text; convert it", stream.name());

@@ -79,6 +79,11 @@ TEST_F(Words, SeveralFilesPlainOrGzipEachStartALine) {
       {folder.write("a", "a b"), folder.write("b", ""), gzipped("b c\nd\n")}, {.min_count = 1});
   EXPECT_EQ(spelled(corpus), "|a b|b c|d");
   const std::string packed = folder.read("packed.gz");
+  const auto tokens_in = [&](const std::string& bytes) {
+    return read_corpus({folder.write("joined", bytes)}, {.min_count = 1}).tokens();
+  };
+  EXPECT_EQ(tokens_in(packed + packed + std::string(100'000, '\0')), 6);
+  EXPECT_ERROR(InvalidInput, "the gzip data is damaged", tokens_in(packed + "e f\n"));
   EXPECT_ERROR(InvalidInput, "cut short", corpus_of(packed.substr(0, packed.size() - 6)));
 }
 
