@@ -98,6 +98,7 @@ template <bool Greatest>
   }
 }
 
+// It loads by intrinsics, as Clang lets no vector cross into code for other instructions.
 [[gnu::target("avx512f,avx512vnni,fma"), gnu::flatten]] Index screen_chunk(
     const Search& search, const ByteRows& queries, const float* thresholds, const ByteRows& items,
     Index begin, Index end, std::int32_t* survivors) {
@@ -110,7 +111,7 @@ template <bool Greatest>
 #pragma GCC unroll 24
     for (int t = 0; t < kScreenItems * kScreenVectors; ++t) {
       sums[t / kScreenVectors][t % kScreenVectors] =
-          load<16>(&queries.offsets[t % kScreenVectors * 16]) +
+          reinterpret_cast<Words>(_mm512_loadu_si512(&queries.offsets[t % kScreenVectors * 16])) +
           items.offsets[first + t / kScreenVectors];
     }
     Index w = 0;
@@ -118,11 +119,10 @@ template <bool Greatest>
 #pragma GCC unroll 24
       for (int t = 0; t < kScreenItems * kScreenVectors; ++t) {
         Words& sum = sums[t / kScreenVectors][t % kScreenVectors];
-        sum = reinterpret_cast<Words>(
-            _mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sum),
-                                reinterpret_cast<__m512i>(
-                                    load<16>(panel + w * kScreenQueries + t % kScreenVectors * 16)),
-                                _mm512_set1_epi32(tile[t / kScreenVectors * words + w])));
+        sum = reinterpret_cast<Words>(_mm512_dpbusd_epi32(
+            reinterpret_cast<__m512i>(sum),
+            _mm512_loadu_si512(panel + w * kScreenQueries + t % kScreenVectors * 16),
+            _mm512_set1_epi32(tile[t / kScreenVectors * words + w])));
       }
     } while (++w < words);
 #pragma GCC unroll kScreenItems
@@ -134,9 +134,11 @@ template <bool Greatest>
 #pragma GCC unroll kScreenVectors
       for (int v = 0; v < kScreenVectors; ++v) {
         const Floats<16> highest = __builtin_convertvector(sums[j][v], Floats<16>) *
-                                       items.steps[first + j] * load<16>(&queries.steps[v * 16]) +
+                                       items.steps[first + j] *
+                                       _mm512_loadu_ps(&queries.steps[v * 16]) +
                                    bias;
-        below = _mm512_mask_cmp_ps_mask(below, highest, load<16>(thresholds + v * 16), _CMP_LE_OQ);
+        below = _mm512_mask_cmp_ps_mask(below, highest, _mm512_loadu_ps(thresholds + v * 16),
+                                        _CMP_LE_OQ);
       }
       survivors[count] = static_cast<std::int32_t>(item);
       count += below == 0xffff ? 0 : 1;
