@@ -18,9 +18,9 @@ std::vector<OutputColumn> list_columns(const ListFile& file) {
   return columns;
 }
 
-/// Appends a row for each entry of the lists from `first` on.
-void format_lists(int threads, const ListFile& file, Index first, const Rankings& lists,
-                  RowCoding coding, std::string& text) {
+/// Appends a row for each entry of the lists from `first` on, and counts the cells that it marked.
+Index format_lists(int threads, const ListFile& file, Index first, const Rankings& lists,
+                   RowCoding coding, std::string& text) {
   const std::int32_t* items = lists.items.data();
   std::vector<Index> entries;
   for (Index at = 0; at < lists.items.size(); ++at) {
@@ -35,7 +35,7 @@ void format_lists(int threads, const ListFile& file, Index first, const Rankings
     out.add_number(lists.scores.data()[at]);
     if (!file.marks.empty()) out.add_number(int{file.marks[list]});
   };
-  format_rows(
+  return format_rows(
       threads, std::ssize(entries), std::ssize(file.header), add_cells,
       [&](std::string_view piece) { text += piece; }, coding);
 }
@@ -65,6 +65,7 @@ Index deliver_lists(Context& context, const ListOutput& output, const ListFile& 
   const Index total = file.owners.size();
   const Index round = file.held ? batch : batch * team.count();
   Index rows = 0;
+  Index marked = 0;
   for (Index start = 0; start < total; start += round) {
     const Index size = std::min(round, total - start);
     const UserRange own =
@@ -84,13 +85,14 @@ Index deliver_lists(Context& context, const ListOutput& output, const ListFile& 
         hand_over(file, first, count, made, std::get<ListTaker>(output));
         continue;
       }
-      format_lists(queue.threads(), file, first, made, coding_for(*path), text);
+      marked += format_lists(queue.threads(), file, first, made, coding_for(*path), text);
     }
     const std::vector<char> all = team.gather_on_leader<char>(text);
     if (table) table->write({all.data(), all.size()});
     report(context, {"ranking", start + size, total});
   }
   rows = team.sum(rows);
+  if (path != nullptr) warn_of_marked_cells(*path, team.sum(marked));
   if (table) table->commit();
   return rows;
 }

@@ -50,6 +50,10 @@ TEST_P(Program, SaysHowManyCellsItMarkedForSpreadsheets) {
   const Outcome split = run("split log.csv a.csv b.csv --latest 1");
   EXPECT_TRUE(contains(split.err, "a.csv: 3 cells start with"));
   EXPECT_TRUE(contains(split.err, "b.csv: 1 cell starts with"));
+
+  folder.write("plays.csv", "user,item\nann,x\nbob,x\nbob,@name\n");
+  ASSERT_EQ(run("fit pu plays.csv --rank 2 --iterations 1 -o m.tare").status, 0);
+  EXPECT_TRUE(contains(run("recommend m.tare --all -o c.csv").err, "c.csv: 1 cell starts with"));
 }
 
 TEST_P(Program, RefusesBadCommonFlags) {
