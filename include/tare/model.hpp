@@ -148,7 +148,7 @@ class Model {
   std::vector<std::string> export_to(const std::filesystem::path& folder) const;
 
   /// A text of the application's own, such as the type of its ids; empty if there is none. Its file
-  /// keeps it, and so does a model that comes from it by `update` or a warm start.
+  /// keeps it, and so does a model of a log that comes from it by `update` or a warm start.
   const std::string& note() const;
   /// A copy with this note.
   Model with_note(std::string note) const;

@@ -57,6 +57,9 @@ TEST_P(FmProgram, ATablesColumnsGoByTheirNames) {
   const std::string stop = "fit fm t.csv --label-column y --iterations 2 -o n.tare --validation ";
   EXPECT_EQ(run_json(stop + "swapped.csv")["validation_error"],
             run_json(stop + "t.csv")["validation_error"]);
+  folder.write("more.csv", "id,b,a,y\nann,0,2,1\nbob,1,3,1\ncy,2,0,0\ndi,4,1,0\n");
+  EXPECT_EQ(run_json(stop + "more.csv")["validation_error"],
+            run_json(stop + "t.csv")["validation_error"]);
   EXPECT_TRUE(refuses(stop + "other.csv", "other.csv lacks the column b"));
 }
 

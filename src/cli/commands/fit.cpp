@@ -261,7 +261,7 @@ void fit_fm_command(Job& job) {
                "needs a log, and " + files.train + " is libsvm");
     const bool validated = !training.validation.empty();
     const auto validation =
-        validated ? open_share(job, training.validation).libsvm() : LibsvmRows();
+        validated ? open_share(job, training.validation).libsvm(rows.column_names) : LibsvmRows();
     training.read(rows.features.rows(), validation.features.rows());
     job.stands_for("rows", files.train);
     job.stands_for("validation_rows", training.validation);

@@ -106,7 +106,9 @@ class FmFit final : public FitTask {
     model_.linear_l2 = *used_.linear_l2;
     model_.parameters = Array(download(queue_, trainer_->samples(report_.iterations)));
     model_.column_names = used_.column_names;
-    if (const auto& start = used_.training.warm_start) model_.note = start->data().note;
+    // A note of rows may name their label, which need not be this fit's.
+    const auto& start = used_.training.warm_start;
+    if (start && start->trained_on_log()) model_.note = start->data().note;
     drop_arrays(used_);
     used_.user_features = used_.item_features = nullptr;
     model_.settings = settings_to_store(fields(used_), report_);
