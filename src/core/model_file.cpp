@@ -141,7 +141,7 @@ ModelReader::ModelReader(const ModelSource& source) {
   verify_checksum(body.end);
   while (body.next != body.end) {
     const std::string name = body.take_text(body.take<std::uint32_t>());
-    const auto type = body.take<ElementType>();
+    const auto type = ElementType{body.take<std::uint32_t>()};
     const auto bytes = body.take<std::uint64_t>();
     verify(sections_.emplace(name, Section{type, body.skip(bytes), bytes}).second, name);
   }

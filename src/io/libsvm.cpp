@@ -18,9 +18,11 @@ std::string_view without_comment(const FileText& text, const char* line) {
   return whole.substr(0, whole.find('#'));
 }
 
-// Sorts the entries [first, last) by column.
-void sort_entries(SparseMatrix& matrix, Index first, Index last) {
-  std::vector<std::pair<std::int32_t, float>> entries(last - first);
+using RowEntries = std::vector<std::pair<std::int32_t, float>>;
+
+// Sorts the entries [first, last) by column. `entries` is scratch.
+void sort_entries(SparseMatrix& matrix, Index first, Index last, RowEntries& entries) {
+  entries.resize(last - first);
   for (Index at = first; at < last; ++at)
     entries[at - first] = {matrix.columns[at], matrix.values[at]};
   std::ranges::sort(entries);
@@ -104,14 +106,14 @@ class Piece {
                      std::isnan(number) ? "not a number" : "too large");
   }
 
-  void end_row(SparseMatrix& matrix, std::string_view what) const {
+  void end_row(SparseMatrix& matrix, std::string_view what) {
     const Index first = matrix.offsets.back();
     const Index last = std::ssize(matrix.columns);
     matrix.offsets.push_back(last);
     if (first == last) return;
     const auto row = std::span(matrix.columns).subspan(first);
     if (std::ranges::adjacent_find(row, std::greater_equal()) != row.end()) {
-      sort_entries(matrix, first, last);
+      sort_entries(matrix, first, last, scratch_);
       const auto twice = std::ranges::adjacent_find(row);
       if (twice != row.end()) text_->refuse_at(line_, "{} {} is given twice", what, *twice);
     }
@@ -121,6 +123,7 @@ class Piece {
   const FileText* text_;
   Labels kind_;
   const char* line_ = nullptr;
+  RowEntries scratch_;
 };
 
 // The Extreme Classification Repository starts a file with its rows, features and labels.
@@ -294,8 +297,9 @@ void LibsvmRows::order_columns(const Ids& names, std::string_view what) {
     places[i] = ordered.add(column_names.name(i));
   }
   for (std::int32_t& column : features.columns) column = places.at(column);
+  detail::RowEntries scratch;
   for (std::int64_t row = 0; row < features.rows(); ++row) {
-    detail::sort_entries(features, features.offsets[row], features.offsets[row + 1]);
+    detail::sort_entries(features, features.offsets[row], features.offsets[row + 1], scratch);
   }
   column_names = std::move(ordered);
 }

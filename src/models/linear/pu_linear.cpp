@@ -204,6 +204,11 @@ double held_out_error(Context& context, const Features& features, const std::vec
   return 1 - total / static_cast<double>(folds.size());
 }
 
+PuMethod method_of(const PuLinearOptions& options) {
+  if (options.method != PuMethod::automatic) return options.method;
+  return options.bags || options.bag_size ? PuMethod::bagging : PuMethod::biased;
+}
+
 Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Features& features,
                                                     View<float> labels,
                                                     const PuLinearOptions& options,
@@ -215,8 +220,7 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
   const Classes classes = classify(queue, features.design.rows(), labels, options.weights);
   PuLinearOptions& used = summary.options;
   used.weights = {};
-  if (used.method == PuMethod::automatic)
-    used.method = used.bags || used.bag_size ? PuMethod::bagging : PuMethod::biased;
+  used.method = method_of(options);
   const bool bagging = used.method == PuMethod::bagging;
   if (bagging) {
     used.bags = used.bags.value_or(20);
@@ -258,7 +262,7 @@ Fitted<LinearModel, PuLinearOptions> fit_classifier(Context& context, const Feat
 // A bag is a copy of some rows. Newton's method keeps its vectors in double.
 MemoryNeed classifier_need(Index rows, Index columns, Index feature_bytes,
                            const PuLinearOptions& options) {
-  const Index copies = options.method == PuMethod::bagging ? 2 : 1;
+  const Index copies = method_of(options) == PuMethod::bagging ? 2 : 1;
   return {"a linear model", static_cast<double>(copies * feature_bytes + 64 * rows + 96 * columns)};
 }
 
