@@ -54,7 +54,7 @@ dependencies:
 	scripts/gather-dependencies
 
 fuzz:
-	scripts/install-packages --fuzz
+	scripts/install-packages --clang
 	scripts/fuzz
 
 dist:

@@ -19,6 +19,7 @@ def key(folder: Path, file: Path) -> str:
         return uuid.uuid4().hex  # Its headers are not known, so it is always checked.
     words = shlex.split(entry["command"])
     del words[words.index("-o") : words.index("-o") + 2]
+    words.remove("-c")
     rule = subprocess.check_output([*words, "-M"], cwd=entry["directory"], text=True)
     settings = [*ROOT.glob(".clang-tidy"), *ROOT.glob("[!.]*/.clang-tidy"), ROOT / "scripts/lint"]
     read = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", ""))[1:]]

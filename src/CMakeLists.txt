@@ -28,7 +28,7 @@ add_executable(tare_program ${program_sources})
 tare_configure_target(tare_program)
 tare_unite_folders(tare_program)
 # The work is in the library, so optimising the program further would only slow the build.
-target_compile_options(tare_program PRIVATE $<$<CONFIG:Release>:-Og>)
+target_compile_options(tare_program PRIVATE $<$<CONFIG:Release>:-Og> $<$<CONFIG:Debug>:-O0>)
 set_target_properties(tare_program PROPERTIES OUTPUT_NAME tare)
 target_include_directories(tare_program PRIVATE cli)
 target_link_libraries(tare_program PRIVATE tare_launcher tare CLI11::CLI11 fmt::fmt

@@ -5,6 +5,8 @@ add_library(tare_test_support STATIC ${support_sources})
 tare_configure_target(tare_test_support)
 tare_unite_folders(tare_test_support)
 target_include_directories(tare_test_support PUBLIC .)
+set_source_files_properties(support/source_folder.cpp PROPERTIES
+  COMPILE_DEFINITIONS TARE_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 # Assertions name their file. Without the checkout's folder, ccache knows them in another checkout.
 target_compile_options(tare_test_support PUBLIC -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_compile_definitions(tare_test_support
@@ -42,9 +44,6 @@ endfunction()
 foreach(folder core kernels io optim weighting models cli faults)
   tare_add_tests(${folder} ${folder} -fno-sanitize=undefined)
 endforeach()
-# On one file alone, so that ccache keeps the others.
-set_source_files_properties(models/model_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS TARE_FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_definitions(test-io PRIVATE TARE_HAS_ARROW=$<TARGET_EXISTS:tare_arrow>)
 add_dependencies(test-cli tare_program)
 include(faults/faults.cmake)
@@ -55,8 +54,6 @@ if(TARE_BACKEND STREQUAL "emulator")
   tare_add_tests(emulator emulator/self)
   target_include_directories(test-emulator PRIVATE emulator)
   target_include_directories(test-emulator SYSTEM PRIVATE emulator/cuda/include)
-  target_compile_definitions(test-emulator PRIVATE
-                             TARE_RUNTIME_FOLDER="${PROJECT_SOURCE_DIR}/kernels/runtime/cuda")
   add_dependencies(test-emulator tare_program)
 endif()
 

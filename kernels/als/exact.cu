@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kWorkspaceBytes = 1 << 30;
 
-struct Block {
+struct ExactBlock {
   static constexpr int kGroups = 4;
   static constexpr int kLanes = kWarpSize;
   static constexpr int kThreads = kGroups * kLanes;
@@ -51,7 +51,7 @@ __device__ void build_tile(const RowProblems& problems, Index row, const NormalE
   }
 }
 
-__global__ void __launch_bounds__(Block::kThreads)
+__global__ void __launch_bounds__(ExactBlock::kThreads)
     exact_kernel(const RowProblems problems, Span<const Position> rows, float* workspace) {
   const int factor_size = NormalEquations::factor_size_of(problems);
   const int side = factor_size + 4;
@@ -61,7 +61,8 @@ __global__ void __launch_bounds__(Block::kThreads)
   const int tiles = side / 4;
   for (Index slot = blockIdx.x; slot < rows.size(); slot += gridDim.x) {
     // The triangle's tiles, folded into a rectangle: row i goes beside row tiles - 1 - i.
-    for (int t = static_cast<int>(threadIdx.x); t < tiles * (tiles + 1) / 2; t += Block::kThreads) {
+    for (int t = static_cast<int>(threadIdx.x); t < tiles * (tiles + 1) / 2;
+         t += ExactBlock::kThreads) {
       const int i = t / (tiles + 1);
       const int k = t % (tiles + 1);
       const bool folded = k >= tiles - i;
@@ -69,7 +70,7 @@ __global__ void __launch_bounds__(Block::kThreads)
                  4 * (folded ? k - 1 : i + k));
     }
     __syncthreads();
-    solve_row(Block{}, equations, problems, rows[slot]);
+    solve_row(ExactBlock{}, equations, problems, rows[slot]);
     __syncthreads();
   }
 }
@@ -87,13 +88,14 @@ void SolveRows::on_gpu(Queue& queue) const {
   const Index side = NormalEquations::factor_size_of(problems) + 4;
   const std::size_t bytes = side * side * sizeof(float);
   if (bytes <= queue.gpu().shared_bytes) {
-    return launch(queue, exact_kernel, {static_cast<unsigned>(rows), Block::kThreads, bytes},
+    return launch(queue, exact_kernel, {static_cast<unsigned>(rows), ExactBlock::kThreads, bytes},
                   problems, order->rows, static_cast<float*>(nullptr));
   }
   const auto room = static_cast<Index>(queue.workspace_bytes(kWorkspaceBytes) / bytes);
   const unsigned blocks = strided_blocks(queue, std::min(rows, room), 1);
   const Buffer<float> workspace(queue, blocks * side * side);
-  launch(queue, exact_kernel, {blocks, Block::kThreads}, problems, order->rows, workspace.data());
+  launch(queue, exact_kernel, {blocks, ExactBlock::kThreads}, problems, order->rows,
+         workspace.data());
 }
 
 }  // namespace tare::kernels

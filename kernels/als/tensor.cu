@@ -14,7 +14,7 @@ namespace tare::kernels {
 namespace {
 
 constexpr Index kLongestPart = 4096;
-constexpr int kMostHalvings = 12;
+constexpr int kMostRowHalvings = 12;
 constexpr std::size_t kPartWorkspaceBytes = 512 << 20;
 
 struct FindMagnitude {
@@ -46,7 +46,7 @@ union RowStorage {
 };
 
 template <int Width>
-constexpr int kThreads = TensorSums<Width>::kThreads;
+constexpr int kTensorThreads = TensorSums<Width>::kThreads;
 
 // As many as the registers hold without spills.
 template <int Width>
@@ -55,7 +55,7 @@ constexpr int kResidentBlocks = Width == 32   ? 16
                                               : 4;
 
 template <int Width>
-constexpr Index kPartFloats = Index{TensorSums<Width>::kFloats} * kThreads<Width>;
+constexpr Index kPartFloats = Index{TensorSums<Width>::kFloats} * kTensorThreads<Width>;
 
 template <int Width>
 __device__ TensorSums<Width> sum_part(const RowProblems& problems, const HalfFactors& halves,
@@ -85,7 +85,7 @@ __device__ float2 start_of_row(const RowProblems& problems, Index row) {
 }
 
 template <int Width>
-__global__ void __launch_bounds__(kThreads<Width>, kResidentBlocks<Width>)
+__global__ void __launch_bounds__(kTensorThreads<Width>, kResidentBlocks<Width>)
     whole_row_kernel(const RowProblems problems, const HalfFactors halves, const Position* rows,
                      int steps) {
   __shared__ RowStorage<Width> storage;
@@ -107,13 +107,13 @@ struct CutRows {
   };
 
   const Position* rows;
-  Run runs[kMostHalvings];
+  Run runs[kMostRowHalvings];
   int run_count;
 
   __device__ Run last_run_from(unsigned Run::* first, unsigned index) const {
     Run found = runs[0];
 #pragma unroll
-    for (int r = 1; r < kMostHalvings; ++r) {
+    for (int r = 1; r < kMostRowHalvings; ++r) {
       if (r < run_count && runs[r].*first <= index) found = runs[r];
     }
     return found;
@@ -121,7 +121,7 @@ struct CutRows {
 };
 
 template <int Width>
-__global__ void __launch_bounds__(kThreads<Width>, kResidentBlocks<Width>)
+__global__ void __launch_bounds__(kTensorThreads<Width>, kResidentBlocks<Width>)
     sum_parts_kernel(const RowProblems problems, const HalfFactors halves, const CutRows cut,
                      float* part_sums) {
   __shared__ RowStorage<Width> storage;
@@ -130,11 +130,11 @@ __global__ void __launch_bounds__(kThreads<Width>, kResidentBlocks<Width>)
   const Index row = cut.rows[run.first_row + index % run.rows];
   float* mine = part_sums + blockIdx.x * kPartFloats<Width> + threadIdx.x;
   sum_part(problems, halves, storage, row, index / run.rows, run.halvings)
-      .for_each_value([=](float value, int i) { mine[i * kThreads<Width>] = value; });
+      .for_each_value([=](float value, int i) { mine[i * kTensorThreads<Width>] = value; });
 }
 
 template <int Width>
-__global__ void __launch_bounds__(kThreads<Width>)
+__global__ void __launch_bounds__(kTensorThreads<Width>)
     join_parts_kernel(const RowProblems problems, const CutRows cut, const float* part_sums,
                       int steps) {
   __shared__ typename TensorRow<Width>::Storage storage;
@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(kThreads<Width>)
 #pragma unroll 1
   for (Index part = 0; part < 1 << run.halvings; ++part) {
     const float* mine = part_sums + (first + part * run.rows) * kPartFloats<Width> + threadIdx.x;
-    sums.for_each_value([=](float& value, int i) { value += mine[i * kThreads<Width>]; });
+    sums.for_each_value([=](float& value, int i) { value += mine[i * kTensorThreads<Width>]; });
   }
   const Index row = cut.rows[blockIdx.x];
   refine_from_sums(problems, row, start_of_row(problems, row), sums, storage, steps);
@@ -153,7 +153,7 @@ __global__ void __launch_bounds__(kThreads<Width>)
 // It depends on the row alone, so that the result does not depend on the workspace.
 int halvings_of(Index length) {
   const auto parts = static_cast<std::uint64_t>(ceil_div(length, kLongestPart));
-  return std::min(static_cast<int>(std::bit_width(parts - 1)), kMostHalvings);
+  return std::min(static_cast<int>(std::bit_width(parts - 1)), kMostRowHalvings);
 }
 
 // Refines as many of the cut rows from `first` on as the workspace holds, and returns how many.
@@ -177,9 +177,9 @@ Index refine_cut_rows(Queue& queue, const RefineRows& job, const HalfFactors& ha
     full = taken < alike;
   }
   const Buffer<float> part_sums(queue, parts * kPartFloats<Width>);
-  launch(queue, sum_parts_kernel<Width>, {parts, kThreads<Width>}, job.problems, halves, cut,
+  launch(queue, sum_parts_kernel<Width>, {parts, kTensorThreads<Width>}, job.problems, halves, cut,
          part_sums.data());
-  launch(queue, join_parts_kernel<Width>, {rows, kThreads<Width>}, job.problems, cut,
+  launch(queue, join_parts_kernel<Width>, {rows, kTensorThreads<Width>}, job.problems, cut,
          part_sums.data(), job.steps);
   return rows;
 }
@@ -191,8 +191,9 @@ void launch_rows(Queue& queue, const RefineRows& job, const HalfFactors& halves,
     first += refine_cut_rows<Width>(queue, job, halves, first, cut_rows);
   }
   if (count == cut_rows) return;
-  launch(queue, whole_row_kernel<Width>, {static_cast<unsigned>(count - cut_rows), kThreads<Width>},
-         job.problems, halves, job.order->rows.data() + cut_rows, job.steps);
+  launch(queue, whole_row_kernel<Width>,
+         {static_cast<unsigned>(count - cut_rows), kTensorThreads<Width>}, job.problems, halves,
+         job.order->rows.data() + cut_rows, job.steps);
 }
 
 RoundedFactors round_factors(Queue& queue, MatrixSpan<const float> fixed) {

@@ -1,6 +1,6 @@
 // Matrix-free conjugate gradients at ranks whose vectors do not fit in a warp's registers.
 //
-// A block takes a row, and each thread owns every kThreads-th quad of the solver's vectors. M p
+// A block takes a row, and each thread owns every kWideThreads-th quad of the solver's vectors. M p
 // goes in chunks of entries: warps take the dot products y.p, then threads add up the scaled y.
 
 #include "als/launches.cuh"
@@ -11,7 +11,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kWideThreads = 128;
 constexpr int kChunk = 16;  // Few enough that the second read of their factors hits the cache.
 constexpr int kWorkVectors = 4;
 
@@ -25,7 +25,7 @@ class WideRow {
 
   __device__ RowTotals start(const float4* x, float4* q, float4* s) const {
     for_own_quads([&](int k) { s[k] = {}; });
-    return block_sum<kThreads>(pass(x, q, s));
+    return block_sum<kWideThreads>(pass(x, q, s));
   }
 
   __device__ void multiply(const float4* p, float4* q) const { pass(p, q, nullptr); }
@@ -33,7 +33,7 @@ class WideRow {
   __device__ float dot(const float4* u, const float4* v) const {
     float sum = 0;
     for_own_quads([&](int k) { sum += kernels::dot(u[k], v[k]); });
-    return block_sum<kThreads>(sum);
+    return block_sum<kWideThreads>(sum);
   }
 
   __device__ void combine(float4* out, float a, const float4* u, float b, const float4* v) const {
@@ -50,7 +50,7 @@ class WideRow {
   template <class Body>
   __device__ void for_own_quads(const Body& body) const {
 #pragma unroll 1
-    for (auto k = static_cast<int>(threadIdx.x); k < quads_; k += kThreads) body(k);
+    for (auto k = static_cast<int>(threadIdx.x); k < quads_; k += kWideThreads) body(k);
   }
 
   __device__ const float4* fixed_factor(Index entry) const {
@@ -79,7 +79,7 @@ class WideRow {
     RowTotals totals{};
     for (Index first = begin_; first < end_; first += kChunk) {
       const int count = end_ - first < kChunk ? static_cast<int>(end_ - first) : kChunk;
-      for (int e = warp_index(); e < count; e += kThreads / kWarpSize) {
+      for (int e = warp_index(); e < count; e += kWideThreads / kWarpSize) {
         const float4* y = fixed_factor(first + e);
         float product = 0;
 #pragma unroll 2
@@ -115,7 +115,7 @@ class WideRow {
   Index end_;
 };
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kWideThreads)
     wide_kernel(const RowProblems problems, Span<const Position> rows, int steps,
                 float4* workspace) {
   const int quads = problems.stride() / 4;
@@ -140,7 +140,7 @@ Index wide_workspace(const Queue& queue, Index stride) {
 void refine_wide(Queue& queue, const RefineRows& job) {
   const unsigned blocks = strided_blocks(queue, job.order->rows.size(), 1);
   const Buffer<float4> workspace(queue, Index{blocks} * kWorkVectors * job.problems.stride() / 4);
-  launch(queue, wide_kernel, {blocks, kThreads}, job.problems, job.order->rows, job.steps,
+  launch(queue, wide_kernel, {blocks, kWideThreads}, job.problems, job.order->rows, job.steps,
          workspace.data());
 }
 

@@ -9,7 +9,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kDenseThreads = 256;
 
 // One lane's share of a row's dot product, when `lanes` lanes take its entries in turn.
 
@@ -33,15 +33,15 @@ __device__ double partial_dot(const SparseMatrixVector& product, Index row, int 
 
 // `Lanes` threads a row: part of a warp, a warp or the whole block.
 template <int Lanes, class Product>
-__global__ void __launch_bounds__(kThreads) row_dots_kernel(Product product) {
-  constexpr int kRows = kThreads / Lanes;
+__global__ void __launch_bounds__(kDenseThreads) row_dots_kernel(Product product) {
+  constexpr int kRows = kDenseThreads / Lanes;
   const int lane = static_cast<int>(threadIdx.x) % Lanes;
   const Index rows = product.out.size();
   for (Index first = Index{blockIdx.x} * kRows; first < rows; first += Index{gridDim.x} * kRows) {
     const Index row = first + threadIdx.x / Lanes;
     double sum = row < rows ? partial_dot(product, row, lane, Lanes) : 0;
     if constexpr (Lanes > kWarpSize) {
-      sum = block_sum<kThreads>(sum);
+      sum = block_sum<kDenseThreads>(sum);
     } else {
       sum = group_sum<Lanes>(sum);
     }
@@ -51,8 +51,8 @@ __global__ void __launch_bounds__(kThreads) row_dots_kernel(Product product) {
 
 template <int Lanes, class Product>
 void launch_row_dots(Queue& queue, const Product& product) {
-  const unsigned blocks = strided_blocks(queue, product.out.size(), kThreads / Lanes);
-  launch(queue, row_dots_kernel<Lanes, Product>, {blocks, kThreads}, product);
+  const unsigned blocks = strided_blocks(queue, product.out.size(), kDenseThreads / Lanes);
+  launch(queue, row_dots_kernel<Lanes, Product>, {blocks, kDenseThreads}, product);
 }
 
 template <class Product>
@@ -60,17 +60,17 @@ void row_dots(Queue& queue, const Product& product, Index entries) {
   if (product.out.empty()) return;
   const Index mean_length = entries / product.out.size();
   if (mean_length <= kWarpSize) return launch_row_dots<4>(queue, product);
-  if (mean_length <= 4 * kThreads) return launch_row_dots<kWarpSize>(queue, product);
-  launch_row_dots<kThreads>(queue, product);
+  if (mean_length <= 4 * kDenseThreads) return launch_row_dots<kWarpSize>(queue, product);
+  launch_row_dots<kDenseThreads>(queue, product);
 }
 
-// A block reads `width` columns of kThreads / width rows at a time, so that narrow matrices are
-// read in whole lines too. Block (x, y) sums its rows of strip x into row y of `parts`.
-__global__ void __launch_bounds__(kThreads)
+// A block reads `width` columns of kDenseThreads / width rows at a time, so that narrow matrices
+// are read in whole lines too. Block (x, y) sums its rows of strip x into row y of `parts`.
+__global__ void __launch_bounds__(kDenseThreads)
     column_sums_kernel(VectorMatrix product, int width, MatrixSpan<double> parts) {
-  __shared__ double sums[kThreads];
+  __shared__ double sums[kDenseThreads];
   const int thread = static_cast<int>(threadIdx.x);
-  const int height = kThreads / width;
+  const int height = kDenseThreads / width;
   const Index column = Index{blockIdx.x} * width + thread % width;
   double sum = 0;
   if (column < parts.columns) {
@@ -102,12 +102,12 @@ void VectorMatrix::on_gpu(Queue& queue) const {
   if (out.empty()) return;
   constexpr Index kRowsPerThread = 16;
   const auto width =
-      static_cast<int>(std::bit_ceil<unsigned>(std::min<Index>(out.size(), kThreads)));
+      static_cast<int>(std::bit_ceil<unsigned>(std::min<Index>(out.size(), kDenseThreads)));
   const auto strips = static_cast<unsigned>(ceil_div(out.size(), width));
-  const unsigned slabs = strided_blocks(queue, matrix.rows, kRowsPerThread * kThreads / width);
+  const unsigned slabs = strided_blocks(queue, matrix.rows, kRowsPerThread * kDenseThreads / width);
   const Buffer<double> storage(queue, slabs * out.size());
   const MatrixSpan<double> parts = as_matrix(storage, out.size());
-  launch(queue, column_sums_kernel, {{strips, slabs}, kThreads}, *this, width, parts);
+  launch(queue, column_sums_kernel, {{strips, slabs}, kDenseThreads}, *this, width, parts);
   for_each(queue, out.size(), AddParts{parts, out});
 }
 

@@ -17,7 +17,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kMatrixThreads = 256;
 
 struct Chunks {
   Index length;
@@ -64,7 +64,7 @@ __device__ void sum_run(const SparseProduct& job, const Chunks& chunks, Index be
 
 // The chunks come first, as tails are the longest runs. Then comes the head of each row.
 template <class Strip>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kMatrixThreads, 4)
     sum_runs_kernel(const SparseProduct job, const Chunks chunks) {
   const Span<const Index> offsets = job.left.offsets;
   const Index task = chunks.task();
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   sum_run<Strip>(job, chunks, begin, std::min(limit, offsets[row + 1]), out);
 }
 
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kMatrixThreads)
     add_tails_kernel(const SparseProduct job, const Chunks chunks) {
   const Index first = chunks.task();
   const Index row = first < chunks.long_rows.size() ? chunks.long_rows[first] : -1;
@@ -111,9 +111,10 @@ bool has_aligned_quads(MatrixSpan<const float> matrix) {
 
 void launch_tasks(Queue& queue, void (*kernel)(SparseProduct, Chunks), const SparseProduct& job,
                   Chunks chunks, Index tasks, Index strips) {
-  chunks.lane_bits = std::bit_width(static_cast<unsigned>(std::min<Index>(strips, kThreads) - 1));
-  const auto blocks = static_cast<unsigned>(ceil_div(tasks << chunks.lane_bits, kThreads));
-  if (blocks > 0) launch(queue, kernel, {blocks, kThreads}, job, chunks);
+  chunks.lane_bits =
+      std::bit_width(static_cast<unsigned>(std::min<Index>(strips, kMatrixThreads) - 1));
+  const auto blocks = static_cast<unsigned>(ceil_div(tasks << chunks.lane_bits, kMatrixThreads));
+  if (blocks > 0) launch(queue, kernel, {blocks, kMatrixThreads}, job, chunks);
 }
 
 }  // namespace

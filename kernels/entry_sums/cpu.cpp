@@ -7,8 +7,8 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kBatch = 4;   // Entries in flight, to hide the latency of their dot products.
-constexpr int kAhead = 12;  // Entries between asking memory for a factor and using it.
+constexpr int kBatch = 4;          // Entries in flight, to hide the latency of their dot products.
+constexpr int kEntriesAhead = 12;  // Entries between asking memory for a factor and using it.
 constexpr Index kSegmentsPerTask = 64;
 
 template <int Lanes, EntryTerm Term>
@@ -21,7 +21,7 @@ void sum_segment(const SumEntries& job, const Segment& segment, float* sum) {
     float scales[kBatch];
 #pragma GCC unroll kBatch
     for (int e = 0; e < kBatch; ++e) {
-      prefetch_floats(job.fixed.row(job.entries.columns[std::min(first + e + kAhead, last)]),
+      prefetch_floats(job.fixed.row(job.entries.columns[std::min(first + e + kEntriesAhead, last)]),
                       stride);
       q[e] = job.fixed.row(job.entries.columns[std::min(first + e, segment.end - 1)]);
       scales[e] = first + e < segment.end ? job.scale<Term>(first + e) : 0;

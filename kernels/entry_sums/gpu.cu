@@ -9,7 +9,7 @@ namespace tare::kernels {
 namespace {
 
 constexpr int kWarps = 4;
-constexpr int kThreads = kWarps * kWarpSize;
+constexpr int kSumThreads = kWarps * kWarpSize;
 
 __device__ const float4* quads_of(const float* row) { return reinterpret_cast<const float4*>(row); }
 
@@ -21,7 +21,7 @@ __device__ void add_term(float scale, float4 q, float4& sum) {
 
 // A group of Width / 8 lanes takes an entry.
 template <int Width, EntryTerm Term>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kSumThreads)
     sum_entries_kernel(const SumEntries job, const SegmentTasks tasks) {
   constexpr int kLanes = Width / 8;
   constexpr int kGroups = kWarpSize / kLanes;
@@ -58,7 +58,7 @@ __global__ void __launch_bounds__(kThreads)
 
 // Wider factors take two passes: one for each entry's scale, and one for each strip of the sum.
 template <EntryTerm Term>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kSumThreads)
     sum_wide_entries_kernel(const SumEntries job, const SegmentTasks tasks) {
   __shared__ float all_scales[kWarps][kSegmentLength];
   const Index task = global_thread() / kWarpSize;
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(kThreads)
 template <EntryTerm Term>
 void launch_segments(Queue& queue, const SumEntries& job, const SegmentTasks& tasks) {
   if (tasks.count() == 0) return;
-  const LaunchShape shape{static_cast<unsigned>(ceil_div(tasks.count(), kWarps)), kThreads};
+  const LaunchShape shape{static_cast<unsigned>(ceil_div(tasks.count(), kWarps)), kSumThreads};
   if (job.stride() > kWidestInRegisters) {
     return launch(queue, sum_wide_entries_kernel<Term>, shape, job, tasks);
   }

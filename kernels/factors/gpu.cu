@@ -4,10 +4,10 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kFactorThreads = 256;
 constexpr int kLanesPerPair = 8;  // One 32-byte sector for each load.
 
-__global__ void __launch_bounds__(kThreads) score_pairs_kernel(const ScorePairs job) {
+__global__ void __launch_bounds__(kFactorThreads) score_pairs_kernel(const ScorePairs job) {
   const int lane = lane_index() % kLanesPerPair;
   // Whole warps go round together, since the sum is a warp collective.
   const Index padded = round_up(job.scores.size(), kWarpSize / kLanesPerPair);
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads) score_pairs_kernel(const ScorePairs 
   }
 }
 
-__global__ void __launch_bounds__(kThreads) sum_row_weights_kernel(const SumRowWeights job) {
+__global__ void __launch_bounds__(kFactorThreads) sum_row_weights_kernel(const SumRowWeights job) {
   const Index warps = grid_threads() / kWarpSize;
   for (Index row = global_thread() / kWarpSize; row < job.totals.size(); row += warps) {
     double total = 0;
@@ -44,13 +44,13 @@ __global__ void __launch_bounds__(kThreads) sum_row_weights_kernel(const SumRowW
 }  // namespace
 
 void ScorePairs::on_gpu(Queue& queue) const {
-  const unsigned blocks = strided_blocks(queue, scores.size(), kThreads / kLanesPerPair);
-  launch(queue, score_pairs_kernel, {blocks, kThreads}, *this);
+  const unsigned blocks = strided_blocks(queue, scores.size(), kFactorThreads / kLanesPerPair);
+  launch(queue, score_pairs_kernel, {blocks, kFactorThreads}, *this);
 }
 
 void SumRowWeights::on_gpu(Queue& queue) const {
-  const unsigned blocks = strided_blocks(queue, totals.size(), kThreads / kWarpSize);
-  launch(queue, sum_row_weights_kernel, {blocks, kThreads}, *this);
+  const unsigned blocks = strided_blocks(queue, totals.size(), kFactorThreads / kWarpSize);
+  launch(queue, sum_row_weights_kernel, {blocks, kFactorThreads}, *this);
 }
 
 template struct GpuForEach<ScalePenalties>;

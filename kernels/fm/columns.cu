@@ -13,7 +13,7 @@
 namespace tare::kernels::fm {
 namespace {
 
-constexpr int kThreads = Stage::kThreads;
+constexpr int kColumnThreads = Stage::kThreads;
 constexpr int kInFlight = 4;  // States that a thread gathers before it uses the first.
 
 // Apart, so that polling one does not delay the other.
@@ -184,7 +184,7 @@ struct Task {
   template <int Lanes>
   __device__ void update_whole(Span<const std::int32_t> features) const {
     const int lane = lane_index() % Lanes;
-    const Index i = (index * kThreads + threadIdx.x) / Lanes;
+    const Index i = (index * kColumnThreads + threadIdx.x) / Lanes;
     // Lanes past the end stay for the collectives.
     const bool present = i < features.size();
     const std::int32_t feature = features[present ? i : 0];
@@ -209,9 +209,9 @@ struct Task {
     const std::int32_t feature = stage.group.long_columns[piece.owner];
     const bool whole = pieces_of(piece.owner) == 1;
     const Start old = Update::start(job, feature);
-    ColumnShare<Update, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
+    ColumnShare<Update, kColumnThreads> share(job, piece.begin + threadIdx.x, piece.end);
     gate.wait_for(stage.after);
-    const Moments sums = block_sum<kThreads>(share.sum(old.factors));
+    const Moments sums = block_sum<kColumnThreads>(share.sum(old.factors));
     if (whole) {
       const Change change = Update::solve(job, old, sums);
       share.apply_summed(change);
@@ -229,8 +229,8 @@ struct Task {
     gate.wait_for(stage.after);
     if (pieces == 1) return;
     Moments sums;
-    for (Index p = threadIdx.x; p < pieces; p += kThreads) sums = sums + partials[first + p];
-    sums = block_sum<kThreads>(sums);
+    for (Index p = threadIdx.x; p < pieces; p += kColumnThreads) sums = sums + partials[first + p];
+    sums = block_sum<kColumnThreads>(sums);
     if (threadIdx.x != 0) return;
     const Change change = changes[index] = Update::solve(job, old, sums);
     Update::commit(job, feature, change);
@@ -239,7 +239,7 @@ struct Task {
   __device__ void apply_piece() const {
     const Piece piece = stage.group.pieces[index];
     const bool whole = pieces_of(piece.owner) == 1;
-    ColumnShare<Update, kThreads> share(job, piece.begin + threadIdx.x, piece.end);
+    ColumnShare<Update, kColumnThreads> share(job, piece.begin + threadIdx.x, piece.end);
     gate.wait_for(stage.after);
     if (!whole) share.apply(changes[piece.owner]);
   }
@@ -248,7 +248,7 @@ struct Task {
 // Every task passes the gate before it counts as done. So once n are done, where n is the start of
 // a group, they are the first n.
 template <class Update>
-__global__ void __launch_bounds__(kThreads, Update::kWidth == Panel::kWidest ? 1 : 2)
+__global__ void __launch_bounds__(kColumnThreads, Update::kWidth == Panel::kWidest ? 1 : 2)
     update_panel_kernel(const UpdatePanel job, const Stages stages, Counters* counters,
                         Span<typename Update::Moments> partials,
                         Span<typename Update::Change> changes) {
@@ -283,7 +283,7 @@ __global__ void __launch_bounds__(kThreads, Update::kWidth == Panel::kWidest ? 1
     } else if constexpr (Update::kForm == PairForm::fields) {
       gate.wait_for(stage.after);
       const Index begin = task.index * Stage::kFieldRows + threadIdx.x;
-      for (Index row = begin; row < begin + Stage::kFieldRows; row += kThreads) {
+      for (Index row = begin; row < begin + Stage::kFieldRows; row += kColumnThreads) {
         if (row < job.rows.rows()) job.start_field<Update::kWidth>(stage.group, row);
       }
     }
@@ -305,8 +305,8 @@ void UpdatePanel::on_gpu(Queue& queue) const {
     using Change = typename Update::Change;
     const Buffer<Moments> partials(queue, stages.most_pieces);
     const Buffer<Change> changes(queue, stages.most_pieces);
-    launch(queue, update_panel_kernel<Update>, {blocks, kThreads}, *this, stages, counters.data(),
-           Span<Moments>(partials), Span<Change>(changes));
+    launch(queue, update_panel_kernel<Update>, {blocks, kColumnThreads}, *this, stages,
+           counters.data(), Span<Moments>(partials), Span<Change>(changes));
   });
 }
 

@@ -11,7 +11,7 @@
 namespace tare::kernels::fm {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kRowThreads = 256;
 constexpr int kWidth = MachineShape::kPadding;
 
 // Lock-free steps read past L1, which would go on serving a popular feature's old values. They add
@@ -58,7 +58,7 @@ __device__ float sum_over(int lanes, float value) {
 // the end gets a row with no entries.
 
 template <bool Masked>
-__global__ void __launch_bounds__(kThreads) score_rows_kernel(const ScoreRows job, int lanes) {
+__global__ void __launch_bounds__(kRowThreads) score_rows_kernel(const ScoreRows job, int lanes) {
   const int lane = lane_index() % lanes;
   const float bias = job.parameters[job.shape.bias()];
   const Index padded = round_up(job.scores.size(), kWarpSize / lanes);
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(kThreads) score_rows_kernel(const ScoreRows jo
 }
 
 template <bool Masked>
-__global__ void __launch_bounds__(kThreads) adagrad_kernel(const AdaGradSteps job, int lanes) {
+__global__ void __launch_bounds__(kRowThreads) adagrad_kernel(const AdaGradSteps job, int lanes) {
   const int lane = lane_index() % lanes;
   const float bias = job.parameters[job.shape.bias()];
   const Index padded = job.first + round_up(job.last - job.first, kWarpSize / lanes);
@@ -103,10 +103,10 @@ __device__ Index part_start(const AdaGradSteps& job, Index begin, Index end, int
 // A row's steps wait for one another, entry after entry. So if few rows may run at once, each gets
 // a block, whose groups of lanes take a part of its entries each. A lane has one pack of columns.
 template <bool Masked>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kRowThreads)
     adagrad_parts_kernel(const AdaGradSteps job, int lanes) {
-  __shared__ float4 sums[kThreads];
-  __shared__ float scores[kThreads / kWarpSize];
+  __shared__ float4 sums[kRowThreads];
+  __shared__ float scores[kRowThreads / kWarpSize];
   const int thread = static_cast<int>(threadIdx.x);
   const int threads = static_cast<int>(blockDim.x);
   const int lane = thread % lanes;
@@ -158,7 +158,7 @@ unsigned threads_for_parts(const Queue& queue, const AdaGradSteps& job, int lane
   const Index entries = ceil_div(job.rows.columns.size(), job.order.rows);
   const Index wanted =
       lanes * static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(entries)));
-  Index threads = std::clamp<Index>(wanted, kWarpSize, std::min(kThreads, lanes * kWarpSize));
+  Index threads = std::clamp<Index>(wanted, kWarpSize, std::min(kRowThreads, lanes * kWarpSize));
   const Index rows_each = ceil_div(at_once, queue.gpu().multiprocessors);
   while (threads > kWarpSize && rows_each * threads > kResidentThreads) threads /= 2;
   // The rows that do not fit at once take turns, which the shorter chains have to repay.
@@ -172,7 +172,7 @@ void ScoreRows::on_gpu(Queue& queue) const {
   const int lanes = lanes_for(shape);
   const bool masked = shape.form == PairForm::fields;
   launch(queue, masked ? score_rows_kernel<true> : score_rows_kernel<false>,
-         {strided_blocks(queue, scores.size(), kThreads / lanes), kThreads}, *this, lanes);
+         {strided_blocks(queue, scores.size(), kRowThreads / lanes), kRowThreads}, *this, lanes);
 }
 
 void AdaGradSteps::on_gpu(Queue& queue) const {
@@ -185,8 +185,8 @@ void AdaGradSteps::on_gpu(Queue& queue) const {
   }
   // Small blocks spread a few rows over many multiprocessors.
   const Index wanted = round_up(at_once * lanes, kWarpSize);
-  const bool fills = wanted >= Index{kThreads} * queue.gpu().multiprocessors;
-  const unsigned threads = fills ? kThreads : kWarpSize;
+  const bool fills = wanted >= Index{kRowThreads} * queue.gpu().multiprocessors;
+  const unsigned threads = fills ? kRowThreads : kWarpSize;
   launch(queue, masked ? adagrad_kernel<true> : adagrad_kernel<false>,
          {strided_blocks(queue, wanted, threads), threads}, *this, lanes);
 }

@@ -15,7 +15,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kTileRows = 512;            // A tile stays in the L1 cache between steps.
+constexpr int kPassRows = 512;            // A tile stays in the L1 cache between steps.
 constexpr std::size_t kTablesAtOnce = 6;  // A row's cells in these stay in registers.
 constexpr Index kFewestRowsPerTask = 1 << 15;
 constexpr Index kMostTasks = 256;
@@ -133,8 +133,8 @@ class RowTile {
         layout_(layout),
         cells_(cells),
         first_row_(first_row),
-        rows_(static_cast<int>(std::min<Index>(kTileRows, end - first_row))),
-        rows_ahead_(end - first_row >= 2 * kTileRows ? kTileRows : 0) {
+        rows_(static_cast<int>(std::min<Index>(kPassRows, end - first_row))),
+        rows_ahead_(end - first_row >= 2 * kPassRows ? kPassRows : 0) {
     with_simd(queue, [&](auto /*lanes*/) { values_.fill(double{layout.start}); });
   }
 
@@ -207,7 +207,7 @@ class RowTile {
       const auto rows = static_cast<unsigned>(rows_);
       const auto copy_cells = static_cast<unsigned>(layout_.cells);
       for (std::size_t t = 0; t < group.size(); ++t) {
-        Bin crossed[kTileRows];
+        Bin crossed[kPassRows];
         const Bin* bins = group[t].columns.front().bins + first_row_;
         for (const BinColumn& column : group[t].columns.subspan(1)) {
           const Bin* further = column.bins + first_row_;
@@ -228,8 +228,8 @@ class RowTile {
     });
   }
 
-  alignas(64) unsigned found_[kTablesAtOnce][kTileRows];
-  alignas(64) std::array<double, kTileRows> values_;
+  alignas(64) unsigned found_[kTablesAtOnce][kPassRows];
+  alignas(64) std::array<double, kPassRows> values_;
   const Queue& queue_;
   const CellLayout& layout_;
   double* cells_;
@@ -268,7 +268,7 @@ double add_row_tile(const WeightRule rule, const CellLayout& layout, Index first
                                     const CellLayout& layout, Index begin, Index end) {
   PassSums sums{std::vector<double>(pass.bin_count())};
   std::vector<double> cells = layout.blank;
-  for (Index first_row = begin; first_row < end; first_row += kTileRows) {
+  for (Index first_row = begin; first_row < end; first_row += kPassRows) {
     RowTile tile(queue, layout, cells.data(), first_row, end);
     sums.dual += add_row_tile(pass.rule, layout, first_row, tile);
   }
@@ -326,7 +326,7 @@ void WeighBins::on_cpu(Queue& queue) const {
     });
   };
   parallel_ranges(queue.threads(), pass.rows, kRowsPerHugePage, [&](Index begin, Index end) {
-    for (Index first_row = begin; first_row < end; first_row += kTileRows) {
+    for (Index first_row = begin; first_row < end; first_row += kPassRows) {
       RowTile tile(queue, layout, layout.blank.data(), first_row, end);
       with_link(pass.rule.link, [&](auto link) { tile.look_up<link>(layout.tables); });
       with_simd(queue, [&](auto /*lanes*/) { write(first_row, tile); });

@@ -38,8 +38,8 @@ void pool_row(const PoolRows& job, Index row) {
 }  // namespace
 
 void PoolRows::on_cpu(Queue& queue) const {
-  constexpr Index kRowsPerTask = 64;
-  parallel_ranges(queue.threads(), sets.rows(), kRowsPerTask, [&](Index begin, Index end) {
+  constexpr Index kPooledPerTask = 64;
+  parallel_ranges(queue.threads(), sets.rows(), kPooledPerTask, [&](Index begin, Index end) {
     with_simd(queue, [&](auto lanes) {
       for (Index row = begin; row < end; ++row) pool_row<lanes>(*this, row);
     });

@@ -13,8 +13,8 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kTileRows = 6;  // 6 x 2 vectors of sums fill 12 of AVX2's 16 registers.
-constexpr Index kBlockRows = 16 * kTileRows;
+constexpr int kSummedRows = 6;  // 6 x 2 vectors of sums fill 12 of AVX2's 16 registers.
+constexpr Index kBlockRows = 16 * kSummedRows;
 constexpr Index kBlockColumns = 256;
 constexpr Index kBlockDepth = 256;
 
@@ -42,24 +42,24 @@ struct Range {
 template <int Lanes, class T>
 void add_tile(const Strided<T>& left, const T* panel, Range rows, Range columns, Range depth,
               T scale, MatrixSpan<T> out) {
-  const T* left_rows[kTileRows];
-  for (int r = 0; r < kTileRows; ++r) {
+  const T* left_rows[kSummedRows];
+  for (int r = 0; r < kSummedRows; ++r) {
     left_rows[r] = &left(std::min(rows.begin + r, rows.end - 1), depth.begin);
   }
-  Vector<T, Lanes> sums[kTileRows][2] = {};
+  Vector<T, Lanes> sums[kSummedRows][2] = {};
   for (Index k = 0; k < depth.size(); ++k) {
     const auto low = load<Lanes>(panel + 2 * Lanes * k);
     const auto high = load<Lanes>(panel + 2 * Lanes * k + Lanes);
-#pragma GCC unroll kTileRows
-    for (int r = 0; r < kTileRows; ++r) {
+#pragma GCC unroll kSummedRows
+    for (int r = 0; r < kSummedRows; ++r) {
       const T factor = left_rows[r][k * left.column_step];
       sums[r][0] += factor * low;
       sums[r][1] += factor * high;
     }
   }
-  T tile[kTileRows][2 * Lanes];
-#pragma GCC unroll kTileRows
-  for (int r = 0; r < kTileRows; ++r) {
+  T tile[kSummedRows][2 * Lanes];
+#pragma GCC unroll kSummedRows
+  for (int r = 0; r < kSummedRows; ++r) {
     store(tile[r], scale * sums[r][0]);
     store(tile[r] + Lanes, scale * sums[r][1]);
   }
@@ -84,8 +84,8 @@ void add_block(const MatrixProduct<T>& product, Range rows, Range columns, Range
       for (Index d = 0; d < slab.size(); ++d) {
         for (Index c = 0; c < strip.size(); ++c) panel[d * kWidth + c] = right(k + d, j + c);
       }
-      for (Index i = rows.begin; i < rows.end; i += kTileRows) {
-        add_tile<Lanes>(left, panel, {i, std::min(i + kTileRows, rows.end)}, strip, slab,
+      for (Index i = rows.begin; i < rows.end; i += kSummedRows) {
+        add_tile<Lanes>(left, panel, {i, std::min(i + kSummedRows, rows.end)}, strip, slab,
                         product.scale, out);
       }
     }

@@ -11,7 +11,7 @@
 namespace tare::kernels {
 namespace {
 
-constexpr int kThreads = 128;
+constexpr int kSgdThreads = 128;
 
 // As many as leave each thread the registers that it needs.
 template <bool Wide>
@@ -129,7 +129,7 @@ class HeldUser {
 };
 
 template <int Lanes, bool Wide, bool Biased>
-__global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Wide>)
+__global__ void __launch_bounds__(kSgdThreads, kBlocksPerMultiprocessor<Wide>)
     sgd_kernel(const SgdSweep job, int groups) {
   static_assert(Lanes >= SgdSweep::kLongestRun);
   using User = HeldUser<Lanes, Wide, Biased>;
@@ -167,14 +167,14 @@ __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor<Wide>)
 
 template <int Lanes, bool Wide = false>
 void launch_sweep(Queue& queue, const SgdSweep& job) {
-  constexpr Index kGroupsPerBlock = kThreads / Lanes;
+  constexpr Index kGroupsPerBlock = kSgdThreads / Lanes;
   const Index resident =
       kGroupsPerBlock * kBlocksPerMultiprocessor<Wide> * queue.gpu().multiprocessors;
   const Index groups =
       std::min({resident, job.most_in_flight, job.samples.size() / job.run_length});
   const auto blocks = static_cast<unsigned>(ceil_div(groups, kGroupsPerBlock));
   launch(queue, job.biased() ? sgd_kernel<Lanes, Wide, true> : sgd_kernel<Lanes, Wide, false>,
-         {blocks, kThreads}, job, static_cast<int>(groups));
+         {blocks, kSgdThreads}, job, static_cast<int>(groups));
 }
 
 }  // namespace

@@ -8,15 +8,18 @@
 # Included by kernels/CMakeLists.txt. Builds the kernels and the shipped CUDA host code against the
 # emulator and its double of CUDA.
 set(emulator ${CMAKE_CURRENT_LIST_DIR})
-file(GLOB emulator_sources CONFIGURE_DEPENDS ${emulator}/*.cpp ${emulator}/cuda/*.cpp)
-target_sources(tare_kernels PRIVATE ${emulator_sources})
 target_include_directories(tare_kernels PRIVATE ${emulator})
 target_include_directories(tare_kernels SYSTEM PRIVATE ${emulator}/cuda/include)
 
-tare_emulate_sources(${gpu_sources} ${runtime_gpu_sources})
+tare_unite_files(gpu_sources device.cu)
+tare_emulate_sources(${gpu_sources})
 set_source_files_properties(${runtime_sources} PROPERTIES
   COMPILE_DEFINITIONS "dlopen=tare_emulated_dlopen;dlsym=tare_emulated_dlsym")
 
 # Sanitizers are for the kernels. They would make the machinery around them several times slower.
-list(FILTER emulator_sources INCLUDE REGEX "/(fiber|scheduler|mma|cuda/[a-z]+)\\.cpp$")
-set_source_files_properties(${emulator_sources} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+set(sanitized ${emulator}/rehearsal.cpp ${emulator}/tensor_cores.cpp)
+file(GLOB machinery CONFIGURE_DEPENDS ${emulator}/*.cpp ${emulator}/cuda/*.cpp)
+list(REMOVE_ITEM machinery ${sanitized})
+tare_unite_files(machinery emulator.cpp)
+set_source_files_properties(${machinery} PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+target_sources(tare_kernels PRIVATE ${sanitized} ${machinery})

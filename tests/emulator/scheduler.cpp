@@ -39,7 +39,7 @@ struct Thread {
   int committed_groups = 0;
 };
 
-std::array<Thread, kMostThreads> threads;
+std::array<Thread, kMostThreads> resident;
 std::array<Offer, kMostThreads> delivered;
 Fiber host;
 const std::function<void()>* running_kernel = nullptr;
@@ -57,11 +57,11 @@ struct Round {
 void resume_next(Fiber& running) {
   if (turns.next == turns.size) return running.switch_to(host);
   place.thread.x = turns.order[turns.next++];
-  running.switch_to(*threads[place.thread.x].fiber);
+  running.switch_to(*resident[place.thread.x].fiber);
 }
 
 void park(State state) {
-  Thread& thread = threads[place.thread.x];
+  Thread& thread = resident[place.thread.x];
   thread.state = state;
   if (state == State::faulted) turns.next = turns.size;
   resume_next(*thread.fiber);
@@ -69,22 +69,22 @@ void park(State state) {
 
 void thread_main() {
   for (;;) {
-    Thread& thread = threads[place.thread.x];
+    Thread& thread = resident[place.thread.x];
     thread.started = true;
     (*running_kernel)();
-    if (turns.next == turns.size || threads[turns.order[turns.next]].started) {
+    if (turns.next == turns.size || resident[turns.order[turns.next]].started) {
       park(State::finished);
       continue;
     }
     // A thread that has not started can have this stack, so most small kernels never switch.
     thread.state = State::finished;
     place.thread.x = turns.order[turns.next++];
-    std::swap(thread.fiber, threads[place.thread.x].fiber);
+    std::swap(thread.fiber, resident[place.thread.x].fiber);
   }
 }
 
 [[noreturn]] void abandon_grid(const char* reason) {
-  for (Thread& thread : threads) thread = {};
+  for (Thread& thread : resident) thread = {};
   throw DeviceError(std::string("emulator: ") + reason);
 }
 
@@ -97,7 +97,7 @@ std::vector<unsigned> shuffled(unsigned count) {
 
 // Releases each collective whose lanes have all arrived. Returns whether there was one.
 bool complete_collectives(unsigned first, unsigned lanes) {
-  const std::span warp(&threads[first], lanes);
+  const std::span warp(&resident[first], lanes);
   bool completed = false;
   for (const Thread& waiting : warp) {
     if (waiting.state != State::at_warp) continue;
@@ -126,17 +126,17 @@ void run_warp(unsigned first) {
     turns.size = 0;
     for (unsigned turn = 0; turn < kLanes; ++turn) {
       const unsigned lane = (start + turn * step) % kLanes;
-      if (lane >= lanes || threads[first + lane].state != State::ready) continue;
+      if (lane >= lanes || resident[first + lane].state != State::ready) continue;
       turns.order[turns.size++] = first + lane;
     }
     turns.next = 0;
     resume_next(host);
-    if (threads[place.thread.x].state == State::faulted) abandon_grid(fault_reason);
+    if (resident[place.thread.x].state == State::faulted) abandon_grid(fault_reason);
   } while (complete_collectives(first, lanes));
 }
 
 void run_block() {
-  const std::span block(threads.data(), place.block_size.x);
+  const std::span block(resident.data(), place.block_size.x);
   for (Thread& thread : block) {
     if (!thread.fiber) thread.fiber = std::make_unique<Fiber>(thread_main);
     thread.started = false;
@@ -174,14 +174,14 @@ void run_grid(dim3 blocks, unsigned block_threads, std::size_t shared_bytes,
 }
 
 void block_barrier(int line) {
-  threads[place.thread.x].line = line;
+  resident[place.thread.x].line = line;
   park(State::at_block);
 }
 
 const Offer* warp_exchange(unsigned mask, const Offer& offer) {
   const unsigned index = place.thread.x;
-  threads[index].mask = mask;
-  threads[index].offer = offer;
+  resident[index].mask = mask;
+  resident[index].offer = offer;
   park(State::at_warp);
   return &delivered[index - index % kLanes];
 }
@@ -192,14 +192,14 @@ void start_copy(void* to, const void* from, std::size_t bytes) {
     fault("misaligned asynchronous copy");
   }
   std::memset(to, 0xff, bytes);
-  Thread& thread = threads[place.thread.x];
+  Thread& thread = resident[place.thread.x];
   thread.copies.push_back({to, from, bytes, thread.committed_groups});
 }
 
-void commit_copies() { ++threads[place.thread.x].committed_groups; }
+void commit_copies() { ++resident[place.thread.x].committed_groups; }
 
 void await_copies(int pending_groups) {
-  Thread& thread = threads[place.thread.x];
+  Thread& thread = resident[place.thread.x];
   auto copy = thread.copies.begin();
   for (; copy != thread.copies.end() && copy->group < thread.committed_groups - pending_groups;
        ++copy) {

@@ -1,8 +1,5 @@
 # What test-faults shares with the program that adds fixtures and with the fuzzers.
 set(fixture_sources fixtures/fixtures.cpp)
-set_source_files_properties(${fixture_sources} PROPERTIES
-  COMPILE_DEFINITIONS TARE_FIXTURES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-
 target_sources(test-faults PRIVATE ${fixture_sources} fuzz/targets.cpp)
 if(TARE_SANITIZERS)
   target_compile_definitions(test-faults PRIVATE TARE_SANITIZED)
@@ -16,7 +13,8 @@ target_link_libraries(add-fixtures PRIVATE tare_test_support)
 
 # scripts/fuzz configures such a build.
 if(TARE_SANITIZERS MATCHES "fuzzer")
-  add_library(tare_fuzz_targets OBJECT fuzz/targets.cpp ${fixture_sources} support/files.cpp)
+  add_library(tare_fuzz_targets OBJECT fuzz/targets.cpp ${fixture_sources} support/files.cpp
+              support/source_folder.cpp)
   tare_configure_target(tare_fuzz_targets)
   target_include_directories(tare_fuzz_targets PUBLIC .)
   target_link_libraries(tare_fuzz_targets PUBLIC tare_internal fmt::fmt ZLIB::ZLIB)

@@ -115,7 +115,7 @@ TEST(FixtureFiles, AMachineWiderThanAnyTrainerSavesAsAFactorModel) {
 // The targets throw if a parser fails in any way but by refusing its input.
 TEST(FuzzSeeds, PassTheirTargets) {
   for (const FuzzTarget& target : kFuzzTargets) {
-    const fs::path seeds = fixtures_folder().parent_path() / "fuzz" / "seeds" / target.name;
+    const fs::path seeds = source_folder() / "tests/fuzz/seeds" / target.name;
     for (const fs::path& seed : fs::directory_iterator(seeds)) {
       EXPECT_NO_THROW(target.run(content_of(seed))) << seed;
     }

@@ -203,7 +203,8 @@ TARE_ON_EVERY_DEVICE(AnyModel);
 TEST(AnyStoredModel, GivesBackTheBytesOfItsFileOrIsRefused) {
   const TemporaryFolder folder;
   int opened = 0;
-  for (const auto& file : std::filesystem::recursive_directory_iterator(TARE_FIXTURES_FOLDER)) {
+  for (const auto& file :
+       std::filesystem::recursive_directory_iterator(source_folder() / "tests/fixtures")) {
     if (file.path().extension() != ".tare") continue;
     const std::string kind = model_kind(file.path());
     if (kind == "matching" || kind == "ratio" || kind == "checkpoint") {

@@ -27,6 +27,9 @@ class TemporaryFolder {
   std::filesystem::path path_;
 };
 
+/// The checkout that the tests were built from.
+std::filesystem::path source_folder();
+
 /// The public data sets: TARE_DATA_DIR, or an empty path if it is not set.
 std::filesystem::path data_folder();
 

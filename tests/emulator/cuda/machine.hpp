@@ -64,7 +64,7 @@ class FakeMachine {
   /// The places, as "file:line", from which streams and events were waited for or recorded.
   const std::set<std::string>& synchronisations() const;
   /// Makes the call in one such place do nothing.
-  void remove_synchronisation(const std::string& place);
+  void remove_synchronisation(const std::string& where);
 
  private:
   std::unique_ptr<World> world_;

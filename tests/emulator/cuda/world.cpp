@@ -29,8 +29,8 @@ Machine machine_from_environment() {
 }
 
 World*& current_world() {
-  static auto* current = new World(machine_from_environment());  // It outlives static contexts.
-  return current;
+  static auto* standing = new World(machine_from_environment());  // It outlives static contexts.
+  return standing;
 }
 
 cudaError_t driver_status() {
@@ -169,8 +169,8 @@ const std::set<std::string>& FakeMachine::synchronisations() const {
   return world_->synchronisations;
 }
 
-void FakeMachine::remove_synchronisation(const std::string& place) {
-  world_->removed_synchronisation = place;
+void FakeMachine::remove_synchronisation(const std::string& where) {
+  world_->removed_synchronisation = where;
 }
 
 }  // namespace tare::emulator

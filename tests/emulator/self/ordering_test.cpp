@@ -13,6 +13,7 @@
 #include "core/device.hpp"
 #include "cuda/machine.hpp"
 #include "runtime/feed.hpp"
+#include "support/files.hpp"
 #include "support/testing.hpp"
 
 namespace tare::test {
@@ -169,7 +170,8 @@ Trial try_scenario(Scenario scenario, const std::string& removed = "") {
 // Read from the source, so that a new one needs a scenario too.
 std::set<std::string> shipped_synchronisations() {
   std::set<std::string> places;
-  for (const auto& file : std::filesystem::directory_iterator(TARE_RUNTIME_FOLDER)) {
+  for (const auto& file :
+       std::filesystem::directory_iterator(source_folder() / "kernels/runtime/cuda")) {
     std::ifstream text(file.path());
     int number = 1;
     for (std::string line; std::getline(text, line); ++number) {
