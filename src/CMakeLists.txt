@@ -1,8 +1,16 @@
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE program_sources CONFIGURE_DEPENDS cli/*.cpp)
-list(REMOVE_ITEM library_sources ${program_sources})
+# The small folders at each end of the layers share a file in a unity build.
+file(GLOB_RECURSE base_sources CONFIGURE_DEPENDS core/*.cpp parallel/*.cpp data/*.cpp optim/*.cpp)
+file(GLOB_RECURSE job_sources CONFIGURE_DEPENDS training/*.cpp serving/*.cpp verdict/*.cpp jobs/*.cpp)
+list(FILTER base_sources EXCLUDE REGEX "/fmt_code\\.cpp$")
+list(REMOVE_ITEM library_sources ${program_sources} ${base_sources} ${job_sources})
+tare_unite_files(base_sources base.cpp)
+tare_unite_files(job_sources jobs.cpp)
+# These only steer, so a build for the tests gains nothing by optimising them.
+set_source_files_properties(${job_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Debug>:-O0>)
 
-add_library(tare_solvers OBJECT ${library_sources})
+add_library(tare_solvers OBJECT ${library_sources} ${base_sources} ${job_sources})
 tare_configure_library_part(tare_solvers)
 tare_unite_folders(tare_solvers)
 set_source_files_properties(core/fmt_code.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

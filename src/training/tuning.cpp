@@ -69,10 +69,10 @@ struct Effort {
 };
 
 // For each knob, how many of its steps from its default.
-using Point = std::valarray<double>;
+using Steps = std::valarray<double>;
 
 struct Outcome {
-  Point point;
+  Steps point;
   Trial trial{.error = kNoModel};
   double early_error = kNoModel;
   SavedParameters parameters;
@@ -98,7 +98,7 @@ class KnobSearch {
 
   Found run() && {
     show_progress();
-    best_ = attempt(Point(0.0, knobs_.size()), /*cold=*/true);
+    best_ = attempt(Steps(0.0, knobs_.size()), /*cold=*/true);
     if (plan_.tune) {
       climb();
       refine();
@@ -134,7 +134,7 @@ class KnobSearch {
 
   // Until there have been `budget` trials in all.
   void simplex_round(double stride, Index budget) {
-    std::vector<Point> corners{best_.point};
+    std::vector<Steps> corners{best_.point};
     for (std::size_t k = 0; k < knobs_.size(); ++k) {
       if (is_rank(knobs_[k])) continue;
       const bool at_top = best_.trial.values[k] >= knobs_[k].high && knobs_[k].step > 0;
@@ -144,7 +144,7 @@ class KnobSearch {
     const auto goes_on = [&] { return !stopped_ && std::ssize(trials_) < budget; };
     search_by_simplex(
         corners,
-        [&](const Point& point) {
+        [&](const Steps& point) {
           if (const Trial* known = tried(point)) return known->error;
           if (!goes_on()) return kNoModel;
           Outcome outcome = attempt(point, /*cold=*/false);
@@ -166,7 +166,7 @@ class KnobSearch {
   // Doubles the rank for as long as that pays, at once or under a higher penalty.
   void climb() {
     for (bool paid = tunes_rank(); paid && !stopped_;) {
-      Point point = best_.point;
+      Steps point = best_.point;
       point[rank_] += 1;
       if (tried(point) != nullptr) return;
       SavedParameters old_sweeps = std::exchange(shared_, {});
@@ -187,7 +187,7 @@ class KnobSearch {
 
   // Tries each halving of the rank, as one that overfits can be as bad as half of it.
   void descend() {
-    for (Point point = best_.point; tunes_rank() && !stopped_ && values_at(point)[rank_] > 1;) {
+    for (Steps point = best_.point; tunes_rank() && !stopped_ && values_at(point)[rank_] > 1;) {
       point[rank_] -= 1;
       if (tried(point) != nullptr) continue;
       Outcome lower = attempt(point, /*cold=*/true);
@@ -203,7 +203,7 @@ class KnobSearch {
   }
 
   bool improves(std::size_t k, int steps) {
-    Point point = best_.point;
+    Steps point = best_.point;
     point[k] += steps;
     if (tried(point) != nullptr) return false;
     Outcome outcome = attempt(point, /*cold=*/false);
@@ -225,7 +225,7 @@ class KnobSearch {
   }
 
   // Also sets the knobs.
-  std::vector<float> values_at(const Point& point) const {
+  std::vector<float> values_at(const Steps& point) const {
     std::vector<float> values(knobs_.size());
     for (std::size_t k = 0; k < knobs_.size(); ++k) {
       values[k] = set_knob(knobs_[k], value_at(knobs_[k], point[k]));
@@ -233,7 +233,7 @@ class KnobSearch {
     return values;
   }
 
-  const Trial* tried(const Point& point) const {
+  const Trial* tried(const Steps& point) const {
     const auto known = std::ranges::find(trials_, values_at(point), &Trial::values);
     return known == trials_.end() ? nullptr : &*known;
   }
@@ -245,7 +245,7 @@ class KnobSearch {
 
   // A cold one makes new shared sweeps. The first trial always gives a model, so only the time
   // limit cuts it short.
-  Outcome attempt(const Point& point, bool cold) {
+  Outcome attempt(const Steps& point, bool cold) {
     constexpr double kSafetyFactor = 1.5;
     Outcome outcome{point, {values_at(point), kNoModel}};
     const bool first = trials_.empty();

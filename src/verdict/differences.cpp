@@ -58,7 +58,7 @@ double explained_variance(const ScoredRows& rows, const Values& shares, const Va
 
 }  // namespace
 
-Estimate estimate(const ScoredRows& rows, const Differences& differences, Half half) {
+MeanDifference estimate(const ScoredRows& rows, const Differences& differences, Half half) {
   const Values shares = shares_of(rows, half);
   const auto seeds = static_cast<double>(differences.size());
   Values centred(shares.size());
@@ -109,9 +109,9 @@ bool enough_clusters(const ScoredRows& rows, std::vector<std::string>& warnings)
   return false;
 }
 
-Finding decide(const Estimate& picked, const std::vector<Estimate>& candidates) {
+Finding decide(const MeanDifference& picked, const std::vector<MeanDifference>& candidates) {
   if (picked.mean < -2 * picked.standard_error) return Finding::helps;
-  const auto loses = [](const Estimate& e) { return e.mean > 2 * e.standard_error; };
+  const auto loses = [](const MeanDifference& e) { return e.mean > 2 * e.standard_error; };
   return std::ranges::all_of(candidates, loses) ? Finding::hurts : Finding::cannot_tell;
 }
 
@@ -119,11 +119,11 @@ double GainScale::error(double difference) const {
   return squared ? std::sqrt(std::max(baseline + difference, 0.0)) : baseline + difference;
 }
 
-double GainScale::gain(const Estimate& e) const {
+double GainScale::gain(const MeanDifference& e) const {
   return baseline == 0 ? 0 : kBasisPoints * (error(0) - error(e.mean)) / std::abs(error(0));
 }
 
-double GainScale::standard_error(const Estimate& e) const {
+double GainScale::standard_error(const MeanDifference& e) const {
   const double slope = squared ? 1 / (error(0) + error(e.mean)) : 1;
   return baseline == 0 ? 0 : kBasisPoints * e.standard_error * slope / std::abs(error(0));
 }

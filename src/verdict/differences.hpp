@@ -27,7 +27,7 @@ using Differences = std::vector<std::vector<float>>;
 enum class Half { first, second, both };
 inline constexpr std::array kHalves{Half::first, Half::second, Half::both};
 
-struct Estimate {
+struct MeanDifference {
   double mean = 0;
   double standard_error = 0;
 
@@ -37,19 +37,20 @@ struct Estimate {
 
 /// D = sum v d / sum v, with d averaged over seeds. Its variance has three parts: the rows, by
 /// cluster; the seeds; and the target sample, whose noise v shares with the candidates.
-Estimate estimate(const ScoredRows& rows, const Differences& differences, Half half = Half::both);
+MeanDifference estimate(const ScoredRows& rows, const Differences& differences,
+                        Half half = Half::both);
 
 /// What a candidate's differences show on each half of the rows, and on all of them.
 class Comparison {
  public:
   Comparison(const ScoredRows& rows, Differences of_rows);
 
-  const Estimate& on(Half half) const { return estimates_[static_cast<int>(half)]; }
+  const MeanDifference& on(Half half) const { return estimates_[static_cast<int>(half)]; }
 
   Differences differences;
 
  private:
-  std::array<Estimate, 3> estimates_;
+  std::array<MeanDifference, 3> estimates_;
 };
 
 /// `first` on the first half of the rows and `second` on the other.
@@ -62,7 +63,7 @@ double effective_clusters(const ScoredRows& rows);
 bool enough_clusters(const ScoredRows& rows, std::vector<std::string>& warnings);
 
 /// `picked` is the cross-validated estimate of the best of `candidates`.
-Finding decide(const Estimate& picked, const std::vector<Estimate>& candidates);
+Finding decide(const MeanDifference& picked, const std::vector<MeanDifference>& candidates);
 
 /// Turns differences in the mean loss into errors and basis points.
 struct GainScale {
@@ -70,9 +71,9 @@ struct GainScale {
   bool squared;
 
   double error(double difference) const;
-  double gain(const Estimate& e) const;
+  double gain(const MeanDifference& e) const;
   /// On the gain's own scale, so that gain over standard error is the statistic that was tested.
-  double standard_error(const Estimate& e) const;
+  double standard_error(const MeanDifference& e) const;
 };
 
 }  // namespace tare::detail

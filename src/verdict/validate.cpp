@@ -159,9 +159,10 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   if (candidates.combine) search.add_combinations(candidates);
 
   const ScoredRows& rows = experiment.rows();
-  const Estimate picked = estimate(rows, splice(rows, search.best_on(Half::second).differences,
-                                                search.best_on(Half::first).differences));
-  std::vector<Estimate> estimates;
+  const MeanDifference picked =
+      estimate(rows, splice(rows, search.best_on(Half::second).differences,
+                            search.best_on(Half::first).differences));
+  std::vector<MeanDifference> estimates;
   estimates.reserve(search.tried.size());
   for (const Tried& t : search.tried) estimates.push_back(t.on(Half::both));
   if (enough_clusters(rows, verdict.warnings)) verdict.finding = decide(picked, estimates);
@@ -175,7 +176,7 @@ Verdict validate(Context& context, const Coordinates& shift, const Learner& lear
   std::ranges::stable_sort(search.tried, {},
                            [](const Tried& t) { return t.on(Half::both).pessimistic(); });
   for (const Tried& t : search.tried) {
-    const Estimate& e = t.on(Half::both);
+    const MeanDifference& e = t.on(Half::both);
     verdict.candidates.push_back({t.candidate.label, scale.error(e.mean), scale.gain(e),
                                   scale.standard_error(e), t.effective_size});
   }

@@ -11,6 +11,8 @@ set(emulator ${CMAKE_CURRENT_LIST_DIR})
 target_include_directories(tare_kernels PRIVATE ${emulator})
 target_include_directories(tare_kernels SYSTEM PRIVATE ${emulator}/cuda/include)
 
+list(APPEND gpu_sources ${runtime_gpu_sources})
+unset(runtime_gpu_sources)
 tare_unite_files(gpu_sources device.cu)
 tare_emulate_sources(${gpu_sources})
 set_source_files_properties(${runtime_sources} PROPERTIES

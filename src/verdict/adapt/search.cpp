@@ -54,7 +54,7 @@ using LatticeSet = std::set<Lattice>;
 
 // Least is best. Of the candidates that gain more than their standard error, that is the one that
 // gains most: to subtract the error from these too would favour weights that are too mild.
-double rank_of(const Estimate& e) { return e.pessimistic() < 0 ? e.mean : e.pessimistic(); }
+double rank_of(const MeanDifference& e) { return e.pessimistic() < 0 ? e.mean : e.pessimistic(); }
 
 double mean_loss(const ScoredRows& rows, const std::vector<float>& losses) {
   return std::inner_product(rows.ratios.begin(), rows.ratios.end(), losses.begin(), 0.0) /
@@ -247,7 +247,7 @@ LatticeSet neighbours(const Lattice& centre) {
 
 // The gain of picking on each half and measuring on the other. A half's pick must not depend on the
 // other's losses, so it is made among the coarse points and that half's own join of them.
-Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
+MeanDifference cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
   const ScoredRows& rows = search.rows();
   std::array<LatticeSet, 3> open{coarse, coarse, coarse};
   LatticeSet joins;
@@ -267,9 +267,9 @@ Estimate cross_validate(LatticeSearch& search, const LatticeSet& coarse) {
 // The best candidate's own gain has the luck of many tries in it, while the cross-validated one
 // falls short, since each pick saw half of the users. In standard errors, they must average over 1.
 // The strengths of one matching are too few tries for luck to count.
-bool worth_using(const std::vector<Estimate>& ranked, const Estimate& picked) {
-  const Estimate& best = ranked.front();
-  const auto in_errors = [](const Estimate& e) {
+bool worth_using(const std::vector<MeanDifference>& ranked, const MeanDifference& picked) {
+  const MeanDifference& best = ranked.front();
+  const auto in_errors = [](const MeanDifference& e) {
     return e.standard_error > 0 ? -e.mean / e.standard_error : 0;
   };
   return best.pessimistic() < 0 &&
@@ -293,15 +293,15 @@ Adaptation search_weightings(Context& context, Queue& queue, const std::vector<T
     return result;
   }
 
-  const Estimate picked = cross_validate(search, coarse);
+  const MeanDifference picked = cross_validate(search, coarse);
   for (int round = 0; round < kWalkingRounds; ++round) {
     const Lattice best = search.ranked().front();
     if (search.outcome(best).on(Half::both).mean < 0) search.evaluate(neighbours(best));
   }
 
-  std::vector<Estimate> estimates;
+  std::vector<MeanDifference> estimates;
   for (const Lattice& point : search.ranked()) {
-    const Estimate& e = estimates.emplace_back(search.outcome(point).on(Half::both));
+    const MeanDifference& e = estimates.emplace_back(search.outcome(point).on(Half::both));
     result.candidates.push_back(
         {search.weighting_at(point), scale.error(e.mean), scale.gain(e), scale.standard_error(e)});
   }

@@ -135,7 +135,7 @@ std::vector<float> TrialModel::losses(const Decay& decay) {
 }
 
 std::vector<float> TrialModel::squared_errors() const {
-  constexpr Index kUsersPerTask = 256;
+  constexpr Index kTrialUsersPerTask = 256;
   const TrialSplit& split = trial_.split;
   const EntryBuffers& held = split.held;
   const Buffer<float> scores(queue_, held.users.size());
@@ -145,7 +145,7 @@ std::vector<float> TrialModel::squared_errors() const {
   for_each(
       queue_, errors.size(),
       kernels::AverageSquaredErrors{split.held_offsets, scores, held.values, held.weights, errors},
-      kUsersPerTask);
+      kTrialUsersPerTask);
   const std::vector<float> all = download(queue_, errors);
   std::vector<float> losses;
   losses.reserve(split.scored_users.size());
