@@ -2,6 +2,9 @@ file(GLOB host_sources CONFIGURE_DEPENDS */*.cpp)
 # An optimised build keeps the files apart, so that one hot loop cannot change how another is inlined.
 if(NOT CMAKE_BUILD_TYPE MATCHES "^Rel")
   tare_unite_files(host_sources host.cpp)
+  # g++ takes an included file's private types for a header's.
+  set_source_files_properties(${host_sources} PROPERTIES
+    COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endif()
 
 add_library(tare_kernels OBJECT ${host_sources})
