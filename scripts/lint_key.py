@@ -21,7 +21,7 @@ def key(folder: Path, file: Path) -> str:
     del words[words.index("-o") : words.index("-o") + 2]
     words.remove("-c")
     rule = subprocess.check_output([*words, "-M"], cwd=entry["directory"], text=True)
-    settings = [*ROOT.glob(".clang-tidy"), *ROOT.glob("[!.]*/.clang-tidy"), ROOT / "scripts/lint"]
+    settings = [ROOT / ".clang-tidy", *ROOT.glob("tests/*/.clang-tidy"), ROOT / "scripts/lint"]
     read = [Path(entry["directory"], name) for name in shlex.split(rule.replace("\\\n", ""))[1:]]
     digest = hashlib.sha256(subprocess.check_output(["clang-tidy-22", "--version"]))
     for content in [entry["command"].encode(), *(path.read_bytes() for path in settings + read)]:
