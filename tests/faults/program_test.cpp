@@ -100,6 +100,10 @@ class Child {
     close(output_);
     int status = 0;
     waitpid(id_, &status, 0);
+    // Under a limit, Clang's OpenMP leaves these empty. They crash the next process with that id.
+    for (const char* scratch : {"/dev/shm", "/tmp"}) {
+      std::filesystem::remove(fmt::format("{}/__KMP_REGISTERED_LIB_{}_{}", scratch, id_, getuid()));
+    }
     outcome.status = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
     return outcome;
   }
